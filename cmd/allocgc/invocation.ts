@@ -1,0 +1,20 @@
+import { hostname } from 'node:os';
+import type { Config } from '../../pkg/config/settings.ts';
+import type { StepHook } from '../../pkg/reconcile/teardown.ts';
+import { printable } from '../../pkg/report/text.ts';
+
+/** What the command line hands to a command. */
+export interface Invocation {
+  readonly config: Config;
+  readonly owners: readonly string[];
+  readonly dryRun: boolean;
+  readonly version: string;
+  readonly hook?: StepHook;
+}
+
+export const nodeName = (config: Config): string => config.nodeName ?? hostname();
+
+/** Tells the operator something that is not a result. */
+export function tell(lines: readonly string[]): void {
+  for (const line of lines) process.stderr.write(`${printable(line)}\n`);
+}

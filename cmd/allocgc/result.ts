@@ -1,0 +1,30 @@
+import type { Ledger } from '../../pkg/model/ledger.ts';
+import type { Look } from '../../pkg/reconcile/reconciler.ts';
+import { blindness } from '../../pkg/reconcile/survey.ts';
+import { leaksOf, unjudgedOf } from '../../pkg/report/leak.ts';
+import { renderLeaks } from '../../pkg/report/output.ts';
+import { openLeaks, remarks } from '../../pkg/report/summary.ts';
+import { type Invocation, nodeName, tell } from './invocation.ts';
+
+/** Prints the result of `scan` or `sweep`, and returns its exit status. */
+export function conclude({ config, owners }: Invocation, look: Look, collected: Ledger['collected'] = []): number {
+  const [node, now] = [nodeName(config), new Date()];
+  const concerns = (id: string): boolean => owners.length === 0 || owners.includes(id);
+  const leaks = [...leaksOf(node, look.ledger, collected), ...unjudgedOf(node, look, now.toISOString())];
+  const shown = leaks.filter(({ spec }) => concerns(spec.owner.id));
+  process.stdout.write(renderLeaks(shown, config.output, now.getTime()));
+
+  const judged = look.surveys.flatMap((survey) => survey.judged);
+  const unlisted = owners.filter((id) => !shown.some(({ spec }) => spec.owner.id === id));
+  tell([
+    ...unlisted.map((id) => {
+      const verdict = judged.find(({ owner }) => owner.id === id)?.verdict;
+      return verdict ? `${id} is left alone: ${verdict.message}` : `${id} has nothing on this node`;
+    }),
+    ...remarks(look),
+  ]);
+
+  if (look.surveys.some(blindness)) return 1;
+  const remaining = openLeaks(look).filter(({ owner }) => concerns(owner.id));
+  return remaining.some(({ status }) => status.resources.some(({ kind }) => config.collect.has(kind))) ? 2 : 0;
+}

@@ -1,0 +1,19 @@
+import { lockHost } from '../../pkg/host/flock.ts';
+import { localHost } from '../../pkg/host/host.ts';
+import { ledgerFile } from '../../pkg/host/ledger-file.ts';
+import type { Ledger } from '../../pkg/model/ledger.ts';
+import { amendLedger, paused, resumed, withHold } from '../../pkg/reconcile/say.ts';
+import type { Invocation } from './invocation.ts';
+
+async function say({ config }: Invocation, amend: (ledger: Ledger) => Ledger, done: string): Promise<number> {
+  await amendLedger({ ledger: ledgerFile(config.stateDir), lock: () => lockHost(localHost()) }, amend);
+  process.stdout.write(`${done}\n`);
+  return 0;
+}
+
+export const hold = (call: Invocation): Promise<number> =>
+  say(call, (ledger) => withHold(ledger, call.owners, true), 'held');
+export const release = (call: Invocation): Promise<number> =>
+  say(call, (ledger) => withHold(ledger, call.owners, false), 'released');
+export const pause = (call: Invocation): Promise<number> => say(call, paused, 'paused');
+export const resume = (call: Invocation): Promise<number> => say(call, resumed, 'resumed');

@@ -1,0 +1,21 @@
+import pLimit from 'p-limit';
+
+const AT_ONCE = 8;
+
+/** One outcome for each item, a few at a time. Nothing new starts after the deadline. */
+export function eachOf<T, R>(
+  items: readonly T[],
+  signal: AbortSignal,
+  work: (item: T) => Promise<R> | R,
+): Promise<R>[] {
+  const limit = pLimit(AT_ONCE);
+  return items.map((item) =>
+    limit(() => {
+      signal.throwIfAborted();
+      return work(item);
+    }),
+  );
+}
+
+/** Runs a synchronous listing so that its errors become rejections. */
+export const listing = <T>(list: () => T): Promise<T> => new Promise((resolve) => resolve(list()));

@@ -1,0 +1,69 @@
+import { readdirSync, unlinkSync } from 'node:fs';
+import { z } from 'zod';
+import { canonicalAddress } from '../../host/address.ts';
+import { readSmallFile, unlessAbsent } from '../../host/files.ts';
+import type { Host } from '../../host/host.ts';
+import type { Collector } from '../../model/collector.ts';
+import type { Resource } from '../../model/resource.ts';
+import { eachOf, listing } from '../batch.ts';
+
+const RESULTS = '/var/lib/cni/results';
+const MAX_CACHE_BYTES = 1024 * 1024;
+
+export interface CachedResult {
+  readonly network: string;
+  readonly holder: string;
+  /** What it was once given. The addresses may be another's by now, which is why a cached DEL is never replayed. */
+  readonly addresses: readonly string[];
+}
+
+export interface CniCache extends Resource, CachedResult {}
+
+const cacheFile = z.object({
+  kind: z.literal('cniCacheV1'),
+  containerId: z.string(),
+  networkName: z.string(),
+  ifName: z.string(),
+  result: z.object({ ips: z.array(z.object({ address: z.string() })).nullish() }).nullish(),
+});
+
+/** The parts of a file's name can hold hyphens, so the content decides, and the name must agree with it. */
+export function parseCache(name: string, text: string): CachedResult | undefined {
+  try {
+    const { containerId, networkName, ifName, result } = cacheFile.parse(JSON.parse(text));
+    if (name !== `${networkName}-${containerId}-${ifName}`) return undefined;
+    const addresses = (result?.ips ?? []).flatMap(({ address }) => canonicalAddress(address.split('/')[0] ?? '') ?? []);
+    return { network: networkName, holder: containerId, addresses };
+  } catch {
+    return undefined;
+  }
+}
+
+export const cacheOf = (path: string, cached: CachedResult): CniCache => ({
+  ...cached,
+  kind: 'cni-cache',
+  id: path,
+  detail: `network ${cached.network}`,
+  step: 'cni-cache',
+});
+
+/** libcni's record of each successful ADD. */
+export function cniCacheCollector(host: Host): Collector<CniCache> {
+  return {
+    name: 'the CNI cache',
+    kinds: ['cni-cache'],
+    list: (observation) =>
+      listing(() => {
+        const directory = host.resolve(RESULTS);
+        return (unlessAbsent(() => readdirSync(host.at(directory))) ?? []).flatMap((name) => {
+          const path = `${directory}/${name}`;
+          const text = unlessAbsent(() => readSmallFile(host.at(path), MAX_CACHE_BYTES));
+          if (text === undefined) return [];
+          const cached = text === null ? undefined : parseCache(name, text);
+          if (!cached) observation.note(`cannot understand the CNI cache file ${path}; it is left alone`);
+          return cached ? [cacheOf(path, cached)] : [];
+        });
+      }),
+    remove: (batch, { signal }) => eachOf(batch, signal, ({ id }) => unlessAbsent(() => unlinkSync(host.at(id)))),
+  };
+}

@@ -1,0 +1,102 @@
+import type { Host } from '../../host/host.ts';
+import type { Collector, Removal } from '../../model/collector.ts';
+import { groupBy } from '../../model/group.ts';
+import { addressUse } from '../../model/resource.ts';
+import { Blind, messageOf } from '../../model/verdict.ts';
+import { forgetFlows } from './conntrack.ts';
+import { findFirewalls, type Firewall } from './firewalls.ts';
+import { findRuleSets, type RuleSet } from './rule-sets.ts';
+import { parseSave } from './save.ts';
+
+const XTABLES_WAIT_S = '10';
+
+/** Input for `iptables-restore --noflush` that unhooks these sets from the shared chains. */
+export function unhookScript(sets: readonly RuleSet[]): string {
+  const byTable = groupBy(
+    sets.flatMap(({ entries }) => entries),
+    ({ table }) => [table],
+  );
+  return [...byTable]
+    .map(([table, rules]) => `*${table}\n${rules.map(({ chain, text }) => `-D ${chain} ${text}\n`).join('')}COMMIT\n`)
+    .join('');
+}
+
+/** Empty when there is nothing to do: on legacy, merely naming a table creates it. */
+function dropChainsScript(sets: readonly RuleSet[]): string {
+  const lines = sets.flatMap(({ chains }) => chains).map((chain) => `-F ${chain}\n-X ${chain}\n`);
+  return lines.length > 0 ? `*nat\n${lines.join('')}COMMIT\n` : '';
+}
+
+export function iptablesCollector(host: Host): Collector<RuleSet> {
+  let firewalls: readonly Firewall[] = [];
+
+  const read = async (firewall: Firewall, signal: AbortSignal, note: (text: string) => void): Promise<RuleSet[]> => {
+    const output = await host.run(`${firewall.program}-save`, [], { signal });
+    return findRuleSets(firewall.name, parseSave(output, note));
+  };
+
+  /**
+   * The chains go last, because they are the record of whose flows are still to be forgotten: after a crash in
+   * between, the next pass finds them and finishes.
+   */
+  const erase = async (firewall: Firewall, sets: readonly RuleSet[], removal: Removal): Promise<void> => {
+    const { signal } = removal;
+    const restore = async (input: string): Promise<void> => {
+      if (input)
+        await host.run(`${firewall.program}-restore`, ['--noflush', '--wait', XTABLES_WAIT_S], { input, signal });
+    };
+    const dead = sets.flatMap((set) => set.addresses.filter((address) => !removal.isShared(set, addressUse(address))));
+    await restore(unhookScript(sets));
+    await forgetFlows(host, firewall.name.endsWith('6') ? 'ipv6' : 'ipv4', new Set(dead), signal);
+    await restore(dropChainsScript(sets));
+  };
+
+  /** One batch for all. If that fails, the rules are read again and each set is tried alone, so one cannot block the rest. */
+  const eraseAll = async (name: string, sets: readonly RuleSet[], removal: Removal): Promise<Map<RuleSet, unknown>> => {
+    const firewall = firewalls.find((one) => one.name === name);
+    if (!firewall) throw new Error(`the ${name} firewall is gone`);
+    const errors = new Map<RuleSet, unknown>();
+    try {
+      await erase(firewall, sets, removal);
+    } catch {
+      const fresh = await read(firewall, removal.signal, () => undefined);
+      const present = new Map(fresh.map((set) => [set.id, set]));
+      for (const set of sets) {
+        const left = [set.id, ...set.chains.map((chain) => `${name}/${chain}`)].flatMap((id) => present.get(id) ?? []);
+        const isShared: Removal['isShared'] = (_, use) => removal.isShared(set, use);
+        await erase(firewall, [...new Set(left)], { ...removal, isShared }).catch((error: unknown) =>
+          errors.set(set, error),
+        );
+      }
+    }
+    return errors;
+  };
+
+  return {
+    name: 'the firewall',
+    kinds: ['iptables'],
+
+    async list(observation) {
+      const note = (text: string): void => observation.note(text);
+      try {
+        firewalls = await findFirewalls(host, observation.signal);
+        const sets = (await Promise.all(firewalls.map((firewall) => read(firewall, observation.signal, note)))).flat();
+        if (sets.length > 0 && !host.has('conntrack')) {
+          note('conntrack is not installed, so flows to a removed address last until they time out');
+        }
+        return sets;
+      } catch (error) {
+        throw new Blind('FirewallUnreadable', messageOf(error));
+      }
+    },
+
+    remove(batch, removal) {
+      const byFirewall = groupBy(batch, ({ firewall }) => [firewall]);
+      const results = new Map([...byFirewall].map(([name, sets]) => [name, eraseAll(name, sets, removal)]));
+      return batch.map(async (set) => {
+        const errors = await results.get(set.firewall);
+        if (errors?.has(set)) throw errors.get(set);
+      });
+    },
+  };
+}

@@ -1,0 +1,156 @@
+import { createHash } from 'node:crypto';
+import { canonicalAddress, hostAddress, inSubnet } from '../../host/address.ts';
+import { groupBy } from '../../model/group.ts';
+import { addressUse, NEXT_ADDRESS, type Port, type Resource } from '../../model/resource.ts';
+import { option, type Rule, type Saved } from './save.ts';
+
+const PRIVATE_CHAIN = /^CNI-(?:[0-9a-f]{24}|DN-[0-9a-f]{21})$/;
+const COMMENT = /^(dnat )?name: "([^"\\\p{Cc}]+)" id: "([\w.-]+)"$/u;
+const FORWARD = /^(?:-s (\S+)\/(?:32|128)|-d (\S+)\/(?:32|128) -m conntrack --ctstate RELATED,ESTABLISHED) -j ACCEPT$/;
+
+/** What ties a set of rules to an owner. */
+export type Tie =
+  | { readonly by: 'comment'; readonly network: string; readonly holder: string }
+  /** A chain that nothing jumps to, and whose rules carry no ID. Its name is a hash of the ID. */
+  | { readonly by: 'chain'; readonly chain: string }
+  /** `doubtful`: an operator's own rule would look the same. */
+  | { readonly by: 'address'; readonly address: string; readonly doubtful: boolean };
+
+/** What the CNI plugins wrote for one attachment, in one backend and address family. */
+export interface RuleSet extends Resource {
+  /** As `nft/ipv4`. */
+  readonly firewall: string;
+  readonly tie: Tie;
+  /** Its rules in shared chains. */
+  readonly entries: readonly Rule[];
+  /** Its own chains, all in the nat table. */
+  readonly chains: readonly string[];
+  /** The workload's addresses, as the rules name them. */
+  readonly addresses: readonly string[];
+}
+
+/** The masquerade chain and the port chain of an attachment. */
+export function chainNames(network: string, holder: string): [string, string] {
+  const hash = createHash('sha512')
+    .update(network + holder)
+    .digest('hex');
+  return [`CNI-${hash.slice(0, 24)}`, `CNI-DN-${hash.slice(0, 21)}`];
+}
+
+const targetOf = (rule: Rule): string => option(rule, '-j') ?? option(rule, '-g') ?? '';
+const addressIn = (text: string | undefined): string | undefined => canonicalAddress(text?.split('/')[0] ?? '');
+const count = (n: number): string => `${n} ${n === 1 ? 'rule' : 'rules'}`;
+
+interface Attachment {
+  readonly network: string;
+  readonly holder: string;
+  readonly names: readonly string[];
+  readonly entries: Rule[];
+}
+
+/** Safety rule 8: only what has exactly the plugins' shape belongs to a set. Shared chains and all other rules do not. */
+export function findRuleSets(firewall: string, saved: Saved): RuleSet[] {
+  const nat = saved.rules.filter(({ table }) => table === 'nat');
+  const attachments = findAttachments(nat);
+  const entries = new Set(attachments.flatMap((attachment) => attachment.entries));
+  const foreignTargets = new Set(nat.filter((rule) => !entries.has(rule)).map(targetOf));
+  const free = new Set(
+    saved.chains.flatMap(({ table, name }) =>
+      table === 'nat' && PRIVATE_CHAIN.test(name) && !foreignTargets.has(name) ? [name] : [],
+    ),
+  );
+  const inside = groupBy(nat, ({ chain }) => [chain]);
+
+  const ruleSet = (name: string, tie: Tie, jumps: readonly Rule[], chains: readonly string[]): RuleSet => {
+    const inner = chains.flatMap((chain) => inside.get(chain) ?? []);
+    const ports = forwardedPorts(jumps.flatMap((jump) => inside.get(targetOf(jump)) ?? []));
+    const addresses = [...jumps.map((jump) => addressIn(option(jump, '-s'))), ...inner.map(destinationOf)];
+    const forwarded = [...new Set(ports.map(({ port }) => `, port ${port}`))].join('');
+    return {
+      kind: 'iptables',
+      id: `${firewall}/${name}`,
+      detail: count(jumps.length + inner.length) + forwarded,
+      step: 'rules',
+      ports,
+      firewall,
+      tie,
+      entries: jumps,
+      chains,
+      addresses: [...new Set(addresses.flatMap((address) => address ?? []))],
+    };
+  };
+
+  const named = attachments.flatMap(({ network, holder, names, entries: jumps }) => {
+    const chains = names.filter((name) => free.delete(name));
+    if (jumps.length + chains.length === 0) return [];
+    return [ruleSet(`${network}/${holder}`, { by: 'comment', network, holder }, jumps, chains)];
+  });
+  const stray = [...free].map((chain) => ruleSet(chain, { by: 'chain', chain }, [], [chain]));
+  return [...named, ...stray, ...forwardSets(firewall, saved)];
+}
+
+function findAttachments(nat: readonly Rule[]): Attachment[] {
+  const attachments = new Map<string, Attachment>();
+  for (const rule of nat) {
+    const [, dnat, network, holder] = COMMENT.exec(option(rule, '--comment') ?? '') ?? [];
+    if (!network || !holder) continue;
+    const key = `${network} ${holder}`;
+    const attachment = attachments.get(key) ?? { network, holder, names: chainNames(network, holder), entries: [] };
+    const chain = attachment.names[dnat ? 1 : 0];
+    const isEntry =
+      rule.chain === (dnat ? 'CNI-HOSTPORT-DNAT' : 'POSTROUTING') &&
+      targetOf(rule) === chain &&
+      !rule.text.includes('\n');
+    if (isEntry) attachment.entries.push(rule);
+    if (isEntry || rule.chain === chain) attachments.set(key, attachment);
+  }
+  return [...attachments.values()];
+}
+
+const destinationOf = (rule: Rule): string | undefined =>
+  addressIn(option(rule, '--to-destination')?.replace(/^\[(.*)\]:\d+$|^([\d.]+):\d+$/, '$1$2'));
+
+/** The host address of a port shows only inside the chain, not on the jump. */
+function forwardedPorts(rules: readonly Rule[]): Port[] {
+  return [...new Set(rules)]
+    .filter((rule) => targetOf(rule) === 'DNAT')
+    .map((rule) => ({
+      port: Number(option(rule, '--dport')),
+      protocol: option(rule, '-p'),
+      address: hostAddress(addressIn(option(rule, '-d'))),
+    }))
+    .filter(({ port }) => Number.isInteger(port));
+}
+
+/** The firewall plugin's two accept rules for each address, which carry no comment. */
+function forwardSets(firewall: string, { rules }: Saved): RuleSet[] {
+  const byAddress = groupBy(rules, ({ table, chain, text }) => {
+    const match = table === 'filter' && chain === 'CNI-FORWARD' ? FORWARD.exec(text) : null;
+    const address = canonicalAddress(match?.[1] ?? match?.[2] ?? '');
+    return address ? [address] : [];
+  });
+  const admin = new Set(rules.filter(({ chain }) => chain === 'CNI-FORWARD').map(targetOf));
+  const subnets = new Set(
+    rules.flatMap((rule) =>
+      (PRIVATE_CHAIN.test(rule.chain) || (admin.has(rule.chain) && option(rule, '-o'))) && targetOf(rule) === 'ACCEPT'
+        ? (option(rule, '-d') ?? [])
+        : [],
+    ),
+  );
+  return [...byAddress].map(([address, entries]) => ({
+    kind: 'iptables',
+    id: `${firewall}/CNI-FORWARD/${address}`,
+    detail: count(entries.length),
+    step: 'rules',
+    vetoedBy: [addressUse(address), NEXT_ADDRESS],
+    firewall,
+    tie: {
+      by: 'address',
+      address,
+      doubtful: entries.every(({ args }) => args[0] === '-s') && ![...subnets].some((cidr) => inSubnet(address, cidr)),
+    },
+    entries,
+    chains: [],
+    addresses: [address],
+  }));
+}

@@ -1,0 +1,92 @@
+import { readdirSync, readlinkSync, unlinkSync } from 'node:fs';
+import { posix } from 'node:path';
+import { unlessAbsent } from '../../host/files.ts';
+import type { Host } from '../../host/host.ts';
+import { mountTable, readMountTable } from '../../host/mounts.ts';
+import { type ProcessFacts, walkProcesses } from '../../host/processes.ts';
+import type { Collector } from '../../model/collector.ts';
+import { groupBy } from '../../model/group.ts';
+import { addressUse, type Resource } from '../../model/resource.ts';
+import { messageOf } from '../../model/verdict.ts';
+import { eachOf } from '../batch.ts';
+import { addressesAt, addressesThrough, isProbe } from './addresses.ts';
+
+const NAMED = '/var/run/netns';
+
+export interface NamespaceFacts {
+  /** Its name under /var/run/netns. Only a named namespace can be removed; the others count as users of addresses. */
+  readonly name?: string;
+  /** As `net:[4026532311]`. Absent for a file that nothing is mounted on. */
+  readonly inode?: string;
+  readonly addresses: readonly string[];
+  readonly processes: readonly ProcessFacts[];
+}
+
+export interface Namespace extends Resource, NamespaceFacts {}
+
+export const namespaceOf = (id: string, facts: NamespaceFacts): Namespace => ({
+  ...facts,
+  kind: 'netns',
+  id,
+  detail: facts.inode ? [facts.inode, ...facts.addresses].join(' ') : 'not mounted',
+  step: 'netns',
+  uses: facts.addresses.map(addressUse),
+});
+
+/** Every network namespace but the host's, found through processes and mounts, with the addresses that it holds. */
+export function netnsCollector(host: Host): Collector<Namespace> {
+  return {
+    name: 'network namespaces',
+    kinds: ['netns'],
+
+    async list(observation) {
+      const all = observation.once(walkProcesses);
+      const own = readlinkSync('/proc/self/ns/net');
+      const inhabited = groupBy(all, (one) => (one.netns === own || isProbe(one, all) ? [] : [one.netns]));
+      const mounts = mountTable(observation).filter(({ type, root }) => type === 'nsfs' && root.startsWith('net:'));
+      const inodeAt = new Map(mounts.map(({ point, root }) => [point, root]));
+      const pointOf = new Map(mounts.map(({ point, root }) => [root, point]));
+
+      const addressesOf = async (inode: string): Promise<string[]> => {
+        const point = pointOf.get(inode);
+        const known = addressesThrough(inhabited.get(inode) ?? []);
+        if (known || point === undefined || inode === own) return known ?? [];
+        return addressesAt(host, point, observation.signal).catch((error: unknown) => {
+          if (readMountTable().some(({ root }) => root === inode)) throw error;
+          return [];
+        });
+      };
+
+      const directory = host.resolve(NAMED);
+      const names = (unlessAbsent(() => readdirSync(host.at(directory), { withFileTypes: true })) ?? [])
+        .filter((entry) => entry.isFile())
+        .map(({ name }) => ({ id: `${directory}/${name}`, name, inode: inodeAt.get(`${directory}/${name}`) }));
+      const named = new Set(names.map(({ inode }) => inode));
+      const unnamed = [...new Set([...inhabited.keys(), ...pointOf.keys()])].filter((inode) => !named.has(inode));
+      const found = [...names, ...unnamed.map((inode) => ({ id: inode, inode }))];
+      return Promise.all(
+        eachOf(found, observation.signal, async ({ id, ...facts }) => {
+          const addresses = facts.inode ? await addressesOf(facts.inode) : [];
+          return namespaceOf(id, { ...facts, addresses, processes: inhabited.get(facts.inode ?? '') ?? [] });
+        }),
+      );
+    },
+
+    remove(batch, { signal }) {
+      const mounted = batch.filter(({ inode }) => inode).map(({ id }) => id);
+      // umount goes on after a failure, and the file under a mount that stayed cannot be unlinked.
+      const unmounted =
+        mounted.length > 0
+          ? host.run('umount', ['--no-canonicalize', '--', ...mounted], { signal })
+          : Promise.resolve();
+      const complaint = unmounted.then(() => undefined, messageOf);
+      return batch.map(async ({ id }) => {
+        const why = await complaint;
+        if (why !== undefined && readMountTable().some(({ point }) => point === id)) {
+          throw new Error(`${posix.basename(id)} is still mounted: ${why}`);
+        }
+        unlessAbsent(() => unlinkSync(host.at(id)));
+      });
+    },
+  };
+}

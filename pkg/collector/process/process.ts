@@ -1,0 +1,67 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import {
+  acceptedUnixSockets,
+  argumentsOf,
+  descriptorsOf,
+  isSameProcess,
+  type ProcessFacts,
+  programOf,
+  signalProcess,
+  walkProcesses,
+} from '../../host/processes.ts';
+import type { Collector } from '../../model/collector.ts';
+import type { Resource } from '../../model/resource.ts';
+import { listing } from '../batch.ts';
+
+/** A helper that has not flushed its logs and left by then is killed. */
+const TERM_PATIENCE_MS = 1000;
+
+export interface Process extends Resource, ProcessFacts {
+  /** It is this very allocgc. */
+  readonly self: boolean;
+  /** Read only for the programs that a source asks about. */
+  readonly inspected?: {
+    readonly args: readonly string[];
+    readonly descriptors: readonly string[];
+    /** Some client is connected to a Unix socket that it serves. */
+    readonly serving: boolean;
+  };
+}
+
+/** Lists every process, and ends those that a source attributes to a leak. */
+export function processCollector(inspects: (process: ProcessFacts) => boolean): Collector<Process> {
+  return {
+    name: 'processes',
+    kinds: ['process'],
+    list: (observation) =>
+      listing(() => {
+        const processes = observation.once(walkProcesses);
+        const accepted = acceptedUnixSockets();
+        return processes.map((facts) => ({
+          ...facts,
+          kind: 'process',
+          id: `${facts.pid}@${facts.started}`,
+          detail: programOf(facts),
+          step: 'helper',
+          self: facts.pid === process.pid,
+          inspected: inspects(facts) ? inspect(facts, accepted) : undefined,
+        }));
+      }),
+    remove: (batch, { signal }) => batch.map((helper) => end(helper, signal)),
+    kill: (task, name) => listing(() => signalProcess(task, name ?? 'SIGTERM')),
+  };
+}
+
+function inspect(facts: ProcessFacts, accepted: ReadonlySet<string>): Process['inspected'] {
+  const descriptors = descriptorsOf(facts);
+  return { args: argumentsOf(facts), descriptors, serving: descriptors.some((target) => accepted.has(target)) };
+}
+
+async function end(helper: Process, signal: AbortSignal): Promise<void> {
+  const POLL_MS = 25;
+  signalProcess(helper, 'SIGTERM');
+  for (let waitedMs = 0; isSameProcess(helper); waitedMs += POLL_MS) {
+    if (waitedMs === TERM_PATIENCE_MS) signalProcess(helper, 'SIGKILL');
+    await sleep(POLL_MS, undefined, { signal });
+  }
+}

@@ -1,0 +1,50 @@
+import { readFileSync, statSync } from 'node:fs';
+import { isMap, isScalar, isSeq, LineCounter, type ParsedNode, parseDocument } from 'yaml';
+import { messageOf } from '../model/verdict.ts';
+import { flagOf, type Key, KEYS } from './settings.ts';
+
+const MAX_CONFIG_BYTES = 1024 * 1024;
+
+/** A setting as it was typed, and where. */
+export interface Given {
+  readonly text: string;
+  readonly where: string;
+}
+
+function readText(path: string): string {
+  try {
+    if (statSync(path).size > MAX_CONFIG_BYTES) throw new Error('it is larger than 1 MiB');
+    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path));
+  } catch (error) {
+    throw new Error(`--config: cannot read ${path}: ${messageOf(error)}`, { cause: error });
+  }
+}
+
+/** A list means what its items would, joined by commas. */
+function textOf(node: ParsedNode | null): string | undefined {
+  if (isScalar(node)) return String(node.value);
+  const items = isSeq(node) ? node.items.map(textOf) : [undefined];
+  return items.includes(undefined) ? undefined : items.join(',');
+}
+
+/** Reads a YAML or JSON file. Every value stays text, and goes through the same parser as its flag. */
+export function readConfigFile(path: string): Map<Key, Given> {
+  const lineCounter = new LineCounter();
+  const { contents, errors } = parseDocument(readText(path), { schema: 'failsafe', lineCounter, prettyErrors: false });
+  const at = (offset: number): string => `${path}:${lineCounter.linePos(offset).line}`;
+  if (errors[0]) throw new Error(`${at(errors[0].pos[0])}: ${errors[0].message}`);
+  if (contents === null || textOf(contents) === '') return new Map();
+  if (!isMap(contents)) throw new Error(`${at(contents.range[0])}: expected settings such as "grace: 1m"`);
+
+  const given = new Map<Key, Given>();
+  for (const { key: keyNode, value } of contents.items) {
+    const [name, line] = [textOf(keyNode), at(keyNode.range[0])];
+    const key = KEYS.find((known) => known === name || flagOf(known) === `--${name ?? ''}`);
+    if (!key) throw new Error(`${line}: unknown key "${name ?? ''}". The keys are ${KEYS.join(', ')}.`);
+    if (given.has(key)) throw new Error(`${line}: ${key} is set twice`);
+    const text = textOf(value);
+    if (text === undefined) throw new Error(`${line}: ${key} takes a value, or a list of values`);
+    given.set(key, { text, where: `${line}: ${key}` });
+  }
+  return given;
+}

@@ -1,0 +1,64 @@
+import { duration, kinds, listenAddress, listOf, nonEmpty, oneOf, type Parse } from './values.ts';
+
+export interface Setting<T = unknown> {
+  /** What help calls its value. */
+  readonly value: string;
+  readonly help: string;
+  readonly parse: Parse<T>;
+  readonly default?: string;
+  readonly short?: string;
+}
+
+/** The one schema. Each key is a config key; `--kebab-case` is its flag, and `ALLOCGC_SNAKE_CASE` its variable. */
+export const SETTINGS = {
+  source: { value: 'names', help: 'the schedulers to ask; detected when left out', parse: listOf(oneOf('nomad')) },
+  nomadDataDir: { value: 'dir', help: "the Nomad client's data_dir; detected when left out", parse: nonEmpty },
+  nomadAllocDir: { value: 'dir', help: "the Nomad client's alloc_dir, if it is not under data_dir", parse: nonEmpty },
+  nodeName: { value: 'name', help: "this node's name in reports; the host name when left out", parse: nonEmpty },
+  grace: { value: 'duration', help: 'how long a leak must be seen before it goes', parse: duration(0), default: '1m' },
+  interval: { value: 'duration', help: 'the longest time between passes', parse: duration(100), default: '30s' },
+  collect: { value: 'kinds', help: 'the kinds of resource to remove', parse: kinds, default: 'default' },
+  stateDir: {
+    value: 'dir',
+    help: 'where the ledger and the audit log are',
+    parse: nonEmpty,
+    default: '/var/lib/allocgc',
+  },
+  output: {
+    value: 'format',
+    short: 'o',
+    help: 'table, wide, json or yaml',
+    parse: oneOf('table', 'wide', 'json', 'yaml'),
+    default: 'table',
+  },
+  mode: {
+    value: 'mode',
+    help: 'report removes only what is approved; enforce removes every confirmed leak',
+    parse: oneOf('report', 'enforce'),
+    default: 'report',
+  },
+  listen: {
+    value: 'address',
+    help: 'where to serve metrics and health',
+    parse: listenAddress,
+    default: '127.0.0.1:9753',
+  },
+  logLevel: {
+    value: 'level',
+    help: 'info, warn or error',
+    parse: oneOf('info', 'warn', 'error'),
+    default: 'info',
+  },
+} as const satisfies Record<string, Setting>;
+
+export type Key = keyof typeof SETTINGS;
+export const KEYS = Object.keys(SETTINGS) as Key[];
+
+export type Config = {
+  readonly [K in Key]:
+    ReturnType<(typeof SETTINGS)[K]['parse']> | ((typeof SETTINGS)[K] extends { default: string } ? never : undefined);
+};
+
+const kebab = (key: string): string => key.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`);
+export const flagOf = (key: string): string => `--${kebab(key)}`;
+export const variableOf = (key: string): string => `ALLOCGC_${kebab(key).replaceAll('-', '_').toUpperCase()}`;

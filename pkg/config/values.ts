@@ -1,0 +1,59 @@
+import { isIP } from 'node:net';
+import parseDuration from 'parse-duration';
+import { DEFAULT_KINDS, OPT_IN_KINDS } from '../model/resource.ts';
+
+/** Turns what an operator typed into a value, or throws a sentence about that text. */
+export type Parse<T> = (text: string) => T;
+
+const WEEK_MS = 7 * 24 * 3600_000;
+
+export const nonEmpty: Parse<string> = (text) => {
+  if (text === '') throw new Error('it is empty');
+  return text;
+};
+
+export const oneOf =
+  <const T extends string>(...choices: readonly T[]): Parse<T> =>
+  (text) => {
+    const choice = choices.find((one) => one === text.trim());
+    if (choice === undefined) throw new Error(`"${text}" is not one of ${choices.join(', ')}`);
+    return choice;
+  };
+
+export const listOf =
+  <T>(item: Parse<T>): Parse<T[]> =>
+  (text) => [
+    ...new Set(
+      nonEmpty(text.replace(/[\s,]+$/, ''))
+        .split(',')
+        .map(item),
+    ),
+  ];
+
+/** parse-duration skips what it does not understand, so the form is checked first. */
+export const duration =
+  (leastMs: number): Parse<number> =>
+  (text) => {
+    const compact = text.replace(/\s+/g, '');
+    if (compact !== '0' && !/^(\d+(\.\d+)?(ms|s|m|h|d))+$/.test(compact)) {
+      const problem = /^\d+(\.\d+)?$/.test(compact) ? 'needs a unit (ms, s, m, h or d)' : 'is not a duration';
+      throw new Error(`"${text}" ${problem}: write it as 90s, 1m30s or 1h`);
+    }
+    const ms = Math.round(parseDuration(compact) ?? 0);
+    if (ms < leastMs || ms > WEEK_MS) throw new Error(`"${text}" is not between ${leastMs}ms and 7d`);
+    return ms;
+  };
+
+export const kinds: Parse<ReadonlySet<string>> = (text) => {
+  const named = listOf(oneOf('default', ...DEFAULT_KINDS, ...OPT_IN_KINDS))(text);
+  return new Set(named.flatMap((kind) => (kind === 'default' ? DEFAULT_KINDS : kind)));
+};
+
+export const listenAddress: Parse<{ host?: string; port: number }> = (text) => {
+  const [, v6, name, port] = /^(?:\[(.+)\]|([\w.-]*)):(\d{1,5})$/.exec(text.trim()) ?? [];
+  const mistyped = v6 === undefined ? /^[\d.]+$/.test(name ?? '') && !isIP(name ?? '') : !isIP(v6);
+  if (port === undefined || Number(port) > 65535 || mistyped) {
+    throw new Error(`"${text}" is not an address such as 127.0.0.1:9753, [::1]:9753 or :9753`);
+  }
+  return { host: v6 ?? (name || undefined), port: Number(port) };
+};

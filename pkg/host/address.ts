@@ -1,0 +1,21 @@
+import { isIP } from 'node:net';
+import ipaddr from 'ipaddr.js';
+
+/** The one spelling of an IP address, so that leases, rules and interfaces compare as text. Undefined for anything else. */
+export function canonicalAddress(text: string): string | undefined {
+  const family = isIP(text);
+  if (family === 4) return text;
+  return family === 6 && !text.includes('%') ? ipaddr.IPv6.parse(text).toRFC5952String() : undefined;
+}
+
+/** Undefined for the addresses that mean "all of the host's". */
+export function hostAddress(text: string | undefined): string | undefined {
+  const address = canonicalAddress(text ?? '');
+  return address === '0.0.0.0' || address === '::' ? undefined : address;
+}
+
+export function inSubnet(address: string, cidr: string): boolean {
+  if (!ipaddr.isValidCIDR(cidr)) return false;
+  const [parsed, subnet] = [ipaddr.parse(address), ipaddr.parseCIDR(cidr)];
+  return parsed.kind() === subnet[0].kind() && parsed.match(subnet);
+}

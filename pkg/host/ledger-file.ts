@@ -1,0 +1,38 @@
+import { createHash } from 'node:crypto';
+import { existsSync, linkSync, readFileSync } from 'node:fs';
+import { mkdir, open, readFile, rename, stat, writeFile } from 'node:fs/promises';
+import { join } from 'node:path';
+import type { LedgerFile } from '../reconcile/ledger-store.ts';
+import { codeOf } from './files.ts';
+
+const MAX_LEDGER_BYTES = 256 * 1024 * 1024;
+
+export function ledgerFile(stateDir: string): LedgerFile {
+  const path = join(stateDir, 'ledger.json');
+  return {
+    path,
+    async read() {
+      try {
+        if ((await stat(path)).size > MAX_LEDGER_BYTES) throw new Error('it is larger than 256 MiB');
+        return await readFile(path, 'utf8');
+      } catch (error) {
+        if (codeOf(error) === 'ENOENT') return undefined;
+        throw error;
+      }
+    },
+    // Writers hold the host lock, so one fixed temporary name does, and a crash leaves at most one stray file.
+    async write(text) {
+      await mkdir(stateDir, { recursive: true, mode: 0o700 });
+      await writeFile(`${path}.new`, text, { mode: 0o600, flush: true });
+      await rename(`${path}.new`, path);
+      const directory = await open(stateDir, 'r');
+      await directory.sync().finally(() => directory.close());
+    },
+    // A second link, not a move: were the ledger missing after a crash, the next start would not know of the damage.
+    setAside() {
+      const aside = `${path}.damaged-${createHash('sha256').update(readFileSync(path)).digest('hex').slice(0, 12)}`;
+      if (!existsSync(aside)) linkSync(path, aside);
+      return Promise.resolve(aside);
+    },
+  };
+}

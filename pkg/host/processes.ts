@@ -1,0 +1,96 @@
+import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { posix } from 'node:path';
+import { Blind } from '../model/verdict.ts';
+import { unlessAbsent } from './files.ts';
+
+const KERNEL_THREAD = 0x00200000;
+const DELETED = / \(deleted\)$/;
+
+/** Safety rule 8: a process is all three of these. */
+export interface ProcessIdentity {
+  readonly pid: number;
+  /** Clock ticks since boot. */
+  readonly started: number;
+  readonly executable: string;
+}
+
+export interface ProcessFacts extends ProcessIdentity {
+  readonly parent: number;
+  /** Its folder in /proc. */
+  readonly procDir: string;
+  /** As `net:[4026532311]`. */
+  readonly netns: string;
+  /** The full ID of the container whose cgroup it is in. */
+  readonly container?: string;
+}
+
+export const withoutDeleted = (path: string): string => path.replace(DELETED, '');
+export const programOf = ({ executable }: ProcessIdentity): string => posix.basename(executable);
+
+/** Undefined for a kernel thread, and for a process that has ended. */
+export function readProcess(pid: number): ProcessFacts | undefined {
+  return unlessAbsent(() => {
+    const stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
+    // The name before this bracket is the workload's own text. Fields are counted from the one after it.
+    const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+    if (Number(fields[6]) & KERNEL_THREAD) return undefined;
+    // When only the main thread has exited, the process shows as a zombie and lives on.
+    const thread = fields[0] === 'Z' ? readdirSync(`/proc/${pid}/task`).find((tid) => tid !== String(pid)) : null;
+    if (thread === undefined) return undefined;
+    const procDir = `/proc/${thread ?? pid}`;
+    return {
+      pid,
+      started: Number(fields[19]),
+      executable: withoutDeleted(readlinkSync(`${procDir}/exe`)),
+      parent: Number(fields[1]),
+      procDir,
+      netns: readlinkSync(`${procDir}/ns/net`),
+      container: /[/:-]([0-9a-f]{64})(?:\.scope)?(?:\/|$)/m.exec(readFileSync(`${procDir}/cgroup`, 'utf8'))?.[1],
+    };
+  });
+}
+
+/** The one walk of /proc. It reads nothing that takes a process's memory lock, which a hung mount can hold. */
+export function walkProcesses(): ProcessFacts[] {
+  requireHostNamespaces();
+  return readdirSync('/proc').flatMap((name) => (/^\d+$/.test(name) ? (readProcess(Number(name)) ?? []) : []));
+}
+
+export const outsideHost = (sign: string): Blind =>
+  new Blind('OutsideHost', `${sign}. allocgc must run in the host's PID and network namespaces.`);
+
+/** Safety rule 4. Readers that know of a process which should be visible check for more. */
+function requireHostNamespaces(): void {
+  if (process.getuid?.() !== 0) throw new Blind('NotRoot', "only root can see other users' processes. Use sudo.");
+  if (process.pid === 1 || readlinkSync('/proc/self') !== String(process.pid)) {
+    throw outsideHost('this process has a PID namespace of its own');
+  }
+  if (readlinkSync('/proc/self/ns/net') !== readlinkSync('/proc/1/ns/net')) {
+    throw outsideHost('this process has another network namespace than PID 1');
+  }
+}
+
+export const argumentsOf = ({ procDir }: ProcessFacts): string[] =>
+  unlessAbsent(() => readFileSync(`${procDir}/cmdline`, 'utf8').split('\0').slice(1, -1)) ?? [];
+
+/** What its descriptors lead to. No file is touched. */
+export const descriptorsOf = ({ procDir }: ProcessFacts): string[] =>
+  (unlessAbsent(() => readdirSync(`${procDir}/fd`)) ?? []).flatMap(
+    (fd) => unlessAbsent(() => readlinkSync(`${procDir}/fd/${fd}`)) ?? [],
+  );
+
+/** The accepted ends of connections to named Unix sockets, as descriptors show them: `socket:[8311]`. */
+export function acceptedUnixSockets(): Set<string> {
+  const accepted = readFileSync('/proc/self/net/unix', 'utf8').matchAll(/^\w+: \w+ \w+ \w+ 0001 03 +(\d+) \S/gm);
+  return new Set([...accepted].map(([, inode]) => `socket:[${inode ?? ''}]`));
+}
+
+export function isSameProcess({ pid, started, executable }: ProcessIdentity): boolean {
+  const now = readProcess(pid);
+  return now?.started === started && now.executable === executable;
+}
+
+/** Safety rule 8: does nothing when the PID has passed to another process. */
+export function signalProcess(identity: ProcessIdentity, name: string): void {
+  if (isSameProcess(identity)) unlessAbsent(() => process.kill(identity.pid, name));
+}

@@ -1,0 +1,46 @@
+import type { Resource } from './resource.ts';
+
+/** One observation of the host. */
+export interface Observation {
+  readonly signal: AbortSignal;
+  /** Shares a read, such as the walk of /proc, among all readers of this observation. */
+  once<T>(read: (observation: Observation) => T): T;
+  /** Reports something that could not be understood, and is therefore left alone. */
+  note(text: string): void;
+}
+
+/** Lists facts of one sort. What is really absent is `[]`; what is unreadable throws. */
+export interface Reader<T = unknown> {
+  readonly name: string;
+  list(observation: Observation): Promise<readonly T[]>;
+}
+
+export interface Removal {
+  readonly signal: AbortSignal;
+  /** Whether anyone but this resource's owner holds `use`. */
+  isShared(resource: Resource, use: string): boolean;
+}
+
+export type Release = () => void;
+
+/**
+ * Lists and removes resources. Knows no scheduler.
+ * It is only ever handed resources from its own latest listing, and every operation is idempotent.
+ */
+export interface Collector<R extends Resource = Resource> extends Reader<R> {
+  readonly kinds: readonly string[];
+  /** Starts removing the batch. Returns one outcome for each resource, in order, so that a slow one holds up no other. */
+  remove(batch: readonly R[], removal: Removal): readonly Promise<void>[];
+  /** Signals a live resource without waiting for it to end. With no name, sends its usual stop signal. */
+  kill?(resource: R, name: string | undefined, signal: AbortSignal): Promise<void>;
+  /** Keeps other programs out while the stage with this step is checked and carried out. */
+  readonly guard?: { readonly step: Resource['step']; acquire(signal: AbortSignal): Promise<Release> };
+}
+
+export const isCollector = (reader: Reader): reader is Collector => 'remove' in reader;
+
+/** What one observation found. */
+export interface Snapshot {
+  /** Empty for a reader that failed; nothing is judged on such a snapshot. */
+  of<T>(reader: Reader<T>): readonly T[];
+}

@@ -1,0 +1,89 @@
+import type { Owner } from './owner.ts';
+import type { ResourceRef, Step } from './resource.ts';
+
+export const PHASES = ['Suspected', 'Confirmed', 'Held', 'Collecting', 'Collected', 'Failed', 'Reported'] as const;
+export type Phase = (typeof PHASES)[number];
+
+/** What is said about a leak or a finding. */
+export interface Status {
+  readonly phase: Phase;
+  /** A verdict or a finding. */
+  readonly reason: string;
+  /** The reason for the phase, such as `Brake` for Held. */
+  readonly because: string;
+  readonly message: string;
+  readonly firstSeen: string;
+  /** When it entered this phase. */
+  readonly since: string;
+  readonly resources: readonly ResourceRef[];
+  /** Host ports that it takes from wanted owners. */
+  readonly shadows: readonly number[];
+}
+
+/** Covers one verdict, and the reasons to hold that the operator could see when giving it. */
+export interface Approval {
+  readonly verdict: string;
+  readonly releases: readonly string[];
+}
+
+export interface Progress {
+  readonly startedAt: number;
+  /** When each task was asked to stop, and when it was last killed. */
+  readonly signalled: readonly { readonly task: string; readonly at: number; readonly killedAt?: number }[];
+  readonly removed: readonly ResourceRef[];
+  readonly failure?: { readonly step: Step; readonly count: number; readonly at: number; readonly message: string };
+}
+
+export interface Wait {
+  /** How long it has been seen unwanted. */
+  readonly seenMs: number;
+  /** False after a blind look: the time up to the next look does not count. */
+  readonly sighted: boolean;
+  readonly basis: string;
+  readonly running: boolean;
+  readonly braked: boolean;
+  readonly approval?: Approval;
+  readonly progress?: Progress;
+}
+
+export interface Entry {
+  readonly owner: Owner;
+  readonly memo?: unknown;
+  /** An operator's hold. */
+  readonly hold?: boolean;
+  /** Present while the owner is unwanted. */
+  readonly wait?: Wait;
+  readonly statuses: readonly Status[];
+}
+
+/** The agent's durable memory. Every numeric time in it is ledger time. */
+export interface Ledger {
+  readonly version: 1;
+  /** Ledger time: it runs only while an agent is looking, and follows no wall clock. */
+  readonly timeMs: number;
+  /** The host's monotonic clock at `timeMs`, so that two agents never count the same interval twice. */
+  readonly tickedAt: number;
+  readonly paused: boolean;
+  /** Where a damaged predecessor was set aside. Until an operator answers, every leak is Held. */
+  readonly damaged?: string;
+  /** The cluster identity of each source. */
+  readonly clusters: Readonly<Record<string, string>>;
+  readonly owners: Readonly<Record<string, Entry>>;
+  /** The running owners that lately turned Forgotten: the brake's window. */
+  readonly forgotten: readonly { readonly source: string; readonly key: string; readonly at: number }[];
+  readonly collected: readonly { readonly owner: Owner; readonly status: Status; readonly at: number }[];
+}
+
+export const EMPTY_LEDGER: Ledger = {
+  version: 1,
+  timeMs: 0,
+  tickedAt: 0,
+  paused: false,
+  clusters: {},
+  owners: {},
+  forgotten: [],
+  collected: [],
+};
+
+/** A leak, as opposed to a finding or something already collected. */
+export const isOpenLeak = ({ phase }: Status): boolean => phase !== 'Reported' && phase !== 'Collected';

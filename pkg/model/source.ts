@@ -1,0 +1,52 @@
+import type { Reader, Snapshot } from './collector.ts';
+import type { Holding, Owner } from './owner.ts';
+import type { Port } from './resource.ts';
+import type { Cause, Verdict } from './verdict.ts';
+
+export interface Judged extends Holding {
+  readonly verdict: Verdict;
+  /** What the ledger keeps for the source: JSON, versioned by the source, opaque to others. */
+  readonly memo?: unknown;
+}
+
+/** What the server gave to an owner that is kept, whether or not the host shows it yet. */
+export interface Claim {
+  readonly by: string;
+  readonly ports: readonly Port[];
+  readonly uses: readonly string[];
+}
+
+export interface Judgement {
+  readonly judged: readonly Judged[];
+  readonly claims: readonly Claim[];
+  /** Who answered. The ledger adopts the first cluster that knows this node, and believes no other. */
+  readonly cluster: { readonly id: string; readonly knowsNode: boolean };
+}
+
+export interface Inquiry {
+  readonly host: Snapshot;
+  readonly signal: AbortSignal;
+  recall(owner: Owner): unknown;
+}
+
+/** A scheduler. It only ever reads from its server. */
+export interface Source<H extends Holding = Holding> {
+  readonly name: string;
+  /** Only these can blind it. */
+  readonly needs: readonly Reader[];
+  /** Pure: each owner with its resources. */
+  attribute(host: Snapshot): readonly H[];
+  /** Asks the server, then gives every holding a verdict. Throws when the server as a whole cannot be seen. */
+  judge(holdings: readonly H[], inquiry: Inquiry): Promise<Judgement>;
+}
+
+/** One source's part of one look. */
+export interface Survey {
+  readonly source: string;
+  readonly judged: readonly Judged[];
+  readonly claims: readonly Claim[];
+  /** Set when the source saw nothing that can be trusted: `judged` is then all Unknown, and may lack owners. */
+  readonly blind?: Cause;
+  /** The cluster for the ledger to adopt. */
+  readonly cluster?: string;
+}

@@ -1,0 +1,112 @@
+import type { Phase, Progress } from '../model/ledger.ts';
+import { ownerKey } from '../model/owner.ts';
+import { type Resource, type Step, STEPS } from '../model/resource.ts';
+import type { Cause } from '../model/verdict.ts';
+import { retryInMs } from './progress.ts';
+import type { Circumstances, Standing } from './standing.ts';
+import { nextStop } from './stop.ts';
+import type { Intent, Policy, Work } from './types.ts';
+import type { Vetoes } from './veto.ts';
+
+const PORT_WATCH_MS = 5000;
+
+/** What happens to a leak now, and what to say about it. */
+export interface Decision extends Cause {
+  readonly phase: Phase;
+  readonly progress?: Progress;
+  readonly intent?: Intent;
+  readonly work?: Work;
+  readonly wakeInMs?: number;
+}
+
+export function mayAct({ judged, wait }: Standing, policy: Policy): boolean {
+  if (policy.mode === 'look' || policy.skips?.(judged.owner)) return false;
+  return policy.mode === 'enforce' || wait.approval !== undefined;
+}
+
+export function decide(standing: Standing, vetoes: Vetoes, now: Circumstances): Decision {
+  const { judged, wait, held, graceLeftMs, leaked } = standing;
+  // A replacement may claim the port at any moment, and that must be noticed within the short grace.
+  const watchMs = graceLeftMs > 0 && leaked.some(({ ports }) => ports?.length) ? PORT_WATCH_MS : Infinity;
+  if (held) return { phase: 'Held', ...held, progress: interrupted(wait.progress), wakeInMs: watchMs };
+  if (graceLeftMs > 0) {
+    const wakeInMs = Math.min(graceLeftMs, watchMs);
+    return { phase: 'Suspected', reason: 'Grace', message: '', progress: wait.progress, wakeInMs };
+  }
+
+  const collectable = leaked.filter(({ kind }) => now.policy.collect.has(kind));
+  const idle = { progress: wait.progress };
+  if (collectable.length === 0) {
+    return { phase: 'Confirmed', reason: 'NotCollected', message: '--collect leaves these kinds out', ...idle };
+  }
+  const key = ownerKey(judged.owner);
+  const resources = collectable.filter((resource) => vetoes.against(resource, key) === undefined);
+  const obstacle = wait.running
+    ? unstoppable(standing, now.policy)
+    : vetoed(collectable, resources, (resource) => vetoes.against(resource, key));
+  if (obstacle) return { phase: 'Held', ...obstacle, ...idle };
+  return advance(standing, resources, vetoes, now);
+}
+
+/** After a hold, stopping starts from the beginning, with the whole delay and timeouts. */
+const interrupted = (progress: Progress | undefined): Progress | undefined =>
+  progress?.removed.length ? { ...progress, signalled: [] } : undefined;
+
+/** Nothing of a running owner is removed, so what cannot be stopped holds all the rest. */
+function unstoppable({ judged, leaked }: Standing, policy: Policy): Cause | undefined {
+  const live = leaked.filter((resource) => resource.live);
+  const excluded = live.find(({ kind }) => !policy.collect.has(kind));
+  if (excluded) {
+    return { reason: 'StillRunning', message: `its ${excluded.kind} still runs, and --collect leaves that kind out` };
+  }
+  if (live.length > 0) return undefined;
+  return { reason: 'StillRunning', message: `${judged.occupants.slice(0, 3).join(', ')}; allocgc will not stop that` };
+}
+
+function vetoed(
+  collectable: readonly Resource[],
+  free: readonly Resource[],
+  why: (resource: Resource) => string | undefined,
+): Cause | undefined {
+  if (free.length > 0) return undefined;
+  return { reason: 'InUse', message: [...new Set(collectable.map(why))].join(', ') };
+}
+
+function advance(standing: Standing, resources: readonly Resource[], vetoes: Vetoes, now: Circumstances): Decision {
+  const { judged, verdict, wait } = standing;
+  const { timeMs } = now.ledger;
+  const key = ownerKey(judged.owner);
+  const next = wait.running ? 'stop' : firstStep(resources);
+  const failure = wait.progress?.failure?.step === next ? wait.progress.failure : undefined;
+  const failed = failure && {
+    phase: 'Failed' as const,
+    reason: 'StepFailed',
+    message: `step ${next} failed: ${failure.message}`,
+  };
+  if (!mayAct(standing, now.policy)) {
+    return { phase: 'Confirmed', reason: 'NotEnforced', message: '', ...failed, progress: wait.progress };
+  }
+
+  const progress: Progress = { startedAt: timeMs, signalled: [], removed: [], ...wait.progress, failure };
+  const live = resources.filter((resource) => resource.live);
+  const stop = next === 'stop' ? nextStop(live, verdict.stop, progress, timeMs) : undefined;
+  const message = stop?.message ?? `at step ${next}`;
+  const intent = { owner: judged.owner, verdict, resources };
+  const decision = { phase: 'Collecting' as const, reason: 'Teardown', message, ...failed, progress, intent };
+  if (now.seen.busy.has(key)) return decision;
+  const backoffMs = failure ? retryInMs(failure, now.policy.maxBackoffMs, timeMs) : 0;
+  if (backoffMs > 0) return { ...decision, wakeInMs: backoffMs };
+  if (stop?.signals.length === 0) return { ...decision, wakeInMs: stop.wakeInMs };
+
+  const work: Work = {
+    ...intent,
+    approved: wait.approval !== undefined,
+    next,
+    signals: stop?.signals ?? [],
+    isShared: (use) => vetoes.isShared(use, key),
+  };
+  return { ...decision, work, wakeInMs: 0 };
+}
+
+const firstStep = (resources: readonly Resource[]): Step =>
+  resources.map(({ step }) => step).reduce((a, b) => (STEPS.indexOf(a) <= STEPS.indexOf(b) ? a : b));

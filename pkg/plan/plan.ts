@@ -1,0 +1,132 @@
+import { type Entry, isOpenLeak, type Ledger, type Wait } from '../model/ledger.ts';
+import { ownerKey } from '../model/owner.ts';
+import { OPT_IN_KINDS, type Resource } from '../model/resource.ts';
+import type { Judged } from '../model/source.ts';
+import type { Keep } from '../model/verdict.ts';
+import { applyBrake } from './brake.ts';
+import { decide, type Decision, mayAct } from './decide.ts';
+import { shadowFinder } from './ports.ts';
+import { record } from './progress.ts';
+import { assess, type Circumstances, type Standing } from './standing.ts';
+import { collectedStatus, findingStatus, leakStatus } from './status.ts';
+import type { Plan, Policy, Seen } from './types.ts';
+import { findVetoes } from './veto.ts';
+
+/** How long, and how many, collected leaks stay on show. The audit log keeps the rest. */
+const COLLECTED = { keepMs: 10 * 60_000, most: 1000 };
+
+/** Pure: what one look saw, the ledger and the policy give the next ledger and the work that may be done now. */
+export function plan(seen: Seen, before: Ledger, policy: Policy): Plan {
+  const judged = new Map(seen.surveys.flatMap((survey) => survey.judged).map((one) => [ownerKey(one.owner), one]));
+  const { ledger, failures } = withOutcomes({ ...before, timeMs: before.timeMs + seen.elapsedMs }, seen, judged);
+  const { forgotten, tripped } = applyBrake(seen.surveys, ledger, seen.elapsedMs);
+  const shadowsOf = shadowFinder(seen.surveys.flatMap(({ claims }) => claims));
+  const now: Circumstances = { seen, ledger, policy, tripped, shadowsOf };
+
+  const owners = unseenEntries(ledger, seen, judged);
+  const standings: Standing[] = [];
+  let cleared = 0;
+  for (const [key, one] of judged) {
+    const entry = ledger.owners[key];
+    if (one.verdict.is === 'unwanted') standings.push(assess(one, one.verdict, entry, now));
+    else if (one.verdict.is === 'keep') {
+      owners[key] = keptEntry(one, one.verdict, entry, seen.wall);
+      if (entry?.statuses.some(isOpenLeak)) cleared++;
+    }
+  }
+
+  const removable = ({ kind }: Resource): boolean => policy.collect.has(kind);
+  const due = standings.filter((s) => !s.held && s.graceLeftMs === 0 && !s.wait.running && mayAct(s, policy));
+  const vetoes = findVetoes(seen, removable, new Set(due.map((standing) => ownerKey(standing.judged.owner))));
+  const decisions = standings.map((standing) => {
+    const key = ownerKey(standing.judged.owner);
+    const decision = decide(standing, vetoes, now);
+    owners[key] = leakEntry(standing, decision, ledger.owners[key], now);
+    return decision;
+  });
+
+  const clusters = { ...ledger.clusters };
+  for (const { source, cluster } of seen.surveys) if (cluster !== undefined) clusters[source] = cluster;
+  return {
+    ledger: { ...ledger, clusters, owners, forgotten, collected: collectedLeaks(owners, judged, now) },
+    intended: decisions.flatMap(({ intent }) => intent ?? []),
+    work: decisions.flatMap(({ work }) => work ?? []),
+    wakeInMs: decisions.reduce((soonest, { wakeInMs }) => Math.min(soonest, wakeInMs ?? Infinity), Infinity),
+    failures,
+    cleared,
+  };
+}
+
+function withOutcomes(
+  ledger: Ledger,
+  seen: Seen,
+  judged: ReadonlyMap<string, Judged>,
+): Pick<Plan, 'ledger' | 'failures'> {
+  const owners = { ...ledger.owners };
+  const failures = seen.outcomes.filter((outcome) => {
+    const key = ownerKey(outcome.owner);
+    const entry = owners[key];
+    if (!entry?.wait?.progress) return false;
+    const { progress, failed } = record(entry.wait.progress, outcome, judged.get(key)?.resources ?? [], ledger.timeMs);
+    owners[key] = { ...entry, wait: { ...entry.wait, progress } };
+    return failed;
+  });
+  return { ledger: { ...ledger, owners }, failures };
+}
+
+/** Safety rule 4: what could not be seen stays as it was, and its wait stands still. */
+function unseenEntries(ledger: Ledger, seen: Seen, judged: ReadonlyMap<string, Judged>): Record<string, Entry> {
+  const sighted = new Set(seen.surveys.filter(({ blind }) => !blind).map(({ source }) => source));
+  const owners: Record<string, Entry> = {};
+  for (const [key, entry] of Object.entries(ledger.owners)) {
+    if (sighted.has(entry.owner.source) && judged.get(key)?.verdict.is !== 'unknown') continue;
+    owners[key] = entry.wait ? { ...entry, wait: { ...entry.wait, sighted: false } } : entry;
+  }
+  return owners;
+}
+
+function keptEntry({ owner, memo, resources }: Judged, verdict: Keep, entry: Entry | undefined, wall: string): Entry {
+  const statuses = verdict.findings.map((finding) => findingStatus(finding, resources, entry, wall));
+  return { owner, memo, hold: entry?.hold, statuses };
+}
+
+function leakEntry(standing: Standing, decision: Decision, entry: Entry | undefined, now: Circumstances): Entry {
+  const { judged, verdict, leaked } = standing;
+  const kept = { owner: judged.owner, memo: judged.memo, hold: entry?.hold };
+  if (leaked.length === 0) return { ...kept, statuses: [] };
+
+  // The wait runs even for kinds that this process does not collect: another, with other flags, may share the ledger.
+  const collects = leaked.some(({ kind }) => now.policy.collect.has(kind));
+  const finished = !collects && mayAct(standing, now.policy);
+  const wait: Wait = { ...standing.wait, progress: finished ? undefined : decision.progress };
+  if (collects || leaked.some(({ kind }) => !OPT_IN_KINDS.includes(kind))) {
+    return { ...kept, wait, statuses: [leakStatus(standing, decision, entry, now.seen.wall)] };
+  }
+  const kinds = [...new Set(leaked.map(({ kind }) => kind))].join(',');
+  const message = `${verdict.message}; \`allocgc sweep --collect ${kinds}\` removes what is left`;
+  return {
+    ...kept,
+    wait,
+    statuses: [findingStatus({ reason: verdict.reason, message }, leaked, entry, now.seen.wall)],
+  };
+}
+
+/** A leak is Collected when its teardown had begun and this look finds nothing left to collect. */
+function collectedLeaks(
+  owners: Readonly<Record<string, Entry>>,
+  judged: ReadonlyMap<string, Judged>,
+  { ledger, seen, policy }: Circumstances,
+): Ledger['collected'] {
+  const fresh = Object.entries(ledger.owners).flatMap(([key, { owner, wait, statuses }]) => {
+    const [last] = statuses;
+    if (!wait?.progress || !last || owners[key]?.wait?.progress || judged.get(key)?.verdict.is === 'keep') return [];
+    const left = owners[key]?.statuses.flatMap(({ resources }) => resources) ?? [];
+    if (left.some(({ kind }) => policy.collect.has(kind))) return [];
+    return [{ owner, status: collectedStatus(last, wait.progress.removed, seen.wall), at: ledger.timeMs }];
+  });
+  const again = new Set(fresh.map(({ owner }) => ownerKey(owner)));
+  const recent = ledger.collected.filter(
+    ({ owner, at }) => ledger.timeMs - at < COLLECTED.keepMs && !again.has(ownerKey(owner)),
+  );
+  return [...recent, ...fresh].slice(-Math.max(COLLECTED.most, fresh.length));
+}

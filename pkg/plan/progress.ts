@@ -1,0 +1,48 @@
+import type { Progress } from '../model/ledger.ts';
+import { refOf, type Resource, resourceKey } from '../model/resource.ts';
+import type { Outcome } from './types.ts';
+
+const FIRST_BACKOFF_MS = 1000;
+
+/**
+ * Folds a step's outcome into the ledger. A step has failed when it says so, and also when the host disagrees with it.
+ * @param present what the owner has now
+ */
+export function record(
+  progress: Progress,
+  outcome: Outcome,
+  present: readonly Resource[],
+  nowMs: number,
+): { progress: Progress; failed: boolean } {
+  const remaining = new Map(present.map((resource) => [resourceKey(resource), resource]));
+  const gone = outcome.removed.filter((resource) => !remaining.has(resourceKey(resource)));
+  const stubborn = outcome.removed.find((resource) => remaining.has(resourceKey(resource)));
+  const signalled = new Map(progress.signalled.map((sent) => [sent.task, sent]));
+  const survivor = outcome.signalled.find(
+    ({ task, resource }) => signalled.get(task)?.killedAt !== undefined && remaining.get(resourceKey(resource))?.live,
+  );
+  for (const { task, forced } of outcome.signalled) {
+    signalled.set(task, { task, at: signalled.get(task)?.at ?? nowMs, killedAt: forced ? nowMs : undefined });
+  }
+
+  const message =
+    outcome.error ??
+    (stubborn && `${stubborn.kind} ${stubborn.id} is still there after its removal`) ??
+    (survivor && `${survivor.resource.kind} ${survivor.resource.id} still runs after SIGKILL`);
+  const { step } = outcome;
+  const earlier = progress.failure?.step === step ? progress.failure.count : 0;
+  const removed = new Map([...progress.removed, ...gone.map(refOf)].map((ref) => [resourceKey(ref), ref]));
+  return {
+    failed: message !== undefined,
+    progress: {
+      startedAt: progress.startedAt,
+      signalled: [...signalled.values()],
+      removed: [...removed.values()],
+      failure: message === undefined ? undefined : { step, count: earlier + 1, at: nowMs, message },
+    },
+  };
+}
+
+export function retryInMs({ at, count }: NonNullable<Progress['failure']>, maxMs: number, nowMs: number): number {
+  return Math.max(0, at + Math.min(maxMs, FIRST_BACKOFF_MS * 2 ** (count - 1)) - nowMs);
+}

@@ -1,0 +1,105 @@
+import type { Approval, Entry, Ledger, Wait } from '../model/ledger.ts';
+import { isRunning } from '../model/owner.ts';
+import { type Resource, resourceKey } from '../model/resource.ts';
+import type { Judged } from '../model/source.ts';
+import type { Cause, Unwanted } from '../model/verdict.ts';
+import { countsForBrake } from './brake.ts';
+import type { Shadow } from './ports.ts';
+import type { Policy, Seen } from './types.ts';
+
+const OUTAGE_GRACE_MS = 5000;
+
+/** Where a leak stands with the grace, the holds and its approval. */
+export interface Standing {
+  readonly judged: Judged;
+  readonly verdict: Unwanted;
+  readonly wait: Wait;
+  /** What it has, less what the scheduler keeps on purpose. */
+  readonly leaked: readonly Resource[];
+  readonly shadows: readonly Shadow[];
+  readonly graceLeftMs: number;
+  readonly held?: Cause;
+}
+
+export interface Circumstances {
+  readonly seen: Seen;
+  readonly ledger: Ledger;
+  readonly policy: Policy;
+  readonly tripped: ReadonlySet<string>;
+  shadowsOf(resources: readonly Resource[]): Shadow[];
+}
+
+export function assess(judged: Judged, verdict: Unwanted, entry: Entry | undefined, now: Circumstances): Standing {
+  const spared = new Set(verdict.spare.map(resourceKey));
+  const leaked = judged.resources.filter((resource) => !spared.has(resourceKey(resource)));
+  const running = isRunning(judged);
+  const earlier = continuedWait(entry?.wait, verdict, running);
+  const braked = countsForBrake(judged) && (entry?.wait?.braked === true || now.tripped.has(judged.owner.source));
+  const reasons = reasonsToHold(verdict, braked, now.ledger);
+  const approval = now.seen.approve.has(judged.owner.id)
+    ? { verdict: verdict.reason, releases: reasons.map(({ reason }) => reason) }
+    : standingApproval(earlier?.approval, verdict, reasons);
+  const seenMs = earlier ? earlier.seenMs + (earlier.sighted ? now.seen.elapsedMs : 0) : 0;
+  const shadows = now.shadowsOf(leaked);
+  const graceMs = graceFor(verdict, running, shadows, now.policy);
+  return {
+    judged,
+    verdict,
+    leaked,
+    shadows,
+    wait: { seenMs, sighted: true, basis: verdict.basis, running, braked, approval, progress: earlier?.progress },
+    graceLeftMs: approval ? 0 : Math.max(0, graceMs - seenMs),
+    held: operatorsHold(entry, now.ledger) ?? (approval ? undefined : reasons[0]),
+  };
+}
+
+/**
+ * A wait is about one state of affairs. It starts again when the owner comes to life, when it ends without our doing
+ * (a poststop task may be next), or when the ground for condemning a running owner shifts.
+ */
+function continuedWait(wait: Wait | undefined, verdict: Unwanted, running: boolean): Wait | undefined {
+  if (!wait) return undefined;
+  if (running) return wait.running && wait.basis === verdict.basis ? wait : undefined;
+  return wait.running && !wait.progress && !verdict.final ? undefined : wait;
+}
+
+/** Safety rule 5. */
+function graceFor(verdict: Unwanted, running: boolean, shadows: readonly Shadow[], policy: Policy): number {
+  const isOutage = shadows.length > 0 && (verdict.final || !running);
+  return isOutage ? Math.min(OUTAGE_GRACE_MS, policy.graceMs) : policy.graceMs + (verdict.extraGraceMs ?? 0);
+}
+
+/** The holds that an approval releases. */
+function reasonsToHold(verdict: Unwanted, braked: boolean, ledger: Ledger): Cause[] {
+  const reasons = verdict.held ? [verdict.held] : [];
+  if (braked) {
+    reasons.push({
+      reason: 'Brake',
+      message: 'the brake is engaged: most running owners on this node were forgotten at once',
+    });
+  }
+  if (ledger.damaged !== undefined) {
+    reasons.push({
+      reason: 'LedgerDamaged',
+      message: 'the ledger was damaged and may have had a hold on it; `allocgc resume` accepts the loss',
+    });
+  }
+  return reasons;
+}
+
+/** Safety rule 9: an approval lapses when the verdict changes, or a new reason to hold appears. */
+function standingApproval(
+  approval: Approval | undefined,
+  verdict: Unwanted,
+  reasons: readonly Cause[],
+): Approval | undefined {
+  if (approval?.verdict !== verdict.reason) return undefined;
+  return reasons.every(({ reason }) => approval.releases.includes(reason)) ? approval : undefined;
+}
+
+/** Safety rule 9: these beat an approval. */
+function operatorsHold(entry: Entry | undefined, ledger: Ledger): Cause | undefined {
+  if (entry?.hold) return { reason: 'OperatorHold', message: 'an operator holds it; `allocgc release` ends the hold' };
+  if (ledger.paused) return { reason: 'Paused', message: 'this node is paused; `allocgc resume` ends the pause' };
+  return undefined;
+}

@@ -1,0 +1,79 @@
+import type { Ledger } from '../model/ledger.ts';
+import type { Owner } from '../model/owner.ts';
+import type { Resource, Step } from '../model/resource.ts';
+import type { Survey } from '../model/source.ts';
+import type { Unwanted } from '../model/verdict.ts';
+
+export interface Policy {
+  /** `look` never acts, `report` acts on approved leaks only. */
+  readonly mode: 'look' | 'report' | 'enforce';
+  readonly graceMs: number;
+  readonly collect: ReadonlySet<string>;
+  readonly maxBackoffMs: number;
+  /** Owners that this process leaves to others. They are still judged and timed. */
+  readonly skips?: (owner: Owner) => boolean;
+}
+
+/** What became of one step for one owner. */
+export interface Outcome {
+  readonly owner: Owner;
+  readonly step: Step;
+  readonly removed: readonly Resource[];
+  readonly signalled: readonly Signal[];
+  readonly error?: string;
+}
+
+/** Everything that one look learnt. */
+export interface Seen {
+  readonly surveys: readonly Survey[];
+  /** Every resource on the host, whoever owns it. */
+  readonly resources: readonly Resource[];
+  /** Steps that ended before the host was read. */
+  readonly outcomes: readonly Outcome[];
+  /** Keys of the owners with a step under way. */
+  readonly busy: ReadonlySet<string>;
+  /** IDs of the owners that an operator approves with this look. */
+  readonly approve: ReadonlySet<string>;
+  /** Time that counts since the ledger's last look. */
+  readonly elapsedMs: number;
+  readonly wall: string;
+}
+
+export interface Signal {
+  readonly resource: Resource;
+  readonly task: string;
+  /** Absent: the resource's usual stop signal. */
+  readonly name?: string;
+  /** The kill timeout has passed. */
+  readonly forced: boolean;
+}
+
+/** An owner whose teardown is due. */
+export interface Intent {
+  readonly owner: Owner;
+  readonly verdict: Unwanted;
+  /** All that is to be removed, in this stage and later ones. */
+  readonly resources: readonly Resource[];
+}
+
+/** An owner whose teardown may go on now, with nothing to wait for. */
+export interface Work extends Intent {
+  readonly approved: boolean;
+  /** The only step whose stage may run. */
+  readonly next: Step;
+  readonly signals: readonly Signal[];
+  /** Whether anyone but this owner holds `use`. */
+  isShared(use: string): boolean;
+}
+
+export interface Plan {
+  readonly ledger: Ledger;
+  readonly intended: readonly Intent[];
+  readonly work: readonly Work[];
+  /** When a wait ends or should be checked; Infinity when nothing waits. */
+  readonly wakeInMs: number;
+  /** Steps that this look found to have failed. */
+  readonly failures: readonly { readonly owner: Owner; readonly step: Step }[];
+  /** Suspects that are wanted again. */
+  readonly cleared: number;
+}

@@ -1,0 +1,29 @@
+import type { Clock } from '../model/clock.ts';
+
+/** The loop's sleep. A ring only ever shortens it, and one that comes during a pass is kept for the next sleep. */
+export class Alarm {
+  readonly #clock: Clock;
+  #dueAt = Infinity;
+  #sleeper: { wake: () => void; cancel?: () => void } | undefined;
+
+  constructor(clock: Clock) {
+    this.#clock = clock;
+  }
+
+  ringWithin(ms: number): void {
+    const now = this.#clock.monotonic();
+    this.#dueAt = Math.min(this.#dueAt, now + ms);
+    if (!this.#sleeper) return;
+    this.#sleeper.cancel?.();
+    this.#sleeper.cancel = this.#clock.after(Math.max(0, this.#dueAt - now), this.#sleeper.wake);
+  }
+
+  async sleep(ms: number): Promise<void> {
+    await new Promise<void>((wake) => {
+      this.#sleeper = { wake };
+      this.ringWithin(ms);
+    });
+    this.#sleeper = undefined;
+    this.#dueAt = Infinity;
+  }
+}

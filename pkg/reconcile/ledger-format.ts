@@ -1,0 +1,79 @@
+import { z } from 'zod';
+import { type Ledger, PHASES } from '../model/ledger.ts';
+import { STEPS } from '../model/resource.ts';
+
+const owner = z.object({
+  source: z.string(),
+  id: z.string(),
+  name: z.string().optional(),
+  namespace: z.string().optional(),
+});
+
+const resources = z.array(z.object({ kind: z.string(), id: z.string(), detail: z.string() }));
+
+const status = z.object({
+  phase: z.enum(PHASES),
+  reason: z.string(),
+  because: z.string(),
+  message: z.string(),
+  firstSeen: z.string(),
+  since: z.string(),
+  resources,
+  shadows: z.array(z.number()),
+});
+
+const progress = z.object({
+  startedAt: z.number(),
+  signalled: z.array(z.object({ task: z.string(), at: z.number(), killedAt: z.number().optional() })),
+  removed: resources,
+  failure: z.object({ step: z.enum(STEPS), count: z.number(), at: z.number(), message: z.string() }).optional(),
+});
+
+const wait = z.object({
+  seenMs: z.number(),
+  sighted: z.boolean(),
+  basis: z.string(),
+  running: z.boolean(),
+  braked: z.boolean(),
+  approval: z.object({ verdict: z.string(), releases: z.array(z.string()) }).optional(),
+  progress: progress.optional(),
+});
+
+const entry = z.object({
+  owner,
+  memo: z.unknown().optional(),
+  hold: z.boolean().optional(),
+  wait: wait.optional(),
+  statuses: z.array(status),
+});
+
+const ledger: z.ZodType<Ledger> = z.object({
+  version: z.literal(1),
+  timeMs: z.number(),
+  tickedAt: z.number(),
+  paused: z.boolean(),
+  damaged: z.string().optional(),
+  clusters: z.record(z.string(), z.string()),
+  owners: z.record(z.string(), entry),
+  forgotten: z.array(z.object({ source: z.string(), key: z.string(), at: z.number() })),
+  collected: z.array(z.object({ owner, status, at: z.number() })),
+});
+
+const laterFormat = z.object({ version: z.int().min(2) });
+
+export const encodeLedger = (value: Ledger): string => `${JSON.stringify(value)}\n`;
+
+/** Returns undefined for a damaged ledger. Throws for that of a later release, which is sound and must stay. */
+export function decodeLedger(text: string): Ledger | undefined {
+  let json: unknown;
+  try {
+    json = JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+  const { data } = ledger.safeParse(json);
+  if (data) return data;
+  const later = laterFormat.safeParse(json).data;
+  if (later) throw new Error(`it has format ${later.version}, which takes a later release of allocgc`);
+  return undefined;
+}

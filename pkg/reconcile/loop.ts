@@ -1,0 +1,22 @@
+import type { Clock } from '../model/clock.ts';
+import type { Reconciler } from './reconciler.ts';
+
+const JITTER = 0.1;
+/** Leaves the host lock free for a moment, even while there is work. */
+export const MIN_SLEEP_MS = 50;
+export const AGENT_MAX_BACKOFF_MS = 5 * 60_000;
+
+/** The node agent: passes until `stop`. A failed pass is reported to the listener and tried again. */
+export async function runLoop(
+  reconciler: Reconciler,
+  clock: Clock,
+  intervalMs: number,
+  stop: AbortSignal,
+): Promise<void> {
+  stop.addEventListener('abort', () => reconciler.alarm.ringWithin(0), { once: true });
+  while (!stop.aborted) {
+    const look = await reconciler.pass(undefined, stop).catch(() => undefined);
+    const timerMs = intervalMs * (1 - JITTER * clock.random());
+    await reconciler.alarm.sleep(Math.max(MIN_SLEEP_MS, Math.min(timerMs, look?.wakeInMs ?? Infinity)));
+  }
+}

@@ -1,0 +1,170 @@
+import { type Clock, within } from '../model/clock.ts';
+import { type Collector, isCollector, type Reader, type Release } from '../model/collector.ts';
+import type { Ledger } from '../model/ledger.ts';
+import { type Resource, type Stage, STAGES, type Step } from '../model/resource.ts';
+import type { Source, Survey } from '../model/source.ts';
+import { plan } from '../plan/plan.ts';
+import type { Plan, Policy, Work } from '../plan/types.ts';
+import { Alarm } from './alarm.ts';
+import type { Audit } from './audit.ts';
+import { type LedgerFile, LedgerStore } from './ledger-store.ts';
+import { SharedLock } from './lock.ts';
+import { observe } from './observe.ts';
+import { survey } from './survey.ts';
+import { type StepHook, Teardown } from './teardown.ts';
+
+const GUARD_MS = 10_000;
+const NOBODY: ReadonlySet<string> = new Set();
+
+/** Everything that the loop touches: a real host, or a simulated one. */
+export interface Machine {
+  readonly sources: readonly Source[];
+  readonly clock: Clock;
+  readonly ledger: LedgerFile;
+  readonly audit: Audit;
+  /** Takes the host-wide lock. */
+  readonly lock: () => Promise<Release>;
+  readonly hook?: StepHook;
+}
+
+/** One reading of the host and the servers, with what the planner made of it. */
+export interface Look extends Plan {
+  readonly surveys: readonly Survey[];
+  readonly notes: readonly string[];
+}
+
+/** Hears what happens. It must return at once: reporting never delays a teardown. */
+export interface Listener {
+  looked?(look: Look): void;
+  removed?(resource: Resource, succeeded: boolean): void;
+  /** A pass has ended, with its last look or with an error. */
+  passed?(result: Look | Error, durationMs: number): void;
+}
+
+const inStage = (stage: readonly Step[], step: Step): boolean => stage.includes(step);
+
+export class Reconciler {
+  /** Rings when the next pass should not wait for the timer. */
+  readonly alarm: Alarm;
+  readonly #machine: Machine;
+  readonly #policy: Policy;
+  readonly #listener: Listener;
+  readonly #maxGapMs: number;
+  readonly #readers: readonly Reader[];
+  readonly #collectors: readonly Collector[];
+  readonly #store: LedgerStore;
+  readonly #lock: SharedLock;
+  readonly #teardown: Teardown;
+  #lookedAt: number | undefined;
+
+  /** @param intervalMs the longest planned time between two passes */
+  constructor(machine: Machine, policy: Policy, intervalMs: number, listener: Listener = {}) {
+    this.#machine = machine;
+    this.#policy = policy;
+    this.#listener = listener;
+    this.#maxGapMs = intervalMs * 1.1 + 30_000;
+    this.#readers = [...new Set(machine.sources.flatMap(({ needs }) => needs))];
+    this.#collectors = this.#readers.filter(isCollector);
+    this.#store = new LedgerStore(machine.ledger);
+    this.#lock = new SharedLock(machine.lock);
+    this.alarm = new Alarm(machine.clock);
+    this.#teardown = new Teardown({
+      ...machine,
+      collectors: this.#collectors,
+      lock: this.#lock,
+      onRemoval: (resource, succeeded) => listener.removed?.(resource, succeeded),
+      onLateOutcome: () => this.alarm.ringWithin(200),
+    });
+  }
+
+  /** One look that takes no lock and writes nothing. */
+  async scan(approve = NOBODY): Promise<Look> {
+    return this.#plan(await this.#store.load(), approve);
+  }
+
+  /** One pass: look, take each due owner as far down the teardown path as it goes without waiting, and look again. */
+  async pass(approve = NOBODY, stop?: AbortSignal): Promise<Look> {
+    const { clock } = this.#machine;
+    const startedAt = clock.monotonic();
+    try {
+      const look = await this.#lock.during(async () => {
+        const first = await this.#look(approve);
+        let going = first.work;
+        for (const stage of STAGES) {
+          const due = going.filter((work) => inStage(stage, work.next));
+          if (due.length > 0 && !stop?.aborted) going = await this.#stage(stage, due);
+        }
+        return first.work.length > 0 ? this.#look() : first;
+      });
+      this.#listener.passed?.(look, clock.monotonic() - startedAt);
+      return look;
+    } catch (error) {
+      this.#lookedAt = undefined;
+      this.#listener.passed?.(error as Error, clock.monotonic() - startedAt);
+      throw error;
+    }
+  }
+
+  /** Safety rule 1: only the look taken here, right before the steps and under their guard, authorises them. */
+  async #stage(stage: Stage, expected: readonly Work[]): Promise<readonly Work[]> {
+    const guard = this.#collectors.find((collector) => collector.guard && inStage(stage, collector.guard.step))?.guard;
+    let release: Release | undefined;
+    try {
+      if (guard) release = await within(this.#machine.clock, GUARD_MS, 'locking', (signal) => guard.acquire(signal));
+    } catch (error) {
+      this.#teardown.fail(expected, error);
+      return [];
+    }
+    try {
+      const { work } = await this.#look();
+      const due = work.filter(({ next }) => inStage(stage, next));
+      const through = await this.#teardown.run(stage, due, guard !== undefined);
+      return [...work.filter(({ next }) => !inStage(stage, next)), ...through.flatMap((one) => after(stage, one))];
+    } finally {
+      release?.();
+    }
+  }
+
+  async #look(approve = NOBODY): Promise<Look> {
+    const look = await this.#plan(await this.#store.load(), approve);
+    const saved = { ...look, ledger: await this.#store.save(look.ledger) };
+    this.#listener.looked?.(saved);
+    return saved;
+  }
+
+  async #plan(ledger: Ledger, approve: ReadonlySet<string>): Promise<Look> {
+    const { sources, clock } = this.#machine;
+    const { outcomes, busy } = this.#teardown.drain();
+    const host = await observe(this.#readers, clock);
+    const surveys = await Promise.all(sources.map((source) => survey(source, host, ledger, clock)));
+    const now = clock.monotonic();
+    const elapsedMs = this.#elapsed(ledger, now);
+    const wall = new Date(clock.wall()).toISOString();
+    const next = plan(
+      { surveys, resources: host.resources, outcomes, busy, approve, elapsedMs, wall },
+      ledger,
+      this.#policy,
+    );
+    // While nothing is being timed the clock stands still, so a healthy node does not rewrite its ledger.
+    const { timeMs, tickedAt } = isTiming(next.ledger) ? { timeMs: next.ledger.timeMs, tickedAt: now } : ledger;
+    return { ...next, ledger: { ...next.ledger, timeMs, tickedAt }, surveys, notes: host.notes };
+  }
+
+  /** Safety rule 5: only time between two looks of a process that was awake counts, and it counts once. */
+  #elapsed(ledger: Ledger, now: number): number {
+    const lookedAt = this.#lookedAt ?? now;
+    this.#lookedAt = now;
+    const elapsedMs = now - Math.max(lookedAt, ledger.tickedAt);
+    return elapsedMs > 0 && elapsedMs <= this.#maxGapMs ? elapsedMs : 0;
+  }
+}
+
+const isTiming = ({ owners, forgotten, collected }: Ledger): boolean =>
+  forgotten.length > 0 || collected.length > 0 || Object.values(owners).some(({ wait }) => wait);
+
+/** Guesses where an owner goes next, so that the pass knows which stages are worth a look. */
+function after(stage: Stage, work: Work): Work[] {
+  const later = STAGES.slice(STAGES.indexOf(stage) + 1).flat();
+  const next = later.find((step) => work.resources.some((resource) => resource.step === step));
+  return next && work.next !== 'stop' ? [{ ...work, next }] : [];
+}

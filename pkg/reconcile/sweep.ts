@@ -1,0 +1,94 @@
+import type { Entry, Ledger, Phase } from '../model/ledger.ts';
+import { type Owner, ownerKey } from '../model/owner.ts';
+import type { Intent, Policy } from '../plan/types.ts';
+import { MIN_SLEEP_MS } from './loop.ts';
+import { type Listener, type Look, type Machine, Reconciler } from './reconciler.ts';
+
+const TRIES = 3;
+const LOOK_EVERY_MS = 5000;
+const FULL_ID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
+const UNDER_WAY: readonly Phase[] = ['Suspected', 'Collecting', 'Failed'];
+
+export interface SweepOptions extends Pick<Policy, 'graceMs' | 'collect'> {
+  /** Full IDs. They limit the sweep, and approve those owners. */
+  readonly named: ReadonlySet<string>;
+}
+
+export interface Swept {
+  readonly look: Look;
+  readonly collected: Ledger['collected'];
+}
+
+const sweepPolicy = ({ graceMs, collect, named }: SweepOptions): Required<Policy> => ({
+  mode: 'enforce',
+  graceMs,
+  collect,
+  maxBackoffMs: 1000,
+  skips: ({ id }) => named.size > 0 && !named.has(id),
+});
+
+/** Passes until every leak that was there at the start is Collected, Held, out of tries, or cannot be seen. */
+export async function sweep(machine: Machine, options: SweepOptions, listener: Listener = {}): Promise<Swept> {
+  const policy = sweepPolicy(options);
+  const tries = new Map<string, number>();
+  const givenUp = new Set<string>();
+  const skips = (owner: Owner): boolean => policy.skips(owner) || givenUp.has(ownerKey(owner));
+  /** Later suspects are left for the next sweep, or a busy node would never let this one end. */
+  let awaited: Set<string> | undefined;
+  const touched = new Set<string>();
+
+  const reconciler = new Reconciler(machine, { ...policy, skips }, LOOK_EVERY_MS, {
+    ...listener,
+    looked(look) {
+      for (const { owner, step } of look.failures) {
+        const attempt = `${step} ${ownerKey(owner)}`;
+        tries.set(attempt, (tries.get(attempt) ?? 0) + 1);
+        if (tries.get(attempt) === TRIES) givenUp.add(ownerKey(owner));
+      }
+      const leaks = Object.entries(look.ledger.owners).filter(([, entry]) => entry.wait && !policy.skips(entry.owner));
+      awaited ??= new Set(leaks.map(([key]) => key));
+      for (const [key] of leaks) touched.add(key);
+      listener.looked?.(look);
+    },
+  });
+
+  const isPending = ([key, { owner, wait, statuses }]: [string, Entry]): boolean =>
+    wait?.sighted === true &&
+    !skips(owner) &&
+    statuses.some(
+      ({ phase, resources }) =>
+        UNDER_WAY.includes(phase) &&
+        (phase !== 'Suspected' || awaited?.has(key)) &&
+        resources.some(({ kind }) => options.collect.has(kind)),
+    );
+
+  let look = await reconciler.pass(options.named);
+  while (Object.entries(look.ledger.owners).some(isPending)) {
+    await reconciler.alarm.sleep(Math.max(MIN_SLEEP_MS, Math.min(look.wakeInMs, LOOK_EVERY_MS)));
+    look = await reconciler.pass();
+  }
+  return { look, collected: look.ledger.collected.filter(({ owner }) => touched.has(ownerKey(owner))) };
+}
+
+/**
+ * What a sweep would do once the grace is over. Changes nothing.
+ * Throws when a name is only the start of an owner's ID: an approval takes the whole of it (safety rule 8).
+ */
+export async function rehearse(
+  machine: Machine,
+  options: SweepOptions,
+): Promise<{ look: Look; work: readonly Intent[] }> {
+  const policy = sweepPolicy(options);
+  const look = await new Reconciler(machine, { ...policy, mode: 'look' }, LOOK_EVERY_MS).scan();
+  const ids = look.surveys.flatMap(({ judged }) => judged.map(({ owner }) => owner.id));
+  for (const name of options.named) {
+    if (ids.includes(name) || FULL_ID.test(name)) continue;
+    const meant = ids.filter((id) => name !== '' && id.startsWith(name.toLowerCase()));
+    throw new Error(
+      `"${name}" is not the full ID of an owner${meant.length === 1 ? `. Did you mean ${meant.join()}?` : ''}`,
+    );
+  }
+  const unhindered = { ...policy, graceMs: 0, maxBackoffMs: 0 };
+  const { intended } = await new Reconciler(machine, unhindered, LOOK_EVERY_MS).scan(options.named);
+  return { look, work: intended };
+}

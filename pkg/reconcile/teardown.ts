@@ -1,0 +1,193 @@
+import { type Clock, type Deadline, deadline } from '../model/clock.ts';
+import type { Collector } from '../model/collector.ts';
+import { groupBy } from '../model/group.ts';
+import { type Owner, ownerKey } from '../model/owner.ts';
+import { refOf, type Resource, type Stage, type Step } from '../model/resource.ts';
+import { messageOf } from '../model/verdict.ts';
+import type { Outcome, Work } from '../plan/types.ts';
+import type { Audit, AuditRecord } from './audit.ts';
+import type { SharedLock } from './lock.ts';
+
+const STEP_DEADLINE_MS = 60_000;
+/** An owner whose step takes longer leaves the pass. It goes on after the next look, with a fresh verdict. */
+const PATIENCE_MS = 2000;
+
+/** Called around every step. A test makes the step fail by throwing, hang by never settling, or crash by exiting. */
+export type StepHook = (when: 'before' | 'after', step: Step, owners: readonly Owner[]) => Promise<void> | void;
+
+export interface TeardownParts {
+  readonly collectors: readonly Collector[];
+  readonly clock: Clock;
+  readonly audit: Audit;
+  readonly lock: SharedLock;
+  readonly hook?: StepHook;
+  /** Told of each resource whose removal was tried. */
+  readonly onRemoval: (resource: Resource, succeeded: boolean) => void;
+  /** Told when a step that was left in the background has ended. */
+  readonly onLateOutcome: () => void;
+}
+
+const resourcesAt = (work: Work, step: Step): readonly Resource[] =>
+  step === 'stop' ? work.signals.map(({ resource }) => resource) : work.resources.filter((r) => r.step === step);
+
+/** Carries out the planner's work, each step as one batch across owners. It decides nothing. */
+export class Teardown {
+  readonly #parts: TeardownParts;
+  readonly #busy = new Set<string>();
+  #outcomes: Outcome[] = [];
+
+  constructor(parts: TeardownParts) {
+    this.#parts = parts;
+  }
+
+  /** The steps that have ended since the last call, and the owners whose step has not. */
+  drain(): { outcomes: readonly Outcome[]; busy: ReadonlySet<string> } {
+    const outcomes = this.#outcomes;
+    this.#outcomes = [];
+    return { outcomes, busy: new Set(this.#busy) };
+  }
+
+  /** Records a step that could not even start. */
+  fail(batch: readonly Work[], error: unknown): void {
+    for (const { owner, next } of batch) {
+      this.#outcomes.push({ owner, step: next, removed: [], signalled: [], error: messageOf(error) });
+    }
+  }
+
+  /**
+   * Runs a stage's steps in order. An owner goes on to the next step only when its last one succeeded in time.
+   * @param guarded nothing may outlast the stage's guard, so every step is waited for
+   * @returns the owners that came through
+   */
+  async run(stage: Stage, batch: readonly Work[], guarded: boolean): Promise<readonly Work[]> {
+    let going = batch;
+    for (const step of stage) {
+      const concerned = going.filter((work) => resourcesAt(work, step).length > 0);
+      if (concerned.length === 0) continue;
+      const behind = await this.#step(step, concerned, guarded);
+      going = going.filter((work) => !behind.has(work));
+    }
+    return going;
+  }
+
+  /** Returns the owners that failed or are still at it. */
+  async #step(step: Step, batch: readonly Work[], guarded: boolean): Promise<ReadonlySet<Work>> {
+    const { clock, lock, onLateOutcome } = this.#parts;
+    const behind = new Set(batch);
+    const limit = deadline(clock, STEP_DEADLINE_MS);
+    const started = this.#start(step, batch, limit);
+    let late = false;
+    const ended = batch.map(async (work) => {
+      this.#busy.add(ownerKey(work.owner));
+      const outcome = await this.#finish(step, work, started, limit);
+      this.#busy.delete(ownerKey(work.owner));
+      this.#outcomes.push(outcome);
+      if (late) onLateOutcome();
+      else if (outcome.error === undefined) behind.delete(work);
+    });
+    const all = lock.during(() => Promise.all(ended)).finally(() => limit.cancel());
+    await new Promise<unknown>((resolve, reject) => {
+      const cancel = guarded ? undefined : clock.after(PATIENCE_MS, () => resolve(undefined));
+      all.then(resolve, reject).finally(cancel);
+    });
+    late = true;
+    return behind;
+  }
+
+  /** Writes the audit records, then starts every operation. */
+  async #start(step: Step, batch: readonly Work[], limit: Deadline): Promise<Map<Resource, Promise<void>>> {
+    const { audit, hook, clock } = this.#parts;
+    const owners = batch.map(({ owner }) => owner);
+    await hook?.('before', step, owners);
+    const time = new Date(clock.wall()).toISOString();
+    const auditedAt = clock.monotonic();
+    await audit(batch.map((work) => auditRecord(step, work, time)));
+    limit.signal.throwIfAborted();
+    // Safety rule 1: a stalled disk is a wait too, and the verdict is not acted on after it.
+    if (clock.monotonic() - auditedAt > PATIENCE_MS) throw new Error('the audit log took too long to write');
+
+    const operations = step === 'stop' ? this.#signal(batch, limit) : this.#remove(step, batch, limit);
+    // Each is awaited by its owner a moment later; a rejection before that must not end the process.
+    for (const operation of operations.values()) operation.catch(() => undefined);
+    return operations;
+  }
+
+  #signal(batch: readonly Work[], { signal }: Deadline): Map<Resource, Promise<void>> {
+    const send = async (resource: Resource, name: string | undefined): Promise<void> => {
+      const collector = this.#collectorOf(resource);
+      if (!collector.kill) throw new Error(`a ${resource.kind} cannot be signalled`);
+      await collector.kill(resource, name, signal);
+    };
+    return new Map(
+      batch.flatMap(({ signals }) => signals).map(({ resource, name }) => [resource, send(resource, name)]),
+    );
+  }
+
+  #remove(step: Step, batch: readonly Work[], { signal }: Deadline): Map<Resource, Promise<void>> {
+    const workOf = new Map(batch.flatMap((work) => resourcesAt(work, step).map((resource) => [resource, work])));
+    const isShared = (resource: Resource, use: string): boolean => workOf.get(resource)?.isShared(use) ?? true;
+    const operations = new Map<Resource, Promise<void>>();
+    for (const [collector, resources] of groupBy(workOf.keys(), (resource) => [this.#collectorOf(resource)])) {
+      const results = collector.remove(resources, { signal, isShared });
+      resources.forEach((resource, i) => operations.set(resource, results[i] ?? Promise.resolve()));
+    }
+    return operations;
+  }
+
+  async #finish(
+    step: Step,
+    work: Work,
+    started: Promise<Map<Resource, Promise<void>>>,
+    limit: Deadline,
+  ): Promise<Outcome> {
+    const { hook, onRemoval } = this.#parts;
+    const resources = resourcesAt(work, step);
+    const results = await Promise.allSettled(
+      resources.map((resource) =>
+        limit.race(
+          `${resource.kind} ${resource.id}`,
+          started.then((operations) => operations.get(resource)),
+        ),
+      ),
+    );
+    const done = resources.filter((_, i) => results[i]?.status === 'fulfilled');
+    const errors = results.flatMap((result) => (result.status === 'rejected' ? [messageOf(result.reason)] : []));
+    if (step !== 'stop') for (const resource of resources) onRemoval(resource, done.includes(resource));
+    try {
+      if (hook && errors.length === 0) await limit.race(step, Promise.resolve(hook('after', step, [work.owner])));
+    } catch (error) {
+      errors.push(messageOf(error));
+    }
+    return {
+      owner: work.owner,
+      step,
+      removed: step === 'stop' ? [] : done,
+      signalled: step === 'stop' ? work.signals.filter(({ resource }) => done.includes(resource)) : [],
+      error: errors[0],
+    };
+  }
+
+  #collectorOf({ kind }: Resource): Collector {
+    const collector = this.#parts.collectors.find(({ kinds }) => kinds.includes(kind));
+    if (!collector) throw new Error(`no collector removes a ${kind}`);
+    return collector;
+  }
+}
+
+function auditRecord(step: Step, work: Work, time: string): AuditRecord {
+  const { owner, verdict, approved, signals } = work;
+  return {
+    version: 1,
+    time,
+    action: step === 'stop' ? 'signal' : 'remove',
+    step,
+    owner,
+    reason: verdict.reason,
+    evidence: verdict.evidence,
+    approved,
+    resources:
+      step === 'stop'
+        ? signals.map(({ resource, name }) => ({ ...refOf(resource), signal: name ?? 'default' }))
+        : resourcesAt(work, step).map(refOf),
+  };
+}

@@ -1,0 +1,115 @@
+import { createHash } from 'node:crypto';
+import { type Entry, isOpenLeak, type Ledger, type Phase, type Status } from '../model/ledger.ts';
+import { type Owner, ownerKey } from '../model/owner.ts';
+import { refOf, type ResourceRef } from '../model/resource.ts';
+import type { Look } from '../reconcile/reconciler.ts';
+import { clip } from './text.ts';
+
+const API_VERSION = 'allocgc.dev/v1alpha1';
+const MAX_NAME = 256;
+const MAX_MESSAGE = 1024;
+
+export interface Condition {
+  readonly type: 'Confirmed' | 'Held' | 'Collected';
+  readonly status: 'True' | 'False';
+  readonly reason: string;
+  readonly message: string;
+  readonly lastTransitionTime: string;
+}
+
+/** The one object behind `-o json` and `/leaks`. */
+export interface Leak {
+  readonly apiVersion: typeof API_VERSION;
+  readonly kind: 'Leak';
+  readonly metadata: { readonly name: string };
+  readonly spec: { readonly node: string; readonly owner: Owner; readonly approved: boolean; readonly hold: boolean };
+  readonly status: {
+    readonly phase: Phase;
+    readonly reason: string;
+    readonly message: string;
+    readonly firstSeen: string;
+    readonly resources: readonly ResourceRef[];
+    readonly conditions: readonly Condition[];
+  };
+}
+
+export const leakList = (items: readonly Leak[]): object => ({ apiVersion: 'v1', kind: 'List', items });
+
+/** A Kubernetes name that is unique in a cluster, also for owners such as `address-172.26.64.9` that every node may have. */
+function nameOf(node: string, owner: Owner, status: Status): string {
+  const finding = status.phase === 'Reported' ? status.reason : '';
+  const hash = createHash('sha256')
+    .update(JSON.stringify([node, ownerKey(owner), finding]))
+    .digest('hex');
+  const readable = `${owner.source}-${owner.id}`
+    .toLowerCase()
+    .replace(/[^a-z0-9]+/g, '-')
+    .slice(0, 50);
+  return `${readable.replace(/-$/, '')}-${hash.slice(0, 8)}`;
+}
+
+function conditionsOf({ phase, because, since }: Status, message: string): Condition[] {
+  const condition = (type: Condition['type'], holds: boolean): Condition => ({
+    type,
+    status: holds ? 'True' : 'False',
+    reason: because,
+    message: holds ? message : '',
+    lastTransitionTime: since,
+  });
+  return [
+    condition('Confirmed', ['Confirmed', 'Collecting', 'Collected', 'Failed'].includes(phase)),
+    condition('Held', phase === 'Held'),
+    condition('Collected', phase === 'Collected'),
+  ];
+}
+
+function toLeak(node: string, { owner, hold, wait }: Omit<Entry, 'statuses'>, status: Status): Leak {
+  const message = clip(status.message, MAX_MESSAGE);
+  return {
+    apiVersion: API_VERSION,
+    kind: 'Leak',
+    metadata: { name: nameOf(node, owner, status) },
+    spec: {
+      node,
+      owner: { ...owner, name: owner.name && clip(owner.name, MAX_NAME) },
+      approved: wait?.approval !== undefined,
+      hold: hold === true,
+    },
+    status: {
+      phase: status.phase,
+      reason: status.reason,
+      message,
+      firstSeen: status.firstSeen,
+      resources: status.resources.map((resource) => ({ ...resource, detail: clip(resource.detail, MAX_NAME) })),
+      conditions: conditionsOf(status, message),
+    },
+  };
+}
+
+/** The ledger's leaks and findings, and those of `collected` that have not come back. */
+export function leaksOf(node: string, ledger: Ledger, collected: Ledger['collected'] = []): Leak[] {
+  const stillGone = collected.filter(({ owner }) => !ledger.owners[ownerKey(owner)]?.statuses.some(isOpenLeak));
+  return [
+    ...Object.values(ledger.owners).flatMap((entry) => entry.statuses.map((status) => toLeak(node, entry, status))),
+    ...stillGone.map(({ owner, status }) => toLeak(node, { owner }, status)),
+  ];
+}
+
+/** What a blind look found on the host, and could not judge. */
+export function unjudgedOf(node: string, { surveys, ledger }: Look, wall: string): Leak[] {
+  return surveys
+    .flatMap(({ judged }) => judged)
+    .filter(({ owner, verdict }) => verdict.is === 'unknown' && !ledger.owners[ownerKey(owner)]?.statuses.length)
+    .map(({ owner, verdict, resources }) =>
+      toLeak(node, ledger.owners[ownerKey(owner)] ?? { owner }, {
+        phase: 'Reported',
+        reason: 'Unknown',
+        because: verdict.reason,
+        message: verdict.message,
+        firstSeen: wall,
+        since: wall,
+        resources: resources.map(refOf),
+        shadows: [],
+      }),
+    );
+}

@@ -1,0 +1,100 @@
+import { type DestinationStream, type Logger, pino } from 'pino';
+import { isOpenLeak, type Status } from '../model/ledger.ts';
+import { type Owner, ownerKey } from '../model/owner.ts';
+import type { Listener, Look } from '../reconcile/reconciler.ts';
+import { blindness } from '../reconcile/survey.ts';
+import { damageWarning } from './summary.ts';
+import { clip, inertJson } from './text.ts';
+
+export function createLogger(level: string, destination: DestinationStream = process.stderr): Logger {
+  const options = {
+    level,
+    base: undefined,
+    timestamp: pino.stdTimeFunctions.isoTime,
+    formatters: { level: (label: string) => ({ level: label }) },
+  };
+  return pino(options, { write: (line) => destination.write(inertJson(line)) });
+}
+
+/** Something that is true for now. It is logged when it begins or changes, and `ended` when it no longer is. */
+interface Fact {
+  readonly state: string;
+  readonly level: 'info' | 'warn' | 'error';
+  readonly fields: object;
+  readonly message: string;
+  readonly ended?: string;
+}
+
+const about = ({ id, source, name, namespace }: Owner): object => ({
+  owner: id,
+  source,
+  name: name && clip(name, 256),
+  namespace,
+});
+
+function statusFact(owner: Owner, status: Status): Fact {
+  const { phase, reason, because, message, resources, shadows } = status;
+  return {
+    state: [phase, reason, because, shadows.length > 0].join(),
+    level: phase === 'Failed' ? 'error' : phase === 'Held' || shadows.length > 0 ? 'warn' : 'info',
+    fields: { ...about(owner), phase, reason, because, resources: resources.length },
+    message,
+    ended: isOpenLeak(status) ? 'no longer a leak' : undefined,
+  };
+}
+
+function* factsOf(look: Look, collectedBefore: ReadonlySet<string>): Generator<[string, Fact]> {
+  const { ledger, surveys, notes } = look;
+  for (const survey of surveys) {
+    const { source } = survey;
+    const blind = blindness(survey);
+    if (blind) {
+      const { reason, message } = blind;
+      const fields = { source, blind: reason };
+      yield [`blind ${source}`, { state: reason, level: 'error', fields, message, ended: 'no longer blind' }];
+    }
+    for (const { owner, verdict } of survey.judged) {
+      if (survey.blind || verdict.is === 'unwanted' || verdict.reason === 'Wanted') continue;
+      if (ledger.owners[ownerKey(owner)]?.statuses.length) continue;
+      const { reason, message } = verdict;
+      yield [`kept ${ownerKey(owner)}`, { state: reason, level: 'info', fields: { ...about(owner), reason }, message }];
+    }
+  }
+  for (const { owner, status, at } of ledger.collected) {
+    if (!collectedBefore.has(`${ownerKey(owner)}@${at}`)) yield [ownerKey(owner), statusFact(owner, status)];
+  }
+  for (const [key, { owner, statuses }] of Object.entries(ledger.owners)) {
+    for (const status of statuses)
+      yield [isOpenLeak(status) ? key : `${key} ${status.reason}`, statusFact(owner, status)];
+  }
+  const warnings = ledger.damaged === undefined ? notes : [...notes, damageWarning(ledger.damaged)];
+  for (const message of warnings) yield [message, { state: '', level: 'warn', fields: {}, message }];
+}
+
+/** Logs one line for each change of state, and nothing for a pass that changes nothing. */
+export function changeLog(log: Logger): Listener {
+  let known = new Map<string, Fact>();
+  let collected: Set<string> | undefined;
+  let failure: string | undefined;
+  return {
+    looked(look) {
+      const nowCollected = new Set(look.ledger.collected.map(({ owner, at }) => `${ownerKey(owner)}@${at}`));
+      const facts = new Map(factsOf(look, collected ?? nowCollected));
+      for (const [key, { state, level, fields, message }] of facts) {
+        if (known.get(key)?.state !== state) log[level](fields, clip(message, 1024));
+      }
+      for (const [key, { fields, ended }] of known) {
+        const { owner, source } = fields as { owner?: string; source?: string };
+        if (ended && !facts.has(key)) log.info({ owner, source }, ended);
+      }
+      known = facts;
+      collected = nowCollected;
+    },
+    passed(result) {
+      const message = result instanceof Error ? result.message : undefined;
+      if (message !== undefined && message !== failure) log.error(`the pass failed: ${message}`);
+      if (message === undefined && failure !== undefined) log.info('passes succeed again');
+      failure = message;
+    },
+  };
+}

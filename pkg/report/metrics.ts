@@ -1,0 +1,111 @@
+import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import type { Clock } from '../model/clock.ts';
+import { isOpenLeak, type Ledger, type Phase } from '../model/ledger.ts';
+import { causeOf } from '../model/verdict.ts';
+import type { Listener, Look } from '../reconcile/reconciler.ts';
+import { blindness } from '../reconcile/survey.ts';
+import { openLeaks } from './summary.ts';
+
+/** The series that exist at 0, so that an alert has something to compare with. */
+const OPEN_PHASES: readonly Phase[] = ['Suspected', 'Confirmed', 'Held', 'Collecting', 'Failed'];
+const VERDICTS = ['NodeDeleted', 'Forgotten', 'Terminated', 'Lost', 'Unused'];
+const FINDINGS = ['Supervised', 'Unproven'];
+
+export interface MetricsInfo {
+  readonly version: string;
+  readonly mode: string;
+  readonly sources: readonly string[];
+  readonly kinds: readonly string[];
+}
+
+/** No label ever holds an owner's ID, or any text from outside. */
+export function createMetrics(info: MetricsInfo, clock: Clock): { registry: Registry; listener: Listener } {
+  const registry = new Registry();
+  const named = (name: string, help: string, labelNames: string[] = []) =>
+    ({ name: `allocgc_${name}`, help, labelNames, registers: [registry] }) satisfies object;
+  const gauge = (name: string, help: string, labels?: string[]): Gauge => {
+    const made = new Gauge(named(name, help, labels));
+    made.remove();
+    return made;
+  };
+
+  const resources = gauge('leaked_resources', 'Resources that leaks still have.', ['source', 'kind']);
+  const leaks = gauge('leaks', 'Owners that are no longer wanted and still have resources.', [
+    'source',
+    'phase',
+    'reason',
+  ]);
+  const findings = gauge('findings', 'Things that are reported and left alone.', ['source', 'reason']);
+  const shadowed = gauge('shadowed_ports', 'Host ports that a leak takes from a wanted owner.');
+  const oldest = gauge('oldest_leak_age_seconds', 'Time since the oldest leak was first seen.');
+  const brake = gauge('brake_engaged', '1 while the brake holds a leak.');
+  const blind = gauge('blind', '1 while passes cannot see, by cause.', ['source', 'reason']);
+  const success = gauge('last_success_timestamp_seconds', 'When the last pass that was not blind ended.');
+  const collected = new Counter(named('collected_resources_total', 'Removals that were tried.', ['kind', 'result']));
+  const cleared = new Counter(named('suspects_cleared_total', 'Suspected owners that were wanted again.'));
+  const duration = new Histogram({
+    ...named('reconcile_duration_seconds', 'Time that a pass took.'),
+    buckets: [0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60],
+  });
+  gauge('info', "The agent's version and mode.", ['version', 'mode']).set(
+    { version: info.version, mode: info.mode },
+    1,
+  );
+  for (const kind of info.kinds) for (const result of ['success', 'error']) collected.inc({ kind, result }, 0);
+
+  /** Sources that have had a good pass. Until then a zero would be a guess. */
+  const sighted = new Set<string>();
+  const blindSeries = new Map(info.sources.map((source) => [source, new Set(['Unreachable'])]));
+
+  const setBlind = (source: string, now: string | undefined): void => {
+    const reasons = blindSeries.get(source) ?? new Set();
+    if (now !== undefined) reasons.add(now);
+    for (const reason of reasons) blind.set({ source, reason }, Number(reason === now));
+  };
+
+  // The ledger keeps what a blind pass cannot see, so the counts stay as they were.
+  const count = (ledger: Ledger): void => {
+    for (const one of [resources, leaks, findings]) one.reset();
+    for (const source of sighted) {
+      for (const kind of info.kinds) resources.set({ source, kind }, 0);
+      for (const phase of OPEN_PHASES) for (const reason of VERDICTS) leaks.set({ source, phase, reason }, 0);
+      for (const reason of FINDINGS) findings.set({ source, reason }, 0);
+    }
+    for (const {
+      owner: { source },
+      statuses,
+    } of Object.values(ledger.owners)) {
+      for (const status of statuses) {
+        if (!isOpenLeak(status)) findings.inc({ source, reason: status.reason });
+        else {
+          leaks.inc({ source, phase: status.phase, reason: status.reason });
+          for (const { kind } of status.resources) resources.inc({ source, kind });
+        }
+      }
+    }
+    const open = openLeaks({ ledger }).map(({ status }) => status);
+    if (sighted.size === 0 && open.length === 0) return;
+    shadowed.set(new Set(open.flatMap(({ shadows }) => shadows)).size);
+    oldest.set(open.reduce((most, { firstSeen }) => Math.max(most, clock.wall() - Date.parse(firstSeen)), 0) / 1000);
+    brake.set(Number(Object.values(ledger.owners).some(({ wait }) => wait?.braked && !wait.approval)));
+  };
+
+  const listener: Listener = {
+    looked(look: Look) {
+      for (const survey of look.surveys) {
+        const cause = blindness(survey);
+        if (!cause) sighted.add(survey.source);
+        setBlind(survey.source, cause?.reason);
+      }
+      cleared.inc(look.cleared);
+      count(look.ledger);
+    },
+    removed: ({ kind }, succeeded) => collected.inc({ kind, result: succeeded ? 'success' : 'error' }),
+    passed(result, durationMs) {
+      duration.observe(durationMs / 1000);
+      if (result instanceof Error) for (const source of info.sources) setBlind(source, causeOf(result, 'Error').reason);
+      else if (!result.surveys.some(blindness)) success.set(clock.wall() / 1000);
+    },
+  };
+  return { registry, listener };
+}

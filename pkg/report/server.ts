@@ -1,0 +1,68 @@
+import { once } from 'node:events';
+import { createServer, type Server } from 'node:http';
+import type { Registry } from 'prom-client';
+import { messageOf } from '../model/verdict.ts';
+import type { Listener, Look } from '../reconcile/reconciler.ts';
+import { blindness } from '../reconcile/survey.ts';
+import { leakList, leaksOf } from './leak.ts';
+import { renderJson } from './output.ts';
+import { printable } from './text.ts';
+
+interface Page {
+  readonly status: number;
+  readonly body: string;
+  readonly type?: string;
+}
+
+/** The agent's read-only routes. They answer from the last look, and never wait for a pass. */
+export function createRoutes(node: string, registry: Registry): { server: Server; listener: Listener } {
+  let last: Look | undefined;
+  let trouble: string | undefined = 'no pass has ended yet';
+
+  const routes = new Map<string, () => Page | Promise<Page>>([
+    ['/metrics', async () => ({ status: 200, body: await registry.metrics(), type: registry.contentType })],
+    ['/healthz', () => ({ status: 200, body: 'ok\n' })],
+    ['/readyz', () => (trouble ? { status: 503, body: `${printable(trouble)}\n` } : { status: 200, body: 'ok\n' })],
+    [
+      '/leaks',
+      () => {
+        if (!last) return { status: 503, body: 'no pass has ended yet\n' };
+        const body = renderJson(leakList(leaksOf(node, last.ledger, last.ledger.collected)));
+        return { status: 200, body, type: 'application/json' };
+      },
+    ],
+  ]);
+
+  const pageFor = async (method = '', url = ''): Promise<Page> => {
+    const route = routes.get(url.split('?')[0] ?? '');
+    if (!route) return { status: 404, body: `the routes are ${[...routes.keys()].join(', ')}\n` };
+    return ['GET', 'HEAD'].includes(method) ? route() : { status: 405, body: 'read-only\n' };
+  };
+
+  const server = createServer((request, response) => {
+    void pageFor(request.method, request.url)
+      .catch((error: unknown): Page => ({ status: 500, body: `${messageOf(error)}\n` }))
+      .then(({ status, body, type = 'text/plain; charset=utf-8' }) =>
+        response.writeHead(status, { 'content-type': type, allow: 'GET, HEAD' }).end(body),
+      );
+  });
+
+  const listener: Listener = {
+    looked(look) {
+      last = look;
+      trouble = look.surveys.map(blindness).find(Boolean)?.message;
+    },
+    passed(result) {
+      if (result instanceof Error) trouble = result.message;
+    },
+  };
+  return { server, listener };
+}
+
+export async function listen(server: Server, { host, port }: { host?: string; port: number }): Promise<void> {
+  try {
+    await once(server.listen(port, host), 'listening');
+  } catch (error) {
+    throw new Error(`--listen: ${messageOf(error)}`, { cause: error });
+  }
+}

@@ -1,0 +1,53 @@
+import { groupBy } from '../model/group.ts';
+import { isOpenLeak, type Status } from '../model/ledger.ts';
+import type { Owner } from '../model/owner.ts';
+import { type Resource, STEPS } from '../model/resource.ts';
+import type { Look } from '../reconcile/reconciler.ts';
+import { blindness } from '../reconcile/survey.ts';
+import { stopOf } from '../plan/stop.ts';
+import type { Intent } from '../plan/types.ts';
+import { shortId } from './table.ts';
+
+export const openLeaks = ({ ledger }: Pick<Look, 'ledger'>): { owner: Owner; status: Status }[] =>
+  Object.values(ledger.owners).flatMap(({ owner, statuses }) =>
+    statuses.filter(isOpenLeak).map((status) => ({ owner, status })),
+  );
+
+export const counted = (n: number, noun: string): string => `${n} ${noun}${n === 1 ? '' : 's'}`;
+
+/** As "2 wanted, 1 stopping". */
+export const tally = (words: readonly string[]): string =>
+  [...groupBy(words, (word) => [word])].map(([word, { length }]) => `${length} ${word.toLowerCase()}`).join(', ');
+
+export const damageWarning = (path: string): string =>
+  `the ledger was damaged (kept as ${path}), and its holds are lost. Nothing is removed until you answer: hold what must stay, then \`allocgc resume\`.`;
+
+/** What `scan` and `sweep` say beside their results. */
+export function remarks(look: Look): string[] {
+  const sources = look.surveys.map((survey) => {
+    const blind = blindness(survey);
+    if (blind) return `${survey.source}: blind: ${blind.message}`;
+    const kept = survey.judged.filter(({ verdict }) => verdict.is === 'keep').map(({ verdict }) => verdict.reason);
+    const { length } = openLeaks(look).filter(({ owner }) => owner.source === survey.source);
+    return `${survey.source}: ${length > 0 ? counted(length, 'leak') : 'no leaks'}${kept.length > 0 ? `; left alone: ${tally(kept)}` : ''}`;
+  });
+  const { damaged } = look.ledger;
+  return [...look.notes, ...(damaged === undefined ? [] : [damageWarning(damaged)]), ...sources];
+}
+
+/** The steps of one teardown, as `sweep --dry-run` prints them. */
+export function describeSteps({ owner, verdict, resources }: Intent): string[] {
+  const tierOf = ({ task }: Resource): number => stopOf(verdict.stop, task).tier;
+  const live = resources.filter((one) => one.live).sort((a, b) => tierOf(a) - tierOf(b));
+  const delayMs = live.length > 0 ? (verdict.stop?.delayMs ?? 0) : 0;
+  return [
+    ...(delayMs > 0 ? [`wait out the shutdown delay of ${delayMs / 1000}s`] : []),
+    ...live.map(({ kind, detail, task }) => {
+      const { signal = 'its stop signal', timeoutMs } = stopOf(verdict.stop, task);
+      return `stop ${kind} ${detail}: ${signal}, then SIGKILL after ${timeoutMs / 1000}s`;
+    }),
+    ...STEPS.flatMap((step) => resources.filter((one) => one.step === step)).map(
+      ({ kind, id, detail }) => `remove ${kind} ${shortId(id)}: ${detail}`,
+    ),
+  ].map((line) => `${shortId(owner.id)}: ${line}`);
+}

@@ -1,0 +1,96 @@
+import type { CniCache } from '../collector/cni-cache/cni-cache.ts';
+import type { Lease } from '../collector/ipam/ipam.ts';
+import { chainNames, type RuleSet } from '../collector/iptables/rule-sets.ts';
+import type { Namespace } from '../collector/netns/netns.ts';
+import type { Reader, Snapshot } from '../model/collector.ts';
+import { groupBy } from '../model/group.ts';
+import type { Resource } from '../model/resource.ts';
+import type { Unwanted } from '../model/verdict.ts';
+
+export interface NetworkReaders {
+  readonly rules: Reader<RuleSet>;
+  readonly leases: Reader<Lease>;
+  readonly caches: Reader<CniCache>;
+  readonly namespaces: Reader<Namespace>;
+}
+
+export interface NetworkState {
+  /** Rules, leases and caches by CNI container ID. */
+  readonly byHolder: ReadonlyMap<string, Resource[]>;
+  /** Remains that name nobody and that nobody uses, by an owner ID made up for them. */
+  readonly unused: ReadonlyMap<string, Resource[]>;
+}
+
+/**
+ * Sorts the CNI state of a host by container ID, for any scheduler.
+ * @param holderOf the container ID that a namespace belongs to, where the source knows it
+ */
+export function attributeNetwork(
+  host: Snapshot,
+  readers: NetworkReaders,
+  holderOf: (namespace: Namespace) => string | undefined,
+): NetworkState {
+  const [rules, leases, caches] = [host.of(readers.rules), host.of(readers.leases), host.of(readers.caches)];
+  const commented = rules.flatMap((set) =>
+    set.tie.by === 'comment' ? [{ ...set.tie, addresses: set.addresses }] : [],
+  );
+
+  // Who has an address now, and failing that, who once had it. An undefined holder is somebody we cannot name.
+  const holders = groupBy(
+    [
+      ...leases.filter(({ holder }) => holder !== '').map(({ holder, address }) => ({ holder, addresses: [address] })),
+      ...host
+        .of(readers.namespaces)
+        .map((namespace) => ({ holder: holderOf(namespace), addresses: namespace.addresses })),
+    ],
+    ({ addresses }) => addresses,
+  );
+  const formerHolders = groupBy([...commented, ...caches], ({ addresses }) => addresses);
+
+  let hashed: Map<string, { holder: string | undefined }[]> | undefined;
+  const byChain = (): NonNullable<typeof hashed> =>
+    (hashed ??= groupBy([...leases, ...caches, ...commented], ({ network, holder }) =>
+      holder ? chainNames(network, holder) : [],
+    ));
+
+  const byHolder: [string, Resource][] = [];
+  const unused: [string, Resource][] = [];
+  const place = (resource: Resource, claimants: { holder?: string }[] | undefined, unusedAs?: string): void => {
+    const [holder, ...others] = new Set(claimants?.map((claimant) => claimant.holder));
+    if (holder && others.length === 0) byHolder.push([holder, resource]);
+    else if (!claimants && unusedAs) unused.push([unusedAs, resource]);
+  };
+
+  for (const set of rules) {
+    const { tie } = set;
+    if (tie.by === 'comment') place(set, [tie]);
+    else if (tie.by === 'chain') place(set, byChain().get(tie.chain), `chain-${tie.chain}`);
+    else {
+      const claimants = holders.get(tie.address) ?? formerHolders.get(tie.address);
+      place(set, claimants, tie.doubtful ? undefined : `address-${tie.address}`);
+    }
+  }
+  for (const cache of caches) place(cache, [cache]);
+  for (const lease of leases) {
+    if (lease.holder !== '') place(lease, [lease]);
+    else if (!holders.has(lease.address)) place(lease, undefined, `address-${lease.address}`);
+  }
+  return { byHolder: collate(byHolder), unused: collate(unused) };
+}
+
+function collate(pairs: readonly [string, Resource][]): Map<string, Resource[]> {
+  const groups = groupBy(pairs, ([key]) => [key]);
+  return new Map([...groups].map(([key, group]) => [key, group.map(([, resource]) => resource)]));
+}
+
+/** The verdict on remains that name no owner. The grace supplies the rest of the proof. */
+export const UNUSED: Unwanted = {
+  is: 'unwanted',
+  reason: 'Unused',
+  message: 'it names no owner, and nothing on this host uses it',
+  noun: 'unused remainder',
+  evidence: ['complete listings of this host show no user'],
+  final: false,
+  spare: [],
+  basis: 'unused',
+};

@@ -1,0 +1,144 @@
+import type { z } from 'zod';
+import { Blind } from '../../model/verdict.ts';
+import * as schema from './schema.ts';
+
+export interface Reply {
+  readonly status: number;
+  /** By lower-case name. */
+  readonly headers: Readonly<Record<string, string | string[] | undefined>>;
+  readonly body: string;
+}
+
+/** GET, and nothing else (safety rule 10). Throws Blind when there is no reply. */
+export interface Transport {
+  /** The region that requests name, if they name one. */
+  readonly region?: string;
+  /** Asks the configured address, or with `client`, that node's own agent. */
+  get(path: string, signal: AbortSignal, client?: { node: schema.NodeRecord; region: string }): Promise<Reply>;
+}
+
+/** The server's word on one allocation: its record, or that there was none at this index. */
+export type Answer =
+  | { readonly record: schema.Allocation; readonly serverTimeMs: number }
+  | { readonly record?: undefined; readonly index: number };
+
+/** The questions of one look. Every answer is the leader's; anything else throws Blind. */
+export class NomadApi {
+  readonly #transport: Transport;
+  readonly #signal: AbortSignal;
+
+  constructor(transport: Transport, signal: AbortSignal) {
+    this.#transport = transport;
+    this.#signal = signal;
+  }
+
+  async region(): Promise<string> {
+    if (this.#transport.region) return this.#transport.region;
+    return parse(schema.members, await this.#get('/v1/agent/members'), 'the region', 'node:read').ServerRegion;
+  }
+
+  /** Undefined when the server knows no such node. */
+  async node(id: string): Promise<schema.NodeRecord | undefined> {
+    const what = `node ${id.slice(0, 8)}`;
+    const reply = await this.#get(`/v1/node/${encodeURIComponent(id)}`);
+    const record = isAbsent(reply, 'node') ? undefined : parse(schema.node, reply, what, 'node:read');
+    leaderIndex(reply, what);
+    return record && same(id, record, what);
+  }
+
+  /** Silently leaves out the namespaces that the token cannot read, so absence from it proves nothing. */
+  async allocationsOn(nodeId: string): Promise<Extract<Answer, { serverTimeMs: number }>[]> {
+    const what = "this node's allocations";
+    const reply = await this.#get(`/v1/node/${encodeURIComponent(nodeId)}/allocations`);
+    const records = parse(schema.allocations, reply, what, 'node:read');
+    leaderIndex(reply, what);
+    return records.map((record) => ({ record, serverTimeMs: timeOf(reply) }));
+  }
+
+  /** Safety rule 1: the one question whose "no" can be trusted. */
+  async allocation(id: string): Promise<Answer> {
+    const what = `allocation ${id.slice(0, 8)}`;
+    const reply = await this.#get(`/v1/allocation/${encodeURIComponent(id)}`);
+    if (isAbsent(reply, 'alloc')) return { index: leaderIndex(reply, what) };
+    const record = parse(schema.allocation, reply, what, 'read-job in its namespace');
+    leaderIndex(reply, what);
+    return { record: same(id, record, what), serverTimeMs: timeOf(reply) };
+  }
+
+  /** Whether the local client has a runner for it. Only ever a veto, so no answer counts as no. */
+  async hasRunner(id: string, node: schema.NodeRecord, region: string): Promise<boolean> {
+    const path = `/v1/client/allocation/${encodeURIComponent(id)}/stats`;
+    const reply = await this.#transport.get(path, this.#signal, { node, region }).catch(() => undefined);
+    return reply?.status === 200;
+  }
+
+  /** Whether the local client is set to keep exited containers. Undefined when it does not say. */
+  async keepsContainers(node: schema.NodeRecord, region: string): Promise<boolean | undefined> {
+    try {
+      const reply = await this.#transport.get('/v1/agent/self', this.#signal, { node, region });
+      const { Client, Plugins } = parse(schema.agentSelf, reply, "the client's settings", 'agent:read').config;
+      const settings = Plugins.filter(({ Name }) => Name === 'docker').flatMap(({ Config }) => Config?.gc ?? []);
+      const values = [...settings.map(({ container }) => container), Client?.Options?.['docker.cleanup.container']];
+      return values.some((value) => value === false || value === 'false');
+    } catch {
+      return undefined;
+    }
+  }
+
+  #get(path: string): Promise<Reply> {
+    return this.#transport.get(path, this.#signal);
+  }
+}
+
+const isAbsent = ({ status, body }: Reply, noun: string): boolean =>
+  status === 404 && body.trim() === `${noun} not found`;
+
+const timeOf = ({ headers }: Reply): number => Date.parse(String(headers.date));
+
+const unexpected = (what: string, why: string): Blind => new Blind('UnexpectedReply', `cannot read ${what}: ${why}`);
+
+function same<T extends { ID: string }>(id: string, record: T, what: string): T {
+  if (record.ID !== id) throw unexpected(what, 'the reply is about another');
+  return record;
+}
+
+/** A proxy's own 404 lacks these headers, and a lagging follower admits its lag in them. */
+function leaderIndex({ headers }: Reply, what: string): number {
+  const index = String(headers['x-nomad-index']);
+  if (!/^\d+$/.test(index)) throw unexpected(what, 'the reply has no X-Nomad-Index, so it is not from Nomad');
+  if (headers['x-nomad-knownleader'] !== 'true' || headers['x-nomad-lastcontact'] !== '0') {
+    throw new Blind('StaleReply', `cannot read ${what}: the reply is not the leader's, and may be out of date`);
+  }
+  return Number(index);
+}
+
+function parse<T>(shape: z.ZodType<T>, reply: Reply, what: string, right: string): T {
+  if (reply.status !== 200) throw refusal(reply, what, right);
+  let json: unknown;
+  try {
+    json = JSON.parse(reply.body);
+  } catch {
+    throw unexpected(what, 'the reply is not JSON');
+  }
+  const parsed = shape.safeParse(json);
+  if (parsed.success) return parsed.data;
+  const [issue] = parsed.error.issues;
+  throw unexpected(what, `${issue?.path.join('.').slice(0, 100) || 'the reply'}: ${issue?.message ?? ''}`);
+}
+
+function refusal({ status, body }: Reply, what: string, right: string): Blind {
+  const said = body.trim().slice(0, 200);
+  const blind = (reason: string, why: string): Blind => new Blind(reason, `cannot read ${what}: ${why}`);
+  if (/ACL token (not found|expired)/.test(said)) return blind('Forbidden', 'the server does not accept NOMAD_TOKEN');
+  if (status === 401 || status === 403 || /Unknown allocation|Permission denied/.test(said)) {
+    return blind('Forbidden', `the token lacks ${right}. Set NOMAD_TOKEN to one that has it.`);
+  }
+  if (/No cluster leader|Not ready to serve consistent reads/.test(said)) {
+    return blind('NoLeader', 'the Nomad servers have no leader');
+  }
+  if (said.includes('No path to region'))
+    return blind('Unreachable', 'the servers know no such region. Check NOMAD_REGION.');
+  if (said.includes('HTTP request to an HTTPS server'))
+    return blind('Unreachable', 'NOMAD_ADDR must begin with https://');
+  return unexpected(what, `status ${status}: ${said}`);
+}

@@ -1,0 +1,51 @@
+import type { Process } from '../../collector/process/process.ts';
+import { type ProcessFacts, programOf, withoutDeleted } from '../../host/processes.ts';
+
+export const UUID = '[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}';
+const ALLOCATION_ID = new RegExp(`^${UUID}$`);
+const LOG_FILE = new RegExp(
+  `^(/.*)/(${UUID})/alloc/logs/(?:\\.([^/]+)\\.std(?:out|err)\\.fifo|([^/]+)\\.std(?:out|err)\\.\\d+)$`,
+  's',
+);
+
+export const isAllocationId = (text: string | undefined): text is string => ALLOCATION_ID.test(text ?? '');
+
+/** Packagers rename and wrap the binary: `nomad-1.6`, `.nomad-wrapped`. */
+export const isNomad = (process: ProcessFacts): boolean => /^\.?nomad(?:$|[-_.\d])/.test(programOf(process));
+
+/** Where a descriptor places its process. */
+export interface Place {
+  readonly allocDir: string;
+  readonly id: string;
+  readonly task: string;
+}
+
+export interface Helper extends Place {
+  readonly role: 'logmon' | 'docker_logger';
+  readonly process: Process;
+  /** A Nomad client is connected to it. */
+  readonly connected: boolean;
+  /** Its allocation's directory has been deleted. */
+  readonly homeless: boolean;
+}
+
+function placeOf(descriptor: string): Place | undefined {
+  const [, allocDir, id, fifoTask, fileTask] = LOG_FILE.exec(withoutDeleted(descriptor)) ?? [];
+  const task = fifoTask ?? fileTask;
+  return allocDir && id && task ? { allocDir, id, task } : undefined;
+}
+
+/**
+ * Safety rule 8: it takes the Nomad executable, the exact arguments, and descriptors that agree on one task.
+ * A helper that has only just started has no such descriptors, and is left alone.
+ */
+export function helperOf(process: Process): Helper | undefined {
+  const { args, descriptors, serving } = process.inspected ?? { args: [], descriptors: [], serving: false };
+  const [role] = args;
+  if (!isNomad(process) || args.length !== 1 || (role !== 'logmon' && role !== 'docker_logger')) return undefined;
+  const logs = descriptors.filter(placeOf);
+  const [place, ...others] = logs.flatMap((descriptor) => placeOf(descriptor) ?? []);
+  if (!place || others.some(({ allocDir, id }) => allocDir !== place.allocDir || id !== place.id)) return undefined;
+  const homeless = logs.every((descriptor) => descriptor !== withoutDeleted(descriptor));
+  return { ...place, role, process, connected: serving, homeless };
+}

@@ -1,0 +1,96 @@
+import { z } from 'zod';
+import { isRunning } from '../../model/owner.ts';
+import type { Answer } from './api.ts';
+import type { AllocationHolding } from './attribute.ts';
+import { hasEnded, isGivenUp, isWanted, networkMode, portsOf } from './record.ts';
+import type { Allocation, NodeRecord } from './schema.ts';
+import { shutdownOf } from './shutdown.ts';
+
+const memo = z.object({
+  version: z.literal(1),
+  /** Safety rule 2: how it was shown to be this client's. */
+  proof: z.string().optional(),
+  /** From its last record, for when that has gone. */
+  last: z
+    .object({
+      name: z.string(),
+      namespace: z.string(),
+      nodeId: z.string(),
+      createIndex: z.number(),
+      modifyIndex: z.number(),
+      ended: z.boolean(),
+      /** Failed, still desired, and without a successor. */
+      onlyCopy: z.boolean(),
+      nodeDeleted: z.boolean(),
+      /** The ports that its own sockets may hold. */
+      hostPorts: z.array(z.object({ port: z.number(), address: z.string().optional() })),
+      shutdown: z
+        .object({
+          delayMs: z.number(),
+          budgetMs: z.number(),
+          tasks: z
+            .array(
+              z.object({ name: z.string(), tier: z.number(), signal: z.string().optional(), timeoutMs: z.number() }),
+            )
+            .readonly(),
+        })
+        .optional(),
+    })
+    .optional(),
+  /** Its absence was once answered from before its record. The index catching up does not end this. */
+  rewound: z.boolean().optional(),
+  /** It was seen running after it had ended, so Nomad did not keep its containers on purpose. */
+  outlived: z.boolean().optional(),
+});
+
+/** What the ledger keeps about an allocation. */
+export type Memo = z.infer<typeof memo>;
+
+/** Throws for a memo that this release cannot read: it may hold a reason not to act. */
+export const recallMemo = (stored: unknown): Memo => (stored === undefined ? { version: 1 } : memo.parse(stored));
+
+export interface News {
+  readonly answer: Answer;
+  /** The node that its record names. Undefined when the server knows no such node. */
+  readonly itsNode: NodeRecord | undefined;
+  readonly nodeId: string;
+  /** The node's allocations, by the list. */
+  readonly neighbours: readonly Allocation[];
+}
+
+export function updateMemo(before: Memo, holding: AllocationHolding, news: News): Memo {
+  const { answer, itsNode, nodeId, neighbours } = news;
+  const { record } = answer;
+  const proof =
+    before.proof ?? holding.proof ?? (record?.NodeID === nodeId ? 'the server placed it on this node' : undefined);
+  const known = record ? summarise(record, itsNode) : before.last;
+  // A system job's next allocation is not linked to the failed one; it only has the same name.
+  const succeeds = (other: Allocation): boolean =>
+    other.Name === known?.name &&
+    other.Namespace === known.namespace &&
+    other.CreateIndex > known.createIndex &&
+    isWanted(other);
+  const last = known?.onlyCopy && neighbours.some(succeeds) ? { ...known, onlyCopy: false } : known;
+  return {
+    version: 1,
+    proof,
+    last,
+    rewound: (!record && (before.rewound === true || answer.index < (last?.modifyIndex ?? 0))) || undefined,
+    outlived: before.outlived ?? ((last?.ended === true && isRunning(holding)) || undefined),
+  };
+}
+
+function summarise(record: Allocation, node: NodeRecord | undefined): NonNullable<Memo['last']> {
+  return {
+    name: record.Name,
+    namespace: record.Namespace,
+    nodeId: record.NodeID,
+    createIndex: record.CreateIndex,
+    modifyIndex: record.ModifyIndex,
+    ended: hasEnded(record),
+    onlyCopy: record.ClientStatus === 'failed' && record.DesiredStatus === 'run' && !record.NextAllocation,
+    nodeDeleted: !node && isGivenUp(record),
+    hostPorts: networkMode(record) === 'host' ? portsOf(record) : [],
+    shutdown: shutdownOf(record),
+  };
+}

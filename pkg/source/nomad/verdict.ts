@@ -1,0 +1,150 @@
+import { isRunning } from '../../model/owner.ts';
+import type { Resource } from '../../model/resource.ts';
+import { type Cause, FORGOTTEN, type Keep, type Unwanted } from '../../model/verdict.ts';
+import type { Answer } from './api.ts';
+import type { AllocationHolding } from './attribute.ts';
+import type { Client } from './client.ts';
+import type { Memo } from './memo.ts';
+import { hasEnded, isWanted } from './record.ts';
+import type { NodeRecord } from './schema.ts';
+import { isPoststop } from './shutdown.ts';
+
+/** A client reports a clean stop a moment before it has taken the network down. */
+const SETTLE_MS = 5000;
+
+/** All that the verdict on one allocation rests on. */
+export interface Facts {
+  readonly holding: AllocationHolding;
+  readonly answer: Answer;
+  /** Already updated with the answer. */
+  readonly memo: Memo;
+  readonly client: Client;
+  /** This host's node, and the node that the allocation was placed on. Undefined: the server knows no such node. */
+  readonly thisNode: NodeRecord | undefined;
+  readonly itsNode: NodeRecord | undefined;
+  /** The local client answered for it. */
+  readonly hasRunner?: boolean;
+  /** The client's `gc.container = false`. Undefined when it is not known. */
+  readonly keepsContainers?: boolean;
+}
+
+const keep = (reason: string, message: string): Keep => ({ is: 'keep', reason, message, findings: [] });
+const keepAndTell = (reason: string, message: string): Keep => ({
+  ...keep(reason, message),
+  findings: [{ reason, message }],
+});
+
+/** The table of verdicts. Pure; the first row that matches wins. */
+export function verdictOf(facts: Facts): Keep | Unwanted {
+  const said = serversWord(facts);
+  if (said.reason === 'Wanted' || said.reason === 'Stopping') return keep(said.reason, said.message);
+  const { holding, memo, answer } = facts;
+  if (holding.own) return keepAndTell('OwnOwner', `${said.message}, but allocgc itself runs in it`);
+  const final = said.reason === 'Terminated';
+  if (!final && isSupervised(facts)) {
+    return keepAndTell('Supervised', `${said.message}, but the Nomad client still supervises it, and will stop it`);
+  }
+  if (lacksProof(facts)) {
+    return keepAndTell('Unproven', `${said.message}, but nothing shows that it is this Nomad client's`);
+  }
+
+  const running = isRunning(holding);
+  const held = running ? reasonToHold(said.reason, facts) : undefined;
+  const unobserved = running && mayBeStoppedByClient(said.reason) && !hasLogmon(holding) && !memo.last?.ended;
+  return {
+    is: 'unwanted',
+    ...said,
+    noun: `${answer.record?.ClientStatus ?? 'forgotten'} allocation`,
+    evidence: evidenceOf(facts),
+    final,
+    spare: final ? keptOnPurpose(facts) : [],
+    held,
+    // A client that restarts begins its shutdown delays again, and needs a moment to reconnect to its helpers.
+    basis: memo.last?.ended ? 'ended' : `client ${facts.client.agent ?? 'down'}, ${held?.reason ?? 'free'}`,
+    extraGraceMs: unobserved ? memo.last?.shutdown?.budgetMs : undefined,
+    stop: memo.last?.shutdown,
+  };
+}
+
+function serversWord({ answer, memo, itsNode, holding, client }: Facts): Cause {
+  const deleted = { reason: 'NodeDeleted', message: 'its node was deleted' };
+  if (!answer.record) {
+    if (memo.last?.nodeDeleted && !itsNode) return deleted;
+    return { reason: FORGOTTEN, message: 'the server knows no such allocation' };
+  }
+  const { record, serverTimeMs } = answer;
+  const { ClientStatus } = record;
+  if (isWanted(record)) return { reason: 'Wanted', message: `the server wants it, and it is ${ClientStatus}` };
+  if (!itsNode && (record.DesiredStatus !== 'run' || ClientStatus === 'failed')) return deleted;
+  if (hasEnded(record)) {
+    const justStopped =
+      ClientStatus === 'complete' && Math.abs(serverTimeMs - (record.ModifyTime ?? 0) / 1e6) < SETTLE_MS;
+    if (justStopped && client.agent && !isRunning(holding)) {
+      return { reason: 'Stopping', message: 'it has just stopped, and the client is clearing up' };
+    }
+    return { reason: 'Terminated', message: `the allocation is ${ClientStatus}, and all its tasks have ended` };
+  }
+  if (ClientStatus === 'lost' || itsNode?.Status === 'down') {
+    return { reason: 'Lost', message: 'the server gave it up with its node' };
+  }
+  return { reason: 'Stopping', message: 'it was given up, and a task has yet to end' };
+}
+
+const hasLogmon = ({ helpers }: AllocationHolding): boolean => helpers.some(({ role }) => role === 'logmon');
+
+const mayBeStoppedByClient = (reason: string): boolean => reason === FORGOTTEN || reason === 'Lost';
+
+/**
+ * A client stays connected to the logmon of each task that it runs. One restarted during a shutdown delay reconnects
+ * only to the driver's helper. It does that after a failed restore too, but then deletes the directory with the record.
+ */
+function isSupervised({ holding, hasRunner }: Facts): boolean {
+  return (
+    hasRunner === true ||
+    holding.helpers.some(({ role, connected, homeless }) => connected && (role === 'logmon' || !homeless))
+  );
+}
+
+/** Safety rule 2. */
+function lacksProof({ holding, memo, client }: Facts): boolean {
+  return memo.proof === undefined && (isRunning(holding) || holding.foreign || client.hasRival);
+}
+
+/** A running allocation may be the only copy that still serves, or the servers may have been restored or rebuilt. */
+function reasonToHold(verdict: string, { holding, memo, client, thisNode }: Facts): Cause | undefined {
+  const hold = (reason: string, message: string): Cause => ({ reason, message });
+  if (memo.last?.onlyCopy) return hold('OnlyCopy', 'it still runs, and nothing has replaced it');
+  if (memo.rewound) return hold('IndexRewound', 'it still runs, and the servers have lost state that they once had');
+  if (!mayBeStoppedByClient(verdict)) return undefined;
+  if (thisNode?.Status !== 'ready') {
+    return hold('NodeNotReady', `it still runs, and this node is ${thisNode?.Status ?? 'unknown to the server'}`);
+  }
+  if (!client.agent)
+    return hold('ClientDown', 'it still runs, and the Nomad client, which may yet take it back, is down');
+  if (hasLogmon(holding)) return undefined;
+  const plan = memo.last?.shutdown;
+  if (!plan)
+    return hold('NoShutdownPlan', 'it still runs, and has no logmon to show whether the client has let go of it');
+  if (!memo.last?.ended && holding.resources.some(({ live, task }) => live && isPoststop(plan, task))) {
+    return hold('Poststop', 'its poststop task runs, and has no logmon to show whether the client has let go of it');
+  }
+  return undefined;
+}
+
+function keptOnPurpose({ holding, memo, keepsContainers }: Facts): Resource[] {
+  const keeps = keepsContainers ?? !memo.outlived;
+  return holding.resources.filter(({ step, live }) => keeps && step === 'container' && !live);
+}
+
+function evidenceOf({ answer, memo, itsNode, thisNode, holding }: Facts): string[] {
+  const { record } = answer;
+  return [
+    record
+      ? `its record at index ${record.ModifyIndex}: desired ${record.DesiredStatus}, client ${record.ClientStatus}`
+      : `its own lookup answered 404 at index ${answer.index}`,
+    ...(record?.NextAllocation ? [`replaced by ${record.NextAllocation}`] : []),
+    `its node is ${(memo.last ? itsNode : thisNode)?.Status ?? 'unknown to the server'}`,
+    isRunning(holding) ? 'it is running' : 'no process of its tasks is left',
+    memo.proof ?? "it has Nomad's exact naming",
+  ];
+}
