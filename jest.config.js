@@ -1,12 +1,11 @@
-const project = (name, more = {}) => ({
+const project = (name, folder = name) => ({
   displayName: name,
-  testMatch: [`<rootDir>/test/${name}/**/*.test.ts`],
+  testMatch: [`<rootDir>/test/${folder}/**/*.test.ts`],
   extensionsToTreatAsEsm: ['.ts'],
   transform: { '\\.ts$': ['@swc/jest', { jsc: { target: 'es2023' } }] },
-  ...more,
 });
 
 export default {
   testTimeout: 60_000,
-  projects: [project('unit'), project('e2e')],
+  projects: [project('unit'), project('core', 'e2e/core'), project('full', 'e2e/full')],
 };

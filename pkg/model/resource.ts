@@ -50,6 +50,8 @@ export interface Resource extends ResourceRef {
   readonly task?: string;
   /** The shared things that it holds, such as `ip:172.26.64.2`. */
   readonly uses?: readonly string[];
+  /** Keys of listed resources that end with it, such as a container's network namespace. Their uses are its own. */
+  readonly covers?: readonly string[];
   /** It stays while anyone else uses one of these. */
   readonly vetoedBy?: readonly string[];
   /** Host ports whose traffic it takes. */

@@ -56,7 +56,7 @@ function* allUsers({ surveys, resources }: Seen): Generator<User> {
     for (const { owner, resources: owned } of judged) {
       for (const resource of owned) {
         if (!resource.uses) continue;
-        attributed.add(resourceKey(resource));
+        for (const key of [resourceKey(resource), ...(resource.covers ?? [])]) attributed.add(key);
         yield { name: `the ${resource.kind} of ${owner.id}`, uses: resource.uses, owner: ownerKey(owner), resource };
       }
     }

@@ -25,7 +25,8 @@ export function createMetrics(info: MetricsInfo, clock: Clock): { registry: Regi
     ({ name: `allocgc_${name}`, help, labelNames, registers: [registry] }) satisfies object;
   const gauge = (name: string, help: string, labels?: string[]): Gauge => {
     const made = new Gauge(named(name, help, labels));
-    made.remove();
+    // prom-client starts a gauge without labels at 0, which would be a guess.
+    if (!labels) made.remove();
     return made;
   };
 

@@ -1,5 +1,4 @@
-import { readdirSync, readlinkSync, unlinkSync } from 'node:fs';
-import { posix } from 'node:path';
+import { existsSync, readdirSync, readlinkSync } from 'node:fs';
 import { unlessAbsent } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
 import { mountTable, readMountTable } from '../../host/mounts.ts';
@@ -72,20 +71,31 @@ export function netnsCollector(host: Host): Collector<Namespace> {
       );
     },
 
+    // The host's own rm, because a copy of the mount in our mount namespace would keep us from unlinking the file.
     remove(batch, { signal }) {
-      const mounted = batch.filter(({ inode }) => inode).map(({ id }) => id);
-      // umount goes on after a failure, and the file under a mount that stayed cannot be unlinked.
-      const unmounted =
-        mounted.length > 0
-          ? host.run('umount', ['--no-canonicalize', '--', ...mounted], { signal })
-          : Promise.resolve();
-      const complaint = unmounted.then(() => undefined, messageOf);
+      const attempt = async (
+        program: string,
+        flag: string,
+        some: readonly Namespace[],
+      ): Promise<string | undefined> => {
+        if (some.length === 0) return undefined;
+        return host
+          .run(program, [flag, '--', ...some.map(({ id }) => id)], { signal })
+          .then(() => undefined, messageOf);
+      };
+      // Both go on after a failure, and the file under a mount that stayed cannot be unlinked.
+      const complaint = (async () => {
+        const unmounting = await attempt(
+          'umount',
+          '--no-canonicalize',
+          batch.filter(({ inode }) => inode),
+        );
+        const unlinking = await attempt('rm', '--force', batch);
+        return unmounting ?? unlinking;
+      })();
       return batch.map(async ({ id }) => {
         const why = await complaint;
-        if (why !== undefined && readMountTable().some(({ point }) => point === id)) {
-          throw new Error(`${posix.basename(id)} is still mounted: ${why}`);
-        }
-        unlessAbsent(() => unlinkSync(host.at(id)));
+        if (why !== undefined && existsSync(host.at(id))) throw new Error(why);
       });
     },
   };

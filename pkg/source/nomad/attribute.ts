@@ -5,7 +5,7 @@ import { programOf } from '../../host/processes.ts';
 import type { Reader, Snapshot } from '../../model/collector.ts';
 import { groupBy } from '../../model/group.ts';
 import type { Holding } from '../../model/owner.ts';
-import type { Resource } from '../../model/resource.ts';
+import { type Resource, resourceKey } from '../../model/resource.ts';
 import { attributeNetwork, type NetworkReaders } from '../network.ts';
 import type { Client } from './client.ts';
 import { type Helper, helperOf, isAllocationId, UUID } from './helpers.ts';
@@ -55,15 +55,18 @@ export function attribute(host: Snapshot, readers: NomadReaders, ownId: string |
   const [client] = host.of(readers.client);
   const attributed = host.of(readers.containers).flatMap(attributeContainer);
   const containers = groupBy(attributed, ({ id }) => [id]);
-  const sandboxes = new Map(
-    attributed.filter(({ container }) => container.step === 'sandbox').map((one) => [one.container.id, one.id]),
-  );
+  const byContainerId = new Map(attributed.map((one) => [one.container.id, one]));
   const allHelpers = host.of(readers.processes).flatMap((process) => helperOf(process) ?? []);
   const helpers = groupBy(allHelpers, ({ id }) => [id]);
   const self = host.of(readers.processes).find((process) => process.self);
 
-  const holderOf = ({ name, processes }: Namespace): string | undefined =>
-    isAllocationId(name) ? name : processes.map(({ container }) => sandboxes.get(container ?? '')).find(Boolean);
+  /** A namespace is an allocation's by its name, by its sandbox, or by holding that allocation's containers alone. */
+  const holderOf = ({ name, processes }: Namespace): string | undefined => {
+    if (name !== undefined) return isAllocationId(name) ? name : undefined;
+    const inhabitants = processes.map(({ container }) => byContainerId.get(container ?? ''));
+    const sandbox = inhabitants.find((one) => one?.container.step === 'sandbox');
+    return sandbox?.id ?? (inhabitants.every((one) => one?.id === inhabitants[0]?.id) ? inhabitants[0]?.id : undefined);
+  };
   const namespaces = groupBy(host.of(readers.namespaces), (namespace) => [holderOf(namespace) ?? ''].filter(Boolean));
   const network = attributeNetwork(host, readers, holderOf);
 
@@ -72,7 +75,7 @@ export function attribute(host: Snapshot, readers: NomadReaders, ownId: string |
     const spaces = namespaces.get(id) ?? [];
     const local = (helpers.get(id) ?? []).filter(({ allocDir }) => allocDir === client?.allocDir);
     const resources: Resource[] = [
-      ...owned,
+      ...owned.map((container) => withNamespace(container, spaces)),
       ...local.map(({ process, role, task }) => ({ ...process, detail: `nomad ${role} of task ${task}` })),
       ...spaces.filter(({ name }) => name === id),
       ...(network.byHolder.get(id) ?? []),
@@ -107,6 +110,14 @@ export function attribute(host: Snapshot, readers: NomadReaders, ownId: string |
       occupants: [],
     })),
   ];
+}
+
+/** A namespace without a name goes when its containers do, and until then its addresses are theirs. */
+function withNamespace(container: Container, namespaces: readonly Namespace[]): Container {
+  const own = namespaces.find(
+    ({ name, processes }) => !name && processes.some((one) => one.container === container.id),
+  );
+  return own ? { ...container, uses: own.uses, covers: [resourceKey(own)] } : container;
 }
 
 /** The alloc_dir that a task's container was started from. */

@@ -53,9 +53,11 @@ function failure(error: unknown, where: string): Blind {
   if (code === 'UND_ERR_RES_EXCEEDED_MAX_SIZE') {
     return new Blind('UnexpectedReply', `the reply from ${where} is larger than ${MAX_REPLY_BYTES / 2 ** 20} MiB`);
   }
-  const hint = /SSL|TLS|CERT|SIGNATURE/.test(code)
-    ? 'NOMAD_CACERT, NOMAD_CLIENT_CERT and NOMAD_TLS_SERVER_NAME'
-    : 'NOMAD_ADDR';
+  // A server that wants a client certificate may simply close the connection.
+  const hint =
+    /SSL|TLS|CERT|SIGNATURE/.test(code) || (where.startsWith('https') && /SOCKET|RESET|PIPE/.test(code))
+      ? 'NOMAD_CACERT, NOMAD_CLIENT_CERT and NOMAD_TLS_SERVER_NAME'
+      : 'NOMAD_ADDR';
   return new Blind(
     'Unreachable',
     `cannot reach Nomad at ${where}: ${reason ?? (messageOf(error) || code)}. Check ${hint}.`,

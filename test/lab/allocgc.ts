@@ -1,0 +1,126 @@
+import { existsSync, readFileSync } from 'node:fs';
+import { join } from 'node:path';
+import type { AuditRecord } from '../../pkg/reconcile/audit.ts';
+import type { Leak } from '../../pkg/report/leak.ts';
+import { type Daemon, type LabHost, PROJECT, type Result, type RunOptions } from './lab-host.ts';
+import { until } from './wait.ts';
+
+export const ALLOCGC = ['node', join(PROJECT, 'dist/cmd/allocgc/main.js')];
+/** The same program with a step hook, which `LAB_FAULT` sets. */
+const HOOKED = ['node', join(PROJECT, 'test/lab/hooked.js')];
+
+const program = (options?: RunOptions) => (options?.env?.LAB_FAULT ? HOOKED : ALLOCGC);
+
+export interface Report extends Result {
+  leaks: Leak[];
+  /** "Phase Reason" by owner ID. */
+  states: Record<string, string>;
+  of(id: string): Leak['status'];
+}
+
+function indexed(leaks: Leak[]): Pick<Report, 'leaks' | 'states' | 'of'> {
+  const shown = leaks.filter(({ status }) => status.reason !== 'IdleHelper' || status.phase !== 'Reported');
+  return {
+    leaks,
+    states: Object.fromEntries(shown.map(({ spec, status }) => [spec.owner.id, `${status.phase} ${status.reason}`])),
+    of(id) {
+      const leak = leaks.find(({ spec }) => spec.owner.id === id);
+      if (!leak) throw new Error(`${id} is not among ${JSON.stringify(leaks)}`);
+      return leak.status;
+    },
+  };
+}
+
+export const allocgc = (host: LabHost, args: string[], options?: RunOptions) =>
+  host.attempt([...program(options), ...args], options);
+
+async function report(host: LabHost, args: string[], options?: RunOptions): Promise<Report> {
+  const result = await allocgc(host, [...args, '-o', 'json'], options);
+  if (!result.stdout) throw new Error(`allocgc ${args.join(' ')} printed no result: ${result.stderr}`);
+  return { ...result, ...indexed(JSON.parse(result.stdout).items) };
+}
+
+export const scan = (host: LabHost, args: string[] = [], options?: RunOptions) =>
+  report(host, ['scan', ...args], options);
+
+/** With a grace of 1 s, unless `args` say otherwise. */
+export const sweep = (host: LabHost, args: string[] = [], options?: RunOptions) =>
+  report(host, ['sweep', '--grace', '1s', ...args], options);
+
+export function audit(host: LabHost): AuditRecord[] {
+  const path = host.file('allocgc/audit.log');
+  const lines = existsSync(path) ? readFileSync(path, 'utf8').split('\n').filter(Boolean) : [];
+  return lines.map((line) => JSON.parse(line));
+}
+
+export const EAGER = ['--mode', 'enforce', '--grace', '2s', '--interval', '1s'];
+
+/** A running `allocgc run`. */
+export class Agent {
+  readonly daemon: Daemon;
+
+  private constructor(daemon: Daemon) {
+    this.daemon = daemon;
+  }
+
+  /** Returns after the agent's first pass. */
+  static async start(host: LabHost, args = EAGER, options?: RunOptions): Promise<Agent> {
+    const agent = new Agent(await Agent.launch(host, args, options));
+    const passed = until('the first pass ends', () => agent.metric('reconcile_duration_seconds_count'));
+    if (!(await Promise.race([passed, agent.daemon.exited.then(() => false)]))) {
+      throw new Error(`allocgc exited: ${agent.daemon.log()}`);
+    }
+    return agent;
+  }
+
+  static launch(host: LabHost, args = EAGER, options?: RunOptions): Promise<Daemon> {
+    return host.start('allocgc', [...program(options), 'run', ...args], options);
+  }
+
+  get(route: string): Promise<string | undefined> {
+    return this.daemon.host.fetch(`http://127.0.0.1:9753${route}`);
+  }
+
+  /** The sum of the series that have all these labels, as `kind="container"`. Undefined when there is none. */
+  async metric(name: string, ...labels: string[]): Promise<number | undefined> {
+    const series = ((await this.get('/metrics')) ?? '')
+      .split('\n')
+      .filter((line) => line.split(/[{ ]/)[0] === `allocgc_${name}` && labels.every((label) => line.includes(label)));
+    return series.length > 0 ? series.reduce((sum, line) => sum + Number(line.split(' ').at(-1)), 0) : undefined;
+  }
+
+  async leaks() {
+    return indexed(JSON.parse((await this.get('/leaks')) ?? 'null').items);
+  }
+
+  /** Waits until an owner is in a state such as "Held Forgotten", and returns its status. */
+  async sees(id: string, state: string, seconds?: number): Promise<Leak['status']> {
+    return until(
+      `${id} is ${state}`,
+      async () => {
+        const { leaks, states } = await this.leaks();
+        const found = leaks.find(
+          ({ spec, status }) => spec.owner.id === id && `${status.phase} ${status.reason}` === state,
+        );
+        if (!found) throw new Error(JSON.stringify(states));
+        return found.status;
+      },
+      seconds,
+    );
+  }
+
+  /** Waits until this many more passes have ended. */
+  async passes(count: number): Promise<void> {
+    const total = async () => (await this.metric('reconcile_duration_seconds_count')) ?? 0;
+    const goal = (await until('metrics', total)) + count;
+    await until(`${count} passes`, async () => (await total()) >= goal);
+  }
+
+  logLines(): Record<string, string>[] {
+    return this.daemon
+      .log()
+      .split('\n')
+      .filter(Boolean)
+      .map((line) => JSON.parse(line));
+  }
+}

@@ -1,0 +1,51 @@
+import { randomUUID } from 'node:crypto';
+import type { Spec } from './jobs.ts';
+import type { LabHost } from './lab-host.ts';
+
+export interface Network {
+  name?: string;
+  bridge?: string;
+  subnets?: string[];
+  dataDir?: string;
+}
+
+/** What Nomad builds in memory for bridge mode, with room to vary it. */
+export function pluginsOf({ bridge = 'nomad', subnets = ['172.26.64.0/20'], dataDir }: Network): Spec[] {
+  const ranges = subnets.map((subnet) => [{ subnet }]);
+  const routes = subnets.map((subnet) => ({ dst: subnet.includes(':') ? '::/0' : '0.0.0.0/0' }));
+  return [
+    { type: 'bridge', bridge, isGateway: true, ipMasq: true, ipam: { type: 'host-local', ranges, routes, dataDir } },
+    { type: 'firewall', backend: 'iptables', iptablesAdminChainName: 'NOMAD-ADMIN' },
+    { type: 'portmap', capabilities: { portMappings: true }, snat: true },
+  ];
+}
+
+export interface Attachment extends Network {
+  id?: string;
+  ports?: { hostPort: number; protocol?: string; hostIP?: string }[];
+  /** Asks host-local for this address. */
+  address?: string;
+}
+
+/** Makes a namespace and runs the real plugins' ADD on it, as a runtime would. With a new ID, that is a leak. */
+export async function attach(host: LabHost, attachment: Attachment = {}): Promise<{ id: string; addresses: string[] }> {
+  const { id = randomUUID(), name = 'nomad', ports = [], address } = attachment;
+  await host.run(['ip', 'netns', 'add', id]);
+  const env = {
+    CNI_COMMAND: 'ADD',
+    CNI_CONTAINERID: id,
+    CNI_NETNS: `/var/run/netns/${id}`,
+    CNI_IFNAME: 'eth0',
+    CNI_PATH: '/usr/lib/cni',
+    CNI_ARGS: address && `IgnoreUnknown=1;IP=${address}`,
+  };
+  const runtimeConfig = { portMappings: ports.map((port) => ({ containerPort: 80, protocol: 'tcp', ...port })) };
+  let result: { ips: { address: string }[] } | undefined;
+  for (const plugin of pluginsOf(attachment)) {
+    const input = JSON.stringify({ ...plugin, cniVersion: '0.4.0', name, runtimeConfig, prevResult: result });
+    result = JSON.parse(await host.run([`/usr/lib/cni/${plugin.type}`], { env, input }));
+  }
+  const cache = { kind: 'cniCacheV1', containerId: id, ifName: 'eth0', networkName: name, result };
+  host.write(`/var/lib/cni/results/${name}-${id}-eth0`, JSON.stringify(cache));
+  return { id, addresses: result!.ips.map((ip) => ip.address.split('/')[0]) };
+}

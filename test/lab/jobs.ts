@@ -1,0 +1,49 @@
+import { IDLE, IMAGE } from './docker.ts';
+
+export type Spec = Record<string, unknown>;
+
+export const seconds = (n: number) => n * 1e9;
+
+export const dockerTask = (Name: string, script = IDLE, more: Spec = {}, config: Spec = {}): Spec => ({
+  Name,
+  Driver: 'docker',
+  KillTimeout: seconds(2),
+  Resources: { CPU: 20, MemoryMB: 16 },
+  Config: { image: IMAGE, command: 'sh', args: ['-c', script], ...config },
+  ...more,
+});
+
+export const PRESTART = { Lifecycle: { Hook: 'prestart' } };
+export const SIDECAR = { Lifecycle: { Hook: 'prestart', Sidecar: true } };
+export const POSTSTOP = { Lifecycle: { Hook: 'poststop' } };
+
+/** Answers with its allocation's ID, and exits when it cannot have its port. */
+export const serve = (port: number) =>
+  `mkdir -p /www; echo $NOMAD_ALLOC_ID >/www/index.html; trap exit TERM INT; httpd -f -p ${port} -h /www & wait $!`;
+
+export interface WebOptions {
+  /** `portmap` is Docker's own port map. */
+  network?: 'bridge' | 'host' | 'portmap' | `cni/${string}`;
+  job?: Spec;
+  group?: Spec;
+  task?: Spec;
+  /** In place of the prestart task that exits at once. */
+  others?: Spec[];
+}
+
+/** A job whose leader answers on a static port. */
+export function webJob(ID: string, port: number, options: WebOptions = {}): Spec {
+  const { network = 'bridge', others = [dockerTask('init', 'true', PRESTART)] } = options;
+  const inner = network === 'host' ? port : 80;
+  const Mode = network === 'portmap' ? 'host' : network;
+  const config = { host: { network_mode: 'host' }, portmap: { ports: ['http'] } }[network as string];
+  const isSystem = options.job?.Type === 'system';
+  const group = {
+    Name: 'web',
+    Networks: [{ Mode, ReservedPorts: [{ Label: 'http', Value: port, To: inner }] }],
+    ReschedulePolicy: isSystem ? undefined : { Delay: seconds(5), DelayFunction: 'constant', Unlimited: true },
+    Tasks: [dockerTask('httpd', serve(inner), { Leader: true, ...options.task }, config), ...others],
+    ...options.group,
+  };
+  return { ID, Datacenters: ['dc1'], TaskGroups: [group], ...options.job };
+}

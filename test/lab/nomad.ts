@@ -1,0 +1,253 @@
+import { readFileSync, rmSync, writeFileSync } from 'node:fs';
+import { IMAGE } from './docker.ts';
+import { type Spec, webJob, type WebOptions } from './jobs.ts';
+import type { Daemon, LabHost } from './lab-host.ts';
+import { until } from './wait.ts';
+
+export const VERSIONS = ['1.5.0', '1.6.3'] as const;
+
+export interface NomadOptions {
+  version?: (typeof VERSIONS)[number];
+  region?: string;
+  /** ACLs and mutual TLS. */
+  secure?: boolean;
+  /** Added to the Docker driver's `gc` block. */
+  dockerGc?: Spec;
+}
+
+export interface Allocation {
+  ID: string;
+  JobID: string;
+  DesiredStatus: string;
+  ClientStatus: string;
+  TaskStates: Record<string, { State: string; StartedAt: string; FinishedAt: string }> | null;
+}
+
+/** A Nomad cluster: servers on one or more hosts, and one client. */
+export class Nomad {
+  /** The client's host. */
+  readonly host: LabHost;
+  readonly serverHosts: LabHost[];
+  readonly servers = new Map<LabHost, Daemon>();
+  readonly #options: NomadOptions;
+  client!: Daemon;
+  token = '';
+
+  constructor(host: LabHost, options: NomadOptions = {}, serverHosts = [host]) {
+    this.host = host;
+    this.serverHosts = serverHosts;
+    this.#options = options;
+    host.env.NOMAD_ADDR = `${options.secure ? 'https' : 'http'}://${serverHosts[0].ip}:4646`;
+  }
+
+  get binary(): string {
+    return `${process.env.LAB_TOOLS ?? '/opt/lab'}/nomad-${this.#options.version ?? '1.6.3'}/bin/nomad`;
+  }
+
+  get dataDir(): string {
+    return this.host.file('nomad');
+  }
+
+  get nodeId(): string {
+    return readFileSync(`${this.dataDir}/client/client-id`, 'utf8');
+  }
+
+  get #region(): string {
+    return this.#options.region ?? 'global';
+  }
+
+  /** The variables that give a command the cluster's certificates. */
+  get tlsEnv(): Record<string, string> {
+    return {
+      NOMAD_CACERT: this.host.file('nomad-agent-ca.pem'),
+      NOMAD_CLIENT_CERT: this.host.file(`${this.#region}-cli-nomad.pem`),
+      NOMAD_CLIENT_KEY: this.host.file(`${this.#region}-cli-nomad-key.pem`),
+    };
+  }
+
+  async start(): Promise<this> {
+    if (this.#options.secure) await this.#makeCertificates();
+    for (const host of this.serverHosts) await this.startServer(host);
+    await this.leader();
+    if (this.#options.secure) this.token = (await until('ACLs', () => this.api('POST', '/v1/acl/bootstrap'))).SecretID;
+    await this.startClient();
+    return this;
+  }
+
+  async #makeCertificates(): Promise<void> {
+    await this.host.run([this.binary, 'tls', 'ca', 'create']);
+    for (const role of ['-server', '-client', '-cli']) {
+      const flags = [role, '-region', this.#region, '-additional-ipaddress', this.host.ip];
+      await this.host.run([this.binary, 'tls', 'cert', 'create', ...flags]);
+    }
+  }
+
+  #agent(host: LabHost, role: 'server' | 'client', config: Spec): Promise<Daemon> {
+    const { secure = false } = this.#options;
+    const stem = host.file(`${this.#region}-${role}-nomad`);
+    const tls = { http: true, rpc: true, verify_https_client: true, verify_server_hostname: true };
+    const files = { ca_file: this.tlsEnv.NOMAD_CACERT, cert_file: `${stem}.pem`, key_file: `${stem}-key.pem` };
+    const common = {
+      region: this.#region,
+      bind_addr: host.ip,
+      disable_update_check: true,
+      acl: { enabled: secure },
+      consul: { auto_advertise: false, server_auto_join: false, client_auto_join: false },
+      tls: secure ? { ...tls, ...files } : undefined,
+    };
+    writeFileSync(host.file(`${role}.json`), JSON.stringify({ ...common, ...config }));
+    return host.start(role, [this.binary, 'agent', '-config', host.file(`${role}.json`)]);
+  }
+
+  async startServer(host = this.serverHosts[0]): Promise<void> {
+    const peers = this.serverHosts.filter((other) => other !== host).map(({ ip }) => ip);
+    const server = {
+      enabled: true,
+      bootstrap_expect: this.serverHosts.length,
+      server_join: peers.length > 0 ? { retry_join: peers, retry_interval: '1s' } : undefined,
+    };
+    this.servers.set(host, await this.#agent(host, 'server', { data_dir: host.file('server'), server }));
+  }
+
+  /** The denylist keeps Nomad from probing cloud metadata addresses. */
+  async startClient(): Promise<void> {
+    const gc = [{ image: false, ...this.#options.dockerGc }];
+    this.client = await this.#agent(this.host, 'client', {
+      data_dir: this.dataDir,
+      ports: { http: 5646 },
+      client: {
+        enabled: true,
+        servers: this.serverHosts.map(({ ip }) => `${ip}:4647`),
+        cni_path: '/usr/lib/cni',
+        cni_config_dir: this.host.file('cni.d'),
+        network_interface: 'eth0',
+        cpu_total_compute: 100000,
+        gc_disk_usage_threshold: 100,
+        gc_inode_usage_threshold: 100,
+        chroot_env: { [this.host.file('image/bin')]: '/bin' },
+        options: { 'fingerprint.denylist': 'env_aws,env_gce,env_azure,env_digitalocean,consul,vault' },
+      },
+      plugin: [
+        { docker: { config: [{ infra_image: IMAGE, allow_privileged: true, volumes: [{ enabled: true }], gc }] } },
+        { raw_exec: { config: [{ enabled: true }] } },
+      ],
+    });
+    const local = this.host.env.NOMAD_ADDR.replace(/\/\/.*/, `//${this.host.ip}:5646`);
+    await until('the client is up', () => this.api('GET', '/v1/agent/health?type=client', undefined, local));
+  }
+
+  /** Throws, with the body, for any status but 200. */
+  async api(method: string, path: string, body?: unknown, address = this.host.env.NOMAD_ADDR) {
+    const { NOMAD_CACERT, NOMAD_CLIENT_CERT, NOMAD_CLIENT_KEY } = this.tlsEnv;
+    const tls = ['--cacert', NOMAD_CACERT, '--cert', NOMAD_CLIENT_CERT, '--key', NOMAD_CLIENT_KEY];
+    const text = await this.host.run(
+      ['curl', '-sS', '--fail-with-body', '--max-time', '20', '-X', method, address + path].concat(
+        this.#options.secure ? [...tls, '-H', `X-Nomad-Token: ${this.token}`] : [],
+        body === undefined ? [] : ['--data-binary', '@-'],
+      ),
+      { input: JSON.stringify(body) },
+    );
+    return text ? JSON.parse(text) : undefined;
+  }
+
+  cli(...args: string[]): Promise<string> {
+    return this.host.run([this.binary, ...args]);
+  }
+
+  async leader(): Promise<LabHost> {
+    return until('a leader is elected', async () => {
+      const address = await this.api('GET', '/v1/status/leader');
+      return this.serverHosts.find(({ ip }) => address === `${ip}:4647`);
+    });
+  }
+
+  async submit(Job: Spec): Promise<void> {
+    await this.api('POST', '/v1/jobs', { Job });
+  }
+
+  async allocations(job: string): Promise<Allocation[]> {
+    const all: Allocation[] = await this.api('GET', '/v1/allocations?namespace=*');
+    return all.filter(({ JobID }) => JobID === job);
+  }
+
+  allocation(id: string): Promise<Allocation> {
+    return this.api('GET', `/v1/allocation/${id}`);
+  }
+
+  /** Waits for an allocation of the job, other than those given, to be in this status. */
+  async awaitAllocation(job: string, status: string, ...except: string[]): Promise<string> {
+    const matches = ({ ID, ClientStatus }: Allocation) => ClientStatus === status && !except.includes(ID);
+    return (await until(`${job} is ${status}`, async () => (await this.allocations(job)).find(matches))).ID;
+  }
+
+  /** Runs a job, and returns its allocation's ID once that is running. */
+  async run(job: Spec): Promise<string> {
+    await this.submit(job);
+    return this.awaitAllocation(String(job.ID), 'running');
+  }
+
+  async allTasksRun(id: string): Promise<void> {
+    const states = async () => Object.values((await this.allocation(id)).TaskStates ?? {});
+    await until('all tasks run', async () => (await states()).every(({ State }) => State === 'running'));
+  }
+
+  /** Runs a web job, and returns its allocation's ID once that answers. */
+  async runWeb(name: string, port: number, options?: WebOptions): Promise<string> {
+    const id = await this.run(webJob(name, port, options));
+    await until(`${name} answers`, async () => (await this.host.answer(port)) === id);
+    return id;
+  }
+
+  async stopJob(job: string, purge = false): Promise<void> {
+    await this.api('DELETE', `/v1/job/${job}?purge=${purge}`);
+  }
+
+  /** Runs the servers' GC until they have forgotten these allocations. */
+  async forget(...ids: string[]): Promise<void> {
+    await until('the server forgets', async () => {
+      await this.api('PUT', '/v1/system/gc');
+      const all: Allocation[] = await this.api('GET', '/v1/allocations?namespace=*');
+      return !all.some(({ ID }) => ids.includes(ID));
+    });
+  }
+
+  /** Restarts the client so that the first prerun hook of this allocation fails. */
+  async failRestore(id: string): Promise<void> {
+    await this.client.stop();
+    const tmp = `${this.dataDir}/alloc/${id}/alloc/tmp`;
+    rmSync(tmp, { recursive: true });
+    writeFileSync(tmp, '');
+    await this.startClient();
+    await until('the restore fails', async () => (await this.allocation(id)).ClientStatus === 'failed');
+  }
+
+  /** Restarts the client without its state database. It keeps its node ID. */
+  async loseClientState(meanwhile?: () => Promise<unknown>): Promise<void> {
+    await this.client.stop('KILL');
+    await meanwhile?.();
+    rmSync(`${this.dataDir}/client/state.db`);
+    await this.startClient();
+    await this.nodeIs('ready');
+  }
+
+  /** Purges jobs while the client is down and loses its state: their allocations run on, forgotten by both. */
+  async orphan(jobs: Record<string, string>): Promise<void> {
+    await this.loseClientState(async () => {
+      for (const job of Object.keys(jobs)) await this.stopJob(job, true);
+      await this.forget(...Object.values(jobs));
+    });
+  }
+
+  async nodeIs(status: string): Promise<void> {
+    await until(
+      `the node is ${status}`,
+      async () => (await this.api('GET', `/v1/node/${this.nodeId}`)).Status === status,
+    );
+  }
+
+  /** Returns the secret of a new token with these rules. */
+  async tokenFor(Name: string, Rules: string): Promise<string> {
+    await this.api('POST', `/v1/acl/policy/${Name}`, { Name, Rules });
+    return (await this.api('POST', '/v1/acl/token', { Type: 'client', Policies: [Name] })).SecretID;
+  }
+}

@@ -1,0 +1,57 @@
+// run.ts core|full|bench [FILTER…]: installs what the lab needs, builds, runs, and takes every host down.
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { mkdirSync, mkdtempSync, rmdirSync } from 'node:fs';
+import { join } from 'node:path';
+import { PROJECT } from './lab-host.ts';
+import { takeAllDown } from './lab.ts';
+
+const [suite, ...filter] = process.argv.slice(2);
+if (process.getuid?.() !== 0) {
+  console.error('The lab makes its hosts out of namespaces, which takes root. `npm test` needs none.');
+  process.exit(1);
+}
+
+let interrupted = false;
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => (interrupted = true));
+
+/** In a process group of its own, so that an interrupt ends all of it before the hosts are taken down. */
+async function run(program: string, ...args: string[]): Promise<boolean> {
+  const child = spawn(program, args, { cwd: PROJECT, stdio: ['ignore', 'inherit', 'inherit'], detached: true });
+  const watch = setInterval(() => interrupted && process.kill(-child.pid!, 'SIGKILL'), 200);
+  const [status] = await once(child, 'exit').finally(() => clearInterval(watch));
+  return status === 0;
+}
+
+function play(): Promise<boolean> {
+  if (suite === 'bench') return run('npx', 'tsx', 'test/bench/heal.ts', ...filter);
+  // A filter is a test file, or else words from a scenario's title. Anything after a flag goes to Jest as it is.
+  const isTitle = filter.length > 0 && !/\.ts$|^-/.test(filter[0]);
+  const chosen = isTitle ? ['--testNamePattern', filter.join(' ')] : filter;
+  const scope = suite === 'core' ? ['core'] : ['core', 'full'];
+  const workers = `--maxWorkers=${process.env.LAB_WORKERS ?? 4}`;
+  return run(
+    'npm',
+    'run',
+    '-s',
+    'jest',
+    '--',
+    '--selectProjects',
+    ...scope,
+    workers,
+    '--verbose',
+    '--forceExit',
+    ...chosen,
+  );
+}
+
+const root = process.env.LAB ?? '/var/tmp/allocgc';
+mkdirSync(root, { recursive: true });
+process.env.LAB_RUN = mkdtempSync(join(root, 'r'));
+try {
+  const passed = (await run('bash', 'test/lab/install')) && (await run('npm', 'run', '-s', 'build')) && (await play());
+  process.exitCode = passed ? 0 : 1;
+} finally {
+  await takeAllDown(process.env.LAB_RUN);
+  rmdirSync(process.env.LAB_RUN);
+}
