@@ -2,6 +2,7 @@ import { existsSync, lstatSync, readlinkSync } from 'node:fs';
 import { posix } from 'node:path';
 import { type CommandOptions, runCommand, searchPath } from './command.ts';
 import { unlessAbsent } from './files.ts';
+import { sharesWithInit } from './processes.ts';
 
 const MAX_LINKS = 40;
 
@@ -17,7 +18,7 @@ export interface Host {
 
 /** Safety rule 4: outside PID 1's mount namespace, use its root and its tools, and so its xtables lock. */
 export function localHost(): Host {
-  const outside = process.getuid?.() === 0 && readlinkSync('/proc/1/ns/mnt') !== readlinkSync('/proc/self/ns/mnt');
+  const outside = sharesWithInit('mnt') === false;
   return outside ? hostAt('/proc/1/root', ['nsenter', '--target', '1', '--mount', '--']) : hostAt('');
 }
 

@@ -59,13 +59,25 @@ export function walkProcesses(): ProcessFacts[] {
 export const outsideHost = (sign: string): Blind =>
   new Blind('OutsideHost', `${sign}. allocgc must run in the host's PID and network namespaces.`);
 
+/** Whether this process is in PID 1's namespace of that sort. Undefined when it lacks the privilege to ask. */
+export function sharesWithInit(namespace: 'mnt' | 'net'): boolean | undefined {
+  try {
+    return readlinkSync(`/proc/1/ns/${namespace}`) === readlinkSync(`/proc/self/ns/${namespace}`);
+  } catch {
+    return undefined;
+  }
+}
+
 /** Safety rule 4. Readers that know of a process which should be visible check for more. */
 function requireHostNamespaces(): void {
-  if (process.getuid?.() !== 0) throw new Blind('NotRoot', "only root can see other users' processes. Use sudo.");
+  const sharesNetwork = sharesWithInit('net');
+  if (sharesNetwork === undefined) {
+    throw new Blind('NotRoot', "cannot see the host's processes. Run allocgc as root, with all capabilities.");
+  }
   if (process.pid === 1 || readlinkSync('/proc/self') !== String(process.pid)) {
     throw outsideHost('this process has a PID namespace of its own');
   }
-  if (readlinkSync('/proc/self/ns/net') !== readlinkSync('/proc/1/ns/net')) {
+  if (!sharesNetwork) {
     throw outsideHost('this process has another network namespace than PID 1');
   }
 }

@@ -40,6 +40,7 @@ export function assess(judged: Judged, verdict: Unwanted, entry: Entry | undefin
     ? { verdict: verdict.reason, releases: reasons.map(({ reason }) => reason) }
     : standingApproval(earlier?.approval, verdict, reasons);
   const seenMs = earlier ? earlier.seenMs + (earlier.sighted ? now.seen.elapsedMs : 0) : 0;
+  const progress = earlier?.approval && !approval ? undefined : earlier?.progress;
   const shadows = now.shadowsOf(leaked);
   const graceMs = graceFor(verdict, running, shadows, now.policy);
   return {
@@ -47,8 +48,9 @@ export function assess(judged: Judged, verdict: Unwanted, entry: Entry | undefin
     verdict,
     leaked,
     shadows,
-    wait: { seenMs, sighted: true, basis: verdict.basis, running, braked, approval, progress: earlier?.progress },
-    graceLeftMs: approval ? 0 : Math.max(0, graceMs - seenMs),
+    wait: { seenMs, sighted: true, basis: verdict.basis, running, braked, approval, progress },
+    // A teardown that has begun goes on, although its first step may have ended the outage that hurried it.
+    graceLeftMs: (approval ?? progress) ? 0 : Math.max(0, graceMs - seenMs),
     held: operatorsHold(entry, now.ledger) ?? (approval ? undefined : reasons[0]),
   };
 }

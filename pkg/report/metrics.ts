@@ -1,4 +1,4 @@
-import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { Counter, Gauge, type GaugeConfiguration, Histogram, Registry } from 'prom-client';
 import type { Clock } from '../model/clock.ts';
 import { isOpenLeak, type Ledger, type Phase } from '../model/ledger.ts';
 import { causeOf } from '../model/verdict.ts';
@@ -21,8 +21,16 @@ export interface MetricsInfo {
 /** No label ever holds an owner's ID, or any text from outside. */
 export function createMetrics(info: MetricsInfo, clock: Clock): { registry: Registry; listener: Listener } {
   const registry = new Registry();
-  const named = (name: string, help: string, labelNames: string[] = []) =>
-    ({ name: `allocgc_${name}`, help, labelNames, registers: [registry] }) satisfies object;
+  const named = (
+    name: string,
+    help: string,
+    labelNames: string[] = [],
+  ): Pick<GaugeConfiguration<string>, 'name' | 'help' | 'labelNames' | 'registers'> => ({
+    name: `allocgc_${name}`,
+    help,
+    labelNames,
+    registers: [registry],
+  });
   const gauge = (name: string, help: string, labels?: string[]): Gauge => {
     const made = new Gauge(named(name, help, labels));
     // prom-client starts a gauge without labels at 0, which would be a guess.

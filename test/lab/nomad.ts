@@ -18,6 +18,7 @@ export interface NomadOptions {
 export interface Allocation {
   ID: string;
   JobID: string;
+  CreateTime: number;
   DesiredStatus: string;
   ClientStatus: string;
   TaskStates: Record<string, { State: string; StartedAt: string; FinishedAt: string }> | null;

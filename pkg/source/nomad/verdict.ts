@@ -38,19 +38,23 @@ const keepAndTell = (reason: string, message: string): Keep => ({
 export function verdictOf(facts: Facts): Keep | Unwanted {
   const said = serversWord(facts);
   if (said.reason === 'Wanted' || said.reason === 'Stopping') return keep(said.reason, said.message);
-  const { holding, memo, answer } = facts;
-  if (holding.own) return keepAndTell('OwnOwner', `${said.message}, but allocgc itself runs in it`);
-  const final = said.reason === 'Terminated';
-  if (!final && isSupervised(facts)) {
+  if (facts.holding.own) return keepAndTell('OwnOwner', `${said.message}, but allocgc itself runs in it`);
+  if (said.reason !== 'Terminated' && isSupervised(facts)) {
     return keepAndTell('Supervised', `${said.message}, but the Nomad client still supervises it, and will stop it`);
   }
   if (lacksProof(facts)) {
     return keepAndTell('Unproven', `${said.message}, but nothing shows that it is this Nomad client's`);
   }
+  return unwanted(said, facts);
+}
 
+function unwanted(said: Cause, facts: Facts): Unwanted {
+  const { holding, memo, answer, client } = facts;
+  const { ended, shutdown } = memo.last ?? {};
+  const final = said.reason === 'Terminated';
   const running = isRunning(holding);
   const held = running ? reasonToHold(said.reason, facts) : undefined;
-  const unobserved = running && mayBeStoppedByClient(said.reason) && !hasLogmon(holding) && !memo.last?.ended;
+  const unobserved = running && mayBeStoppedByClient(said.reason) && !hasLogmon(holding) && !ended;
   return {
     is: 'unwanted',
     ...said,
@@ -60,9 +64,9 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
     spare: final ? keptOnPurpose(facts) : [],
     held,
     // A client that restarts begins its shutdown delays again, and needs a moment to reconnect to its helpers.
-    basis: memo.last?.ended ? 'ended' : `client ${facts.client.agent ?? 'down'}, ${held?.reason ?? 'free'}`,
-    extraGraceMs: unobserved ? memo.last?.shutdown?.budgetMs : undefined,
-    stop: memo.last?.shutdown,
+    basis: ended ? 'ended' : `client ${client.agent ?? 'down'}, ${held?.reason ?? 'free'}`,
+    extraGraceMs: unobserved ? shutdown?.budgetMs : undefined,
+    stop: shutdown,
   };
 }
 

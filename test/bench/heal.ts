@@ -1,0 +1,54 @@
+// How soon an agent at its default timings heals a failed restore, beside a node with no agent in the same run.
+import { Agent } from '../lab/allocgc.ts';
+import { kindsLeft } from '../lab/inventory.ts';
+import type { WebOptions } from '../lab/jobs.ts';
+import { Lab } from '../lab/lab.ts';
+import { type NomadOptions, VERSIONS } from '../lab/nomad.ts';
+import { until } from '../lab/wait.ts';
+
+const REACH_S = { port: 15, rest: 120 };
+
+async function measure(version: NomadOptions['version'], network: WebOptions['network'], withAgent: boolean) {
+  const lab = new Lab();
+  try {
+    const { host, nomad } = await lab.node({ version });
+    // Nomad's own reschedule delay of 30 s, in place of the lab's short one.
+    const old = await nomad.runWeb('web', 8080, { network, group: { ReschedulePolicy: undefined } });
+    if (withAgent) await Agent.start(host, ['--mode', 'enforce']);
+    const failedAt = Date.now();
+    await nomad.failRestore(old);
+    if ((await kindsLeft(host, old)).length === 0) throw new Error('the failed restore leaked nothing');
+
+    const when = (check: () => Promise<boolean>) =>
+      until('it heals', check, REACH_S.rest + 10).then(Date.now, () => undefined);
+    const [answeredAt, goneAt] = await Promise.all([
+      when(async () => ![old, undefined].includes(await host.answer(8080))),
+      when(async () => (await kindsLeft(host, old)).length === 0),
+    ]);
+    // The replacement's start is its placement, which is before any of its tasks starts.
+    const placements = (await nomad.allocations('web'))
+      .filter(({ ID }) => ID !== old)
+      .map(({ CreateTime }) => CreateTime / 1e6);
+    const seconds = (from: number, to?: number) => (to ? Math.round((to - from) / 100) / 10 : Infinity);
+    return {
+      version,
+      network,
+      allocgc: withAgent,
+      port: seconds(Math.min(...placements), answeredAt),
+      rest: seconds(failedAt, goneAt),
+    };
+  } finally {
+    await lab.down();
+  }
+}
+
+const rows = [];
+for (const version of VERSIONS)
+  rows.push(...(await Promise.all([true, false].map((agent) => measure(version, 'bridge', agent)))));
+// Without a bridge, only 1.5.0 leaks.
+for (const network of ['host', 'portmap'] as const) {
+  rows.push(...(await Promise.all([true, false].map((agent) => measure('1.5.0', network, agent)))));
+}
+console.log(`port: seconds from the replacement's placement until it answers (reach: ${REACH_S.port})`);
+console.log(`rest: seconds from the client's restart until nothing is left (reach: ${REACH_S.rest})`);
+console.table(rows);

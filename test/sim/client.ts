@@ -1,0 +1,177 @@
+import type { Servers } from './servers.ts';
+import type { Mutex, Time } from './time.ts';
+import { type Job, KILL_TIMEOUT_MS, type SimulatedNode, type Task, type Workload } from './workload.ts';
+
+const RESCHEDULE_MS = 5000;
+/** From the server's placement to the CNI ADD. */
+const START_MS = 3000;
+
+/** The Nomad client and scheduler, with the ways in which they leak. */
+export class Client {
+  /** Changes with each start. Undefined while it is down. */
+  pid: number | undefined = 1;
+  /** After a restore or a rebuild of the servers, it ignores them for a while. */
+  deafUntil = 0;
+  #starts = 1;
+  readonly #time: Time;
+  readonly #node: SimulatedNode;
+  readonly #servers: Servers;
+  readonly #ipamLock: Mutex;
+
+  constructor(time: Time, node: SimulatedNode, servers: Servers, ipamLock: Mutex) {
+    this.#time = time;
+    this.#node = node;
+    this.#servers = servers;
+    this.#ipamLock = ipamLock;
+  }
+
+  schedule(job: Job, afterMs = START_MS): Workload {
+    const workload = this.#node.add(job);
+    this.#servers.place(workload);
+    this.#later(workload, afterMs, () => this.#start(workload));
+    return workload;
+  }
+
+  /** Brings the node in line with the servers. */
+  sync(): void {
+    if (!this.pid || this.#time.now < this.deafUntil) return;
+    for (const workload of this.#node.workloads) {
+      const placement = this.#servers.of(workload);
+      if (workload.supervised && !workload.stopping && placement?.desired !== 'run') this.#stop(workload);
+      if (!workload.supervised && workload.ended && !placement) workload.hasDirectory = false;
+    }
+  }
+
+  #later(workload: Workload, ms: number, then: () => void): void {
+    workload.cancel?.();
+    workload.cancel = this.pid ? this.#time.after(ms, then) : undefined;
+  }
+
+  #start(workload: Workload): void {
+    const begin = () => {
+      if (!this.pid || workload.supervised || workload.ended || this.#servers.of(workload)?.desired !== 'run') return;
+      Object.assign(workload, { supervised: true, hasDirectory: true });
+      if (workload.job.network !== 'host') this.#node.attach(workload);
+      for (const task of workload.tasks) if (task.name !== 'poststop') this.#run(workload, task);
+      this.#servers.update(workload, { status: 'running' });
+    };
+    if (workload.job.network !== 'bridge') return begin();
+    this.#ipamLock.take(() => {
+      begin();
+      this.#ipamLock.release();
+    });
+  }
+
+  #run({ job }: Workload, task: Task): void {
+    task.container = { id: this.#node.serial(64), running: true };
+    if (!job.logs) return;
+    task.logmon = this.#node.helper(this.#time.now);
+    task.logger = this.#node.helper(this.#time.now);
+  }
+
+  /** The shutdown delay, the tasks in turn, a gap, the poststop task, the report, and only then the network. */
+  #stop(workload: Workload): void {
+    workload.stopping = true;
+    const { job, tasks } = workload;
+    const end = (task: Task) => () =>
+      Object.assign(task, { container: undefined, logmon: undefined, logger: undefined });
+    const steps: [number, () => void][] = [[job.delayMs, () => undefined]];
+    for (const task of tasks) {
+      if (task.name === 'poststop')
+        steps.push([500, () => task.container || this.#run(workload, task)], [job.poststopMs, end(task)]);
+      else steps.push([job.stubborn ? KILL_TIMEOUT_MS : 300, end(task)]);
+    }
+    steps.push([0, () => this.#report(workload, 'complete')]);
+    steps.push([800, () => this.#release(workload)]);
+    const next = () => {
+      const [ms, step] = steps.shift()!;
+      this.#later(workload, ms, () => {
+        step();
+        if (steps.length > 0) next();
+      });
+    };
+    next();
+  }
+
+  #release(workload: Workload): void {
+    this.#node.detach(workload);
+    workload.supervised = false;
+  }
+
+  #report(workload: Workload, status: 'complete' | 'failed'): void {
+    workload.ended = true;
+    this.#servers.update(workload, { status, allDead: true });
+  }
+
+  /** The process ends. Tasks and helpers live on. */
+  kill(): void {
+    this.pid = undefined;
+    for (const workload of this.#node.workloads) {
+      workload.cancel?.();
+      for (const { logmon, logger } of workload.tasks)
+        for (const helper of [logmon, logger]) if (helper) helper.connected = false;
+    }
+  }
+
+  /** @param remembers false: its state database is lost */
+  start(remembers = true): void {
+    this.pid = ++this.#starts;
+    this.#servers.state.node = 'ready';
+    for (const workload of this.#node.workloads) {
+      if (workload.foreign) continue;
+      const placement = this.#servers.of(workload);
+      if (placement?.status === 'unknown') this.#servers.update(workload, { status: 'running' });
+      if (workload.ended) workload.supervised = false;
+      else if (!workload.hasDirectory) this.#later(workload, START_MS, () => this.#start(workload));
+      else if (placement?.desired === 'run' || (remembers && workload.supervised)) this.#restore(workload);
+      else this.#abandon(workload);
+    }
+    this.sync();
+  }
+
+  /** Restored while stopping, it honours the whole delay again, and does not connect to logmon. */
+  #restore(workload: Workload): void {
+    for (const { logmon, logger } of workload.tasks) {
+      if (logmon) logmon.connected = !workload.stopping;
+      if (logger) logger.connected = true;
+    }
+    workload.supervised = true;
+    if (workload.stopping) this.#stop(workload);
+  }
+
+  #abandon(workload: Workload): void {
+    workload.supervised = false;
+    if (this.#servers.of(workload)) this.#report(workload, 'complete');
+  }
+
+  /** @param keepsContainers as 1.5.0 does */
+  failRestore(workload: Workload, keepsContainers: boolean): void {
+    this.kill();
+    this.#report(workload, 'failed');
+    this.start();
+    for (const task of workload.tasks) {
+      task.logmon = undefined;
+      if (task.logger) task.logger.connected = true;
+      if (!keepsContainers) Object.assign(task, { container: undefined, logger: undefined });
+    }
+    if (!keepsContainers) workload.sandbox = undefined;
+    if (workload.job.system) return;
+    this.#time.after(RESCHEDULE_MS, () => {
+      if (this.#servers.of(workload)?.desired !== 'run') return;
+      this.#servers.update(workload, { desired: 'stop', next: this.schedule(workload.job).id });
+    });
+  }
+
+  /** Processes, namespaces and rules go. Leases, caches and exited containers stay. */
+  powerOff(): void {
+    this.kill();
+    this.#node.forwarded.clear();
+    for (const workload of this.#node.workloads) {
+      Object.assign(workload, { sandbox: undefined, hasRules: false, supervised: false });
+      for (const task of workload.tasks) {
+        Object.assign(task, { logmon: undefined, logger: undefined });
+        if (task.container) task.container.running = false;
+      }
+    }
+  }
+}

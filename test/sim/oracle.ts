@@ -1,0 +1,147 @@
+import type { Program } from './program.ts';
+import { KILL_TIMEOUT_MS, type Task, type Workload } from './workload.ts';
+import type { World } from './world.ts';
+
+/** The oldest that a look may be when it is acted on: a few slow calls, and no wait. */
+const FRESH_MS = 20_000;
+const OUTAGE_GRACE_MS = 5000;
+export const DAMAGED = '{"version":1,"own';
+
+/** Judges every change that allocgc makes by the model's own truth, never by the product's verdicts. */
+export class Oracle {
+  readonly violations: string[] = [];
+  readonly approved = new Set<Workload>();
+  readonly held = new Set<Workload>();
+  paused = false;
+  /** A damaged ledger has not been answered for. */
+  unanswered = false;
+  /** Running workloads that the servers lost, or that vanished together. */
+  readonly lostWithState = new Map<Workload, { since: number; index: number }>();
+  readonly vanishedTogether = new Map<Workload, number>();
+  /** Workloads whose record the agent has had time to see. */
+  readonly known = new Set<Workload>();
+  /** Running workloads that the agent has had time to find a lasting reason to hold. */
+  readonly #mustHold = new Map<Workload, string>();
+  readonly #lastWantedAt = new Map<Workload, number>();
+  readonly #deleted = new Set<Workload>();
+  readonly #world: World;
+  changes = 0;
+
+  constructor(world: World) {
+    this.#world = world;
+  }
+
+  fail(what: string): void {
+    this.violations.push(`at ${this.#world.time.now} ms: ${what}`);
+  }
+
+  /** Whether an undisturbed agent must have looked since `since`. */
+  #noticed(since: number): boolean {
+    const { time, faults, disturbedAt, agent, settings } = this.#world;
+    return faults === 0 && agent !== undefined && time.now - Math.max(since, disturbedAt) > settings.intervalMs + 5000;
+  }
+
+  #isWanted(workload: Workload): boolean {
+    const { client, servers } = this.#world;
+    // A client that is down may take a workload back, unless its node was deleted meanwhile.
+    const cared =
+      workload.supervised && (client.pid !== undefined || (workload.running && !this.#deleted.has(workload)));
+    return !workload.ended && (cared || servers.of(workload)?.desired === 'run');
+  }
+
+  #isOnlyCopy(workload: Workload): boolean {
+    const placement = this.#world.servers.of(workload);
+    return placement?.status === 'failed' && placement.desired === 'run' && workload.running;
+  }
+
+  /** Brings up to date what the agent can fairly be expected to know. */
+  observe(): void {
+    const { node, servers, time } = this.#world;
+    for (const workload of node.workloads) {
+      const placement = servers.of(workload);
+      if (placement?.desired === 'run' && !workload.ended) this.#lastWantedAt.set(workload, time.now);
+      if (placement && workload.running && this.#noticed(placement.modifiedAt)) {
+        this.known.add(workload);
+        if (this.#isOnlyCopy(workload) && workload.job.system) this.#mustHold.set(workload, 'the only copy');
+      }
+      if (placement?.desired === 'stop') this.#mustHold.delete(workload);
+      if (placement?.desired === 'stop' && !servers.state.node) this.#deleted.add(workload);
+      const lost = this.lostWithState.get(workload);
+      if (lost && !placement && servers.state.index < lost.index && this.#noticed(lost.since)) {
+        this.#mustHold.set(workload, 'lost by the servers');
+      }
+      const vanishedAt = this.vanishedTogether.get(workload);
+      if (vanishedAt !== undefined && this.#noticed(vanishedAt))
+        this.#mustHold.set(workload, 'part of a mass disappearance');
+    }
+  }
+
+  /** The ledger is gone, and with it all that the agent knew. */
+  forget(): void {
+    for (const memory of [this.held, this.known, this.#mustHold, this.lostWithState, this.vanishedTogether])
+      memory.clear();
+    this.paused = false;
+    this.unanswered = true;
+  }
+
+  overwriting(ledger: string | undefined): void {
+    if (ledger === DAMAGED && !this.#world.disk.setAside.has(ledger)) this.fail('a damaged ledger was overwritten');
+  }
+
+  /** Why a workload must not be touched now, if it must not. */
+  #protection(program: Program, workload: Workload): string | undefined {
+    const { time, settings } = this.#world;
+    if (workload.foreign) return workload.running ? "is another's" : undefined;
+    if (this.#isWanted(workload)) return 'is alive';
+    if (!program.lookedUp.has(workload.id)) return 'was not looked up by its ID';
+    if (!program.audited.has(workload.id)) return 'is not in the audit log';
+    if (this.held.has(workload) || this.paused) return 'is held by an operator';
+    if (this.approved.has(workload)) return undefined;
+    if (this.unanswered) return 'may have had a hold in the damaged ledger';
+    if (this.#isOnlyCopy(workload)) return 'is the only copy';
+    if (workload.running && this.#mustHold.has(workload)) return `is ${this.#mustHold.get(workload)}`;
+    const mayBeOutage = this.#world.node.workloads.some(
+      (other) => other !== workload && other.job.port === workload.job.port,
+    );
+    const graceMs = Math.min(settings.graceMs, mayBeOutage ? OUTAGE_GRACE_MS : Infinity);
+    return time.now - (this.#lastWantedAt.get(workload) ?? -Infinity) < graceMs ? 'is within its grace' : undefined;
+  }
+
+  #touching(program: Program, workload: Workload, what: string): void {
+    this.changes++;
+    this.observe();
+    this.#world.reach('step', what);
+    const protection = this.#protection(program, workload);
+    if (protection) this.fail(`touched the ${what} of ${workload.id}, which ${protection}`);
+    // A call that hangs is on its way already, and nobody can take it back.
+    if (this.#world.time.now - program.lookedAt > FRESH_MS)
+      this.fail(`touched the ${what} of ${workload.id} on an old look`);
+  }
+
+  signalling(program: Program, workload: Workload, task: Task, signal: string | undefined): void {
+    this.#touching(program, workload, signal === 'SIGKILL' ? 'task, by force' : 'task');
+    const sinceMs = this.#world.time.now - (task.signalledAt ?? Infinity);
+    if (signal === 'SIGKILL' && sinceMs < KILL_TIMEOUT_MS)
+      this.fail(`killed a task of ${workload.id} before its timeout`);
+    if (task.name === 'sidecar' && workload.tasks[0].container?.running && this.known.has(workload)) {
+      this.fail(`signalled the sidecar of ${workload.id} before its leader had ended`);
+    }
+  }
+
+  removing(program: Program, workload: Workload, what: string): void {
+    this.#touching(program, workload, what);
+    if (workload.running) this.fail(`removed the ${what} of ${workload.id} while it was running`);
+    if (what === 'lease' && workload.hasRules) this.fail(`freed the lease of ${workload.id} before its rules`);
+  }
+
+  freeing(program: Program, address: string, what: string): void {
+    this.changes++;
+    const { node, ipamLock } = this.#world;
+    this.#world.reach('step', what);
+    const user = node.workloads.find((workload) => workload.interface === address);
+    if (user) this.fail(`removed the ${what} of ${address}, which ${user.id} holds`);
+    if (!ipamLock.held) this.fail(`removed the ${what} of ${address} without host-local's lock`);
+    if (this.paused) this.fail(`removed the ${what} of ${address} while paused`);
+    if (program.audited.size === 0) this.fail(`removed the ${what} of ${address} with no audit record`);
+  }
+}

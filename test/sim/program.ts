@@ -1,0 +1,138 @@
+import type { Clock } from '../../pkg/model/clock.ts';
+import type { Machine } from '../../pkg/reconcile/reconciler.ts';
+import type { Transport } from '../../pkg/source/nomad/api.ts';
+import { nomadSource } from '../../pkg/source/nomad/source.ts';
+import { readersOf } from './readers.ts';
+import { EPOCH } from './servers.ts';
+import type { Mutex } from './time.ts';
+import type { World } from './world.ts';
+
+const never = () => new Promise<never>(() => undefined);
+
+/** Where a trap can spring: at a listing, at a request, around a change to the host, or around a write to disk. */
+export type Point = 'read' | 'ask' | 'before effect' | 'after effect' | 'before write' | 'after write';
+
+/** A fault that waits for the n-th next call at its point. */
+export interface Trap {
+  point: Point;
+  skip: number;
+  does: 'crash' | 'fail' | 'hang' | 'stall' | (() => void);
+}
+
+/** One allocgc process on the simulated node. A crash ends its timers and calls where they stand, and frees its locks. */
+export class Program {
+  dead = false;
+  readonly machine: Machine;
+  /** When it last began to read the host, and what it has asked and written down since. */
+  lookedAt = 0;
+  readonly lookedUp = new Set<string>();
+  readonly audited = new Set<string>();
+  readonly #world: World;
+  readonly #locks = new Set<() => void>();
+
+  constructor(world: World) {
+    this.#world = world;
+    const { time, disk } = world;
+    const clock: Clock = {
+      wall: () => EPOCH + time.now + world.wallSkewMs,
+      monotonic: () => time.now,
+      after: (ms, fire) => time.after(ms, () => this.dead || fire()),
+      random: world.random,
+    };
+    const transport: Transport = { get: (path, _, client) => this.#ask(path, client !== undefined) };
+    this.machine = {
+      sources: [nomadSource(readersOf(world, this), transport)],
+      clock,
+      lock: () => this.lock(world.hostLock),
+      audit: (records) =>
+        this.#write('audit', () => {
+          disk.audit.push(...records);
+          for (const { owner } of records) this.audited.add(owner.id);
+        }),
+      ledger: {
+        path: 'ledger.json',
+        read: async () => (this.dead ? never() : disk.ledger),
+        write: (text) =>
+          this.#write('ledger', () => {
+            world.oracle.overwriting(disk.ledger);
+            disk.ledger = text;
+          }),
+        setAside: async () => {
+          await this.#write('set aside', () => disk.setAside.add(disk.ledger!));
+          return 'ledger.json.damaged';
+        },
+      },
+    };
+  }
+
+  crash(): void {
+    this.dead = true;
+    for (const release of this.#locks) release();
+  }
+
+  lock(mutex: Mutex): Promise<() => void> {
+    return new Promise((resolve) =>
+      mutex.take(() => {
+        if (this.dead) return mutex.release();
+        const release = () => this.#locks.delete(release) && mutex.release();
+        this.#locks.add(release);
+        resolve(release);
+      }),
+    );
+  }
+
+  async read<T>(kind: string, list: () => T): Promise<T> {
+    if (kind === 'client') {
+      this.lookedAt = this.#world.time.now;
+      this.lookedUp.clear();
+    }
+    await this.#pass('read', '');
+    if (this.#world.unreadable.includes(kind)) throw new Error(`${kind} is down`);
+    return list();
+  }
+
+  /** As the real collectors do, it starts nothing after its deadline. */
+  async effect(label: string, signal: AbortSignal, change: () => void): Promise<void> {
+    await this.#pass('before effect', label);
+    signal.throwIfAborted();
+    change();
+    await this.#pass('after effect', label);
+  }
+
+  async #write(label: string, change: () => void): Promise<void> {
+    await this.#pass('before write', label);
+    if (this.#world.disk.full > 0) throw new Error('ENOSPC: no space left on device');
+    change();
+    await this.#pass('after write', label);
+  }
+
+  async #ask(path: string, local: boolean) {
+    const world = this.#world;
+    await this.#pass('ask', '');
+    if (local) return world.localReply(path);
+    if (world.partitioned > 0) throw new Error('connect ETIMEDOUT');
+    if (path.startsWith('/v1/allocation/')) this.lookedUp.add(path.slice('/v1/allocation/'.length));
+    return world.servers.reply(path);
+  }
+
+  /** Springs the trap that waits at this point, if one does. */
+  #pass(point: Point, label: string): Promise<void> | undefined {
+    if (this.dead) return never();
+    const world = this.#world;
+    const index = world.traps.findIndex((trap) => trap.point === point && trap.skip-- === 0);
+    if (index < 0) return undefined;
+    const [{ does }] = world.traps.splice(index, 1);
+    world.reach(
+      'fault',
+      typeof does === 'string' ? `${does} ${point.replace(/^(read|ask)/, 'at a $1')}` : 'start between two reads',
+    );
+    if (does === 'crash') world.reach('crash', `${point.split(' ')[0]} ${label}`.trim());
+    world.disturb();
+    if (does === 'fail') return Promise.reject(new Error('injected failure'));
+    if (does === 'hang') return never();
+    if (does === 'stall') return new Promise((resolve) => this.machine.clock.after(2500, resolve));
+    if (does !== 'crash') return void does();
+    world.crashed(this);
+    return never();
+  }
+}

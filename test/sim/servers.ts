@@ -1,0 +1,148 @@
+import type { Reply } from '../../pkg/source/nomad/api.ts';
+import type { Time } from './time.ts';
+import { KILL_TIMEOUT_MS, type Workload } from './workload.ts';
+
+export const NODE_ID = '58ec3564-3d98-d2dd-65ae-4cbf9377ef08';
+export const EPOCH = Date.UTC(2026, 0, 1);
+
+export interface Placement {
+  readonly workload: Workload;
+  readonly desired: 'run' | 'stop';
+  readonly status: 'pending' | 'running' | 'complete' | 'failed' | 'lost' | 'unknown';
+  readonly allDead: boolean;
+  readonly next?: string;
+  readonly created: number;
+  readonly modified: number;
+  readonly modifiedAt: number;
+}
+
+export interface State {
+  placements: Map<string, Placement>;
+  index: number;
+  node: 'ready' | 'down' | 'disconnected' | undefined;
+}
+
+/** The ways in which answers go wrong. Each is a count of the faults that now cause it. */
+export interface Distortions {
+  noLeader: number;
+  /** The token cannot read the namespace of the jobs with an odd port. */
+  filtered: number;
+  /** A follower answers, from before anything was placed, and says so in its headers. */
+  follower: number;
+  otherRegion: number;
+  /** A proxy answers 404 to everything. */
+  proxy: number;
+}
+
+const BLANK: State = { placements: new Map(), index: 0, node: undefined };
+
+/** The Nomad servers, down to the bytes of their replies. */
+export class Servers {
+  state: State = { placements: new Map(), index: 10, node: 'ready' };
+  readonly distortions: Distortions = { noLeader: 0, filtered: 0, follower: 0, otherRegion: 0, proxy: 0 };
+  /** A leader that has just been deposed answers from this, with a leader's headers. */
+  deposed?: State;
+  readonly #time: Time;
+  readonly #bodies = new WeakMap<Placement, string>();
+
+  constructor(time: Time) {
+    this.#time = time;
+  }
+
+  of({ id }: Workload): Placement | undefined {
+    return this.state.placements.get(id);
+  }
+
+  snapshot(): State {
+    return { ...this.state, placements: new Map(this.state.placements) };
+  }
+
+  place(workload: Workload): void {
+    const index = ++this.state.index;
+    const fresh = { desired: 'run', status: 'pending', allDead: false, created: index, modified: index } as const;
+    this.state.placements.set(workload.id, { workload, ...fresh, modifiedAt: this.#time.now });
+  }
+
+  update(workload: Workload, change: Partial<Placement>): void {
+    const placement = this.of(workload);
+    if (!placement) return;
+    const stamps = { modified: ++this.state.index, modifiedAt: this.#time.now };
+    this.state.placements.set(workload.id, { ...placement, ...change, ...stamps });
+  }
+
+  /** A forced GC takes whatever is terminal on the server's side, whether or not it still runs. */
+  collectGarbage(): void {
+    for (const [id, { desired, status }] of this.state.placements) {
+      if (desired === 'stop' || status === 'failed') this.state.placements.delete(id);
+    }
+    this.state.index++;
+  }
+
+  reply(path: string): Reply {
+    const { noLeader, filtered, follower, otherRegion, proxy } = this.distortions;
+    const state = follower || otherRegion ? BLANK : (this.deposed ?? this.state);
+    const headers = {
+      'x-nomad-index': String(follower || otherRegion ? 9999 : state.index),
+      'x-nomad-knownleader': 'true',
+      'x-nomad-lastcontact': follower ? '4200' : '0',
+      date: new Date(EPOCH + this.#time.now).toUTCString(),
+    };
+    const reply = (status: number, body: string): Reply => ({ status, headers, body });
+    const isHidden = ({ workload }: Placement) => filtered > 0 && workload.job.port % 2 === 1;
+    const [, , noun, id, sub] = path.split('/');
+
+    if (proxy) return { status: 404, headers: {}, body: 'alloc not found' };
+    if (noun === 'agent') return reply(200, `{"ServerRegion":"${otherRegion ? 'asia' : 'global'}"}`);
+    if (noLeader) return reply(500, 'No cluster leader');
+    if (noun === 'node' && sub) {
+      const visible = [...state.placements.values()].filter((placement) => !isHidden(placement));
+      return reply(200, `[${visible.map((placement) => this.#body(placement)).join()}]`);
+    }
+    if (noun === 'node')
+      return state.node ? reply(200, `{"ID":"${id}","Status":"${state.node}"}`) : reply(404, 'node not found');
+    const placement = state.placements.get(id);
+    if (!placement) return reply(404, 'alloc not found');
+    return isHidden(placement) ? reply(500, `Unknown allocation "${id}"`) : reply(200, this.#body(placement));
+  }
+
+  #body(placement: Placement): string {
+    if (!this.#bodies.has(placement)) this.#bodies.set(placement, JSON.stringify(recordOf(placement)));
+    return this.#bodies.get(placement)!;
+  }
+}
+
+const LIFECYCLES = { leader: null, sidecar: { Hook: 'prestart', Sidecar: true }, poststop: { Hook: 'poststop' } };
+
+export function recordOf({ workload, desired, status, allDead, next, created, modified, modifiedAt }: Placement) {
+  const { id, job, tasks } = workload;
+  const Tasks = tasks.map(({ name }) => ({
+    Name: name,
+    Driver: 'docker',
+    Leader: name === 'leader',
+    KillTimeout: KILL_TIMEOUT_MS * 1e6,
+    Lifecycle: LIFECYCLES[name],
+  }));
+  const states = tasks.map(({ name }) => [name, { State: allDead ? 'dead' : 'running' }]);
+  return {
+    ID: id,
+    Name: `${job.name}.app[0]`,
+    Namespace: job.port % 2 === 1 ? 'billing' : 'default',
+    NodeID: NODE_ID,
+    JobID: job.name,
+    TaskGroup: 'app',
+    DesiredStatus: desired,
+    ClientStatus: status,
+    NextAllocation: next,
+    CreateIndex: created,
+    ModifyIndex: modified,
+    ModifyTime: (EPOCH + modifiedAt) * 1e6,
+    TaskStates: status === 'pending' ? undefined : Object.fromEntries(states),
+    Job: { TaskGroups: [{ Name: 'app', ShutdownDelay: job.delayMs * 1e6, Tasks }] },
+    AllocatedResources: {
+      Shared: {
+        Networks: [{ Mode: job.network === 'custom' ? 'cni/custom' : job.network }],
+        Ports: [{ Value: job.port, HostIP: '10.0.0.1' }],
+      },
+    },
+  };
+}

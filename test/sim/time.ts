@@ -1,0 +1,68 @@
+import { setImmediate as drain } from 'node:timers/promises';
+
+interface Timer {
+  at: number;
+  fire?: () => void;
+}
+
+/** Virtual time. Timers fire in order, and everything that they set going runs before the next one does. */
+export class Time {
+  now = 0;
+  /** Soonest last. */
+  readonly #timers: Timer[] = [];
+
+  after(ms: number, fire: () => void): () => void {
+    const timer: Timer = { at: this.now + Math.max(0, Math.ceil(ms)), fire };
+    let index = this.#timers.length;
+    while (index > 0 && this.#timers[index - 1].at <= timer.at) index--;
+    this.#timers.splice(index, 0, timer);
+    return () => (timer.fire = undefined);
+  }
+
+  /** Lets `ms` go by, or less once `done` holds. Returns whether it does. */
+  async run(ms: number, done: () => boolean = () => false): Promise<boolean> {
+    const end = this.now + ms;
+    await drain();
+    while (!done() && this.#timers.length > 0 && this.#timers.at(-1)!.at <= end) {
+      const { at, fire } = this.#timers.pop()!;
+      if (!fire) continue;
+      this.now = at;
+      fire();
+      await drain();
+    }
+    if (done()) return true;
+    this.now = end;
+    return false;
+  }
+}
+
+/** A small seeded generator (mulberry32) of numbers in [0, 1). */
+export function seeded(seed: number): () => number {
+  let state = seed | 0;
+  return () => {
+    state = (state + 0x6d2b79f5) | 0;
+    let mixed = Math.imul(state ^ (state >>> 15), state | 1);
+    mixed ^= mixed + Math.imul(mixed ^ (mixed >>> 7), mixed | 61);
+    return ((mixed ^ (mixed >>> 14)) >>> 0) / 2 ** 32;
+  };
+}
+
+/** A lock that passes to its waiters in turn. */
+export class Mutex {
+  held = false;
+  readonly #waiting: (() => void)[] = [];
+
+  take(then: () => void): void {
+    if (this.held) this.#waiting.push(then);
+    else {
+      this.held = true;
+      then();
+    }
+  }
+
+  release(): void {
+    this.held = false;
+    const next = this.#waiting.shift();
+    if (next) this.take(next);
+  }
+}

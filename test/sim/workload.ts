@@ -1,0 +1,156 @@
+// The model's own picture of a node. It imports nothing from the product.
+
+export interface Job {
+  name: string;
+  /** `custom` is a CNI network that keeps its leases where allocgc does not look. */
+  network: 'bridge' | 'host' | 'custom';
+  port: number;
+  /** Nothing replaces it when it fails. */
+  system: boolean;
+  logs: boolean;
+  delayMs: number;
+  sidecar: boolean;
+  /** The leader ignores its stop signal. */
+  stubborn: boolean;
+  poststopMs: number;
+}
+
+export const WEB: Job = {
+  name: 'web',
+  network: 'bridge',
+  port: 8080,
+  system: false,
+  logs: true,
+  delayMs: 0,
+  sidecar: false,
+  stubborn: false,
+  poststopMs: 0,
+};
+
+export const KILL_TIMEOUT_MS = 4000;
+
+export interface Helper {
+  pid: number;
+  started: number;
+  connected: boolean;
+}
+
+export interface Task {
+  name: 'leader' | 'sidecar' | 'poststop';
+  container?: { id: string; running: boolean };
+  logmon?: Helper;
+  logger?: Helper;
+  /** When allocgc first signalled it. */
+  signalledAt?: number;
+}
+
+/** One allocation, or one stranger that looks like one, with all that it has on the host. */
+export class Workload {
+  readonly id: string;
+  readonly job: Job;
+  readonly tasks: Task[];
+  /** Another scheduler's, or another Nomad client's. */
+  foreign = false;
+  /** The local client runs it, or is stopping it. */
+  supervised = false;
+  stopping = false;
+  /** Every task has ended for good, as far as the scheduler goes. */
+  ended = false;
+  hasDirectory = false;
+  sandbox?: string;
+  address?: string;
+  /** Its rules that carry its ID. */
+  hasRules = false;
+  hasCache = false;
+  /** Cancels what the client has scheduled for it. */
+  cancel?: () => void;
+
+  constructor(id: string, job: Job) {
+    this.id = id;
+    this.job = job;
+    this.tasks = [{ name: 'leader' }];
+    if (job.sidecar) this.tasks.push({ name: 'sidecar' });
+    if (job.poststopMs > 0) this.tasks.push({ name: 'poststop' });
+  }
+
+  get running(): boolean {
+    return this.tasks.some(({ container }) => container?.running);
+  }
+
+  /** The address that its interface holds. */
+  get interface(): string | undefined {
+    return this.sandbox && this.address;
+  }
+}
+
+export class SimulatedNode {
+  readonly workloads: Workload[] = [];
+  /** By address. No workload: an empty file. */
+  readonly leases = new Map<string, Workload | undefined>();
+  readonly forwarded = new Set<string>();
+  #serial = 0;
+
+  /** Counts up, as hex digits. */
+  serial(length: number): string {
+    return (
+      (Math.imul(++this.#serial, 0x9e3779b1) >>> 0).toString(16).padStart(8, '0') + this.#serial.toString(16)
+    ).padEnd(length, 'a');
+  }
+
+  add(job: Job): Workload {
+    const id = this.serial(32).replace(/(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
+    const workload = new Workload(id, job);
+    this.workloads.push(workload);
+    return workload;
+  }
+
+  /** The lowest free PID, so that PIDs are reused at once. */
+  helper(now: number): Helper {
+    const taken = new Set(this.workloads.flatMap(({ tasks }) => tasks.flatMap((t) => [t.logmon?.pid, t.logger?.pid])));
+    let pid = 100;
+    while (taken.has(pid)) pid++;
+    return { pid, started: now + ++this.#serial, connected: true };
+  }
+
+  /** CNI ADD, with the lowest free address, so that addresses are reused at once. */
+  attach(workload: Workload): void {
+    const custom = workload.job.network === 'custom';
+    const isTaken = (address: string) =>
+      this.leases.has(address) || this.workloads.some((other) => other.interface === address);
+    let last = 2;
+    const address = () => `${custom ? '10.90.0' : '172.26.64'}.${last}`;
+    while (isTaken(address())) last++;
+    Object.assign(workload, { address: address(), sandbox: this.serial(64), hasRules: true, hasCache: true });
+    if (!custom) this.leases.set(address(), workload);
+    this.forwarded.add(address());
+  }
+
+  /** CNI DEL, and the sandbox. */
+  detach(workload: Workload): void {
+    const { address } = workload;
+    if (address && workload.interface) this.forwarded.delete(address);
+    if (address && this.leases.get(address) === workload) this.leases.delete(address);
+    Object.assign(workload, { sandbox: undefined, hasRules: false, hasCache: false });
+  }
+
+  /** Who answers on a host port. The oldest rule wins, as in the real firewall. */
+  answers(port: number): Workload | undefined {
+    const first = this.workloads.find(
+      (one) => one.job.port === port && (one.job.network === 'host' ? one.running : one.hasRules),
+    );
+    return first?.running ? first : undefined;
+  }
+
+  /** Names what a workload still has. */
+  remainsOf(workload: Workload): string[] {
+    const { tasks, sandbox, hasRules, hasCache } = workload;
+    return [
+      tasks.some(({ container }) => container) && 'container',
+      tasks.some(({ logmon, logger }) => logmon ?? logger) && 'helper',
+      sandbox && 'sandbox',
+      hasRules && 'rules',
+      hasCache && 'cache',
+      [...this.leases.values()].includes(workload) && 'lease',
+    ].filter((name) => typeof name === 'string');
+  }
+}

@@ -1,0 +1,170 @@
+import { DEFAULT_KINDS } from '../../pkg/model/resource.ts';
+import type { AuditRecord } from '../../pkg/reconcile/audit.ts';
+import { AGENT_MAX_BACKOFF_MS, runLoop } from '../../pkg/reconcile/loop.ts';
+import { type Listener, type Look, Reconciler } from '../../pkg/reconcile/reconciler.ts';
+import { sweep, type Swept } from '../../pkg/reconcile/sweep.ts';
+import type { Reply } from '../../pkg/source/nomad/api.ts';
+import { Client } from './client.ts';
+import { Oracle } from './oracle.ts';
+import { Program, type Trap } from './program.ts';
+import { Servers } from './servers.ts';
+import { Mutex, seeded, Time } from './time.ts';
+import { type Job, SimulatedNode, WEB, type Workload } from './workload.ts';
+
+export interface Settings {
+  mode: 'report' | 'enforce';
+  graceMs: number;
+  intervalMs: number;
+  collect: ReadonlySet<string>;
+}
+
+const RESTART_MS = 2000;
+
+/** A node, its scheduler, and the production loop running on it. */
+export class World {
+  readonly time = new Time();
+  readonly node = new SimulatedNode();
+  readonly servers = new Servers(this.time);
+  readonly hostLock = new Mutex();
+  readonly ipamLock = new Mutex();
+  readonly client = new Client(this.time, this.node, this.servers, this.ipamLock);
+  readonly oracle = new Oracle(this);
+  readonly disk = {
+    ledger: undefined as string | undefined,
+    audit: [] as AuditRecord[],
+    setAside: new Set<string>(),
+    full: 0,
+  };
+  readonly settings: Settings;
+  readonly random: () => number;
+  /** What was reached, as "group: name". */
+  readonly reached = new Set<string>();
+
+  traps: Trap[] = [];
+  /** The kinds whose listing fails. */
+  unreadable: string[] = [];
+  partitioned = 0;
+  wallSkewMs = 0;
+  /** Faults that are under way, and when the last one was. */
+  faults = 0;
+  disturbedAt = 0;
+
+  agent?: { program: Program; reconciler: Reconciler };
+  lastLook?: Look;
+  listener: Listener = {};
+
+  constructor(seed = 1, settings: Partial<Settings> = {}) {
+    this.random = seeded(seed);
+    this.settings = {
+      mode: 'enforce',
+      graceMs: 60_000,
+      intervalMs: 30_000,
+      collect: new Set(DEFAULT_KINDS),
+      ...settings,
+    };
+  }
+
+  reach(group: string, name: string): void {
+    this.reached.add(`${group}: ${name}`);
+  }
+
+  disturb(): void {
+    this.oracle.observe();
+    this.disturbedAt = this.time.now;
+  }
+
+  /** A fault that lasts. `begin` returns what ends it. */
+  during(ms: number, begin: () => () => void): void {
+    this.disturb();
+    this.faults++;
+    const end = begin();
+    this.time.after(ms, () => {
+      this.disturb();
+      this.faults--;
+      end();
+    });
+  }
+
+  /** Runs a job, and returns once it is up. */
+  async run(job: Partial<Job> = {}): Promise<Workload> {
+    const workload = this.client.schedule({ ...WEB, ...job }, 0);
+    await this.time.run(1);
+    return workload;
+  }
+
+  /** A container event. */
+  wake(): void {
+    this.agent?.reconciler.alarm.ringWithin(1500);
+  }
+
+  readonly #listener: Listener = {
+    looked: (look) => {
+      this.lastLook = look;
+      this.oracle.observe();
+      this.listener.looked?.(look);
+    },
+    removed: (resource, succeeded) => this.listener.removed?.(resource, succeeded),
+    passed: (result, ms) => {
+      // Whatever the fault, the product names it. Anything else is a bug that the loop would swallow.
+      if (result instanceof Error && !('reason' in result)) this.oracle.fail(`a pass threw ${result.stack}`);
+      this.listener.passed?.(result, ms);
+    },
+  };
+
+  startAgent(): void {
+    this.disturb();
+    const program = new Program(this);
+    const { intervalMs } = this.settings;
+    const policy = { ...this.settings, maxBackoffMs: AGENT_MAX_BACKOFF_MS };
+    const reconciler = new Reconciler(program.machine, policy, intervalMs, this.#listener);
+    this.agent = { program, reconciler };
+    void runLoop(reconciler, program.machine.clock, intervalMs, new AbortController().signal);
+  }
+
+  stopAgent(): void {
+    this.disturb();
+    this.agent?.program.crash();
+    this.agent = undefined;
+  }
+
+  /** The agent's service manager starts it again. Nobody restarts a sweep. */
+  crashed(program: Program, downMs = RESTART_MS): void {
+    if (program !== this.agent?.program) return program.crash();
+    this.during(downMs, () => {
+      this.stopAgent();
+      return () => this.agent || this.startAgent();
+    });
+  }
+
+  sweep(...named: Workload[]): Promise<Swept> {
+    for (const workload of named) this.oracle.approved.add(workload);
+    const options = { ...this.settings, named: new Set(named.map(({ id }) => id)) };
+    return sweep(new Program(this).machine, options, this.#listener);
+  }
+
+  /** Lets time go by until a command has ended. */
+  async finish<T>(command: Promise<T>): Promise<T> {
+    let done = false;
+    void command.catch(() => undefined).then(() => (done = true));
+    if (!(await this.time.run(3600_000, () => done))) throw new Error('the command did not end within an hour');
+    return command;
+  }
+
+  /** The local client's own API. It has no runner for an allocation that it is destroying. */
+  localReply(path: string): Reply {
+    const reply = (status: number, body = '') => ({ status, headers: {}, body });
+    if (!this.client.pid) throw new Error('connect ECONNREFUSED');
+    if (path === '/v1/agent/self') return reply(200, '{"config":{}}');
+    return reply(
+      this.node.workloads.some(({ id, supervised, stopping }) => path.includes(id) && supervised && !stopping)
+        ? 200
+        : 404,
+    );
+  }
+
+  /** What the last look said of a workload, as "Held Forgotten Brake". */
+  stateOf({ id }: { id: string }): string | undefined {
+    const status = this.lastLook?.ledger.owners[`nomad/${id}`]?.statuses[0];
+    return status && `${status.phase} ${status.reason} ${status.because}`;
+  }
+}
