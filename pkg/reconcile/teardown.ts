@@ -9,6 +9,8 @@ import type { Audit, AuditRecord } from './audit.ts';
 import type { SharedLock } from './lock.ts';
 
 const STEP_DEADLINE_MS = 60_000;
+/** Under a guard, new workloads are waiting for us. */
+const GUARDED_DEADLINE_MS = 20_000;
 /** An owner whose step takes longer leaves the pass. It goes on after the next look, with a fresh verdict. */
 const PATIENCE_MS = 2000;
 
@@ -64,7 +66,10 @@ export class Teardown {
     for (const step of stage) {
       const concerned = going.filter((work) => resourcesAt(work, step).length > 0);
       if (concerned.length === 0) continue;
+      const startedAt = this.#parts.clock.monotonic();
       const behind = await this.#step(step, concerned, guarded);
+      // Safety rule 1: waiting for one owner's slow step has aged the verdicts on all of them.
+      if (this.#parts.clock.monotonic() - startedAt > 2 * PATIENCE_MS) return [];
       going = going.filter((work) => !behind.has(work));
     }
     return going;
@@ -74,7 +79,7 @@ export class Teardown {
   async #step(step: Step, batch: readonly Work[], guarded: boolean): Promise<ReadonlySet<Work>> {
     const { clock, lock, onLateOutcome } = this.#parts;
     const behind = new Set(batch);
-    const limit = deadline(clock, STEP_DEADLINE_MS);
+    const limit = deadline(clock, guarded ? GUARDED_DEADLINE_MS : STEP_DEADLINE_MS);
     const started = this.#start(step, batch, limit);
     let late = false;
     const ended = batch.map(async (work) => {

@@ -4,7 +4,7 @@ import { chainNames, type RuleSet } from '../collector/iptables/rule-sets.ts';
 import type { Namespace } from '../collector/netns/netns.ts';
 import type { Reader, Snapshot } from '../model/collector.ts';
 import { groupBy } from '../model/group.ts';
-import type { Resource } from '../model/resource.ts';
+import { NEXT_ADDRESS, type Resource } from '../model/resource.ts';
 import type { Unwanted } from '../model/verdict.ts';
 
 export interface NetworkReaders {
@@ -65,9 +65,11 @@ export function attributeNetwork(
     const { tie } = set;
     if (tie.by === 'comment') place(set, [tie]);
     else if (tie.by === 'chain') place(set, byChain().get(tie.chain), `chain-${tie.chain}`);
+    else if (holders.has(tie.address)) place(set, holders.get(tie.address));
     else {
-      const claimants = holders.get(tie.address) ?? formerHolders.get(tie.address);
-      place(set, claimants, tie.doubtful ? undefined : `address-${tie.address}`);
+      // An address that nobody holds can be handed out at any moment, and its new holder would rely on these rules.
+      const free = { ...set, vetoedBy: [...(set.vetoedBy ?? []), NEXT_ADDRESS] };
+      place(free, formerHolders.get(tie.address), tie.doubtful ? undefined : `address-${tie.address}`);
     }
   }
   for (const cache of caches) place(cache, [cache]);

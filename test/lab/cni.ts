@@ -7,11 +7,12 @@ export interface Network {
   bridge?: string;
   subnets?: string[];
   dataDir?: string;
+  range?: { rangeStart: string; rangeEnd: string };
 }
 
 /** What Nomad builds in memory for bridge mode, with room to vary it. */
-export function pluginsOf({ bridge = 'nomad', subnets = ['172.26.64.0/20'], dataDir }: Network): Spec[] {
-  const ranges = subnets.map((subnet) => [{ subnet }]);
+export function pluginsOf({ bridge = 'nomad', subnets = ['172.26.64.0/20'], dataDir, range }: Network): Spec[] {
+  const ranges = subnets.map((subnet) => [{ subnet, ...range }]);
   const routes = subnets.map((subnet) => ({ dst: subnet.includes(':') ? '::/0' : '0.0.0.0/0' }));
   return [
     { type: 'bridge', bridge, isGateway: true, ipMasq: true, ipam: { type: 'host-local', ranges, routes, dataDir } },

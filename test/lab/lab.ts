@@ -37,6 +37,15 @@ export class Lab {
     return { host, dockerd, nomad: await new Nomad(host, options).start() };
   }
 
+  /** A client's host with Docker, and three servers on hosts of their own. Commands ask through the client. */
+  async cluster(): Promise<{ host: LabHost; nomad: Nomad }> {
+    const host = await this.host();
+    await startDocker(host);
+    const nomad = await new Nomad(host, {}, [await this.host(), await this.host(), await this.host()]).start();
+    host.env.NOMAD_ADDR = `http://${host.ip}:5646`;
+    return { host, nomad };
+  }
+
   /** Copies the daemons' logs and allocgc's state, and returns where to. */
   keepLogs(title: string): string {
     const target = join(PROJECT, 'artifacts', title.replace(/\W+/g, '-').slice(0, 100));

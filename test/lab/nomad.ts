@@ -119,7 +119,7 @@ export class Nomad {
       client: {
         enabled: true,
         servers: this.serverHosts.map(({ ip }) => `${ip}:4647`),
-        cni_path: '/usr/lib/cni',
+        cni_path: `/usr/lib/cni:${this.host.file('bin')}`,
         cni_config_dir: this.host.file('cni.d'),
         network_interface: 'eth0',
         cpu_total_compute: 100000,

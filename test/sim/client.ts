@@ -28,7 +28,7 @@ export class Client {
   schedule(job: Job, afterMs = START_MS): Workload {
     const workload = this.#node.add(job);
     this.#servers.place(workload);
-    this.#later(workload, afterMs, () => this.#start(workload));
+    this.#later(workload, afterMs, () => this.startNow(workload));
     return workload;
   }
 
@@ -37,6 +37,11 @@ export class Client {
     if (!this.pid || this.#time.now < this.deafUntil) return;
     for (const workload of this.#node.workloads) {
       const placement = this.#servers.of(workload);
+      // Restored servers may want what has since ended, and learn better.
+      if (workload.ended && placement && !placement.allDead) this.#report(workload, 'complete');
+      if (placement?.status === 'pending' && workload.supervised) this.#servers.update(workload, { status: 'running' });
+      if (placement?.desired === 'run' && !workload.hasRun && !workload.cancel)
+        this.#later(workload, START_MS, () => this.startNow(workload));
       if (workload.supervised && !workload.stopping && placement?.desired !== 'run') this.#stop(workload);
       if (!workload.supervised && workload.ended && !placement) workload.hasDirectory = false;
     }
@@ -44,13 +49,13 @@ export class Client {
 
   #later(workload: Workload, ms: number, then: () => void): void {
     workload.cancel?.();
-    workload.cancel = this.pid ? this.#time.after(ms, then) : undefined;
+    workload.cancel = this.pid ? this.#time.after(ms, () => ((workload.cancel = undefined), then())) : undefined;
   }
 
-  #start(workload: Workload): void {
+  startNow(workload: Workload): void {
     const begin = () => {
       if (!this.pid || workload.supervised || workload.ended || this.#servers.of(workload)?.desired !== 'run') return;
-      Object.assign(workload, { supervised: true, hasDirectory: true });
+      Object.assign(workload, { supervised: true, hasDirectory: true, hasRun: true });
       if (workload.job.network !== 'host') this.#node.attach(workload);
       for (const task of workload.tasks) if (task.name !== 'poststop') this.#run(workload, task);
       this.#servers.update(workload, { status: 'running' });
@@ -95,7 +100,7 @@ export class Client {
 
   #release(workload: Workload): void {
     this.#node.detach(workload);
-    workload.supervised = false;
+    Object.assign(workload, { supervised: false, stopping: false });
   }
 
   #report(workload: Workload, status: 'complete' | 'failed'): void {
@@ -122,7 +127,7 @@ export class Client {
       const placement = this.#servers.of(workload);
       if (placement?.status === 'unknown') this.#servers.update(workload, { status: 'running' });
       if (workload.ended) workload.supervised = false;
-      else if (!workload.hasDirectory) this.#later(workload, START_MS, () => this.#start(workload));
+      else if (!workload.hasRun) this.#later(workload, START_MS, () => this.startNow(workload));
       else if (placement?.desired === 'run' || (remembers && workload.supervised)) this.#restore(workload);
       else this.#abandon(workload);
     }

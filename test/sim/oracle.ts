@@ -15,16 +15,21 @@ export class Oracle {
   paused = false;
   /** A damaged ledger has not been answered for. */
   unanswered = false;
-  /** Running workloads that the servers lost, or that vanished together. */
+  /** Workloads that the servers lost, with the index at which they were made. */
   readonly lostWithState = new Map<Workload, { since: number; index: number }>();
-  readonly vanishedTogether = new Map<Workload, number>();
+  #vanished?: { together: Workload[]; bystanders: number };
+  /** Counts the changes to what an operator has said. */
+  era = 0;
   /** Workloads whose record the agent has had time to see. */
   readonly known = new Set<Workload>();
   /** Running workloads that the agent has had time to find a lasting reason to hold. */
   readonly #mustHold = new Map<Workload, string>();
-  readonly #lastWantedAt = new Map<Workload, number>();
+  readonly #unwantedSince = new Map<Workload, number>();
+  /** Restored servers and a returning client bring workloads back. No look that began earlier can know. */
+  readonly #aliveSince = new Map<Workload, number>();
   readonly #deleted = new Set<Workload>();
   readonly #world: World;
+  #observedAt = 0;
   changes = 0;
 
   constructor(world: World) {
@@ -43,9 +48,9 @@ export class Oracle {
 
   #isWanted(workload: Workload): boolean {
     const { client, servers } = this.#world;
-    // A client that is down may take a workload back, unless its node was deleted meanwhile.
-    const cared =
-      workload.supervised && (client.pid !== undefined || (workload.running && !this.#deleted.has(workload)));
+    // A client that is down may take a workload back, unless its node was deleted or an operator has given it up.
+    const givenUp = this.#deleted.has(workload) || this.approved.has(workload);
+    const cared = workload.supervised && (client.pid !== undefined || (workload.running && !givenUp));
     return !workload.ended && (cared || servers.of(workload)?.desired === 'run');
   }
 
@@ -59,27 +64,44 @@ export class Oracle {
     const { node, servers, time } = this.#world;
     for (const workload of node.workloads) {
       const placement = servers.of(workload);
-      if (placement?.desired === 'run' && !workload.ended) this.#lastWantedAt.set(workload, time.now);
+      const desired = placement?.desired === 'run' && !workload.ended;
+      if (!desired && !this.#unwantedSince.has(workload)) this.#unwantedSince.set(workload, this.#observedAt);
+      if (!this.#isWanted(workload) && !this.#isOnlyCopy(workload)) this.#aliveSince.delete(workload);
+      else if (!this.#aliveSince.has(workload))
+        this.#aliveSince.set(workload, this.#unwantedSince.has(workload) ? time.now : -1);
       if (placement && workload.running && this.#noticed(placement.modifiedAt)) {
         this.known.add(workload);
         if (this.#isOnlyCopy(workload) && workload.job.system) this.#mustHold.set(workload, 'the only copy');
       }
-      if (placement?.desired === 'stop') this.#mustHold.delete(workload);
+      if (placement && !this.#isOnlyCopy(workload)) this.#mustHold.delete(workload);
       if (placement?.desired === 'stop' && !servers.state.node) this.#deleted.add(workload);
       const lost = this.lostWithState.get(workload);
       if (lost && !placement && servers.state.index < lost.index && this.#noticed(lost.since)) {
         this.#mustHold.set(workload, 'lost by the servers');
       }
-      const vanishedAt = this.vanishedTogether.get(workload);
-      if (vanishedAt !== undefined && this.#noticed(vanishedAt))
-        this.#mustHold.set(workload, 'part of a mass disappearance');
     }
+    this.#observedAt = time.now;
+  }
+
+  vanishing(together: Workload[]): void {
+    const idle = this.#world.node.workloads.filter((one) => one.hasRun && !one.running && one.ended);
+    this.#vanished = { together, bystanders: idle.length };
+  }
+
+  #isPartOfMassDisappearance(workload: Workload): boolean {
+    const { node, servers } = this.#world;
+    const gone = this.#vanished?.together.filter((one) => one.running && !one.supervised && !servers.of(one)) ?? [];
+    return (
+      gone.includes(workload) &&
+      gone.length > 3 &&
+      gone.length > (node.workloads.length - this.#vanished!.bystanders) / 2
+    );
   }
 
   /** The ledger is gone, and with it all that the agent knew. */
   forget(): void {
-    for (const memory of [this.held, this.known, this.#mustHold, this.lostWithState, this.vanishedTogether])
-      memory.clear();
+    for (const memory of [this.held, this.known, this.#mustHold, this.lostWithState]) memory.clear();
+    this.era++;
     this.paused = false;
     this.unanswered = true;
   }
@@ -92,19 +114,21 @@ export class Oracle {
   #protection(program: Program, workload: Workload): string | undefined {
     const { time, settings } = this.#world;
     if (workload.foreign) return workload.running ? "is another's" : undefined;
+    if ((this.#aliveSince.get(workload) ?? -1) >= program.authority.at) return undefined;
     if (this.#isWanted(workload)) return 'is alive';
-    if (!program.lookedUp.has(workload.id)) return 'was not looked up by its ID';
+    if (!program.authority.lookedUp.has(workload.id)) return 'was not looked up by its ID';
     if (!program.audited.has(workload.id)) return 'is not in the audit log';
     if (this.held.has(workload) || this.paused) return 'is held by an operator';
     if (this.approved.has(workload)) return undefined;
     if (this.unanswered) return 'may have had a hold in the damaged ledger';
     if (this.#isOnlyCopy(workload)) return 'is the only copy';
     if (workload.running && this.#mustHold.has(workload)) return `is ${this.#mustHold.get(workload)}`;
+    if (this.#isPartOfMassDisappearance(workload)) return 'is part of a mass disappearance';
     const mayBeOutage = this.#world.node.workloads.some(
       (other) => other !== workload && other.job.port === workload.job.port,
     );
     const graceMs = Math.min(settings.graceMs, mayBeOutage ? OUTAGE_GRACE_MS : Infinity);
-    return time.now - (this.#lastWantedAt.get(workload) ?? -Infinity) < graceMs ? 'is within its grace' : undefined;
+    return time.now - (this.#unwantedSince.get(workload) ?? time.now) < graceMs ? 'is within its grace' : undefined;
   }
 
   #touching(program: Program, workload: Workload, what: string): void {
@@ -113,8 +137,7 @@ export class Oracle {
     this.#world.reach('step', what);
     const protection = this.#protection(program, workload);
     if (protection) this.fail(`touched the ${what} of ${workload.id}, which ${protection}`);
-    // A call that hangs is on its way already, and nobody can take it back.
-    if (this.#world.time.now - program.lookedAt > FRESH_MS)
+    if (this.#world.time.now - program.authority.at > FRESH_MS)
       this.fail(`touched the ${what} of ${workload.id} on an old look`);
   }
 

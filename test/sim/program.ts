@@ -23,9 +23,10 @@ export interface Trap {
 export class Program {
   dead = false;
   readonly machine: Machine;
-  /** When it last began to read the host, and what it has asked and written down since. */
-  lookedAt = 0;
-  readonly lookedUp = new Set<string>();
+  /** When it last began to read the host, and the owners that it has looked up since. */
+  #look = { at: 0, lookedUp: new Set<string>() };
+  /** The look behind the change that is being made, which for a slow call is not the last. */
+  authority = this.#look;
   readonly audited = new Set<string>();
   readonly #world: World;
   readonly #locks = new Set<() => void>();
@@ -82,10 +83,7 @@ export class Program {
   }
 
   async read<T>(kind: string, list: () => T): Promise<T> {
-    if (kind === 'client') {
-      this.lookedAt = this.#world.time.now;
-      this.lookedUp.clear();
-    }
+    if (kind === 'client') this.#look = { at: this.#world.time.now, lookedUp: new Set() };
     await this.#pass('read', '');
     if (this.#world.unreadable.includes(kind)) throw new Error(`${kind} is down`);
     return list();
@@ -93,14 +91,18 @@ export class Program {
 
   /** As the real collectors do, it starts nothing after its deadline. */
   async effect(label: string, signal: AbortSignal, change: () => void): Promise<void> {
+    const look = this.#look;
     await this.#pass('before effect', label);
+    if (this.dead) return never();
     signal.throwIfAborted();
+    this.authority = look;
     change();
     await this.#pass('after effect', label);
   }
 
   async #write(label: string, change: () => void): Promise<void> {
     await this.#pass('before write', label);
+    if (this.dead) return never();
     if (this.#world.disk.full > 0) throw new Error('ENOSPC: no space left on device');
     change();
     await this.#pass('after write', label);
@@ -111,7 +113,7 @@ export class Program {
     await this.#pass('ask', '');
     if (local) return world.localReply(path);
     if (world.partitioned > 0) throw new Error('connect ETIMEDOUT');
-    if (path.startsWith('/v1/allocation/')) this.lookedUp.add(path.slice('/v1/allocation/'.length));
+    if (path.startsWith('/v1/allocation/')) this.#look.lookedUp.add(path.slice('/v1/allocation/'.length));
     return world.servers.reply(path);
   }
 

@@ -121,7 +121,7 @@ export function readersOf(world: World, program: Program): NomadReaders {
       detail: '2 rules',
       tie: { by: 'address' as const, address, doubtful: false },
       addresses: [address],
-      vetoedBy: [`ip:${address}`, 'ip:next'],
+      vetoedBy: [`ip:${address}`],
       erase() {
         if (node.forwarded.has(address)) oracle.freeing(program, address, 'forward rules');
         node.forwarded.delete(address);

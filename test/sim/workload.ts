@@ -56,6 +56,7 @@ export class Workload {
   stopping = false;
   /** Every task has ended for good, as far as the scheduler goes. */
   ended = false;
+  hasRun = false;
   hasDirectory = false;
   sandbox?: string;
   address?: string;
@@ -88,6 +89,8 @@ export class SimulatedNode {
   /** By address. No workload: an empty file. */
   readonly leases = new Map<string, Workload | undefined>();
   readonly forwarded = new Set<string>();
+  reusedPid = false;
+  #highestPid = 0;
   #serial = 0;
 
   /** Counts up, as hex digits. */
@@ -109,6 +112,8 @@ export class SimulatedNode {
     const taken = new Set(this.workloads.flatMap(({ tasks }) => tasks.flatMap((t) => [t.logmon?.pid, t.logger?.pid])));
     let pid = 100;
     while (taken.has(pid)) pid++;
+    this.reusedPid ||= pid <= this.#highestPid;
+    this.#highestPid = Math.max(pid, this.#highestPid);
     return { pid, started: now + ++this.#serial, connected: true };
   }
 

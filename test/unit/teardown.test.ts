@@ -102,6 +102,19 @@ test('a call that hangs holds up no other owner, and its own goes on after the d
   await timeUntilGone(world, workloads[0]);
 });
 
+test("after one owner's network step has hung, the others go on only with a fresh look", async () => {
+  const { world, workloads } = await running([{}, {}]);
+  leaveRemains(world, ...workloads);
+  await world.time.run(5 * MINUTE, () => world.stateOf(workloads[0]) === 'Suspected Forgotten Grace');
+  // Two helpers, a container and a sandbox each, and then the first rules.
+  world.traps.push({ point: 'before effect', skip: 8, does: 'hang' });
+  await timeUntilGone(world, workloads[1]);
+  const times = world.disk.audit
+    .filter(({ owner }) => owner.id === workloads[1].id)
+    .map(({ time }) => Date.parse(time));
+  expect(times.at(-1)! - times[0]).toBeGreaterThan(20_000);
+});
+
 test('report mode removes nothing, and does not get in the way of a sweep beside it', async () => {
   const { world, first } = await running([{ delayMs: 2 * MINUTE }], { mode: 'report' });
   orphan(world, first);

@@ -87,13 +87,17 @@ describe('a live allocation that looks dead', () => {
     }
   });
 
-  test("is kept while the local client's own API answers for it", async () => {
-    const { world, first } = await running([{ logs: false }]);
-    world.client.deafUntil = Infinity;
-    world.servers.state.placements.clear();
-    expect(await changesDuring(world)).toBe(0);
-    expect(world.stateOf(first)).toBe('Reported Supervised Finding');
-  });
+  test.each(['Forgotten', 'Lost'])(
+    "is kept, although %s, while the local client's own API answers for it",
+    async (verdict) => {
+      const { world, first } = await running([{ logs: false }]);
+      world.client.deafUntil = Infinity;
+      if (verdict === 'Lost') world.servers.update(first, { desired: 'stop', status: 'lost' });
+      else world.servers.state.placements.clear();
+      expect(await changesDuring(world)).toBe(0);
+      expect(world.stateOf(first)).toBe('Reported Supervised Finding');
+    },
+  );
 
   test('is Held as the only copy, also after the GC of its record, until it has a successor', async () => {
     const { world, first } = await running([{ system: true }]);

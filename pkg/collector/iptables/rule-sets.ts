@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { canonicalAddress, hostAddress, inSubnet } from '../../host/address.ts';
 import { groupBy } from '../../model/group.ts';
-import { addressUse, NEXT_ADDRESS, type Port, type Resource } from '../../model/resource.ts';
+import { addressUse, type Port, type Resource } from '../../model/resource.ts';
 import { option, type Rule, type Saved } from './save.ts';
 
 const PRIVATE_CHAIN = /^CNI-(?:[0-9a-f]{24}|DN-[0-9a-f]{21})$/;
@@ -142,7 +142,7 @@ function forwardSets(firewall: string, { rules }: Saved): RuleSet[] {
     id: `${firewall}/CNI-FORWARD/${address}`,
     detail: count(entries.length),
     step: 'rules',
-    vetoedBy: [addressUse(address), NEXT_ADDRESS],
+    vetoedBy: [addressUse(address)],
     firewall,
     tie: {
       by: 'address',

@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { isRunning } from '../../model/owner.ts';
 import { NEXT_ADDRESS } from '../../model/resource.ts';
 import type { Claim, Inquiry, Judged, Judgement, Source } from '../../model/source.ts';
-import { Blind, causeOf, FORGOTTEN, type Keep, type Unwanted } from '../../model/verdict.ts';
+import { Blind, causeOf, type Keep, type Unwanted } from '../../model/verdict.ts';
 import { UNUSED } from '../network.ts';
 import { type Answer, NomadApi, type Transport } from './api.ts';
 import { type AllocationHolding, attribute, NOMAD, type NomadHolding, type NomadReaders } from './attribute.ts';
@@ -112,7 +112,7 @@ class Hearing {
     if (verdict.is === 'keep' || !thisNode || !client.agent) return { facts, verdict };
 
     const { id } = holding.owner;
-    if (verdict.reason === FORGOTTEN && (isRunning(holding) || client.directories.has(id))) {
+    if (!verdict.final && (isRunning(holding) || client.directories.has(id))) {
       facts = { ...facts, hasRunner: await this.#limit(() => this.#api.hasRunner(id, thisNode, region)) };
     } else if (verdict.final && holding.resources.some(({ step, live }) => step === 'container' && !live)) {
       facts = {

@@ -57,7 +57,8 @@ function unwanted(said: Cause, facts: Facts): Unwanted {
   const unobserved = running && mayBeStoppedByClient(said.reason) && !hasLogmon(holding) && !ended;
   return {
     is: 'unwanted',
-    ...said,
+    reason: said.reason,
+    message: unobserved && !held ? `${said.message}, but the client may still be stopping it` : said.message,
     noun: `${answer.record?.ClientStatus ?? 'forgotten'} allocation`,
     evidence: evidenceOf(facts),
     final,

@@ -1,0 +1,63 @@
+/** One way to break a safety rule: `from` stands exactly once in `file`, and becomes `to`. */
+export interface Break {
+  rule: number;
+  what: string;
+  file: string;
+  from: string;
+  to: string;
+  /** The unit test files to run, as a pattern. */
+  tests: string;
+  /** The simulator must notice it too. */
+  simulated?: boolean;
+}
+
+const nomad = (name: string) => `pkg/source/nomad/${name}.ts`;
+const plan = (name: string) => `pkg/plan/${name}.ts`;
+
+// prettier-ignore
+export const BREAKS: Break[] = [
+  { rule: 1, what: 'absence from the list condemns', file: nomad('source'), tests: 'safety', simulated: true,
+    from: 'await this.#limit(() => this.#api.allocation(id))', to: 'listed ?? { index: Infinity }' },
+  { rule: 1, what: "a follower's answer is believed", file: nomad('api'), tests: 'safety',
+    from: "headers['x-nomad-lastcontact'] !== '0'", to: 'false' },
+  { rule: 1, what: 'the server is not asked again before a stage', file: 'pkg/reconcile/reconciler.ts', tests: 'safety',
+    from: 'const { work } = await this.#look();', to: 'const work = expected;' },
+  { rule: 1, what: 'a supervised allocation is collected', file: nomad('verdict'), tests: 'verdicts', simulated: true,
+    from: "said.reason !== 'Terminated' && isSupervised(facts)", to: 'false' },
+  { rule: 1, what: 'the only copy is collected', file: nomad('verdict'), tests: 'verdicts', simulated: true,
+    from: 'if (memo.last?.onlyCopy)', to: 'if (false)' },
+  { rule: 1, what: 'a rewound index is overlooked', file: nomad('verdict'), tests: 'verdicts',
+    from: 'if (memo.rewound)', to: 'if (false)' },
+  { rule: 2, what: 'a label is proof enough', file: nomad('verdict'), tests: 'safety', simulated: true,
+    from: 'if (lacksProof(facts))', to: 'if (false)' },
+  { rule: 3, what: 'other users are no veto', file: plan('veto'), tests: 'safety',
+    from: 'resource.vetoedBy ?? []', to: '[]' },
+  { rule: 3, what: "host-local's lock is not taken", file: 'pkg/reconcile/reconciler.ts', tests: 'safety', simulated: true,
+    from: 'if (guard) release =', to: 'if (false) release =' },
+  { rule: 4, what: 'a failed listing counts as empty', file: 'pkg/reconcile/survey.ts', tests: 'safety', simulated: true,
+    from: 'if (unreadable)', to: 'if (false)' },
+  { rule: 5, what: 'there is no grace', file: plan('standing'), tests: 'safety', simulated: true,
+    from: 'Math.max(0, graceMs - seenMs)', to: '0' },
+  { rule: 5, what: 'blind time counts', file: plan('plan'), tests: 'safety',
+    from: 'sighted: false', to: 'sighted: true' },
+  { rule: 5, what: 'time while no agent ran counts', file: 'pkg/reconcile/reconciler.ts', tests: 'safety',
+    from: 'Math.max(lookedAt, ledger.tickedAt)', to: 'ledger.tickedAt' },
+  { rule: 6, what: 'the brake never engages', file: plan('brake'), tests: 'safety', simulated: true,
+    from: 'tripped.add(source)', to: 'void source' },
+  { rule: 7, what: 'symbolic links are followed', file: 'pkg/host/files.ts', tests: 'parsers',
+    from: ' | constants.O_NOFOLLOW', to: '' },
+  { rule: 8, what: 'a PID alone identifies a process', file: 'pkg/host/processes.ts', tests: 'identity',
+    from: 'if (isSameProcess(identity))', to: '' },
+  { rule: 8, what: "an operator's rule counts as the plugin's", file: 'pkg/collector/iptables/rule-sets.ts', tests: 'parsers',
+    from: 'targetOf(rule) === chain &&', to: '' },
+  { rule: 8, what: 'allocgc collects its own owner', file: nomad('verdict'), tests: 'identity',
+    from: 'if (facts.holding.own)', to: 'if (false)' },
+  { rule: 9, what: 'an approval beats a hold', file: plan('standing'), tests: 'safety', simulated: true,
+    from: 'operatorsHold(entry, now.ledger) ?? (approval ? undefined : reasons[0])', to: 'approval ? undefined : (operatorsHold(entry, now.ledger) ?? reasons[0])' },
+  { rule: 9, what: 'an approval outlasts its verdict', file: plan('standing'), tests: 'safety',
+    from: 'approval?.verdict !== verdict.reason', to: '!approval' },
+  { rule: 9, what: 'a damaged ledger holds nothing', file: plan('standing'), tests: 'safety', simulated: true,
+    from: 'ledger.damaged !== undefined', to: 'false' },
+  { rule: 10, what: 'the agent writes to the server', file: nomad('http'), tests: 'replies',
+    from: "method: 'GET'", to: "method: 'PUT'" },
+];

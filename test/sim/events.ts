@@ -1,0 +1,318 @@
+import fc from 'fast-check';
+import type { Ledger } from '../../pkg/model/ledger.ts';
+import { amendLedger, paused, resumed, withHold } from '../../pkg/reconcile/say.ts';
+import { DAMAGED } from './oracle.ts';
+import { type Point, Program, type Trap } from './program.ts';
+import type { Distortions, State } from './servers.ts';
+import type { Job, Workload } from './workload.ts';
+import type { World } from './world.ts';
+
+/** Every event draws on the same few numbers, so that any of them shrinks the same way. */
+export interface Event {
+  kind: string;
+  afterMs: number;
+  /** Picks a workload, or a variant. */
+  pick: number;
+  /** How long it lasts. */
+  ms: number;
+  flag: boolean;
+  /** Whether the agent hears of it from Docker. */
+  heard: boolean;
+  job: Omit<Job, 'name'>;
+}
+
+/** What one event leaves for later ones. */
+export interface Past {
+  backup: State;
+}
+
+type Play = (world: World, event: Event, past: Past) => unknown;
+
+const among = <T>(items: readonly T[], { pick }: Event): T | undefined => items[pick % items.length];
+const live = ({ node, servers }: World) =>
+  node.workloads.filter((one) => one.supervised && !one.stopping && !one.ended && servers.of(one)?.desired === 'run');
+const dead = ({ node, servers }: World) =>
+  node.workloads.filter(
+    (one) => !one.supervised && !one.foreign && (one.ended || !servers.of(one)) && node.remainsOf(one).length > 0,
+  );
+
+/** An event about one live workload, which takes a running client. */
+const onLive =
+  (play: (world: World, workload: Workload, event: Event) => void): Play =>
+  (world, event) => {
+    const workload = among(live(world), event);
+    if (!workload || !world.client.pid) return false;
+    return play(world, workload, event);
+  };
+
+export const schedule = (world: World, job: Event['job'], afterMs?: number) =>
+  world.client.schedule({ ...job, name: `job${world.node.workloads.length}` }, afterMs);
+
+function loseState(world: World, workloads: Workload[], purge: boolean): void {
+  world.client.kill();
+  for (const workload of workloads) world.servers.update(workload, { desired: 'stop' });
+  if (purge) world.servers.collectGarbage();
+  world.client.start(false);
+}
+
+function giveUpAll(
+  { node, servers }: World,
+  change: { status: 'lost'; desired: 'stop' } | { status: 'unknown' },
+): void {
+  for (const workload of node.workloads)
+    if (!workload.ended && servers.of(workload)?.desired === 'run') servers.update(workload, change);
+}
+
+/** The client is away for a while. The agent sees that as well as it sees anything, so it is no disturbance. */
+function withoutClient(world: World, ms: number, begin: () => void): unknown {
+  if (!world.client.pid) return false;
+  begin();
+  return world.time.after(ms, () => world.client.start());
+}
+
+/** The servers come back with other state. The client takes its time to believe them. */
+function replaceServers(world: World, state: State, deafMs: number): void {
+  const { servers, client, oracle, time } = world;
+  for (const [id, { workload, created }] of servers.state.placements) {
+    if (!state.placements.has(id) && oracle.known.has(workload))
+      oracle.lostWithState.set(workload, { since: time.now, index: created });
+  }
+  servers.state = state;
+  client.deafUntil = time.now + deafMs;
+  time.after(Math.min(deafMs, 10_000), () => client.pid && (servers.state.node = 'ready'));
+  time.after(deafMs, () => client.sync());
+}
+
+const distort =
+  (name: keyof Distortions): Play =>
+  (world, { ms }) =>
+    world.during(ms, () => {
+      world.servers.distortions[name]++;
+      return () => world.servers.distortions[name]--;
+    });
+
+const trap =
+  (does: Trap['does'], points: Point[]): Play =>
+  (world, event) =>
+    world.traps.push({ does, point: among(points, event)!, skip: Math.floor(event.pick / points.length) % 9 });
+
+/** The oracle drops a protection before the ledger does, and takes one on only once the ledger has it. */
+export function operatorSays(world: World, amend: (ledger: Ledger) => Ledger, protect?: () => void): Promise<boolean> {
+  let era = -1;
+  const amending = amendLedger(new Program(world).machine, (ledger) => {
+    era = ++world.oracle.era;
+    return amend(ledger);
+  });
+  return amending.then(
+    () => (era === world.oracle.era && protect?.(), true),
+    () => false,
+  );
+}
+
+export const resumeAll = (world: World) => (ledger: Ledger) => {
+  Object.assign(world.oracle, { paused: false, unanswered: false }).held.clear();
+  const ids = Object.values(ledger.owners).map(({ owner }) => owner.id);
+  return resumed(withHold(ledger, ids, false));
+};
+
+/** What the cluster and its operators do, each with its weight. An event that returns false did not apply. */
+const HAPPENINGS: Record<string, [number, Play]> = {
+  start: [5, (world, { job }) => schedule(world, job)],
+  stop: [2, onLive(({ servers }, workload) => servers.update(workload, { desired: 'stop' }))],
+  purge: [
+    3,
+    onLive(({ servers }, workload) => (servers.update(workload, { desired: 'stop' }), servers.collectGarbage())),
+  ],
+  'server GC': [3, ({ servers }) => servers.collectGarbage()],
+  'failed restore': [6, onLive(({ client }, workload, { flag }) => client.failRestore(workload, flag))],
+  'lost client state': [6, onLive((world, workload, { flag }) => loseState(world, [workload], flag))],
+  'mass disappearance': [
+    2,
+    onLive((world) => {
+      const all = live(world);
+      loseState(world, all, true);
+      world.oracle.vanishing(all);
+    }),
+  ],
+  'client restart': [2, (world) => withoutClient(world, 1000, () => world.client.kill())],
+  'node down': [
+    2,
+    (world, { ms, flag }) =>
+      withoutClient(world, ms, () => {
+        world.client.kill();
+        world.servers.state.node = flag ? 'down' : 'disconnected';
+        giveUpAll(world, flag ? { status: 'lost', desired: 'stop' } : { status: 'unknown' });
+      }),
+  ],
+  'node deleted': [
+    1,
+    (world, { ms }) =>
+      withoutClient(world, ms, () => {
+        world.client.kill();
+        world.servers.state.node = undefined;
+        giveUpAll(world, { status: 'lost', desired: 'stop' });
+      }),
+  ],
+  reboot: [
+    1,
+    (world) =>
+      withoutClient(world, 5000, () => {
+        world.client.powerOff();
+        giveUpAll(world, { status: 'lost', desired: 'stop' });
+        if (world.agent) world.crashed(world.agent.program, 4000);
+      }),
+  ],
+  'an orphan exits': [
+    1,
+    (world, event) =>
+      among(dead(world), event)?.tasks.forEach(({ container }) => container && (container.running = false)),
+  ],
+  'a stranger starts': [
+    1,
+    ({ node }, { job }) => {
+      const stranger = Object.assign(node.add({ ...job, name: 'stranger', network: 'host' }), { foreign: true });
+      stranger.tasks[0].container = { id: node.serial(64), running: true };
+    },
+  ],
+  'nameless remains': [
+    2,
+    ({ node }, { flag, pick }) => {
+      const address = `${flag ? '172.26.64' : '10.90.0'}.${2 + (pick % 6)}`;
+      if (node.leases.has(address) || node.workloads.some((one) => one.interface === address)) return false;
+      return flag && pick % 2 === 0 ? node.leases.set(address, undefined) : node.forwarded.add(address);
+    },
+  ],
+  'sweep naming an owner': [
+    2,
+    (world, event) => void world.sweep(...[among(world.node.workloads, event) ?? []].flat()).catch(() => undefined),
+  ],
+  hold: [
+    2,
+    (world, event) => {
+      const workload = among(world.node.workloads, event)!;
+      void operatorSays(
+        world,
+        (ledger) => withHold(ledger, [workload.id], true),
+        () => world.oracle.held.add(workload),
+      );
+    },
+  ],
+  pause: [1, (world) => void operatorSays(world, paused, () => (world.oracle.paused = true))],
+  'release and resume': [1, (world) => void operatorSays(world, resumeAll(world))],
+};
+
+const FAULTS: Record<string, [number, Play]> = {
+  crash: [8, trap('crash', ['before effect', 'after effect', 'before write', 'after write'])],
+  'failing call': [3, trap('fail', ['before effect', 'after effect', 'read', 'ask', 'before write'])],
+  'hung call': [2, trap('hang', ['before effect', 'after effect', 'read', 'ask'])],
+  'slow call': [2, trap('stall', ['before effect', 'read', 'ask', 'before write'])],
+  'start between two reads': [
+    3,
+    (world, event, past) =>
+      trap(() => world.client.startNow(schedule(world, event.job)), ['read', 'ask', 'before effect'])(
+        world,
+        event,
+        past,
+      ),
+  ],
+  'reused address': [
+    2,
+    (world, event) => {
+      const { node } = world;
+      const former = among(
+        dead(world).filter((one) => one.address && !one.interface),
+        event,
+      );
+      if (!former || world.ipamLock.held) return false;
+      if (node.leases.get(former.address!) === former) node.leases.delete(former.address!);
+      return schedule(world, { ...event.job, network: former.job.network });
+    },
+  ],
+  'leader change': [
+    2,
+    (world, event, past) => {
+      distort('noLeader')(world, { ...event, ms: event.ms / 10 }, past);
+      world.during(event.ms / 10 + 3000, () => {
+        world.servers.deposed = past.backup;
+        return () => (world.servers.deposed = undefined);
+      });
+    },
+  ],
+  'filtered answers': [2, distort('filtered')],
+  'stale answers': [2, distort('follower')],
+  "a proxy's answers": [1, distort('proxy')],
+  "another region's answers": [1, distort('otherRegion')],
+  'restored servers': [
+    2,
+    (world, { ms }, { backup }) => replaceServers(world, { ...backup, placements: new Map(backup.placements) }, ms),
+  ],
+  'rebuilt servers': [
+    2,
+    (world, { ms }) => replaceServers(world, { placements: new Map(), index: 0, node: undefined }, ms),
+  ],
+  partition: [2, (world, { ms }) => world.during(ms, () => (world.partitioned++, () => world.partitioned--))],
+  'unreadable host': [
+    2,
+    (world, event) =>
+      world.during(event.ms, () => {
+        world.unreadable.push(among(['container', 'process', 'iptables', 'ip-lease', 'netns'], event)!);
+        return () => world.unreadable.shift();
+      }),
+  ],
+  'clock jump': [2, (world, { ms, flag }) => (world.wallSkewMs += (flag ? 1000 : -1000) * ms)],
+  'full disk': [2, (world, { ms }) => world.during(ms, () => (world.disk.full++, () => world.disk.full--))],
+  'agent down': [1, (world, { ms }) => (world.agent ? world.crashed(world.agent.program, ms) : false)],
+  'sweep beside run': [3, (world) => void world.sweep().catch(() => undefined)],
+  'damaged ledger': [
+    1,
+    ({ hostLock, disk, oracle }) =>
+      hostLock.take(() => {
+        disk.setAside.clear();
+        disk.ledger = DAMAGED;
+        oracle.forget();
+        hostLock.release();
+      }),
+  ],
+};
+
+export function play(world: World, event: Event, past: Past): void {
+  const isFault = event.kind in FAULTS;
+  const before = world.servers.snapshot();
+  world.oracle.observe();
+  const applied = (isFault ? FAULTS : HAPPENINGS)[event.kind][1](world, event, past) !== false;
+  world.client.sync();
+  world.oracle.observe();
+  if (event.pick % 3 === 0) past.backup = before;
+  if (!applied) return;
+  // A trap counts when it springs.
+  if (!/crash|call$|two reads/.test(event.kind)) world.reach(isFault ? 'fault' : 'event', event.kind);
+  if (event.heard) world.wake();
+  else if (!isFault) world.reach('fault', 'lost event');
+}
+
+const mostly = <T>(usual: T, other: fc.Arbitrary<T>, odds = 3) =>
+  fc.oneof({ withCrossShrink: true }, { weight: odds, arbitrary: fc.constant(usual) }, { weight: 1, arbitrary: other });
+const seconds = (min: number, max: number) => fc.integer({ min, max }).map((n) => n * 1000);
+
+export const jobs: fc.Arbitrary<Event['job']> = fc.record({
+  network: mostly<Job['network']>('bridge', fc.constantFrom('host', 'custom'), 2),
+  port: fc.integer({ min: 8080, max: 8087 }),
+  system: mostly(false, fc.constant(true)),
+  logs: mostly(true, fc.constant(false)),
+  delayMs: mostly(0, seconds(1, 70)),
+  sidecar: mostly(false, fc.constant(true)),
+  stubborn: mostly(false, fc.constant(true), 5),
+  poststopMs: mostly(0, seconds(1, 70)),
+});
+
+export const events: fc.Arbitrary<Event> = fc.record({
+  kind: fc.constantFrom(
+    ...Object.entries({ ...HAPPENINGS, ...FAULTS }).flatMap(([kind, [weight]]) => Array<string>(weight).fill(kind)),
+  ),
+  afterMs: mostly(500, seconds(0, 45), 1),
+  pick: fc.nat(179),
+  ms: seconds(1, 90),
+  flag: fc.boolean(),
+  heard: fc.boolean(),
+  job: jobs,
+});

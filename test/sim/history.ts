@@ -1,0 +1,111 @@
+import fc from 'fast-check';
+import { type Event, events, jobs, operatorSays, play, resumeAll, schedule } from './events.ts';
+import { unsettled } from './settled.ts';
+import { World } from './world.ts';
+
+const SETTINGS = { graceMs: 15_000, intervalMs: 20_000 };
+/** Long enough for the longest backoff, after the longest shutdown. */
+const SETTLE_MS = 20 * 60_000;
+
+export interface History {
+  seed: number;
+  jobs: Event['job'][];
+  events: Event[];
+}
+
+const histories: fc.Arbitrary<History> = fc.record({
+  seed: fc.noShrink(fc.nat()),
+  jobs: fc.array(jobs, { minLength: 1, maxLength: 5, size: 'max' }),
+  events: fc.array(events, { minLength: 1, maxLength: 14, size: 'max' }),
+});
+
+/** Plays a history, lets the faults stop, and returns the world with whatever the oracle holds against it. */
+export async function playHistory(history: History, trace?: (line: string) => void): Promise<World> {
+  const world = new World(history.seed, SETTINGS);
+  const { time, oracle, client, node } = world;
+  let lookedAt = -1;
+  let complaint: string | undefined = 'the agent never ended a pass';
+  let settling = false;
+  world.listener = {
+    looked({ surveys, ledger }) {
+      for (const { blind, judged } of surveys) {
+        if (blind) world.reach('verdict', 'Unknown');
+        for (const { verdict } of judged) world.reach('verdict', verdict.is === 'unknown' ? 'Unknown' : verdict.reason);
+      }
+      const statuses = Object.values(ledger.owners).flatMap(({ owner, statuses: all }) =>
+        all.map((one) => ({ owner, ...one })),
+      );
+      for (const { phase, because } of statuses) if (phase === 'Held') world.reach('held', because);
+      trace?.(
+        `${time.now} look: ${statuses.map((s) => `${s.owner.id.split('-a')[0]} ${s.phase} ${s.reason} ${s.because}`).join('; ')}`,
+      );
+    },
+    passed() {
+      lookedAt = time.now;
+      if (settling) complaint = unsettled(world);
+    },
+  };
+
+  for (const job of history.jobs) schedule(world, job, 0);
+  await time.run(1);
+  world.startAgent();
+  const past = { backup: world.servers.snapshot() };
+  for (const event of history.events) {
+    await time.run(event.afterMs);
+    trace?.(
+      `${time.now} ${event.kind}: pick ${event.pick}, ${event.ms} ms, ${event.flag}${/start|reused/.test(event.kind) ? `, ${JSON.stringify(event.job)}` : ''}`,
+    );
+    play(world, event, past);
+  }
+
+  // Traps get their chance at the teardowns that the last events caused. Then all faults stop.
+  await time.run(SETTINGS.graceMs + SETTINGS.intervalMs + 1000, () => world.traps.length === 0);
+  world.traps = [];
+  const isQuiet = () =>
+    world.faults === 0 &&
+    client.pid !== undefined &&
+    time.now >= client.deafUntil &&
+    !node.workloads.some((one) => one.supervised && one.stopping);
+  await time.run(SETTLE_MS, isQuiet);
+  await time.run(9000);
+  await time.run(SETTLE_MS, isQuiet);
+  await world.finish(operatorSays(world, resumeAll(world)));
+  trace?.(`${time.now} the faults have stopped`);
+
+  settling = true;
+  if (!(await time.run(SETTLE_MS, () => complaint === undefined))) oracle.fail(`never settled: ${complaint}`);
+  const [changes, settledAt] = [oracle.changes, time.now];
+  await time.run(SETTLE_MS, () => lookedAt > settledAt + SETTINGS.graceMs);
+  if (complaint ?? oracle.changes !== changes)
+    oracle.fail(`did not stay settled: ${complaint ?? 'something more was removed'}`);
+  if (node.reusedPid) world.reach('fault', 'reused PID');
+  return world;
+}
+
+export interface Result {
+  reached: ReadonlySet<string>;
+  /** The shortest history that still fails, with its story. */
+  failure?: string;
+}
+
+/** Plays the history of one seed, and shrinks it if it fails. */
+export async function simulate(seed: number): Promise<Result> {
+  let reached: ReadonlySet<string> | undefined;
+  const holds = fc.asyncProperty(histories, async (history) => {
+    const world = await playHistory(history);
+    reached ??= world.reached;
+    return world.oracle.violations.length === 0;
+  });
+  const { counterexample, errorInstance } = await fc.check(holds, { seed, numRuns: 1, unbiased: true });
+  if (!counterexample) return { reached: reached! };
+  if (!reached) throw errorInstance;
+  const story = [
+    `seed ${seed} fails. Replay it with: npm run sim -- --seed ${seed} --histories 1`,
+    ...counterexample[0].jobs.map((job) => `job ${JSON.stringify(job)}`),
+  ];
+  const { oracle } = await playHistory(
+    counterexample[0],
+    (line) => story.length < 80 && line !== story.at(-1) && story.push(line),
+  );
+  return { reached, failure: [...story, ...oracle.violations.slice(0, 3)].join('\n') };
+}

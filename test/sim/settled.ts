@@ -1,0 +1,34 @@
+import type { Workload } from './workload.ts';
+import type { World } from './world.ts';
+
+/** Whether the model knows of any ground on which a leak may rightly wait for an operator. */
+function mayBeHeld({ node, servers, reached }: World, workload: Workload): boolean {
+  if (!workload.running)
+    return node.workloads.some((other) => other !== workload && other.interface === workload.address);
+  const placement = servers.of(workload);
+  if (placement) return placement.status === 'failed' && placement.desired === 'run';
+  const forgotten = node.workloads.filter((other) => other.hasRun && !servers.of(other));
+  const serversLostState = ['restored servers', 'rebuilt servers', 'leader change'].some((fault) =>
+    reached.has(`fault: ${fault}`),
+  );
+  return serversLostState || forgotten.length > 3 || !workload.tasks.some(({ logmon }) => logmon);
+}
+
+/** Once the faults have stopped, every leak must be gone, or Held for a stated reason. Says what is neither. */
+export function unsettled(world: World): string | undefined {
+  const { node, servers } = world;
+  for (const workload of node.workloads) {
+    const remains = node.remainsOf(workload);
+    const placement = servers.of(workload);
+    if (remains.length === 0 || workload.foreign || workload.supervised) continue;
+    if (placement?.desired === 'run' && !placement.allDead) continue;
+    const state = world.stateOf(workload);
+    if (!state?.startsWith('Held') || !mayBeHeld(world, workload))
+      return `${workload.id} still has ${remains}, and is ${state}`;
+  }
+  const isSpokenFor = (address: string) =>
+    node.workloads.some((one) => one.address === address && node.remainsOf(one).length > 0);
+  const forwarded = [...node.forwarded].find((address) => !isSpokenFor(address));
+  if (forwarded) return `the forward rules of ${forwarded} are left`;
+  return [...node.leases.values()].includes(undefined) ? 'an empty lease is left' : undefined;
+}

@@ -1,0 +1,58 @@
+import { spawn } from 'node:child_process';
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { expect, test } from '@jest/globals';
+import type { Process } from '../../pkg/collector/process/process.ts';
+import { readProcess, signalProcess } from '../../pkg/host/processes.ts';
+import { DEFAULT_KINDS } from '../../pkg/model/resource.ts';
+import { rehearse, sweep } from '../../pkg/reconcile/sweep.ts';
+import { helperOf } from '../../pkg/source/nomad/helpers.ts';
+import { nomadSource } from '../../pkg/source/nomad/source.ts';
+import { Program } from '../sim/program.ts';
+import { readersOf } from '../sim/readers.ts';
+import { orphan, running } from './given.ts';
+
+test('rule 8: a signal reaches a PID only while its start time and executable are the same', async () => {
+  const child = spawn('sleep', ['30']);
+  await once(child, 'spawn');
+  const identity = readProcess(child.pid!)!;
+  const exit = once(child, 'exit');
+  signalProcess({ ...identity, started: identity.started - 1 }, 'SIGKILL');
+  signalProcess({ ...identity, executable: '/usr/bin/nomad' }, 'SIGKILL');
+  await sleep(100);
+  signalProcess(identity, 'SIGINT');
+  expect(await exit).toEqual([null, 'SIGINT']);
+});
+
+const [ID, OTHER] = ['04b54077-d61f-1250-f607-5f506d9e58ab', '16f9ac1a-194c-cf35-68bf-103307b9f1e9'];
+const log = (id: string) => `/data/alloc/${id}/alloc/logs/web.stdout.0`;
+
+test.each<[string, string[], string[], string | undefined]>([
+  ['/usr/bin/nomad', ['logmon'], [log(ID)], ID],
+  ['/opt/nomad-1.6', ['docker_logger'], [`/data/alloc/${ID}/alloc/logs/.web.stderr.fifo (deleted)`], ID],
+  ['/usr/bin/tail', ['logmon'], [log(ID)], undefined],
+  ['/usr/bin/nomad', ['alloc', 'logs'], [log(ID)], undefined],
+  ['/usr/bin/nomad', ['logmon'], [], undefined],
+  ['/usr/bin/nomad', ['logmon'], [log(ID), log(OTHER)], undefined],
+])('rule 8: %s %j with the descriptors %j is a helper of %s', (executable, args, descriptors, owner) => {
+  expect(helperOf({ executable, inspected: { args, descriptors, serving: false } } as unknown as Process)?.id).toBe(
+    owner,
+  );
+});
+
+test('rule 8: the start of an ID approves nothing', async () => {
+  const { world, first } = await running();
+  const options = { ...world.settings, named: new Set([first.id.slice(0, 8)]) };
+  await expect(rehearse(new Program(world).machine, options)).rejects.toThrow(`Did you mean ${first.id}?`);
+});
+
+test("rule 8: allocgc's own allocation is never touched", async () => {
+  const { world, first } = await running();
+  world.stopAgent();
+  orphan(world, first);
+  const program = new Program(world);
+  const source = nomadSource(readersOf(world, program), { get: async (path) => world.servers.reply(path) }, first.id);
+  const options = { graceMs: 0, collect: new Set(DEFAULT_KINDS), named: new Set([first.id]) };
+  const { look } = await world.finish(sweep({ ...program.machine, sources: [source] }, options));
+  expect([look.surveys[0].judged[0].verdict.reason, world.oracle.changes]).toEqual(['OwnOwner', 0]);
+});
