@@ -125,7 +125,7 @@ export class Nomad {
         cpu_total_compute: 100000,
         gc_disk_usage_threshold: 100,
         gc_inode_usage_threshold: 100,
-        chroot_env: { [this.host.file('image/bin')]: '/bin' },
+        chroot_env: { [this.host.file('image/bin')]: '/bin', '/etc/passwd': '/etc/passwd' },
         options: { 'fingerprint.denylist': 'env_aws,env_gce,env_azure,env_digitalocean,consul,vault' },
       },
       plugin: [

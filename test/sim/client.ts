@@ -113,6 +113,7 @@ export class Client {
     this.pid = undefined;
     for (const workload of this.#node.workloads) {
       workload.cancel?.();
+      workload.cancel = undefined;
       for (const { logmon, logger } of workload.tasks)
         for (const helper of [logmon, logger]) if (helper) helper.connected = false;
     }
@@ -172,6 +173,7 @@ export class Client {
     this.kill();
     this.#node.forwarded.clear();
     for (const workload of this.#node.workloads) {
+      workload.ended ||= workload.hasRun;
       Object.assign(workload, { sandbox: undefined, hasRules: false, supervised: false });
       for (const task of workload.tasks) {
         Object.assign(task, { logmon: undefined, logger: undefined });

@@ -1,9 +1,13 @@
-// npm run sim -- [--seed N] [--histories N] [--seconds N]: plays the histories of seeds N, N+1 and so on.
+// npm run sim -- [--seed N] [--histories N] [--seconds N] [--workers N]: plays the histories of seeds N, N+1 and so on.
+import { fork } from 'node:child_process';
+import { once } from 'node:events';
+import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { simulate } from './history.ts';
 
+const NUMBER = { type: 'string' } as const;
 const { values } = parseArgs({
-  options: { seed: { type: 'string' }, histories: { type: 'string' }, seconds: { type: 'string' } },
+  options: { seed: NUMBER, histories: NUMBER, seconds: NUMBER, workers: NUMBER, worker: NUMBER },
 });
 
 function count(name: keyof typeof values, otherwise: number): number {
@@ -15,22 +19,47 @@ function count(name: keyof typeof values, otherwise: number): number {
 
 const first = count('seed', 1);
 const most = count('histories', values.seconds ? Infinity : 1000);
+const workers = Math.max(1, count('workers', 1));
 const startedAt = Date.now();
 const endAt = startedAt + count('seconds', Infinity) * 1000;
 
-const tally = new Map<string, number>();
-let played = 0;
-let failure: string | undefined;
-while (played < most && Date.now() < endAt && !failure) {
-  const result = await simulate(first + played++);
-  for (const name of result.reached) tally.set(name, (tally.get(name) ?? 0) + 1);
-  failure = result.failure;
+interface Share {
+  played: number;
+  /** In how many histories each thing was reached. */
+  tally: Record<string, number>;
+  failure?: string;
 }
 
-if (failure) console.error(failure);
+/** Plays every `workers`-th history, up to the first that fails. */
+async function playShare(worker: number): Promise<Share> {
+  const share: Share = { played: 0, tally: {} };
+  for (let n = worker; n < most && Date.now() < endAt && !share.failure; n += workers) {
+    const { reached, failure } = await simulate(first + n);
+    for (const name of reached) share.tally[name] = (share.tally[name] ?? 0) + 1;
+    Object.assign(share, { played: share.played + 1, failure });
+  }
+  return share;
+}
+
+async function delegate(worker: number): Promise<Share> {
+  const child = fork(fileURLToPath(import.meta.url), [...process.argv.slice(2), '--worker', String(worker)]);
+  const died = once(child, 'close').then(() => Promise.reject(new Error(`worker ${worker} ended without a result`)));
+  return (await Promise.race([once(child, 'message'), died]))[0];
+}
+
+function report(shares: Share[]): void {
+  const failures = shares.flatMap(({ failure }) => failure ?? []);
+  const sum = (of: (share: Share) => number) => shares.reduce((total, share) => total + of(share), 0);
+  const names = failures.length > 0 ? [] : [...new Set(shares.flatMap(({ tally }) => Object.keys(tally)))].sort();
+  for (const failure of failures) console.error(failure);
+  for (const name of names) console.log(`${String(sum(({ tally }) => tally[name] ?? 0)).padStart(7)}  ${name}`);
+  console.log(`histories from seed ${first}, in ${Math.round((Date.now() - startedAt) / 1000)} s`);
+  console.log(`${sum(({ played }) => played) - failures.length} passed, ${failures.length} failed`);
+  process.exitCode = failures.length > 0 ? 1 : 0;
+}
+
+if (values.worker) process.send!(await playShare(count('worker', 0)), () => process.disconnect());
 else
-  for (const [name, times] of [...tally].sort(([a], [b]) => a.localeCompare(b)))
-    console.log(`${String(times).padStart(7)}  ${name}`);
-console.log(`seeds ${first} to ${first + played - 1} in ${Math.round((Date.now() - startedAt) / 1000)} s`);
-console.log(`${played - Number(Boolean(failure))} passed, ${Number(Boolean(failure))} failed`);
-process.exitCode = failure ? 1 : 0;
+  report(
+    await Promise.all(Array.from({ length: workers }, (_, worker) => (worker === 0 ? playShare(0) : delegate(worker)))),
+  );

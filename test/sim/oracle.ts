@@ -48,10 +48,17 @@ export class Oracle {
 
   #isWanted(workload: Workload): boolean {
     const { client, servers } = this.#world;
-    // A client that is down may take a workload back, unless its node was deleted or an operator has given it up.
-    const givenUp = this.#deleted.has(workload) || this.approved.has(workload);
-    const cared = workload.supervised && (client.pid !== undefined || (workload.running && !givenUp));
-    return !workload.ended && (cared || servers.of(workload)?.desired === 'run');
+    const desired = !workload.ended && servers.of(workload)?.desired === 'run';
+    if (this.approved.has(workload)) {
+      // An approval skips the wait, so only what can be seen at once still protects.
+      const misled = ["another region's answers", 'leader change'].some((fault) =>
+        this.#world.reached.has(`fault: ${fault}`),
+      );
+      return (desired && !misled) || workload.tasks.some(({ logmon }) => logmon?.connected);
+    }
+    // A client that is down may take a workload back, unless its node was deleted meanwhile.
+    const cared = client.pid !== undefined || (workload.running && !this.#deleted.has(workload));
+    return desired || (!workload.ended && workload.supervised && cared);
   }
 
   #isOnlyCopy(workload: Workload): boolean {
@@ -102,6 +109,7 @@ export class Oracle {
   forget(): void {
     for (const memory of [this.held, this.known, this.#mustHold, this.lostWithState]) memory.clear();
     this.era++;
+    this.#world.disturb();
     this.paused = false;
     this.unanswered = true;
   }

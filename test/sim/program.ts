@@ -129,7 +129,7 @@ export class Program {
       typeof does === 'string' ? `${does} ${point.replace(/^(read|ask)/, 'at a $1')}` : 'start between two reads',
     );
     if (does === 'crash') world.reach('crash', `${point.split(' ')[0]} ${label}`.trim());
-    world.disturb();
+    world.disturb(does === 'hang' ? 60_000 : 0);
     if (does === 'fail') return Promise.reject(new Error('injected failure'));
     if (does === 'hang') return never();
     if (does === 'stall') return new Promise((resolve) => this.machine.clock.after(2500, resolve));

@@ -68,9 +68,10 @@ export class World {
     this.reached.add(`${group}: ${name}`);
   }
 
-  disturb(): void {
+  /** @param forMs how long the agent may go on feeling it */
+  disturb(forMs = 0): void {
     this.oracle.observe();
-    this.disturbedAt = this.time.now;
+    this.disturbedAt = Math.max(this.disturbedAt, this.time.now + forMs);
   }
 
   /** A fault that lasts. `begin` returns what ends it. */
