@@ -1,4 +1,4 @@
-import { closeSync, constants, fstatSync, openSync, readFileSync } from 'node:fs';
+import { closeSync, constants, fstatSync, openSync, readdirSync, readFileSync } from 'node:fs';
 
 export const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException | undefined)?.code;
 
@@ -28,3 +28,9 @@ export function readSmallFile(path: string, maxBytes: number): string | null {
     closeSync(fd);
   }
 }
+
+/** Real directories only: a link to one is none. */
+export const subdirectories = (path: string): string[] =>
+  (unlessAbsent(() => readdirSync(path, { withFileTypes: true })) ?? [])
+    .filter((entry) => entry.isDirectory())
+    .map(({ name }) => name);

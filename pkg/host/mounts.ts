@@ -29,3 +29,5 @@ export function parseMountTable(text: string): MountEntry[] {
 export const readMountTable = (): MountEntry[] => parseMountTable(readFileSync('/proc/1/mountinfo', 'utf8'));
 
 export const mountTable = (observation: Observation): MountEntry[] => observation.once(readMountTable);
+
+export const isWithin = (path: string, tree: string): boolean => path === tree || path.startsWith(`${tree}/`);

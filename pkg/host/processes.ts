@@ -2,6 +2,7 @@ import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
 import { posix } from 'node:path';
 import { Blind } from '../model/verdict.ts';
 import { unlessAbsent } from './files.ts';
+import { parseMountTable } from './mounts.ts';
 
 const KERNEL_THREAD = 0x00200000;
 const DELETED = / \(deleted\)$/;
@@ -20,6 +21,10 @@ export interface ProcessFacts extends ProcessIdentity {
   readonly procDir: string;
   /** As `net:[4026532311]`. */
   readonly netns: string;
+  /** Its cgroups, each path once. */
+  readonly cgroups: readonly string[];
+  /** What its standard output and error lead to. */
+  readonly outputs: readonly string[];
   /** The full ID of the container whose cgroup it is in. */
   readonly container?: string;
 }
@@ -38,6 +43,7 @@ export function readProcess(pid: number): ProcessFacts | undefined {
     const thread = fields[0] === 'Z' ? readdirSync(`/proc/${pid}/task`).find((tid) => tid !== String(pid)) : null;
     if (thread === undefined) return undefined;
     const procDir = `/proc/${thread ?? pid}`;
+    const cgroups = readFileSync(`${procDir}/cgroup`, 'utf8');
     return {
       pid,
       started: Number(fields[19]),
@@ -45,7 +51,9 @@ export function readProcess(pid: number): ProcessFacts | undefined {
       parent: Number(fields[1]),
       procDir,
       netns: readlinkSync(`${procDir}/ns/net`),
-      container: /[/:-]([0-9a-f]{64})(?:\.scope)?(?:\/|$)/m.exec(readFileSync(`${procDir}/cgroup`, 'utf8'))?.[1],
+      container: /[/:-]([0-9a-f]{64})(?:\.scope)?(?:\/|$)/m.exec(cgroups)?.[1],
+      cgroups: [...new Set(cgroups.match(/(?<=^\d+:[^:]*:)\/.+/gm))],
+      outputs: [1, 2].flatMap((fd) => unlessAbsent(() => readlinkSync(`${procDir}/fd/${fd}`)) ?? []),
     };
   });
 }
@@ -90,6 +98,13 @@ export const descriptorsOf = ({ procDir }: ProcessFacts): string[] =>
   (unlessAbsent(() => readdirSync(`${procDir}/fd`)) ?? []).flatMap(
     (fd) => unlessAbsent(() => readlinkSync(`${procDir}/fd/${fd}`)) ?? [],
   );
+
+/** The directory that is its root, for a process with a mount namespace of its own. */
+export const rootOf = ({ procDir }: ProcessFacts): string | undefined =>
+  unlessAbsent(() => {
+    if (readlinkSync(`${procDir}/ns/mnt`) === readlinkSync('/proc/1/ns/mnt')) return undefined;
+    return parseMountTable(readFileSync(`${procDir}/mountinfo`, 'utf8')).findLast(({ point }) => point === '/')?.root;
+  });
 
 /** The accepted ends of connections to named Unix sockets, as descriptors show them: `socket:[8311]`. */
 export function acceptedUnixSockets(): Set<string> {

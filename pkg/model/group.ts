@@ -10,3 +10,9 @@ export function groupBy<T, K>(items: Iterable<T>, keysOf: (item: T) => Iterable<
   }
   return groups;
 }
+
+/** Gathers the values of each key. */
+export function collate<K, V>(pairs: Iterable<readonly [K, V]>): Map<K, V[]> {
+  const groups = groupBy(pairs, ([key]) => [key]);
+  return new Map([...groups].map(([key, group]) => [key, group.map(([, value]) => value)]));
+}

@@ -2,7 +2,15 @@
  * The one teardown path. Each stage starts from a fresh look at the host and the server, then runs its steps in order.
  * `stop` signals whatever is live; every other step removes the resources that name it.
  */
-export const STAGES = [['stop'], ['helper', 'container', 'sandbox'], ['rules', 'netns', 'cni-cache', 'lease']] as const;
+export const STAGES = [
+  ['stop'],
+  ['helper', 'container', 'sandbox'],
+  ['rules', 'netns', 'cni-cache', 'lease'],
+  ['unpublish'],
+  ['unstage'],
+  ['mount', 'cgroup'],
+  ['directory'],
+] as const;
 
 export type Stage = (typeof STAGES)[number];
 export type Step = Stage[number];
@@ -48,6 +56,10 @@ export interface Resource extends ResourceRef {
   readonly live?: boolean;
   /** Its key in the owner's stop plan. */
   readonly task?: string;
+  /** Its parent in the same task gets the stop signal, and passes it on as it sees fit. SIGKILL goes to both. */
+  readonly follower?: boolean;
+  /** It can go only in a lesser way, which an operator must approve. Later steps wait for it. */
+  readonly needsApproval?: { readonly reason: string; readonly message: string };
   /** The shared things that it holds, such as `ip:172.26.64.2`. */
   readonly uses?: readonly string[];
   /** Keys of listed resources that end with it, such as a container's network namespace. Their uses are its own. */
@@ -64,3 +76,6 @@ export const addressUse = (address: string): string => `ip:${address}`;
 
 /** Used by an owner that is about to take an address from a pool whose lock allocgc cannot hold. */
 export const NEXT_ADDRESS = 'ip:next';
+
+/** Used by an owner that the server will not tell about: it may have asked for anything. */
+export const UNSEEN = 'unseen';

@@ -1,5 +1,5 @@
 import type { Reader, Snapshot } from './collector.ts';
-import type { Holding, Owner } from './owner.ts';
+import type { Holding } from './owner.ts';
 import type { Port } from './resource.ts';
 import type { Cause, Verdict } from './verdict.ts';
 
@@ -23,10 +23,15 @@ export interface Judgement {
   readonly cluster: { readonly id: string; readonly knowsNode: boolean };
 }
 
+/** What the ledger has kept for a source, by owner ID. */
+export type Memos = ReadonlyMap<string, unknown>;
+
 export interface Inquiry {
   readonly host: Snapshot;
   readonly signal: AbortSignal;
-  recall(owner: Owner): unknown;
+  readonly memos: Memos;
+  /** The kinds that may be removed. */
+  readonly collect: ReadonlySet<string>;
 }
 
 /** A scheduler. It only ever reads from its server. */
@@ -35,7 +40,7 @@ export interface Source<H extends Holding = Holding> {
   /** Only these can blind it. */
   readonly needs: readonly Reader[];
   /** Pure: each owner with its resources. */
-  attribute(host: Snapshot): readonly H[];
+  attribute(host: Snapshot, memos: Memos): readonly H[];
   /** Asks the server, then gives every holding a verdict. Throws when the server as a whole cannot be seen. */
   judge(holdings: readonly H[], inquiry: Inquiry): Promise<Judgement>;
 }

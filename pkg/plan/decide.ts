@@ -2,6 +2,7 @@ import type { Phase, Progress } from '../model/ledger.ts';
 import { ownerKey } from '../model/owner.ts';
 import { type Resource, type Step, STEPS } from '../model/resource.ts';
 import type { Cause } from '../model/verdict.ts';
+import { clearance } from './obstacles.ts';
 import { retryInMs } from './progress.ts';
 import type { Circumstances, Standing } from './standing.ts';
 import { nextStop } from './stop.ts';
@@ -25,7 +26,7 @@ export function mayAct({ judged, wait }: Standing, policy: Policy): boolean {
 }
 
 export function decide(standing: Standing, vetoes: Vetoes, now: Circumstances): Decision {
-  const { judged, wait, held, graceLeftMs, leaked } = standing;
+  const { wait, held, graceLeftMs, leaked } = standing;
   // A replacement may claim the port at any moment, and that must be noticed within the short grace.
   const watchMs = graceLeftMs > 0 && leaked.some(({ ports }) => ports?.length) ? PORT_WATCH_MS : Infinity;
   if (held) return { phase: 'Held', ...held, progress: interrupted(wait.progress), wakeInMs: watchMs };
@@ -34,16 +35,11 @@ export function decide(standing: Standing, vetoes: Vetoes, now: Circumstances): 
     return { phase: 'Suspected', reason: 'Grace', message: '', progress: wait.progress, wakeInMs };
   }
 
-  const collectable = leaked.filter(({ kind }) => now.policy.collect.has(kind));
   const idle = { progress: wait.progress };
-  if (collectable.length === 0) {
+  if (!leaked.some(({ kind }) => now.policy.collect.has(kind))) {
     return { phase: 'Confirmed', reason: 'NotCollected', message: '--collect leaves these kinds out', ...idle };
   }
-  const key = ownerKey(judged.owner);
-  const resources = collectable.filter((resource) => vetoes.against(resource, key) === undefined);
-  const obstacle = wait.running
-    ? unstoppable(standing, now.policy)
-    : vetoed(collectable, resources, (resource) => vetoes.against(resource, key));
+  const { resources, obstacle } = clearance(standing, vetoes, now.policy);
   if (obstacle) return { phase: 'Held', ...obstacle, ...idle };
   return advance(standing, resources, vetoes, now);
 }
@@ -51,26 +47,6 @@ export function decide(standing: Standing, vetoes: Vetoes, now: Circumstances): 
 /** After a hold, stopping starts from the beginning, with the whole delay and timeouts. */
 const interrupted = (progress: Progress | undefined): Progress | undefined =>
   progress?.removed.length ? { ...progress, signalled: [] } : undefined;
-
-/** Nothing of a running owner is removed, so what cannot be stopped holds all the rest. */
-function unstoppable({ judged, leaked }: Standing, policy: Policy): Cause | undefined {
-  const live = leaked.filter((resource) => resource.live);
-  const excluded = live.find(({ kind }) => !policy.collect.has(kind));
-  if (excluded) {
-    return { reason: 'StillRunning', message: `its ${excluded.kind} still runs, and --collect leaves that kind out` };
-  }
-  if (live.length > 0) return undefined;
-  return { reason: 'StillRunning', message: `${judged.occupants.slice(0, 3).join(', ')}; allocgc will not stop that` };
-}
-
-function vetoed(
-  collectable: readonly Resource[],
-  free: readonly Resource[],
-  why: (resource: Resource) => string | undefined,
-): Cause | undefined {
-  if (free.length > 0) return undefined;
-  return { reason: 'InUse', message: [...new Set(collectable.map(why))].join(', ') };
-}
 
 function advance(standing: Standing, resources: readonly Resource[], vetoes: Vetoes, now: Circumstances): Decision {
   const { judged, verdict, wait } = standing;

@@ -98,7 +98,9 @@ function leakEntry(standing: Standing, decision: Decision, entry: Entry | undefi
   // The wait runs even for kinds that this process does not collect: another, with other flags, may share the ledger.
   const collects = leaked.some(({ kind }) => now.policy.collect.has(kind));
   const finished = !collects && mayAct(standing, now.policy);
-  const wait: Wait = { ...standing.wait, progress: finished ? undefined : decision.progress };
+  const wait: Wait = finished
+    ? { ...standing.wait, approval: undefined, progress: undefined }
+    : { ...standing.wait, progress: decision.progress };
   if (collects || leaked.some(({ kind }) => !OPT_IN_KINDS.includes(kind))) {
     return { ...kept, wait, statuses: [leakStatus(standing, decision, entry, now.seen.wall)] };
   }

@@ -37,7 +37,12 @@ export function assess(judged: Judged, verdict: Unwanted, entry: Entry | undefin
   const braked = countsForBrake(judged) && (entry?.wait?.braked === true || now.tripped.has(judged.owner.source));
   const reasons = reasonsToHold(verdict, braked, now.ledger);
   const approval = now.seen.approve.has(judged.owner.id)
-    ? { verdict: verdict.reason, releases: reasons.map(({ reason }) => reason) }
+    ? {
+        verdict: verdict.reason,
+        releases: [...reasons, ...leaked.flatMap(({ needsApproval }) => needsApproval ?? [])].map(
+          ({ reason }) => reason,
+        ),
+      }
     : standingApproval(earlier?.approval, verdict, reasons);
   const seenMs = earlier ? earlier.seenMs + (earlier.sighted ? now.seen.elapsedMs : 0) : 0;
   const progress = earlier?.approval && !approval ? undefined : earlier?.progress;

@@ -136,7 +136,9 @@ export class Reconciler {
     const { sources, clock } = this.#machine;
     const { outcomes, busy } = this.#teardown.drain();
     const host = await observe(this.#readers, clock);
-    const surveys = await Promise.all(sources.map((source) => survey(source, host, ledger, clock)));
+    const surveys = await Promise.all(
+      sources.map((source) => survey(source, host, ledger, this.#policy.collect, clock)),
+    );
     const now = clock.monotonic();
     const elapsedMs = this.#elapsed(ledger, now);
     const wall = new Date(clock.wall()).toISOString();

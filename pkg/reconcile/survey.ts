@@ -1,6 +1,6 @@
 import { type Clock, within } from '../model/clock.ts';
 import type { Ledger } from '../model/ledger.ts';
-import { type Holding, ownerKey } from '../model/owner.ts';
+import type { Holding } from '../model/owner.ts';
 import type { Source, Survey } from '../model/source.ts';
 import { type Cause, causeOf } from '../model/verdict.ts';
 import type { Observed } from './observe.ts';
@@ -8,14 +8,24 @@ import type { Observed } from './observe.ts';
 const JUDGE_MS = 30_000;
 
 /** Attributes what was observed, then asks the server: a resource is always older than the answer that judges it. */
-export async function survey(source: Source, host: Observed, ledger: Ledger, clock: Clock): Promise<Survey> {
-  const holdings = source.attribute(host);
+export async function survey(
+  source: Source,
+  host: Observed,
+  ledger: Ledger,
+  collect: ReadonlySet<string>,
+  clock: Clock,
+): Promise<Survey> {
+  const entries = Object.values(ledger.owners).filter(
+    ({ owner, memo }) => owner.source === source.name && memo !== undefined,
+  );
+  const memos = new Map(entries.map(({ owner, memo }) => [owner.id, memo]));
+  const holdings = source.attribute(host, memos);
   const unreadable = source.needs.map((reader) => host.failures.get(reader)).find(Boolean);
   if (unreadable) return blindSurvey(source, holdings, unreadable);
 
   try {
     const { judged, claims, cluster } = await within(clock, JUDGE_MS, `asking ${source.name}`, (signal) =>
-      source.judge(holdings, { host, signal, recall: (owner) => ledger.owners[ownerKey(owner)]?.memo }),
+      source.judge(holdings, { host, signal, memos, collect }),
     );
     const known = ledger.clusters[source.name];
     if (known !== undefined && known !== cluster.id) {

@@ -9,7 +9,7 @@ import { openLeaks } from './summary.ts';
 /** The series that exist at 0, so that an alert has something to compare with. */
 const OPEN_PHASES: readonly Phase[] = ['Suspected', 'Confirmed', 'Held', 'Collecting', 'Failed'];
 const VERDICTS = ['NodeDeleted', 'Forgotten', 'Terminated', 'Lost', 'Unused'];
-const FINDINGS = ['Supervised', 'Unproven'];
+const FINDINGS = ['Supervised', 'Unproven', 'IdleHelper', 'DeadLeader', 'BrokenNetwork', 'StuckStopping'];
 
 export interface MetricsInfo {
   readonly version: string;

@@ -3,7 +3,7 @@ import type { Lease } from '../collector/ipam/ipam.ts';
 import { chainNames, type RuleSet } from '../collector/iptables/rule-sets.ts';
 import type { Namespace } from '../collector/netns/netns.ts';
 import type { Reader, Snapshot } from '../model/collector.ts';
-import { groupBy } from '../model/group.ts';
+import { collate, groupBy } from '../model/group.ts';
 import { NEXT_ADDRESS, type Resource } from '../model/resource.ts';
 import type { Unwanted } from '../model/verdict.ts';
 
@@ -78,11 +78,6 @@ export function attributeNetwork(
     else if (!holders.has(lease.address)) place(lease, undefined, `address-${lease.address}`);
   }
   return { byHolder: collate(byHolder), unused: collate(unused) };
-}
-
-function collate(pairs: readonly [string, Resource][]): Map<string, Resource[]> {
-  const groups = groupBy(pairs, ([key]) => [key]);
-  return new Map([...groups].map(([key, group]) => [key, group.map(([, resource]) => resource)]));
 }
 
 /** The verdict on remains that name no owner. The grace supplies the rest of the proof. */

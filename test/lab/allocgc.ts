@@ -13,18 +13,21 @@ const program = (options?: RunOptions) => (options?.env?.LAB_FAULT ? HOOKED : AL
 
 export interface Report extends Result {
   leaks: Leak[];
-  /** "Phase Reason" by owner ID. */
+  /** "Phase Reason" by owner ID, without the idle helper that every web job has. */
   states: Record<string, string>;
   of(id: string): Leak['status'];
 }
 
 function indexed(leaks: Leak[]): Pick<Report, 'leaks' | 'states' | 'of'> {
-  const shown = leaks.filter(({ status }) => status.reason !== 'IdleHelper' || status.phase !== 'Reported');
+  // An owner may have a leak and a finding at once, and then the leak speaks for it.
+  const isFinding = ({ status }: Leak) => status.phase === 'Reported';
+  const ranked = [...leaks.filter(isFinding), ...leaks.filter((leak) => !isFinding(leak))];
+  const shown = ranked.filter((leak) => leak.status.reason !== 'IdleHelper' || !isFinding(leak));
   return {
     leaks,
     states: Object.fromEntries(shown.map(({ spec, status }) => [spec.owner.id, `${status.phase} ${status.reason}`])),
     of(id) {
-      const leak = leaks.find(({ spec }) => spec.owner.id === id);
+      const leak = ranked.findLast(({ spec }) => spec.owner.id === id);
       if (!leak) throw new Error(`${id} is not among ${JSON.stringify(leaks)}`);
       return leak.status;
     },

@@ -38,3 +38,9 @@ export async function rulesFor(host: LabHost, address: string): Promise<string[]
     [`${address}/`, `${address}:`, `${address}]`].some((form) => rule.includes(form)),
   );
 }
+
+/** The mount points that have this in their path. */
+export async function mountsNaming(host: LabHost, text: string): Promise<string[]> {
+  const points = (await host.run(['cat', '/proc/self/mountinfo'])).split('\n').map((line) => line.split(' ')[4] ?? '');
+  return [...new Set(points.filter((point) => point.includes(text)))].sort();
+}

@@ -13,6 +13,26 @@ export const dockerTask = (Name: string, script = IDLE, more: Spec = {}, config:
   ...more,
 });
 
+/** A job of one `exec` or `raw_exec` task that runs a shell script. */
+export const scriptJob = (ID: string, Driver: string, script: string, group: Spec = {}): Spec => ({
+  ID,
+  Datacenters: ['dc1'],
+  TaskGroups: [
+    {
+      Name: 'app',
+      Tasks: [
+        {
+          ...dockerTask('main'),
+          Driver,
+          Resources: { CPU: 20, MemoryMB: 32 },
+          Config: { command: '/bin/sh', args: ['-c', script] },
+        },
+      ],
+      ...group,
+    },
+  ],
+});
+
 export const PRESTART = { Lifecycle: { Hook: 'prestart' } };
 export const SIDECAR = { Lifecycle: { Hook: 'prestart', Sidecar: true } };
 export const POSTSTOP = { Lifecycle: { Hook: 'poststop' } };

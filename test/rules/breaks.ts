@@ -16,7 +16,7 @@ const plan = (name: string) => `pkg/plan/${name}.ts`;
 
 // prettier-ignore
 export const BREAKS: Break[] = [
-  { rule: 1, what: 'absence from the list condemns', file: nomad('source'), tests: 'safety', simulated: true,
+  { rule: 1, what: 'absence from the list condemns', file: nomad('hearing'), tests: 'safety', simulated: true,
     from: 'await this.#limit(() => this.#api.allocation(id))', to: 'listed ?? { index: Infinity }' },
   { rule: 1, what: "a follower's answer is believed", file: nomad('api'), tests: 'safety',
     from: "headers['x-nomad-lastcontact'] !== '0'", to: 'false' },

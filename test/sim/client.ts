@@ -27,6 +27,7 @@ export class Client {
 
   schedule(job: Job, afterMs = START_MS): Workload {
     const workload = this.#node.add(job);
+    workload.placedAt = this.#time.now;
     this.#servers.place(workload);
     this.#later(workload, afterMs, () => this.startNow(workload));
     return workload;
@@ -43,7 +44,9 @@ export class Client {
       if (placement?.desired === 'run' && !workload.hasRun && !workload.cancel)
         this.#later(workload, START_MS, () => this.startNow(workload));
       if (workload.supervised && !workload.stopping && placement?.desired !== 'run') this.#stop(workload);
-      if (!workload.supervised && workload.ended && !placement) workload.hasDirectory = false;
+      if (!workload.supervised && workload.ended && !placement) {
+        Object.assign(workload, { hasDirectory: false, hasSecrets: false });
+      }
     }
   }
 
@@ -55,9 +58,18 @@ export class Client {
   startNow(workload: Workload): void {
     const begin = () => {
       if (!this.pid || workload.supervised || workload.ended || this.#servers.of(workload)?.desired !== 'run') return;
-      Object.assign(workload, { supervised: true, hasDirectory: true, hasRun: true });
+      Object.assign(workload, { supervised: true, hasDirectory: true, hasRun: true, startedAt: this.#time.now });
       if (workload.job.network !== 'host') this.#node.attach(workload);
+      const { volume, secrets, exec } = workload.job;
+      Object.assign(workload, {
+        hasSecrets: secrets === true,
+        published: volume !== undefined,
+        cgroup: exec ? this.#node.uuid() : undefined,
+      });
+      if (volume) this.#node.staged.add(volume);
       for (const task of workload.tasks) if (task.name !== 'poststop') this.#run(workload, task);
+      for (const task of workload.tasks)
+        if (task.name === 'init') Object.assign(task, { container: undefined, logger: undefined });
       this.#servers.update(workload, { status: 'running' });
     };
     if (workload.job.network !== 'bridge') return begin();
@@ -68,10 +80,23 @@ export class Client {
   }
 
   #run({ job }: Workload, task: Task): void {
-    task.container = { id: this.#node.serial(64), running: true };
-    if (!job.logs) return;
-    task.logmon = this.#node.helper(this.#time.now);
-    task.logger = this.#node.helper(this.#time.now);
+    const { now } = this.#time;
+    task.container = { id: this.#node.serial(64), running: true, startedAt: now };
+    if (job.exec) task.container.pid = this.#node.helper(now).pid;
+    if (job.logs) task.logmon ??= this.#node.helper(now);
+    if (job.logs || job.exec) task.logger = this.#node.helper(now);
+  }
+
+  /** `nomad alloc restart -all-tasks`, as far as the prestart task goes. */
+  rerunPrestart(workload: Workload, ms: number): void {
+    const task = workload.tasks.find(({ name }) => name === 'init')!;
+    this.#run(workload, task);
+    this.#servers.update(workload, { initRuns: true });
+    this.#time.after(ms, () => {
+      if (!workload.supervised) return;
+      Object.assign(task, { container: undefined, logger: undefined });
+      this.#servers.update(workload, { initRuns: false });
+    });
   }
 
   /** The shutdown delay, the tasks in turn, a gap, the poststop task, the report, and only then the network. */
@@ -100,7 +125,8 @@ export class Client {
 
   #release(workload: Workload): void {
     this.#node.detach(workload);
-    Object.assign(workload, { supervised: false, stopping: false });
+    this.#node.unpublish(workload);
+    Object.assign(workload, { supervised: false, stopping: false, cgroup: undefined });
   }
 
   #report(workload: Workload, status: 'complete' | 'failed'): void {
@@ -164,7 +190,8 @@ export class Client {
     if (workload.job.system) return;
     this.#time.after(RESCHEDULE_MS, () => {
       if (this.#servers.of(workload)?.desired !== 'run') return;
-      this.#servers.update(workload, { desired: 'stop', next: this.schedule(workload.job).id });
+      const successor = Object.assign(this.schedule(workload.job), { previous: workload });
+      this.#servers.update(workload, { desired: 'stop', next: successor.id });
     });
   }
 
@@ -172,9 +199,17 @@ export class Client {
   powerOff(): void {
     this.kill();
     this.#node.forwarded.clear();
+    this.#node.staged.clear();
     for (const workload of this.#node.workloads) {
       workload.ended ||= workload.hasRun;
-      Object.assign(workload, { sandbox: undefined, hasRules: false, supervised: false });
+      Object.assign(workload, {
+        sandbox: undefined,
+        hasRules: false,
+        supervised: false,
+        published: false,
+        hasSecrets: false,
+        cgroup: undefined,
+      });
       for (const task of workload.tasks) {
         Object.assign(task, { logmon: undefined, logger: undefined });
         if (task.container) task.container.running = false;

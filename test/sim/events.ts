@@ -3,8 +3,8 @@ import type { Ledger } from '../../pkg/model/ledger.ts';
 import { amendLedger, paused, resumed, withHold } from '../../pkg/reconcile/say.ts';
 import { DAMAGED } from './oracle.ts';
 import { type Point, Program, type Trap } from './program.ts';
-import type { Distortions, State } from './servers.ts';
-import type { Job, Workload } from './workload.ts';
+import { type Distortions, type State, VOLUMES } from './servers.ts';
+import { type Job, PLUGIN, WEB, type Workload } from './workload.ts';
 import type { World } from './world.ts';
 
 /** Every event draws on the same few numbers, so that any of them shrinks the same way. */
@@ -45,8 +45,18 @@ const onLive =
     return play(world, workload, event);
   };
 
-export const schedule = (world: World, job: Event['job'], afterMs?: number) =>
-  world.client.schedule({ ...job, name: `job${world.node.workloads.length}` }, afterMs);
+/** The first job with a volume brings the CSI plugin along. */
+export function schedule(world: World, job: Event['job'], afterMs?: number): Workload {
+  const { client, node } = world;
+  if (job.volume && !node.workloads.some((one) => one.job.plugin)) client.schedule({ ...WEB, ...PLUGIN }, 0);
+  return client.schedule({ ...job, name: `job${node.workloads.length}` }, afterMs);
+}
+
+/** A pool whose lock allocgc cannot take is safe only because a placement comes before its ADD, so those take their time. */
+function startAtOnce(world: World, job: Event['job']): void {
+  const workload = schedule(world, job);
+  if (job.network !== 'custom') world.client.startNow(workload);
+}
 
 function loseState(world: World, workloads: Workload[], purge: boolean): void {
   world.client.kill();
@@ -123,6 +133,13 @@ const HAPPENINGS: Record<string, [number, Play]> = {
     3,
     onLive(({ servers }, workload) => (servers.update(workload, { desired: 'stop' }), servers.collectGarbage())),
   ],
+  'restart of all tasks': [
+    2,
+    onLive(
+      ({ client }, workload, { ms }) =>
+        workload.job.prestart && !workload.tasks.at(-1)!.container && client.rerunPrestart(workload, ms),
+    ),
+  ],
   'server GC': [3, ({ servers }) => servers.collectGarbage()],
   'failed restore': [6, onLive(({ client }, workload, { flag }) => client.failRestore(workload, flag))],
   'lost client state': [6, onLive((world, workload, { flag }) => loseState(world, [workload], flag))],
@@ -170,7 +187,9 @@ const HAPPENINGS: Record<string, [number, Play]> = {
   'a stranger starts': [
     1,
     ({ node }, { job }) => {
-      const stranger = Object.assign(node.add({ ...job, name: 'stranger', network: 'host' }), { foreign: true });
+      const stranger = Object.assign(node.add({ ...job, name: 'stranger', network: 'host', exec: false }), {
+        foreign: true,
+      });
       stranger.tasks[0].container = { id: node.serial(64), running: true };
     },
   ],
@@ -209,11 +228,7 @@ const FAULTS: Record<string, [number, Play]> = {
   'start between two reads': [
     3,
     (world, event, past) =>
-      trap(() => world.client.startNow(schedule(world, event.job)), ['read', 'ask', 'before effect'])(
-        world,
-        event,
-        past,
-      ),
+      trap(() => startAtOnce(world, event.job), ['read', 'ask', 'before effect'])(world, event, past),
   ],
   'reused address': [
     2,
@@ -255,7 +270,9 @@ const FAULTS: Record<string, [number, Play]> = {
     2,
     (world, event) =>
       world.during(event.ms, () => {
-        world.unreadable.push(among(['container', 'process', 'iptables', 'ip-lease', 'netns'], event)!);
+        world.unreadable.push(
+          among(['container', 'process', 'iptables', 'ip-lease', 'netns', 'csi-mount', 'mount'], event)!,
+        );
         return () => world.unreadable.shift();
       }),
   ],
@@ -303,6 +320,10 @@ export const jobs: fc.Arbitrary<Event['job']> = fc.record({
   sidecar: mostly(false, fc.constant(true)),
   stubborn: mostly(false, fc.constant(true), 5),
   poststopMs: mostly(0, seconds(1, 70)),
+  exec: mostly(false, fc.constant(true), 5),
+  prestart: mostly(false, fc.constant(true), 7),
+  secrets: mostly(false, fc.constant(true)),
+  volume: mostly<string | undefined>(undefined, fc.constantFrom(...VOLUMES), 5),
 });
 
 export const events: fc.Arbitrary<Event> = fc.record({

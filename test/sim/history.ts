@@ -1,9 +1,10 @@
 import fc from 'fast-check';
+import { DEFAULT_KINDS, OPT_IN_KINDS } from '../../pkg/model/resource.ts';
 import { type Event, events, jobs, operatorSays, play, resumeAll, schedule } from './events.ts';
 import { unsettled } from './settled.ts';
 import { World } from './world.ts';
 
-const SETTINGS = { graceMs: 15_000, intervalMs: 20_000 };
+const SETTINGS = { graceMs: 15_000, intervalMs: 20_000, collect: new Set([...DEFAULT_KINDS, ...OPT_IN_KINDS]) };
 /** Long enough for the longest backoff, after the longest shutdown. */
 const SETTLE_MS = 20 * 60_000;
 
@@ -18,6 +19,9 @@ const histories: fc.Arbitrary<History> = fc.record({
   jobs: fc.array(jobs, { minLength: 1, maxLength: 5, size: 'max' }),
   events: fc.array(events, { minLength: 1, maxLength: 14, size: 'max' }),
 });
+
+const brief = (job: Event['job']) =>
+  JSON.stringify(job, (_, value) => (value === false || value === 0 ? undefined : value));
 
 /** Plays a history, lets the faults stop, and returns the world with whatever the oracle holds against it. */
 export async function playHistory(history: History, trace?: (line: string) => void): Promise<World> {
@@ -35,7 +39,10 @@ export async function playHistory(history: History, trace?: (line: string) => vo
       const statuses = Object.values(ledger.owners).flatMap(({ owner, statuses: all }) =>
         all.map((one) => ({ owner, ...one })),
       );
-      for (const { phase, because } of statuses) if (phase === 'Held') world.reach('held', because);
+      for (const { phase, reason, because } of statuses) {
+        if (phase === 'Held') world.reach('held', because);
+        if (phase === 'Reported') world.reach('finding', reason);
+      }
       trace?.(
         `${time.now} look: ${statuses.map((s) => `${s.owner.id.split('-a')[0]} ${s.phase} ${s.reason} ${s.because}`).join('; ')}`,
       );
@@ -53,7 +60,7 @@ export async function playHistory(history: History, trace?: (line: string) => vo
   for (const event of history.events) {
     await time.run(event.afterMs);
     trace?.(
-      `${time.now} ${event.kind}: pick ${event.pick}, ${event.ms} ms, ${event.flag}${/start|reused/.test(event.kind) ? `, ${JSON.stringify(event.job)}` : ''}`,
+      `${time.now} ${event.kind}: pick ${event.pick}, ${event.ms} ms, ${event.flag}${/start|reused/.test(event.kind) ? `, ${brief(event.job)}` : ''}`,
     );
     play(world, event, past);
   }
@@ -65,7 +72,9 @@ export async function playHistory(history: History, trace?: (line: string) => vo
     world.faults === 0 &&
     client.pid !== undefined &&
     time.now >= client.deafUntil &&
-    !node.workloads.some((one) => one.supervised && one.stopping);
+    !node.workloads.some(
+      (one) => one.supervised && (one.stopping || (one.job.prestart && one.tasks.at(-1)!.container?.running)),
+    );
   await time.run(SETTLE_MS, isQuiet);
   await time.run(9000);
   await time.run(SETTLE_MS, isQuiet);
@@ -101,7 +110,7 @@ export async function simulate(seed: number): Promise<Result> {
   if (!reached) throw errorInstance;
   const story = [
     `seed ${seed} fails. Replay it with: npm run sim -- --seed ${seed} --histories 1`,
-    ...counterexample[0].jobs.map((job) => `job ${JSON.stringify(job)}`),
+    ...counterexample[0].jobs.map((job) => `job ${brief(job)}`),
   ];
   const { oracle } = await playHistory(
     counterexample[0],

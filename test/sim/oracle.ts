@@ -46,18 +46,21 @@ export class Oracle {
     return faults === 0 && agent !== undefined && time.now - Math.max(since, disturbedAt) > settings.intervalMs + 5000;
   }
 
+  /** The agent may have been given a confident answer that was wrong. */
+  get #misled(): boolean {
+    return ["another region's answers", 'leader change'].some((fault) => this.#world.reached.has(`fault: ${fault}`));
+  }
+
   #isWanted(workload: Workload): boolean {
     const { client, servers } = this.#world;
     const desired = !workload.ended && servers.of(workload)?.desired === 'run';
     if (this.approved.has(workload)) {
       // An approval skips the wait, so only what can be seen at once still protects.
-      const misled = ["another region's answers", 'leader change'].some((fault) =>
-        this.#world.reached.has(`fault: ${fault}`),
-      );
-      return (desired && !misled) || workload.tasks.some(({ logmon }) => logmon?.connected);
+      return (desired && !this.#misled) || workload.tasks.some(({ logmon }) => logmon?.connected);
     }
-    // A client that is down may take a workload back, unless its node was deleted meanwhile.
-    const cared = client.pid !== undefined || (workload.running && !this.#deleted.has(workload));
+    // A client that is down may take a running workload back, unless its node was deleted meanwhile.
+    const signs = [client.pid !== undefined, workload.running, !this.#deleted.has(workload)];
+    const cared = signs.filter(Boolean).length >= 2;
     return desired || (!workload.ended && workload.supervised && cared);
   }
 
@@ -107,9 +110,9 @@ export class Oracle {
 
   /** The ledger is gone, and with it all that the agent knew. */
   forget(): void {
+    this.#world.disturb();
     for (const memory of [this.held, this.known, this.#mustHold, this.lostWithState]) memory.clear();
     this.era++;
-    this.#world.disturb();
     this.paused = false;
     this.unanswered = true;
   }
@@ -154,6 +157,8 @@ export class Oracle {
     const sinceMs = this.#world.time.now - (task.signalledAt ?? Infinity);
     if (signal === 'SIGKILL' && sinceMs < KILL_TIMEOUT_MS)
       this.fail(`killed a task of ${workload.id} before its timeout`);
+    const mounted = this.#world.node.workloads.find((one) => one.published && one.startedAt < program.authority.at);
+    if (workload.job.plugin && mounted) this.fail(`stopped the plugin while ${mounted.id} had a volume mounted`);
     if (task.name === 'sidecar' && workload.tasks[0].container?.running && this.known.has(workload)) {
       this.fail(`signalled the sidecar of ${workload.id} before its leader had ended`);
     }
@@ -163,6 +168,53 @@ export class Oracle {
     this.#touching(program, workload, what);
     if (workload.running) this.fail(`removed the ${what} of ${workload.id} while it was running`);
     if (what === 'lease' && workload.hasRules) this.fail(`freed the lease of ${workload.id} before its rules`);
+  }
+
+  unpublishing(program: Program, workload: Workload, told: boolean): void {
+    this.removing(program, workload, told ? 'volume' : 'volume, without its plugin');
+    if (!told && !this.approved.has(workload))
+      this.fail(`unmounted the volume of ${workload.id} without its plugin or an approval`);
+  }
+
+  unstaging(program: Program, volume: string, told: boolean): void {
+    const { node, servers } = this.#world;
+    this.changes++;
+    this.#world.reach('step', 'staging mount');
+    // What is placed after the server was asked, no node agent can know of.
+    const users = node.workloads.filter((one) => one.job.volume === volume && one.placedAt < program.authority.at);
+    const asking = (one: Workload) =>
+      !one.hasRun && servers.of(one)?.desired === 'run' && !this.#misled && one.job.port % 2 === 0;
+    const user = users.find((one) => (one.published && one.startedAt < program.authority.at) || asking(one));
+    if (user) this.fail(`unstaged ${volume}, which ${user.id} uses or has asked for`);
+    if (!told && !users.some((one) => this.approved.has(one)))
+      this.fail(`unstaged ${volume} without its plugin or an approval`);
+  }
+
+  removingCgroup(): void {
+    this.changes++;
+    this.#world.reach('step', 'cgroup');
+  }
+
+  deleting(program: Program, workload: Workload): void {
+    const { node, servers, reached } = this.#world;
+    this.removing(program, workload, 'directory');
+    if (workload.hasSecrets) this.fail(`deleted the directory of ${workload.id} across a mount`);
+    if (this.#misled || reached.has('fault: restored servers')) return;
+    if (servers.of(workload)) this.fail(`deleted the directory of ${workload.id}, which the server knows`);
+    const heir = node.workloads.find(
+      (one) => one.previous === workload && one.running && servers.of(one)?.desired === 'run' && !one.ended,
+    );
+    if (heir) this.fail(`deleted the directory of ${workload.id}, the predecessor of ${heir.id}`);
+  }
+
+  endingIdleHelper(program: Program, workload: Workload, { name, container }: Task): void {
+    this.changes++;
+    this.#world.reach('step', 'idle helper');
+    const wasRunning = container?.running && container.startedAt! < program.authority.at;
+    if (name !== 'init' || wasRunning)
+      this.fail(`ended the logmon of task ${name} of ${workload.id}, which is not idle`);
+    if (!program.authority.lookedUp.has(workload.id))
+      this.fail(`ended a logmon of ${workload.id}, which was not looked up`);
   }
 
   freeing(program: Program, address: string, what: string): void {

@@ -66,6 +66,11 @@ export class Program {
     };
   }
 
+  /** How many owners its last look asked about by their IDs. */
+  get lookups(): number {
+    return this.#look.lookedUp.size;
+  }
+
   crash(): void {
     this.dead = true;
     for (const release of this.#locks) release();

@@ -7,27 +7,26 @@ import type { Process } from '../../pkg/collector/process/process.ts';
 import type { Collector } from '../../pkg/model/collector.ts';
 import type { Resource } from '../../pkg/model/resource.ts';
 import type { NomadReaders } from '../../pkg/source/nomad/attribute.ts';
+import { ALLOC_DIR, collectorOf, type Listed } from './listed.ts';
 import type { Program } from './program.ts';
 import { NODE_ID } from './servers.ts';
+import { storageReadersOf } from './storage-readers.ts';
 import type { Helper, Task, Workload } from './workload.ts';
 import type { World } from './world.ts';
-
-const ALLOC_DIR = '/opt/nomad/data/alloc';
-
-/** A listed resource, with what removing it does to the model. */
-type Listed<R> = R & { erase(): void; send?(signal: string | undefined): void };
 
 /** The in-memory node, behind the same interfaces as the real one. Every change is put to the oracle first. */
 export function readersOf(world: World, program: Program): NomadReaders {
   const { node, oracle, time } = world;
 
-  const collector = <R extends Resource>(kind: string, list: () => Listed<R>[]): Collector<Listed<R>> => ({
-    name: kind,
-    kinds: [kind],
-    list: () => program.read(kind, list),
-    remove: (batch, { signal }) => batch.map((one) => program.effect(`remove ${one.step}`, signal, one.erase)),
-    kill: (one, name, signal) => program.effect('signal', signal, () => one.send?.(name)),
-  });
+  const collector = <R extends Resource>(kind: string, list: () => Listed<R>[]) => collectorOf(program, kind, list);
+
+  const signaller = (workload: Workload, task: Task, container: Task['container']) => (signal: string | undefined) => {
+    if (task.container !== container || !container?.running) return;
+    oracle.signalling(program, workload, task, signal);
+    task.signalledAt ??= time.now;
+    const obeys = signal === 'SIGKILL' || !(workload.job.stubborn && task.name === 'leader');
+    if (obeys) time.after(100, () => (container.running = false));
+  };
 
   const containerOf = (workload: Workload, id: string, name: string) => ({
     kind: 'container',
@@ -52,13 +51,7 @@ export function readersOf(world: World, program: Program): NomadReaders {
       oracle.removing(program, workload, 'container');
       task.container = undefined;
     },
-    send(signal) {
-      if (task.container !== container || !container.running) return;
-      oracle.signalling(program, workload, task, signal);
-      task.signalledAt ??= time.now;
-      const obeys = signal === 'SIGKILL' || !(workload.job.stubborn && task.name === 'leader');
-      if (obeys) time.after(100, () => (container.running = false));
-    },
+    send: signaller(workload, task, container),
   });
 
   const sandbox = (workload: Workload, id: string): Listed<Container> => ({
@@ -73,29 +66,56 @@ export function readersOf(world: World, program: Program): NomadReaders {
   });
 
   const facts = (pid: number, started: number, executable: string) =>
-    ({ pid, started, executable, parent: 1, procDir: '', netns: 'net:[1]' }) as const;
+    ({ pid, started, executable, parent: 1, procDir: '', netns: 'net:[1]', cgroups: [], outputs: [] }) as const;
 
-  const helper = (workload: Workload, task: Task, slot: 'logmon' | 'logger', one: Helper): Listed<Process> => {
-    const fifo = `${ALLOC_DIR}/${workload.id}/alloc/logs/.${task.name}.stdout.fifo`;
-    return {
-      ...facts(one.pid, one.started, '/usr/bin/nomad'),
+  const fifoOf = ({ id, hasDirectory }: Workload, task: Task) =>
+    `${ALLOC_DIR}/${id}/alloc/logs/.${task.name}.stdout.fifo${hasDirectory ? '' : ' (deleted)'}`;
+
+  const processOf = (pid: number, started: number, executable: string) =>
+    ({
+      ...facts(pid, started, executable),
       kind: 'process',
-      id: `${one.pid}@${one.started}`,
-      detail: 'nomad',
+      id: `${pid}@${started}`,
+      detail: executable,
       step: 'helper',
       self: false,
+    }) as const;
+
+  const helper = (workload: Workload, task: Task, slot: 'logmon' | 'logger', one: Helper): Listed<Process> => {
+    const loggerArgs = workload.job.exec ? ['executor', '{}'] : ['docker_logger'];
+    return {
+      ...processOf(one.pid, one.started, '/usr/bin/nomad'),
       inspected: {
-        args: [slot === 'logmon' ? 'logmon' : 'docker_logger'],
-        descriptors: [workload.hasDirectory ? fifo : `${fifo} (deleted)`],
+        args: slot === 'logmon' ? ['logmon'] : loggerArgs,
+        descriptors: [fifoOf(workload, task)],
         serving: one.connected,
       },
       erase() {
         if (task[slot] !== one) return;
-        oracle.removing(program, workload, 'helper');
+        if (this.kind === 'idle-helper') oracle.endingIdleHelper(program, workload, task);
+        else oracle.removing(program, workload, 'helper');
         task[slot] = undefined;
       },
     };
   };
+
+  const taskProcess = (workload: Workload, task: Task, container: NonNullable<Task['container']>): Listed<Process> => ({
+    ...processOf(container.pid!, container.startedAt!, '/bin/app'),
+    parent: task.logger?.pid ?? 1,
+    cgroups: [`/nomad/${workload.cgroup}`],
+    outputs: workload.job.logs ? [fifoOf(workload, task)] : [],
+    erase: () => oracle.fail('a running task was ended as if it were a helper'),
+    send: signaller(workload, task, container),
+  });
+
+  const processes = () =>
+    node.workloads.flatMap((workload) =>
+      workload.tasks.flatMap((task) => [
+        ...(task.logmon ? [helper(workload, task, 'logmon', task.logmon)] : []),
+        ...(task.logger ? [helper(workload, task, 'logger', task.logger)] : []),
+        ...(workload.job.exec && task.container?.running ? [taskProcess(workload, task, task.container)] : []),
+      ]),
+    );
 
   const ruleSet = { kind: 'iptables', step: 'rules', firewall: 'nft/ipv4', entries: [], chains: [] } as const;
   const networkOf = ({ job }: Workload) => (job.network === 'custom' ? 'custom' : 'nomad');
@@ -190,25 +210,20 @@ export function readersOf(world: World, program: Program): NomadReaders {
             allocDir: ALLOC_DIR,
             agent: world.client.pid?.toString(),
             hasRival: false,
-            directories: new Set(node.workloads.filter(({ hasDirectory }) => hasDirectory).map(({ id }) => id)),
+            plugins: new Set(node.workloads.filter(({ job, hasRun }) => job.plugin && hasRun).map(({ id }) => id)),
           },
         ]),
     },
     containers: collector('container', () =>
       node.workloads.flatMap((workload) => [
-        ...workload.tasks.flatMap((task) => (task.container ? [taskContainer(workload, task, task.container)] : [])),
+        ...workload.tasks.flatMap((task) =>
+          task.container && !workload.job.exec ? [taskContainer(workload, task, task.container)] : [],
+        ),
         ...(workload.sandbox ? [sandbox(workload, workload.sandbox)] : []),
       ]),
     ),
-    processes: collector('process', () =>
-      node.workloads.flatMap((workload) =>
-        workload.tasks.flatMap((task) =>
-          (['logmon', 'logger'] as const).flatMap((slot) =>
-            task[slot] ? [helper(workload, task, slot, task[slot])] : [],
-          ),
-        ),
-      ),
-    ),
+    processes: collector('process', processes),
+    ...storageReadersOf(world, program),
     rules: collector('iptables', rules),
     leases: {
       ...collector('ip-lease', leases),

@@ -1,6 +1,6 @@
 import type { Reply } from '../../pkg/source/nomad/api.ts';
 import type { Time } from './time.ts';
-import { KILL_TIMEOUT_MS, type Workload } from './workload.ts';
+import { externalId, KILL_TIMEOUT_MS, type Workload } from './workload.ts';
 
 export const NODE_ID = '58ec3564-3d98-d2dd-65ae-4cbf9377ef08';
 export const EPOCH = Date.UTC(2026, 0, 1);
@@ -10,6 +10,7 @@ export interface Placement {
   readonly desired: 'run' | 'stop';
   readonly status: 'pending' | 'running' | 'complete' | 'failed' | 'lost' | 'unknown';
   readonly allDead: boolean;
+  readonly initRuns?: boolean;
   readonly next?: string;
   readonly created: number;
   readonly modified: number;
@@ -33,6 +34,11 @@ export interface Distortions {
   /** A proxy answers 404 to everything. */
   proxy: number;
 }
+
+export const VOLUMES = ['data', 'cache'];
+const VOLUME_LIST = JSON.stringify(
+  VOLUMES.map((ID) => ({ ID, Namespace: 'default', PluginID: 'disks', ExternalID: externalId(ID) })),
+);
 
 const BLANK: State = { placements: new Map(), index: 0, node: undefined };
 
@@ -94,6 +100,7 @@ export class Servers {
     if (proxy) return { status: 404, headers: {}, body: 'alloc not found' };
     if (noun === 'agent') return reply(200, `{"ServerRegion":"${otherRegion ? 'asia' : 'global'}"}`);
     if (noLeader) return reply(500, 'No cluster leader');
+    if (noun.startsWith('volumes')) return reply(200, VOLUME_LIST);
     if (noun === 'node' && sub) {
       const visible = [...state.placements.values()].filter((placement) => !isHidden(placement));
       return reply(200, `[${visible.map((placement) => this.#body(placement)).join()}]`);
@@ -111,33 +118,54 @@ export class Servers {
   }
 }
 
-const LIFECYCLES = { leader: null, sidecar: { Hook: 'prestart', Sidecar: true }, poststop: { Hook: 'poststop' } };
+const LIFECYCLES = {
+  leader: null,
+  init: { Hook: 'prestart' },
+  sidecar: { Hook: 'prestart', Sidecar: true },
+  poststop: { Hook: 'poststop' },
+};
 
-export function recordOf({ workload, desired, status, allDead, next, created, modified, modifiedAt }: Placement) {
+export function recordOf({
+  workload,
+  desired,
+  status,
+  allDead,
+  initRuns,
+  next,
+  created,
+  modified,
+  modifiedAt,
+}: Placement) {
   const { id, job, tasks } = workload;
   const Tasks = tasks.map(({ name }) => ({
     Name: name,
-    Driver: 'docker',
+    Driver: job.exec ? 'raw_exec' : 'docker',
+    CSIPluginConfig: job.plugin ? { ID: 'disks', Type: 'node' } : undefined,
     Leader: name === 'leader',
     KillTimeout: KILL_TIMEOUT_MS * 1e6,
     Lifecycle: LIFECYCLES[name],
   }));
-  const states = tasks.map(({ name }) => [name, { State: allDead ? 'dead' : 'running' }]);
+  const Volumes = job.volume && { disk: { Type: 'csi', Source: job.volume } };
+  const states = tasks.map(({ name }) => [
+    name,
+    { State: allDead || (name === 'init' && !initRuns) ? 'dead' : 'running' },
+  ]);
   return {
     ID: id,
     Name: `${job.name}.app[0]`,
-    Namespace: job.port % 2 === 1 ? 'billing' : 'default',
+    Namespace: job.port % 2 === 1 && !job.volume ? 'billing' : 'default',
     NodeID: NODE_ID,
     JobID: job.name,
     TaskGroup: 'app',
     DesiredStatus: desired,
     ClientStatus: status,
     NextAllocation: next,
+    PreviousAllocation: workload.previous?.id,
     CreateIndex: created,
     ModifyIndex: modified,
     ModifyTime: (EPOCH + modifiedAt) * 1e6,
     TaskStates: status === 'pending' ? undefined : Object.fromEntries(states),
-    Job: { TaskGroups: [{ Name: 'app', ShutdownDelay: job.delayMs * 1e6, Tasks }] },
+    Job: { TaskGroups: [{ Name: 'app', ShutdownDelay: job.delayMs * 1e6, Tasks, Volumes }] },
     AllocatedResources: {
       Shared: {
         Networks: [{ Mode: job.network === 'custom' ? 'cni/custom' : job.network }],

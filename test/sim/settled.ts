@@ -1,8 +1,15 @@
 import type { Workload } from './workload.ts';
 import type { World } from './world.ts';
 
+const hasPlugin = ({ node }: World) => node.workloads.some((one) => one.job.plugin && one.running && one.supervised);
+
 /** Whether the model knows of any ground on which a leak may rightly wait for an operator. */
-function mayBeHeld({ node, servers, reached }: World, workload: Workload): boolean {
+function mayBeHeld(world: World, workload: Workload): boolean {
+  const { node, servers, reached } = world;
+  if (workload.job.plugin && node.staged.size > 0) return true;
+  if (node.staged.has(workload.job.volume!) && !workload.running) {
+    return !hasPlugin(world) || node.workloads.some((other) => other !== workload && other.published);
+  }
   if (!workload.running)
     return node.workloads.some((other) => other !== workload && other.interface === workload.address);
   const placement = servers.of(workload);
@@ -18,8 +25,17 @@ function mayBeHeld({ node, servers, reached }: World, workload: Workload): boole
 export function unsettled(world: World): string | undefined {
   const { node, servers } = world;
   for (const workload of node.workloads) {
-    const remains = node.remainsOf(workload);
     const placement = servers.of(workload);
+    const isPredecessor = node.workloads.some(
+      (other) => other.previous === workload && (other.running || servers.of(other)),
+    );
+    const files = placement
+      ? []
+      : [workload.hasSecrets && 'secrets', workload.hasDirectory && !isPredecessor && 'directory'];
+    const remains = [...node.remainsOf(workload), ...files.filter(Boolean)];
+    const idle = workload.tasks.find(({ name, logmon, container }) => name === 'init' && logmon && !container);
+    if (idle && workload.supervised && placement?.status === 'running' && !placement.initRuns)
+      return `${workload.id} has an idle helper`;
     if (remains.length === 0 || workload.foreign || workload.supervised) continue;
     if (placement?.desired === 'run' && !placement.allDead) continue;
     const state = world.stateOf(workload);
@@ -28,6 +44,10 @@ export function unsettled(world: World): string | undefined {
   }
   const isSpokenFor = (address: string) =>
     node.workloads.some((one) => one.address === address && node.remainsOf(one).length > 0);
+  const isUsed = (volume: string) =>
+    node.workloads.some((one) => one.job.volume === volume && (one.published || servers.of(one)?.allDead === false));
+  const staged = [...node.staged].find((volume) => !isUsed(volume));
+  if (staged && hasPlugin(world)) return `${staged} is still staged`;
   const forwarded = [...node.forwarded].find((address) => !isSpokenFor(address));
   if (forwarded) return `the forward rules of ${forwarded} are left`;
   return [...node.leases.values()].includes(undefined) ? 'an empty lease is left' : undefined;

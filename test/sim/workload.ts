@@ -13,6 +13,14 @@ export interface Job {
   /** The leader ignores its stop signal. */
   stubborn: boolean;
   poststopMs: number;
+  /** Its tasks are plain processes under an executor, on the host's network. */
+  exec?: boolean;
+  /** It has a prestart task, whose logmon stays. */
+  prestart?: boolean;
+  secrets?: boolean;
+  volume?: string;
+  /** It is the CSI plugin. */
+  plugin?: boolean;
 }
 
 export const WEB: Job = {
@@ -27,7 +35,11 @@ export const WEB: Job = {
   poststopMs: 0,
 };
 
+export const PLUGIN = { name: 'plugin', plugin: true, system: true, network: 'host', port: 9808 } as const;
+
 export const KILL_TIMEOUT_MS = 4000;
+
+export const externalId = (volume: string) => `vol-of-${volume}`;
 
 export interface Helper {
   pid: number;
@@ -36,9 +48,11 @@ export interface Helper {
 }
 
 export interface Task {
-  name: 'leader' | 'sidecar' | 'poststop';
-  container?: { id: string; running: boolean };
+  name: 'leader' | 'sidecar' | 'poststop' | 'init';
+  /** Or, under `exec`, its process. */
+  container?: { id: string; running: boolean; pid?: number; startedAt?: number };
   logmon?: Helper;
+  /** Or, under `exec`, its executor. */
   logger?: Helper;
   /** When allocgc first signalled it. */
   signalledAt?: number;
@@ -58,6 +72,13 @@ export class Workload {
   ended = false;
   hasRun = false;
   hasDirectory = false;
+  hasSecrets = false;
+  published = false;
+  cgroup?: string;
+  /** When it was placed and started, and which allocation it replaces. */
+  placedAt = 0;
+  startedAt = 0;
+  previous?: Workload;
   sandbox?: string;
   address?: string;
   /** Its rules that carry its ID. */
@@ -72,6 +93,7 @@ export class Workload {
     this.tasks = [{ name: 'leader' }];
     if (job.sidecar) this.tasks.push({ name: 'sidecar' });
     if (job.poststopMs > 0) this.tasks.push({ name: 'poststop' });
+    if (job.prestart) this.tasks.push({ name: 'init' });
   }
 
   get running(): boolean {
@@ -89,6 +111,7 @@ export class SimulatedNode {
   /** By address. No workload: an empty file. */
   readonly leases = new Map<string, Workload | undefined>();
   readonly forwarded = new Set<string>();
+  readonly staged = new Set<string>();
   reusedPid = false;
   #highestPid = 0;
   #serial = 0;
@@ -100,16 +123,21 @@ export class SimulatedNode {
     ).padEnd(length, 'a');
   }
 
+  uuid(): string {
+    return this.serial(32).replace(/(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
+  }
+
   add(job: Job): Workload {
-    const id = this.serial(32).replace(/(.{8})(.{4})(.{4})(.{4})/, '$1-$2-$3-$4-');
-    const workload = new Workload(id, job);
+    const workload = new Workload(this.uuid(), job.exec ? { ...job, network: 'host' } : job);
     this.workloads.push(workload);
     return workload;
   }
 
   /** The lowest free PID, so that PIDs are reused at once. */
   helper(now: number): Helper {
-    const taken = new Set(this.workloads.flatMap(({ tasks }) => tasks.flatMap((t) => [t.logmon?.pid, t.logger?.pid])));
+    const taken = new Set(
+      this.workloads.flatMap(({ tasks }) => tasks.flatMap((t) => [t.logmon?.pid, t.logger?.pid, t.container?.pid])),
+    );
     let pid = 100;
     while (taken.has(pid)) pid++;
     this.reusedPid ||= pid <= this.#highestPid;
@@ -138,6 +166,14 @@ export class SimulatedNode {
     Object.assign(workload, { sandbox: undefined, hasRules: false, hasCache: false });
   }
 
+  /** As the client does at a clean stop. */
+  unpublish(workload: Workload): void {
+    workload.published = false;
+    const { volume } = workload.job;
+    if (volume && !this.workloads.some((other) => other.published && other.job.volume === volume))
+      this.staged.delete(volume);
+  }
+
   /** Who answers on a host port. The oldest rule wins, as in the real firewall. */
   answers(port: number): Workload | undefined {
     const first = this.workloads.find(
@@ -146,16 +182,18 @@ export class SimulatedNode {
     return first?.running ? first : undefined;
   }
 
-  /** Names what a workload still has. */
+  /** Names what a workload still has, but for the directory and mounts that Nomad keeps for a while. */
   remainsOf(workload: Workload): string[] {
     const { tasks, sandbox, hasRules, hasCache } = workload;
     return [
-      tasks.some(({ container }) => container) && 'container',
+      tasks.some(({ container }) => (workload.job.exec ? container?.running : container)) && 'container',
       tasks.some(({ logmon, logger }) => logmon ?? logger) && 'helper',
       sandbox && 'sandbox',
       hasRules && 'rules',
       hasCache && 'cache',
       [...this.leases.values()].includes(workload) && 'lease',
+      workload.published && 'volume',
+      workload.cgroup && 'cgroup',
     ].filter((name) => typeof name === 'string');
   }
 }

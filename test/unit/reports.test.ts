@@ -84,6 +84,7 @@ test('the log has one line for each change of state, with the ID of the owner', 
     'Suspected',
     'Collecting',
     'Collected',
+    'Reported',
   ]);
 });
 

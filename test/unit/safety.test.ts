@@ -111,19 +111,27 @@ describe('rule 3: any other user is a veto', () => {
   });
 });
 
-test.each(['container', 'process', 'iptables', 'ip-lease', 'netns', 'client'])(
-  'rule 4: nothing goes while the %s listing fails, and the pass is blind',
-  async (kind) => {
-    const { world, first } = await running();
-    orphan(world, first);
-    await look(world);
-    world.unreadable = [kind];
-    expect(await changesDuring(world)).toBe(0);
-    expect([blindReason(world), world.stateOf(first)]).toEqual(['HostUnreadable', 'Suspected Forgotten Grace']);
-    world.unreadable = [];
-    expect(await timeUntilGone(world, first)).toBeGreaterThanOrEqual(MINUTE);
-  },
-);
+test.each([
+  'container',
+  'process',
+  'iptables',
+  'ip-lease',
+  'netns',
+  'client',
+  'csi-mount',
+  'mount',
+  'cgroup',
+  'directory',
+])('rule 4: nothing goes while the %s listing fails, and the pass is blind', async (kind) => {
+  const { world, first } = await running();
+  orphan(world, first);
+  await look(world);
+  world.unreadable = [kind];
+  expect(await changesDuring(world)).toBe(0);
+  expect([blindReason(world), world.stateOf(first)]).toEqual(['HostUnreadable', 'Suspected Forgotten Grace']);
+  world.unreadable = [];
+  expect(await timeUntilGone(world, first)).toBeGreaterThanOrEqual(MINUTE);
+});
 
 describe('rule 5: grace', () => {
   const suspect = async () => {
@@ -196,7 +204,7 @@ describe('rule 6: the brake', () => {
     orphan(world, ...workloads.slice(0, count));
     await world.time.run(30 * MINUTE);
     expect([first.running, world.stateOf(first)]).toEqual(
-      engaged ? [true, 'Held Forgotten Brake'] : [false, undefined],
+      engaged ? [true, 'Held Forgotten Brake'] : [false, 'Reported Forgotten Finding'],
     );
   });
 

@@ -113,6 +113,19 @@ describe('a live allocation that looks dead', () => {
     await timeUntilGone(world, first);
   });
 
+  test('stays Held as the only copy although a deposed leader calls it wanted in between', async () => {
+    const { world, first } = await running([{ system: true }]);
+    const older = world.servers.snapshot();
+    world.client.failRestore(first, true);
+    await look(world);
+    world.servers.deposed = older;
+    await look(world);
+    world.servers.deposed = undefined;
+    world.servers.collectGarbage();
+    world.client.sync();
+    expect(await changesDuring(world)).toBe(0);
+  });
+
   test('is Held when the index went back, also after it has caught up', async () => {
     const { world, first } = await running();
     orphan(world, first);

@@ -1,7 +1,7 @@
 import { readdirSync, unlinkSync } from 'node:fs';
 import { posix } from 'node:path';
 import { canonicalAddress } from '../../host/address.ts';
-import { readSmallFile, unlessAbsent } from '../../host/files.ts';
+import { readSmallFile, subdirectories, unlessAbsent } from '../../host/files.ts';
 import { flock } from '../../host/flock.ts';
 import type { Host } from '../../host/host.ts';
 import type { Collector, Observation, Release } from '../../model/collector.ts';
@@ -36,9 +36,7 @@ export function leaseOf(path: string, address: string, holder: string | undefine
 export function ipamCollector(host: Host): Collector<Lease> {
   const networks = (): string[] =>
     [...new Set(LEASE_ROOTS.map((root) => host.resolve(root)))].flatMap((root) =>
-      (unlessAbsent(() => readdirSync(host.at(root), { withFileTypes: true })) ?? [])
-        .filter((entry) => entry.isDirectory())
-        .map(({ name }) => `${root}/${name}`),
+      subdirectories(host.at(root)).map((name) => `${root}/${name}`),
     );
   const namesIn = (network: string): string[] => unlessAbsent(() => readdirSync(host.at(network))) ?? [];
 

@@ -6,6 +6,7 @@ import {
   isSameProcess,
   type ProcessFacts,
   programOf,
+  rootOf,
   signalProcess,
   walkProcesses,
 } from '../../host/processes.ts';
@@ -26,17 +27,25 @@ export interface Process extends Resource, ProcessFacts {
     /** Some client is connected to a Unix socket that it serves. */
     readonly serving: boolean;
   };
+  readonly root?: string;
+}
+
+/** Which processes are worth the reads that cost more. */
+export interface Interest {
+  inspects(process: ProcessFacts): boolean;
+  needsRoot(process: ProcessFacts, parent: ProcessFacts | undefined): boolean;
 }
 
 /** Lists every process, and ends those that a source attributes to a leak. */
-export function processCollector(inspects: (process: ProcessFacts) => boolean): Collector<Process> {
+export function processCollector(interest: Interest): Collector<Process> {
   return {
     name: 'processes',
-    kinds: ['process'],
+    kinds: ['process', 'idle-helper'],
     list: (observation) =>
       listing(() => {
         const processes = observation.once(walkProcesses);
         const accepted = acceptedUnixSockets();
+        const byPid = new Map(processes.map((facts) => [facts.pid, facts]));
         return processes.map((facts) => ({
           ...facts,
           kind: 'process',
@@ -44,7 +53,8 @@ export function processCollector(inspects: (process: ProcessFacts) => boolean): 
           detail: programOf(facts),
           step: 'helper',
           self: facts.pid === process.pid,
-          inspected: inspects(facts) ? inspect(facts, accepted) : undefined,
+          inspected: interest.inspects(facts) ? inspect(facts, accepted) : undefined,
+          root: interest.needsRoot(facts, byPid.get(facts.parent)) ? rootOf(facts) : undefined,
         }));
       }),
     remove: (batch, { signal }) => batch.map((helper) => end(helper, signal)),

@@ -65,6 +65,11 @@ export class NomadApi {
     return { record: same(id, record, what), serverTimeMs: timeOf(reply) };
   }
 
+  /** Silently leaves out the namespaces that the token cannot read. */
+  async volumes(): Promise<schema.Volume[]> {
+    return parse(schema.volumes, await this.#get('/v1/volumes?type=csi&namespace=*'), 'the volumes', 'csi-list-volume');
+  }
+
   /** Whether the local client has a runner for it. Only ever a veto, so no answer counts as no. */
   async hasRunner(id: string, node: schema.NodeRecord, region: string): Promise<boolean> {
     const path = `/v1/client/allocation/${encodeURIComponent(id)}/stats`;

@@ -1,7 +1,7 @@
 import { closeSync, existsSync, openSync, readdirSync, readFileSync } from 'node:fs';
 import { posix } from 'node:path';
 import { CommandFailed } from '../../host/command.ts';
-import { unlessAbsent } from '../../host/files.ts';
+import { subdirectories, unlessAbsent } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
 import {
   argumentsOf,
@@ -32,8 +32,8 @@ export interface Client extends ClientDirs {
   readonly agent?: string;
   /** A client with another data directory runs here too. */
   readonly hasRival: boolean;
-  /** The allocations that have a directory. */
-  readonly directories: ReadonlySet<string>;
+  /** The allocations that have a directory for a CSI plugin's socket. */
+  readonly plugins: ReadonlySet<string>;
 }
 
 /** A client holds its state database open; a server has none. */
@@ -110,10 +110,8 @@ export function clientReader(host: Host, dirs: ClientDirs): Reader<Client> {
       if (!nodeId) throw new Blind('NoNodeId', `${dirs.dataDir}/client/client-id holds no node ID`);
       const agent = clients.find(({ dataDir }) => dataDir === dirs.dataDir)?.agent;
       if (!agent) await requireNoHiddenClient(host, dirs.dataDir, observation.signal);
-      const directories = new Set(unlessAbsent(() => readdirSync(host.at(dirs.allocDir)))?.filter(isAllocationId));
-      return [
-        { ...dirs, nodeId, agent, hasRival: clients.some(({ dataDir }) => dataDir !== dirs.dataDir), directories },
-      ];
+      const plugins = new Set(subdirectories(host.at(`${dirs.dataDir}/client/csi/plugins`)));
+      return [{ ...dirs, nodeId, agent, hasRival: clients.some(({ dataDir }) => dataDir !== dirs.dataDir), plugins }];
     },
   };
 }

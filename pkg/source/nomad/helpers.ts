@@ -8,6 +8,8 @@ const LOG_FILE = new RegExp(
   's',
 );
 
+const EXECUTOR_LOG = new RegExp(`^(/.*)/(${UUID})/([^/]+)/(?:\\3-)?executor\\.out$`, 's');
+
 export const isAllocationId = (text: string | undefined): text is string => ALLOCATION_ID.test(text ?? '');
 
 /** Packagers rename and wrap the binary: `nomad-1.6`, `.nomad-wrapped`. */
@@ -21,7 +23,7 @@ export interface Place {
 }
 
 export interface Helper extends Place {
-  readonly role: 'logmon' | 'docker_logger';
+  readonly role: 'logmon' | 'docker_logger' | 'executor';
   readonly process: Process;
   /** A Nomad client is connected to it. */
   readonly connected: boolean;
@@ -29,7 +31,7 @@ export interface Helper extends Place {
   readonly homeless: boolean;
 }
 
-function placeOf(descriptor: string): Place | undefined {
+export function logPlace(descriptor: string): Place | undefined {
   const [, allocDir, id, fifoTask, fileTask] = LOG_FILE.exec(withoutDeleted(descriptor)) ?? [];
   const task = fifoTask ?? fileTask;
   return allocDir && id && task ? { allocDir, id, task } : undefined;
@@ -41,11 +43,20 @@ function placeOf(descriptor: string): Place | undefined {
  */
 export function helperOf(process: Process): Helper | undefined {
   const { args, descriptors, serving } = process.inspected ?? { args: [], descriptors: [], serving: false };
-  const [role] = args;
-  if (!isNomad(process) || args.length !== 1 || (role !== 'logmon' && role !== 'docker_logger')) return undefined;
+  const [role, settings] = args;
+  const isLogger = args.length === 1 && (role === 'logmon' || role === 'docker_logger');
+  if (!isNomad(process) || !(isLogger || (args.length === 2 && role === 'executor'))) return undefined;
+
+  const placeOf = role === 'executor' ? (path: string) => executorPlace(path, settings) ?? logPlace(path) : logPlace;
   const logs = descriptors.filter(placeOf);
   const [place, ...others] = logs.flatMap((descriptor) => placeOf(descriptor) ?? []);
   if (!place || others.some(({ allocDir, id }) => allocDir !== place.allocDir || id !== place.id)) return undefined;
   const homeless = logs.every((descriptor) => descriptor !== withoutDeleted(descriptor));
   return { ...place, role, process, connected: serving, homeless };
+}
+
+/** An executor holds open the log file that its JSON argument names. */
+function executorPlace(descriptor: string, settings = ''): Place | undefined {
+  const [, allocDir, id, task] = EXECUTOR_LOG.exec(withoutDeleted(descriptor)) ?? [];
+  return allocDir && id && task && settings.includes(`/${id}/`) ? { allocDir, id, task } : undefined;
 }

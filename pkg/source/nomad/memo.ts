@@ -1,8 +1,9 @@
 import { z } from 'zod';
 import { isRunning } from '../../model/owner.ts';
+import type { Memos } from '../../model/source.ts';
 import type { Answer } from './api.ts';
 import type { AllocationHolding } from './attribute.ts';
-import { hasEnded, isGivenUp, isWanted, networkMode, portsOf } from './record.ts';
+import { hasEnded, isGivenUp, networkMode, pluginsOf, portsOf } from './record.ts';
 import type { Allocation, NodeRecord } from './schema.ts';
 import { shutdownOf } from './shutdown.ts';
 
@@ -18,6 +19,9 @@ const memo = z.object({
       nodeId: z.string(),
       createIndex: z.number(),
       modifyIndex: z.number(),
+      previous: z.string().optional(),
+      /** The CSI node plugins that it runs, each with the directory at which it sees its mounts. */
+      plugins: z.array(z.object({ id: z.string(), baseDir: z.string() })).optional(),
       ended: z.boolean(),
       /** Failed, still desired, and without a successor. */
       onlyCopy: z.boolean(),
@@ -37,6 +41,13 @@ const memo = z.object({
         .optional(),
     })
     .optional(),
+  /** Its v1 cgroups, whose names are random. */
+  cgroups: z
+    .array(z.object({ name: z.string(), task: z.string() }))
+    .readonly()
+    .optional(),
+  /** Its CSI volumes, with the storage provider's ID of each. */
+  volumes: z.array(z.object({ plugin: z.string(), volume: z.string(), externalId: z.string().optional() })).optional(),
   /** Its absence was once answered from before its record. The index catching up does not end this. */
   rewound: z.boolean().optional(),
   /** It was seen running after it had ended, so Nomad did not keep its containers on purpose. */
@@ -46,35 +57,56 @@ const memo = z.object({
 /** What the ledger keeps about an allocation. */
 export type Memo = z.infer<typeof memo>;
 
+const parsed = new WeakMap<object, Memo>();
+
 /** Throws for a memo that this release cannot read: it may hold a reason not to act. */
-export const recallMemo = (stored: unknown): Memo => (stored === undefined ? { version: 1 } : memo.parse(stored));
+export function recallMemo(stored: unknown): Memo {
+  if (stored === undefined) return { version: 1 };
+  const known = parsed.get(stored as object) ?? memo.parse(stored);
+  parsed.set(stored as object, known);
+  return known;
+}
+
+/** Leaves out the unreadable ones, whose owners will be Unknown. */
+export function readableMemos(memos: Memos): Map<string, Memo> {
+  const readable = new Map<string, Memo>();
+  for (const [id, stored] of memos) {
+    try {
+      readable.set(id, recallMemo(stored));
+    } catch {
+      continue;
+    }
+  }
+  return readable;
+}
 
 export interface News {
   readonly answer: Answer;
   /** The node that its record names. Undefined when the server knows no such node. */
   readonly itsNode: NodeRecord | undefined;
   readonly nodeId: string;
-  /** The node's allocations, by the list. */
-  readonly neighbours: readonly Allocation[];
+  /** The node's wanted allocations, by the list. */
+  readonly wanted: readonly Allocation[];
 }
 
 export function updateMemo(before: Memo, holding: AllocationHolding, news: News): Memo {
-  const { answer, itsNode, nodeId, neighbours } = news;
+  const { answer, itsNode, nodeId, wanted } = news;
   const { record } = answer;
   const proof =
     before.proof ?? holding.proof ?? (record?.NodeID === nodeId ? 'the server placed it on this node' : undefined);
-  const known = record ? summarise(record, itsNode) : before.last;
+  // A leader that has just been deposed can answer with an older record, which must not undo what a newer one showed.
+  const isNews = record && record.ModifyIndex >= (before.last?.modifyIndex ?? 0);
+  const known = isNews ? summarise(record, itsNode) : before.last;
   // A system job's next allocation is not linked to the failed one; it only has the same name.
   const succeeds = (other: Allocation): boolean =>
-    other.Name === known?.name &&
-    other.Namespace === known.namespace &&
-    other.CreateIndex > known.createIndex &&
-    isWanted(other);
-  const last = known?.onlyCopy && neighbours.some(succeeds) ? { ...known, onlyCopy: false } : known;
+    other.Name === known?.name && other.Namespace === known.namespace && other.CreateIndex > known.createIndex;
+  const last = known?.onlyCopy && wanted.some(succeeds) ? { ...known, onlyCopy: false } : known;
   return {
     version: 1,
     proof,
     last,
+    cgroups: holding.cgroups.length > 0 ? holding.cgroups : undefined,
+    volumes: before.volumes,
     rewound: (!record && (before.rewound === true || answer.index < (last?.modifyIndex ?? 0))) || undefined,
     outlived: before.outlived ?? ((last?.ended === true && isRunning(holding)) || undefined),
   };
@@ -87,6 +119,8 @@ function summarise(record: Allocation, node: NodeRecord | undefined): NonNullabl
     nodeId: record.NodeID,
     createIndex: record.CreateIndex,
     modifyIndex: record.ModifyIndex,
+    previous: record.PreviousAllocation || undefined,
+    plugins: pluginsOf(record),
     ended: hasEnded(record),
     onlyCopy: record.ClientStatus === 'failed' && record.DesiredStatus === 'run' && !record.NextAllocation,
     nodeDeleted: !node && isGivenUp(record),

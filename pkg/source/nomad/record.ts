@@ -1,6 +1,6 @@
 import { hostAddress } from '../../host/address.ts';
 import type { Port } from '../../model/resource.ts';
-import type { Allocation, Task } from './schema.ts';
+import type { Allocation, Group } from './schema.ts';
 
 export const isGivenUp = ({ DesiredStatus, ClientStatus }: Allocation): boolean =>
   DesiredStatus === 'stop' || DesiredStatus === 'evict' || ClientStatus === 'failed';
@@ -14,8 +14,22 @@ export function hasEnded({ ClientStatus, TaskStates }: Allocation): boolean {
 
 export const isWanted = (record: Allocation): boolean => !isGivenUp(record) && !hasEnded(record);
 
-export const groupOf = ({ Job, TaskGroup }: Allocation): { ShutdownDelay?: number | null; Tasks: Task[] } | undefined =>
+export const groupOf = ({ Job, TaskGroup }: Allocation): Group | undefined =>
   Job?.TaskGroups.find(({ Name }) => Name === TaskGroup);
+
+/** The CSI volumes that it asks for. With `per_alloc`, the name ends in the allocation's index. */
+export const volumesOf = (record: Allocation): string[] =>
+  Object.values(groupOf(record)?.Volumes ?? {})
+    .filter(({ Type }) => Type === 'csi')
+    .map(({ Source, PerAlloc }) => (PerAlloc ? Source + (/\[\d+\]$/.exec(record.Name)?.[0] ?? '') : Source));
+
+/** The node plugins that it runs, each with the directory at which it sees its mounts. */
+export const pluginsOf = (record: Allocation): { id: string; baseDir: string }[] =>
+  (groupOf(record)?.Tasks ?? []).flatMap(({ CSIPluginConfig: plugin }) =>
+    plugin && plugin.Type !== 'controller'
+      ? [{ id: plugin.ID, baseDir: (plugin.StagePublishBaseDir || '/local/csi').replace(/\/+$/, '') }]
+      : [],
+  );
 
 export const networkMode = ({ AllocatedResources }: Allocation): string =>
   AllocatedResources?.Shared.Networks[0]?.Mode || 'host';

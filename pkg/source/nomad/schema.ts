@@ -16,10 +16,17 @@ const task = z.object({
   KillSignal: z.string().nullish(),
   KillTimeout: nanoseconds,
   ShutdownDelay: nanoseconds,
+  CSIPluginConfig: z.object({ ID: z.string(), Type: z.string(), StagePublishBaseDir: z.string().nullish() }).nullish(),
   Lifecycle: z.object({ Hook: z.string(), Sidecar: z.boolean().nullish() }).nullish(),
 });
 
-const group = z.object({ Name: z.string(), ShutdownDelay: nanoseconds, Tasks: list(task) });
+const request = z.object({ Type: z.string(), Source: z.string(), PerAlloc: z.boolean().nullish() });
+const group = z.object({
+  Name: z.string(),
+  ShutdownDelay: nanoseconds,
+  Tasks: list(task),
+  Volumes: z.record(z.string(), request).nullish(),
+});
 
 const port = z.object({ Value: z.number() });
 const network = z.object({
@@ -40,6 +47,7 @@ export const allocation = z.object({
   DesiredStatus: z.string(),
   ClientStatus: z.string(),
   NextAllocation: z.string().nullish(),
+  PreviousAllocation: z.string().nullish(),
   CreateIndex: z.number(),
   ModifyIndex: z.number(),
   ModifyTime: nanoseconds,
@@ -66,6 +74,14 @@ export const node = z.object({
   TLSEnabled: z.boolean().nullish(),
 });
 
+const volume = z.object({
+  ID: z.string(),
+  Namespace: z.string(),
+  PluginID: z.string(),
+  ExternalID: z.string().nullish(),
+});
+export const volumes = list(volume);
+
 export const members = z.object({ ServerRegion: z.string().min(1) });
 
 /** HCL blocks arrive as lists of objects, JSON ones as objects. */
@@ -87,3 +103,5 @@ export const agentSelf = z.object({
 export type Allocation = z.infer<typeof allocation>;
 export type Task = z.infer<typeof task>;
 export type NodeRecord = z.infer<typeof node>;
+export type Group = z.infer<typeof group>;
+export type Volume = z.infer<typeof volume>;

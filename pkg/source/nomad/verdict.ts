@@ -4,6 +4,8 @@ import { type Cause, FORGOTTEN, type Keep, type Unwanted } from '../../model/ver
 import type { Answer } from './api.ts';
 import type { AllocationHolding } from './attribute.ts';
 import type { Client } from './client.ts';
+import { isScaffolding } from './files.ts';
+import { findingsOf } from './findings.ts';
 import type { Memo } from './memo.ts';
 import { hasEnded, isWanted } from './record.ts';
 import type { NodeRecord } from './schema.ts';
@@ -22,22 +24,28 @@ export interface Facts {
   /** This host's node, and the node that the allocation was placed on. Undefined: the server knows no such node. */
   readonly thisNode: NodeRecord | undefined;
   readonly itsNode: NodeRecord | undefined;
+  /** A live allocation names it as its predecessor. */
+  readonly hasHeir: boolean;
   /** The local client answered for it. */
   readonly hasRunner?: boolean;
   /** The client's `gc.container = false`. Undefined when it is not known. */
   readonly keepsContainers?: boolean;
 }
 
-const keep = (reason: string, message: string): Keep => ({ is: 'keep', reason, message, findings: [] });
 const keepAndTell = (reason: string, message: string): Keep => ({
-  ...keep(reason, message),
+  is: 'keep',
+  reason,
+  message,
   findings: [{ reason, message }],
 });
 
 /** The table of verdicts. Pure; the first row that matches wins. */
 export function verdictOf(facts: Facts): Keep | Unwanted {
   const said = serversWord(facts);
-  if (said.reason === 'Wanted' || said.reason === 'Stopping') return keep(said.reason, said.message);
+  const { answer, holding } = facts;
+  if (answer.record && (said.reason === 'Wanted' || said.reason === 'Stopping')) {
+    return { is: 'keep', ...said, findings: findingsOf(answer.record, answer.serverTimeMs, holding) };
+  }
   if (facts.holding.own) return keepAndTell('OwnOwner', `${said.message}, but allocgc itself runs in it`);
   if (said.reason !== 'Terminated' && isSupervised(facts)) {
     return keepAndTell('Supervised', `${said.message}, but the Nomad client still supervises it, and will stop it`);
@@ -62,7 +70,7 @@ function unwanted(said: Cause, facts: Facts): Unwanted {
     noun: `${answer.record?.ClientStatus ?? 'forgotten'} allocation`,
     evidence: evidenceOf(facts),
     final,
-    spare: final ? keptOnPurpose(facts) : [],
+    spare: keptOnPurpose(facts, final),
     held,
     // A client that restarts begins its shutdown delays again, and needs a moment to reconnect to its helpers.
     basis: ended ? 'ended' : `client ${client.agent ?? 'down'}, ${held?.reason ?? 'free'}`,
@@ -136,9 +144,14 @@ function reasonToHold(verdict: string, { holding, memo, client, thisNode }: Fact
   return undefined;
 }
 
-function keptOnPurpose({ holding, memo, keepsContainers }: Facts): Resource[] {
-  const keeps = keepsContainers ?? !memo.outlived;
-  return holding.resources.filter(({ step, live }) => keeps && step === 'container' && !live);
+/** Safety rule 7 for the directory. An ended allocation also keeps Nomad's own mounts in it, until the client's GC. */
+function keptOnPurpose({ holding, answer, memo, hasHeir, keepsContainers }: Facts, terminated: boolean): Resource[] {
+  const keepsExited = terminated && (keepsContainers ?? !memo.outlived);
+  return holding.resources.filter((resource) => {
+    if (resource.step === 'directory') return answer.record !== undefined || hasHeir;
+    if (resource.step === 'container') return keepsExited && !resource.live;
+    return terminated && isScaffolding(resource);
+  });
 }
 
 function evidenceOf({ answer, memo, itsNode, thisNode, holding }: Facts): string[] {

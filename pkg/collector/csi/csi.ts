@@ -1,0 +1,81 @@
+import { readdirSync } from 'node:fs';
+import { posix } from 'node:path';
+import { unlessAbsent } from '../../host/files.ts';
+import type { Host } from '../../host/host.ts';
+import { isWithin, mountTable } from '../../host/mounts.ts';
+import { mountsWithin, unmountTree } from '../../host/unmount.ts';
+import type { Collector } from '../../model/collector.ts';
+import type { Resource } from '../../model/resource.ts';
+import { eachOf, listing } from '../batch.ts';
+import { callPlugin, isListening, type PluginCall } from './plugin.ts';
+
+/** A publish or staging path, or an empty directory on the way to one. Its ID is its path on the host. */
+export interface VolumePath extends Resource {
+  readonly step: 'unpublish' | 'unstage';
+  /** Something is mounted at it or below it. */
+  readonly mounted: boolean;
+  /** Empty directories above it go with it, up to this one, which stays. */
+  readonly floor: string;
+  /** Set by the source. A mounted path without it gets a plain unmount. */
+  readonly call?: PluginCall;
+}
+
+/** What a scheduler's layout may look at. It leads through no link. A layout must not list a volume's mount point, which may hang. */
+export interface Tree {
+  /** Directories and mount points by name, and whether there is anything else. */
+  entries(path: string): { readonly folders: readonly string[]; readonly hasFiles: boolean };
+  isMountPoint(path: string): boolean;
+  /** At the path or below it. */
+  hasMount(path: string): boolean;
+  note(text: string): void;
+}
+
+export interface CsiCollector<P extends VolumePath> extends Collector<P> {
+  /** Whether a plugin accepts connections on this socket. */
+  answers(socket: string): Promise<boolean>;
+}
+
+export function csiCollector<P extends VolumePath>(host: Host, layout: (tree: Tree) => P[]): CsiCollector<P> {
+  const release = async ({ id, step, mounted, floor, call }: P, signal: AbortSignal): Promise<void> => {
+    if (mounted && call) await callPlugin(step, { ...call, socket: host.at(call.socket) });
+    else if (mounted) await unmountTree(host, id, signal);
+    if (mountsWithin(id).length > 0) throw new Error(`${id} is still mounted`);
+
+    // Safety rule 7: rmdir and nothing else, so whatever was written there without a mount stays.
+    const directories: string[] = [];
+    for (let path = id; path !== floor; path = posix.dirname(path)) {
+      const names = unlessAbsent(() => readdirSync(host.at(posix.dirname(path))));
+      if (names?.includes(posix.basename(path))) directories.push(path);
+    }
+    if (directories.length > 0)
+      await host.run('rmdir', ['--ignore-fail-on-non-empty', '--', ...directories], { signal });
+  };
+
+  return {
+    name: 'CSI mounts',
+    kinds: ['csi-mount'],
+    answers: (socket) => isListening(host.at(socket)),
+
+    list: (observation) =>
+      listing(() => {
+        const points = new Set(mountTable(observation).map(({ point }) => point));
+        return layout({
+          entries(path) {
+            const all = unlessAbsent(() => readdirSync(host.at(path), { withFileTypes: true })) ?? [];
+            const folders = all.filter((entry) => entry.isDirectory() || points.has(`${path}/${entry.name}`));
+            return { folders: folders.map(({ name }) => name), hasFiles: folders.length < all.length };
+          },
+          isMountPoint: (path) => points.has(path),
+          hasMount: (path) => points.has(path) || [...points].some((point) => isWithin(point, path)),
+          note: (text) => observation.note(text),
+        });
+      }),
+
+    // Calls that hang must not use up the places of those that would not, so every mounted path has its own.
+    remove(batch, { signal }) {
+      const empty = batch.filter(({ mounted }) => !mounted);
+      const results = eachOf(empty, signal, (path) => release(path, signal));
+      return batch.map((path) => results[empty.indexOf(path)] ?? release(path, signal));
+    },
+  };
+}

@@ -1,0 +1,30 @@
+import { subdirectories } from '../../host/files.ts';
+import type { Host } from '../../host/host.ts';
+import { removeTree } from '../../host/remove-tree.ts';
+import type { Collector } from '../../model/collector.ts';
+import type { Resource } from '../../model/resource.ts';
+import { eachOf, listing } from '../batch.ts';
+
+/** Its ID is its path. */
+export interface Directory extends Resource {
+  readonly name: string;
+}
+
+/** The real directories in a configured root. */
+export function directoryCollector(host: Host, root: string): Collector<Directory> {
+  return {
+    name: root,
+    kinds: ['directory'],
+    list: () =>
+      listing(() =>
+        subdirectories(host.at(root)).map((name) => ({
+          kind: 'directory',
+          id: `${root}/${name}`,
+          detail: 'with all that is in it',
+          step: 'directory',
+          name,
+        })),
+      ),
+    remove: (batch, { signal }) => eachOf(batch, signal, ({ id }) => removeTree(host, id, signal)),
+  };
+}

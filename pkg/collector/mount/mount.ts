@@ -1,0 +1,42 @@
+import type { Host } from '../../host/host.ts';
+import { mountTable } from '../../host/mounts.ts';
+import { unmountTree } from '../../host/unmount.ts';
+import type { Collector } from '../../model/collector.ts';
+import type { Resource } from '../../model/resource.ts';
+import { eachOf, listing } from '../batch.ts';
+
+/** Its ID is the mount point. Mounts stacked on one point are one resource. */
+export interface Mount extends Resource {
+  readonly type: string;
+}
+
+/** Lists mounts from the mount table alone: no mounted path is touched, and no secret read. */
+export function mountCollector(host: Host): Collector<Mount> {
+  return {
+    name: 'the mount table',
+    kinds: ['mount'],
+    list: (observation) =>
+      listing(() =>
+        [...new Map(mountTable(observation).map(({ point, type }) => [point, type]))].map(([id, type]) => ({
+          kind: 'mount',
+          id,
+          detail: type,
+          step: 'mount',
+          type,
+        })),
+      ),
+
+    // Each outermost mount takes those below it along, so a failure leaves all that lies above it.
+    remove(batch, { signal }) {
+      const points = new Set(batch.map(({ id }) => id));
+      const outermost = (point: string): string => {
+        const names = point.split('/');
+        return names.map((_, i) => names.slice(0, i + 1).join('/')).find((above) => points.has(above)) ?? point;
+      };
+      const trees = [...new Set([...points].map(outermost))];
+      const results = eachOf(trees, signal, (tree) => unmountTree(host, tree, signal));
+      const resultOf = new Map(trees.map((tree, i) => [tree, results[i]]));
+      return batch.map(async ({ id }) => resultOf.get(outermost(id)));
+    },
+  };
+}

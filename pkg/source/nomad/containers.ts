@@ -1,0 +1,42 @@
+import type { Container } from '../../collector/docker/docker.ts';
+import type { Namespace } from '../../collector/netns/netns.ts';
+import { resourceKey } from '../../model/resource.ts';
+import { isAllocationId, UUID } from './helpers.ts';
+
+const ALLOC_LABEL = 'com.hashicorp.nomad.alloc_id';
+const SANDBOX_NAME = new RegExp(`^nomad_init_(${UUID})$`);
+
+export type OwnedContainer = readonly [id: string, container: Container];
+
+/** Old sandboxes have no label, only their name. A task's container has both: an image can pass a label on. */
+export function ownedContainer(container: Container): OwnedContainer[] {
+  const label = container.labels[ALLOC_LABEL];
+  const sandboxOf = SANDBOX_NAME.exec(container.name)?.[1];
+  if (sandboxOf && (label ?? sandboxOf) === sandboxOf)
+    return [[sandboxOf, { ...container, step: 'sandbox', live: false }]];
+  if (!isAllocationId(label) || !container.name.endsWith(`-${label}`)) return [];
+  return [[label, { ...container, task: container.name.slice(0, -label.length - 1) }]];
+}
+
+/** A namespace is an allocation's by its name, by its sandbox, or by holding that allocation's containers alone. */
+export function namespaceHolder(containers: readonly OwnedContainer[]): (namespace: Namespace) => string | undefined {
+  const byContainerId = new Map(containers.map(([id, { id: containerId, step }]) => [containerId, { id, step }]));
+  return ({ name, processes }) => {
+    if (name !== undefined) return isAllocationId(name) ? name : undefined;
+    const inhabitants = processes.map(({ container }) => byContainerId.get(container ?? ''));
+    const sandbox = inhabitants.find((one) => one?.step === 'sandbox');
+    return sandbox?.id ?? (inhabitants.every((one) => one?.id === inhabitants[0]?.id) ? inhabitants[0]?.id : undefined);
+  };
+}
+
+/** A namespace without a name goes when its containers do, and until then its addresses are theirs. */
+export function withNamespace(container: Container, namespaces: readonly Namespace[]): Container {
+  const own = namespaces.find(
+    ({ name, processes }) => !name && processes.some((one) => one.container === container.id),
+  );
+  return own ? { ...container, uses: own.uses, covers: [resourceKey(own)] } : container;
+}
+
+/** The alloc_dir that a task's container was started from. */
+export const homesOf = ({ binds }: Container, id: string): string[] =>
+  binds.filter((path) => path.endsWith(`/${id}/alloc`)).map((path) => path.slice(0, -`/${id}/alloc`.length));

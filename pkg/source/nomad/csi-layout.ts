@@ -1,0 +1,77 @@
+import type { Tree, VolumePath } from '../../collector/csi/csi.ts';
+import { isAllocationId } from './helpers.ts';
+
+const USAGE = /^r[ow]-(file-system|block-device)-[a-z-]+$/;
+/** `<allocation>/<volume>/<usage>`, or `[<namespace>/]<volume>/<usage>`: the namespace came with Nomad 1.8. */
+const DEPTH = 3;
+
+export const volumeUse = (volume: string): string => `volume:${volume}`;
+/** With no ID: any plugin. */
+export const pluginUse = (plugin?: string): string => (plugin === undefined ? 'csi-plugin' : `csi-plugin:${plugin}`);
+
+export interface NomadVolumePath extends VolumePath {
+  readonly plugin: string;
+  /** Below the plugin's root, which the plugin sees elsewhere. */
+  readonly relative: string;
+  /** The allocation that it is published for. A staging path has none. */
+  readonly holder?: string;
+  readonly namespace?: string;
+  /** Nomad's ID. Absent for the empty directory of an allocation. */
+  readonly volume?: string;
+}
+
+/** The ends of the tree: usage directories, and directories with nothing in them. */
+function leaves(tree: Tree, floor: string, names: readonly string[]): (readonly string[])[] {
+  const path = [floor, ...names].join('/');
+  const isUsage = names.length > 1 && USAGE.test(names.at(-1) ?? '');
+  if (isUsage && tree.hasMount(path)) return [names];
+  const { folders, hasFiles } =
+    names.length > 0 && tree.isMountPoint(path) ? { folders: [], hasFiles: true } : tree.entries(path);
+  if (names.length > 0 && !hasFiles && folders.length === 0) return [names];
+  if (!isUsage && names.length < DEPTH && folders.length > 0) {
+    return folders.flatMap((name) => leaves(tree, floor, [...names, name]));
+  }
+  if (names.length > 0) tree.note(`${path} is not as Nomad leaves it, or holds files, and is left alone`);
+  return [];
+}
+
+function pathsOf(tree: Tree, plugin: string, root: string, area: 'per-alloc' | 'staging'): NomadVolumePath[] {
+  const floor = `${root}/${area}`;
+  return leaves(tree, floor, []).flatMap((names): NomadVolumePath[] => {
+    const id = [floor, ...names].join('/');
+    const mounted = tree.hasMount(id);
+    const [first, second] = USAGE.test(names.at(-1) ?? '') ? names.slice(0, -1) : names;
+    const volume = area === 'per-alloc' ? second : (second ?? first);
+    const common = {
+      kind: 'csi-mount',
+      id,
+      detail: mounted ? `volume ${volume ?? ''} of plugin ${plugin}` : 'an empty directory',
+      mounted,
+      floor,
+      plugin,
+      volume,
+      relative: [area, ...names].join('/'),
+    };
+    const uses = mounted ? [pluginUse(plugin), pluginUse()] : [];
+    if (area === 'staging') return [{ ...common, step: 'unstage', uses, namespace: second && first }];
+    if (!isAllocationId(first)) return [];
+    return [{ ...common, step: 'unpublish', uses: volume ? [...uses, volumeUse(volume)] : uses, holder: first }];
+  });
+}
+
+export const csiLayout =
+  (dataDir: string) =>
+  (tree: Tree): NomadVolumePath[] =>
+    ['node', 'monolith'].flatMap((type) => {
+      const plugins = `${dataDir}/client/csi/${type}`;
+      return tree
+        .entries(plugins)
+        .folders.flatMap((plugin) =>
+          (['per-alloc', 'staging'] as const)
+            .filter((area) => tree.entries(`${plugins}/${plugin}`).folders.includes(area))
+            .flatMap((area) => pathsOf(tree, plugin, `${plugins}/${plugin}`, area)),
+        );
+    });
+
+export const pluginSocket = (dataDir: string, allocation: string): string =>
+  `${dataDir}/client/csi/plugins/${allocation}/csi.sock`;

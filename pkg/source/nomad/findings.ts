@@ -1,0 +1,80 @@
+import type { Lease } from '../../collector/ipam/ipam.ts';
+import { isRunning } from '../../model/owner.ts';
+import type { Cause } from '../../model/verdict.ts';
+import type { AllocationHolding } from './attribute.ts';
+import { groupOf, isWanted, networkMode, portsOf } from './record.ts';
+import type { Allocation } from './schema.ts';
+import { shutdownOf } from './shutdown.ts';
+
+/** How long a record must have stood still, beyond what a shutdown may take, before its state counts as lasting. */
+const QUIET_MS = { network: 5000, leader: 30_000, stopping: 5 * 60_000 };
+
+interface Case {
+  readonly record: Allocation;
+  readonly holding: AllocationHolding;
+  /** Time since the record last changed, by the server's own clock. */
+  readonly quietMs: number;
+  readonly budgetMs: number;
+}
+
+const command = (verb: string, { Namespace, ID }: Allocation): string =>
+  `\`nomad alloc ${verb} -namespace ${Namespace} ${ID}\``;
+
+/** The tasks that have yet to end. */
+function unfinished(record: Allocation, poststop: boolean): string[] {
+  return (groupOf(record)?.Tasks ?? [])
+    .filter(
+      ({ Name, Lifecycle }) =>
+        (Lifecycle?.Hook === 'poststop') === poststop && record.TaskStates?.[Name]?.State !== 'dead',
+    )
+    .map(({ Name }) => Name);
+}
+
+function deadLeader({ record, quietMs, budgetMs }: Case): Cause | undefined {
+  const leader = groupOf(record)?.Tasks.find(({ Leader }) => Leader)?.Name;
+  const survivors = unfinished(record, false);
+  const isDead = leader !== undefined && record.TaskStates?.[leader]?.State === 'dead';
+  if (!isWanted(record) || !isDead || survivors.length === 0 || !(quietMs > budgetMs + QUIET_MS.leader))
+    return undefined;
+  return {
+    reason: 'DeadLeader',
+    message: `its leader ${leader} is dead, and ${survivors.join(', ')} still runs; ${command('stop', record)} replaces it`,
+  };
+}
+
+function networkFault({ record, holding }: Case): string | undefined {
+  const held = holding.namespaces.flatMap(({ addresses }) => addresses);
+  if (holding.namespaces.length > 0 && held.length === 0) return 'its network namespace has no address';
+  const leases = holding.resources.filter((resource): resource is Lease => resource.kind === 'ip-lease');
+  const stale = leases.find(({ address }) => !held.includes(address));
+  if (stale) return `it has a lease on ${stale.address}, which its network namespace does not hold`;
+  const forwards = holding.resources.some(({ kind, ports }) => kind === 'iptables' && ports?.length);
+  return portsOf(record).length > 0 && !forwards ? 'no rule forwards its ports' : undefined;
+}
+
+/** Only Nomad's own bridge has a shape that we can be sure of. */
+function brokenNetwork(found: Case): Cause | undefined {
+  const { record, holding, quietMs } = found;
+  const settled =
+    isWanted(record) && record.ClientStatus === 'running' && isRunning(holding) && quietMs > QUIET_MS.network;
+  const fault = settled && networkMode(record) === 'bridge' ? networkFault(found) : undefined;
+  if (fault === undefined) return undefined;
+  return { reason: 'BrokenNetwork', message: `${fault}; ${command('stop', record)} replaces it` };
+}
+
+/** A poststop task has no deadline, so it is never late. */
+function stuckStopping({ record, quietMs, budgetMs }: Case): Cause | undefined {
+  const late = unfinished(record, false);
+  if (isWanted(record) || late.length === 0 || !(quietMs > 2 * budgetMs + QUIET_MS.stopping)) return undefined;
+  return {
+    reason: 'StuckStopping',
+    message: `${late.join(', ')} should have stopped long ago; ${command('status', record)} shows why not`,
+  };
+}
+
+/** What is wrong with an allocation that is kept. None of it is ever acted on. */
+export function findingsOf(record: Allocation, serverTimeMs: number, holding: AllocationHolding): Cause[] {
+  const quietMs = serverTimeMs - (record.ModifyTime ?? Infinity) / 1e6;
+  const found = { record, holding, quietMs, budgetMs: shutdownOf(record)?.budgetMs ?? 0 };
+  return [deadLeader(found), brokenNetwork(found), stuckStopping(found)].filter((cause) => cause !== undefined);
+}

@@ -1,0 +1,164 @@
+import pLimit from 'p-limit';
+import { isRunning } from '../../model/owner.ts';
+import { NEXT_ADDRESS, UNSEEN } from '../../model/resource.ts';
+import type { Claim, Inquiry, Judged, Judgement } from '../../model/source.ts';
+import { causeOf } from '../../model/verdict.ts';
+import { UNUSED } from '../network.ts';
+import type { Answer, NomadApi } from './api.ts';
+import type { AllocationHolding, NomadHolding, NomadReaders } from './attribute.ts';
+import type { Client } from './client.ts';
+import { volumeUse } from './csi-layout.ts';
+import type { Helper } from './helpers.ts';
+import { IDLE_HELPER, idleHelpers, judgeIdleHelper } from './idle-helpers.ts';
+import { readableMemos, recallMemo, updateMemo } from './memo.ts';
+import { isWanted, networkMode, portsOf, volumesOf } from './record.ts';
+import type { Allocation, NodeRecord } from './schema.ts';
+import { type Facts, verdictOf } from './verdict.ts';
+import { type Ruling, Volumes } from './volumes.ts';
+
+const LOOKUPS_AT_ONCE = 8;
+
+export interface Setting {
+  readonly client: Client;
+  readonly region: string;
+  readonly thisNode: NodeRecord | undefined;
+  readonly listed: readonly Extract<Answer, { record: Allocation }>[];
+  readonly csi: NomadReaders['volumes'];
+}
+
+interface Heard extends Ruling {
+  readonly idle: readonly Helper[];
+}
+
+/** The questions of one look. A wanted allocation costs none of its own: the node's list is enough to keep it. */
+export class Hearing {
+  readonly #api: NomadApi;
+  readonly #inquiry: Inquiry;
+  readonly #holdings: readonly NomadHolding[];
+  readonly #setting: Setting;
+  readonly #wanted: readonly Allocation[];
+  readonly #listed: ReadonlyMap<string, Answer>;
+  /** The allocations whose data a live one may still take over. */
+  readonly #predecessors: ReadonlySet<string | null | undefined>;
+  readonly #nodes = new Map<string, Promise<NodeRecord | undefined>>();
+  readonly #limit = pLimit(LOOKUPS_AT_ONCE);
+  #keepsContainers: Promise<boolean | undefined> | undefined;
+
+  constructor(api: NomadApi, inquiry: Inquiry, holdings: readonly NomadHolding[], setting: Setting) {
+    this.#api = api;
+    this.#inquiry = inquiry;
+    this.#holdings = holdings;
+    this.#setting = setting;
+    this.#wanted = setting.listed.map(({ record }) => record).filter(isWanted);
+    this.#listed = new Map(setting.listed.map((answer) => [answer.record.ID, answer]));
+    this.#nodes.set(setting.client.nodeId, Promise.resolve(setting.thisNode));
+    const memos = readableMemos(inquiry.memos);
+    this.#predecessors = new Set([
+      ...this.#wanted.map(({ PreviousAllocation }) => PreviousAllocation),
+      ...holdings.filter(isRunning).map(({ owner }) => memos.get(owner.id)?.last?.previous),
+    ]);
+  }
+
+  async judge(): Promise<Judgement> {
+    const { client, region, thisNode, csi } = this.#setting;
+    const allocations = this.#holdings.filter((holding) => holding.is === 'allocation');
+    const heard = await Promise.all(allocations.map((holding) => this.#hear(holding)));
+    const volumes = new Volumes(heard, {
+      client,
+      stagings: this.#inquiry.host.of(csi).filter(({ step }) => step === 'unstage'),
+      asked: new Set(this.#wanted.flatMap(volumesOf)),
+      listVolumes: () => this.#api.volumes(),
+      answers: (socket) => csi.answers(socket),
+    });
+    const unseen = heard.filter(({ verdict }) => verdict.is === 'unknown');
+    return {
+      judged: [
+        ...(await Promise.all(heard.map((one) => conclude(one, volumes)))).flat(),
+        ...this.#holdings.filter(({ is }) => is === 'unused').map((holding) => ({ ...holding, verdict: UNUSED })),
+        ...(await volumes.unused()),
+      ],
+      claims: [
+        ...this.#wanted.map(claimOf),
+        ...unseen.map(({ holding }) => ({ by: holding.owner.id, ports: [], uses: [UNSEEN] })),
+      ],
+      cluster: { id: `region ${region}`, knowsNode: thisNode !== undefined },
+    };
+  }
+
+  async #hear(holding: AllocationHolding): Promise<Heard> {
+    const { id } = holding.owner;
+    try {
+      const listed = this.#listed.get(id);
+      const heard = listed && (await this.#rule(holding, listed));
+      // Safety rule 1: the list may acquit, but only the allocation's own lookup condemns.
+      if (heard && !this.#condemns(heard)) return heard;
+      return await this.#rule(holding, await this.#limit(() => this.#api.allocation(id)));
+    } catch (error) {
+      return { holding, verdict: { is: 'unknown', ...causeOf(error, 'UnexpectedReply') }, idle: [] };
+    }
+  }
+
+  #condemns({ verdict, holding, idle }: Heard): boolean {
+    if (verdict.is === 'unwanted') return verdict.spare.length < holding.resources.length || holding.leftStaged;
+    return idle.length > 0 && this.#inquiry.collect.has(IDLE_HELPER);
+  }
+
+  async #rule(holding: AllocationHolding, answer: Answer): Promise<Heard> {
+    const { client, thisNode } = this.#setting;
+    const { id } = holding.owner;
+    const before = recallMemo(this.#inquiry.memos.get(id));
+    const itsNode = await this.#node(answer.record?.NodeID ?? before.last?.nodeId ?? client.nodeId);
+    const memo = updateMemo(before, holding, { answer, itsNode, nodeId: client.nodeId, wanted: this.#wanted });
+    const facts: Facts = { holding, answer, memo, client, thisNode, itsNode, hasHeir: this.#predecessors.has(id) };
+    const first = verdictOf(facts);
+    const local = first.is === 'unwanted' ? await this.#askClient(holding, first.final) : undefined;
+    const verdict = local ? verdictOf({ ...facts, ...local }) : first;
+    return { holding, verdict, memo, idle: answer.record ? idleHelpers(answer.record, holding) : [] };
+  }
+
+  /** Asks the local client, where its answer could change the verdict. */
+  async #askClient(holding: AllocationHolding, final: boolean): Promise<Partial<Facts> | undefined> {
+    const { client, thisNode, region } = this.#setting;
+    if (!thisNode || !client.agent) return undefined;
+    if (!final && (isRunning(holding) || holding.hasDirectory)) {
+      return { hasRunner: await this.#limit(() => this.#api.hasRunner(holding.owner.id, thisNode, region)) };
+    }
+    if (final && holding.resources.some(({ step, live }) => step === 'container' && !live)) {
+      return { keepsContainers: await (this.#keepsContainers ??= this.#api.keepsContainers(thisNode, region)) };
+    }
+    return undefined;
+  }
+
+  #node(id: string): Promise<NodeRecord | undefined> {
+    const node = this.#nodes.get(id) ?? this.#api.node(id);
+    this.#nodes.set(id, node);
+    return node;
+  }
+}
+
+/** The allocation as the planner sees it, and each of its idle helpers. */
+async function conclude(heard: Heard, volumes: Volumes): Promise<Judged[]> {
+  const { holding, verdict, memo, idle } = heard;
+  const owner = { ...holding.owner, name: memo?.last?.name, namespace: memo?.last?.namespace };
+  // With host networking, what runs holds the allocation's ports through sockets of its own.
+  const ports = memo?.last?.hostPorts ?? [];
+  const own = holding.resources
+    .filter(({ kind, id }) => !idle.some(({ process }) => process.kind === kind && process.id === id))
+    .map((one) => (one.live && !one.ports?.length && ports.length > 0 ? { ...one, ports } : one));
+  const { resources, volumes: known } = await volumes.of(heard, own);
+  return [
+    { owner, resources, occupants: holding.occupants, verdict, memo: memo && { ...memo, volumes: known } },
+    ...idle.map((helper) => judgeIdleHelper(helper, owner)),
+  ];
+}
+
+function claimOf(record: Allocation): Claim {
+  // A network of the operator's own may keep its leases, and their lock, where allocgc does not look.
+  const aboutToJoin =
+    networkMode(record).startsWith('cni/') && record.ClientStatus === 'pending' && !record.NetworkStatus;
+  return {
+    by: record.ID,
+    ports: portsOf(record),
+    uses: [...volumesOf(record).map(volumeUse), ...(aboutToJoin ? [NEXT_ADDRESS] : [])],
+  };
+}

@@ -1,0 +1,48 @@
+import type { Owner } from '../../model/owner.ts';
+import type { Judged } from '../../model/source.ts';
+import type { AllocationHolding } from './attribute.ts';
+import type { Helper } from './helpers.ts';
+import { groupOf, isWanted } from './record.ts';
+import type { Allocation } from './schema.ts';
+
+export const IDLE_HELPER = 'idle-helper';
+
+/**
+ * The logmons of a wanted allocation's finished prestart and poststart tasks. Nothing replaces a logmon while its task
+ * runs, so the server and the host must both show the task ended, and no task of the allocation starting or restarting.
+ */
+export function idleHelpers(record: Allocation, { helpers, resources }: AllocationHolding): Helper[] {
+  const tasks = groupOf(record)?.Tasks ?? [];
+  const stateOf = (name: string): string | undefined => record.TaskStates?.[name]?.State;
+  const isSteady = tasks.every(({ Name, Lifecycle }) => Lifecycle?.Hook === 'poststop' || stateOf(Name) !== 'pending');
+  if (!isWanted(record) || record.ClientStatus !== 'running' || !isSteady) return [];
+
+  const isFinished = (task: string): boolean => {
+    const { Hook = '', Sidecar } = tasks.find(({ Name }) => Name === task)?.Lifecycle ?? {};
+    return ['prestart', 'poststart'].includes(Hook) && !Sidecar && stateOf(task) === 'dead';
+  };
+  const isActive = (task: string): boolean =>
+    resources.some(
+      (resource) => resource.task === task && (resource.live === true || resource.detail.endsWith('(created)')),
+    ) || helpers.some((helper) => helper.task === task && helper.role !== 'logmon');
+  return helpers.filter(({ role, task }) => role === 'logmon' && isFinished(task) && !isActive(task));
+}
+
+/** Each is an owner of its own, so that its allocation stays wanted. */
+export function judgeIdleHelper({ id, task, process }: Helper, allocation: Owner): Judged {
+  return {
+    owner: { ...allocation, id: `${id}/${task}` },
+    resources: [{ ...process, kind: IDLE_HELPER, detail: `nomad logmon of task ${task}` }],
+    occupants: [],
+    verdict: {
+      is: 'unwanted',
+      reason: 'IdleHelper',
+      message: `task ${task} has finished, and its log helper still takes memory`,
+      noun: 'idle helper',
+      evidence: [`the server shows task ${task} dead, and no task restarting`, 'the host shows no process of the task'],
+      final: false,
+      spare: [],
+      basis: 'idle',
+    },
+  };
+}

@@ -1,0 +1,157 @@
+import { isRunning } from '../../model/owner.ts';
+import { type Resource, UNSEEN } from '../../model/resource.ts';
+import type { Judged } from '../../model/source.ts';
+import { messageOf, type Verdict } from '../../model/verdict.ts';
+import { UNUSED } from '../network.ts';
+import { type AllocationHolding, NOMAD } from './attribute.ts';
+import type { Client } from './client.ts';
+import { type NomadVolumePath, pluginSocket, pluginUse, volumeUse } from './csi-layout.ts';
+import type { Memo } from './memo.ts';
+import type { Volume } from './schema.ts';
+
+/** An allocation with its verdict. It has no memo when that is Unknown. */
+export interface Ruling {
+  readonly holding: AllocationHolding;
+  readonly verdict: Verdict;
+  readonly memo?: Memo;
+}
+
+export interface VolumeSetting {
+  readonly client: Client;
+  readonly stagings: readonly NomadVolumePath[];
+  /** The volumes that wanted allocations have asked for. */
+  readonly asked: ReadonlySet<string>;
+  listVolumes(): Promise<readonly Volume[]>;
+  answers(socket: string): Promise<boolean>;
+}
+
+type Known = NonNullable<Memo['volumes']>[number];
+
+const sameVolume = (a: { plugin: string; volume?: string }, b: { plugin: string; volume?: string }): boolean =>
+  a.plugin === b.plugin && a.volume === b.volume;
+
+/** Decides, for one look, whose leak each staging mount is and how each volume's plugin is to be called. */
+export class Volumes {
+  readonly #rulings: readonly Ruling[];
+  readonly #setting: VolumeSetting;
+  /** The staging paths that nobody uses, each with the leak that it goes with, if there is one. */
+  readonly #released: readonly { path: NomadVolumePath; heir?: Ruling }[];
+  #listed: Promise<readonly Volume[]> | undefined;
+
+  constructor(rulings: readonly Ruling[], setting: VolumeSetting) {
+    this.#rulings = rulings;
+    this.#setting = setting;
+    this.#released = setting.stagings.flatMap((staging) => {
+      const volume = staging.volume ?? '';
+      const users = rulings.filter(({ holding }) => holding.published.some((path) => path.volume === volume));
+      // Safety rule 3. The planner's veto still waits for the publish paths of the unwanted users to go.
+      if (setting.asked.has(volume) || users.some(({ verdict }) => verdict.is !== 'unwanted')) return [];
+      const former = rulings.filter(
+        ({ verdict, memo }) => verdict.is === 'unwanted' && memo?.volumes?.some((known) => sameVolume(known, staging)),
+      );
+      const heir =
+        users.find(({ holding }) => holding.published.some((path) => sameVolume(path, staging))) ?? former[0];
+      return [{ path: { ...staging, vetoedBy: [volumeUse(volume), UNSEEN] }, heir }];
+    });
+  }
+
+  /** An allocation's resources with its volumes made ready for removal, and what the ledger is to keep of them. */
+  async of(
+    ruling: Ruling,
+    resources: readonly Resource[],
+  ): Promise<{ resources: readonly Resource[]; volumes?: Known[] }> {
+    const { holding, verdict, memo } = ruling;
+    const paths = [
+      ...holding.published,
+      ...this.#released.filter(({ heir }) => heir === ruling).map(({ path }) => path),
+    ];
+    const guarded = this.#guardPlugin(ruling, resources);
+    if (!memo || paths.length === 0) return { resources: guarded };
+
+    const volumes: Known[] = [];
+    const ready: Resource[] = [];
+    for (const path of paths) {
+      const recorded = memo.volumes?.find((known) => sameVolume(known, path))?.externalId;
+      const id =
+        recorded !== undefined || !path.mounted
+          ? { externalId: recorded }
+          : await this.#learn(path, memo.last?.namespace);
+      if (path.volume !== undefined && !volumes.some((known) => sameVolume(known, path))) {
+        volumes.push({ plugin: path.plugin, volume: path.volume, externalId: id.externalId });
+      }
+      ready.push(verdict.is === 'unwanted' ? await this.#prepare(path, id) : path);
+    }
+    return { resources: [...guarded.filter(({ kind }) => kind !== 'csi-mount'), ...ready], volumes };
+  }
+
+  /** The staging paths that go with no allocation. */
+  unused(): Promise<Judged[]> {
+    return Promise.all(
+      this.#released
+        .filter(({ heir }) => !heir)
+        .map(async ({ path }) => ({
+          owner: { source: NOMAD, id: `${path.plugin}/${path.relative}` },
+          resources: [path.mounted ? await this.#prepare(path, await this.#learn(path, undefined)) : path],
+          occupants: [],
+          verdict: UNUSED,
+        })),
+    );
+  }
+
+  /** Safety rule 8: a plugin goes last. It is needed to unmount its volumes, and may be what serves them. */
+  #guardPlugin({ holding, memo }: Ruling, resources: readonly Resource[]): readonly Resource[] {
+    const declared = memo?.last?.plugins?.map(({ id }) => pluginUse(id));
+    const vetoedBy = declared ?? (this.#setting.client.plugins.has(holding.owner.id) ? [pluginUse()] : []);
+    return vetoedBy.length === 0 ? resources : resources.map((one) => (one.live ? { ...one, vetoedBy } : one));
+  }
+
+  /** Finds the storage provider's ID on the server. A path names no namespace, so without one it takes a single match. */
+  async #learn(path: NomadVolumePath, namespace: string | undefined): Promise<{ externalId?: string; why?: string }> {
+    try {
+      const within = path.namespace ?? namespace;
+      const matches = (await (this.#listed ??= this.#setting.listVolumes())).filter(
+        ({ ID, PluginID, Namespace }) =>
+          ID === path.volume && PluginID === path.plugin && Namespace === (within ?? Namespace),
+      );
+      if (matches.length === 1) return { externalId: matches[0]?.ExternalID || path.volume };
+      return {
+        why: matches.length === 0 ? 'the server lists no such volume' : 'several namespaces have a volume of that name',
+      };
+    } catch (error) {
+      return { why: messageOf(error) };
+    }
+  }
+
+  async #prepare(
+    path: NomadVolumePath,
+    { externalId, why }: { externalId?: string; why?: string },
+  ): Promise<NomadVolumePath> {
+    if (!path.mounted) return path;
+    const untold = (reason: string, message: string): NomadVolumePath => ({
+      ...path,
+      detail: `${path.detail}; the plugin is not told`,
+      needsApproval: { reason, message: `${message}. An approval unmounts it without telling the plugin` },
+    });
+    const plugin = await this.#findPlugin(path.plugin);
+    if (!plugin) return untold('PluginDown', `the CSI plugin ${path.plugin} is not running here`);
+    if (externalId === undefined) {
+      return untold('VolumeUnknown', `the external ID of volume ${path.volume ?? ''} cannot be learnt: ${why ?? ''}`);
+    }
+    return {
+      ...path,
+      call: { socket: plugin.socket, volumeId: externalId, path: `${plugin.baseDir}/${path.relative}` },
+    };
+  }
+
+  /** A wanted allocation of the plugin if one answers, or else any that does. */
+  async #findPlugin(id: string): Promise<{ socket: string; baseDir: string } | undefined> {
+    const byWish = (a: Ruling, b: Ruling): number => Number(b.verdict.is === 'keep') - Number(a.verdict.is === 'keep');
+    for (const { holding, memo } of this.#rulings.filter((ruling) => ruling.memo?.last?.plugins?.length).sort(byWish)) {
+      const baseDir = memo?.last?.plugins?.find((plugin) => plugin.id === id)?.baseDir;
+      const socket = pluginSocket(this.#setting.client.dataDir, holding.owner.id);
+      if (baseDir !== undefined && isRunning(holding) && (await this.#setting.answers(socket)))
+        return { socket, baseDir };
+    }
+    return undefined;
+  }
+}

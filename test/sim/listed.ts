@@ -1,0 +1,22 @@
+import type { Collector } from '../../pkg/model/collector.ts';
+import type { Resource } from '../../pkg/model/resource.ts';
+import type { Program } from './program.ts';
+
+export const ALLOC_DIR = '/opt/nomad/data/alloc';
+
+/** A listed resource, with what removing or signalling it does to the model. */
+export type Listed<R> = R & { erase(): void; send?(signal: string | undefined): void };
+
+export function collectorOf<R extends Resource>(
+  program: Program,
+  kind: string,
+  list: () => Listed<R>[],
+): Collector<Listed<R>> {
+  return {
+    name: kind,
+    kinds: kind === 'process' ? [kind, 'idle-helper'] : [kind],
+    list: () => program.read(kind, list),
+    remove: (batch, { signal }) => batch.map((one) => program.effect(`remove ${one.step}`, signal, () => one.erase())),
+    kill: (one, name, signal) => program.effect('signal', signal, () => one.send?.(name)),
+  };
+}
