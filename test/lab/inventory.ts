@@ -44,3 +44,14 @@ export async function mountsNaming(host: LabHost, text: string): Promise<string[
   const points = (await host.run(['cat', '/proc/self/mountinfo'])).split('\n').map((line) => line.split(' ')[4] ?? '');
   return [...new Set(points.filter((point) => point.includes(text)))].sort();
 }
+
+/** The command lines that match a pattern. */
+export async function processesRunning(host: LabHost, pattern: string): Promise<string[]> {
+  const { stdout } = await host.attempt(['pgrep', '--list-full', '--full', pattern]);
+  return lines(stdout.replace(/^\d+ /gm, ''));
+}
+
+/** The cgroups of tasks, in every hierarchy. */
+export async function cgroups(host: LabHost): Promise<string[]> {
+  return lines(await host.run(['find', '/sys/fs/cgroup', '-type', 'd', '-path', '*/nomad*', '-name', '*-*-*-*-*']));
+}

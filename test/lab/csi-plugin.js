@@ -1,0 +1,85 @@
+// csi-plugin.js DIR [unstaged]: a CSI node plugin whose volumes are the directories in DIR/volumes.
+// It records its calls in DIR/calls.log, and obeys DIR/fault.json: {"method", "volumeId", "does": "fail" | "hang"}.
+import { execFileSync } from 'node:child_process';
+import { appendFileSync, existsSync, mkdirSync, readFileSync, rmSync } from 'node:fs';
+import { Server, ServerCredentials, status } from '@grpc/grpc-js';
+import protobuf from 'protobufjs';
+
+const [dir, unstaged] = process.argv.slice(2);
+
+// The few fields that matter here, with the numbers that the CSI specification gives them.
+const { root } = protobuf.parse(`syntax = "proto3";
+  message Empty {}
+  message Info { string name = 1; string vendor_version = 2; }
+  message Probe { message Flag { bool value = 1; } Flag ready = 1; }
+  message Capabilities { message Rpc { int32 type = 1; } message One { Rpc rpc = 1; } repeated One capabilities = 1; }
+  message NodeInfo { string node_id = 1; }
+  message Stage { string volume_id = 1; string path = 3; }
+  message Publish { string volume_id = 1; string staging = 3; string path = 4; }
+  message Release { string volume_id = 1; string path = 2; }`);
+
+const isMounted = (path) => readFileSync('/proc/self/mountinfo', 'utf8').includes(` ${path} `);
+const run = (...args) => execFileSync('/bin/busybox', args, { stdio: 'pipe' });
+
+function volume(id) {
+  if (!existsSync(`${dir}/volumes/${id}`)) throw new Error(`there is no volume ${id}`);
+  return `${dir}/volumes/${id}`;
+}
+
+function bind(from, to) {
+  mkdirSync(to, { recursive: true });
+  if (!isMounted(to)) run('mount', '--bind', from, to);
+}
+
+function release({ volumeId, path }) {
+  volume(volumeId);
+  if (isMounted(path)) run('umount', path);
+}
+
+const STAGE_UNSTAGE_VOLUME = 1;
+const methods = {
+  'Identity/GetPluginInfo': ['Empty', 'Info', () => ({ name: 'lab.allocgc.dev', vendorVersion: '1' })],
+  'Identity/GetPluginCapabilities': ['Empty', 'Empty', () => undefined],
+  'Identity/Probe': ['Empty', 'Probe', () => ({ ready: { value: true } })],
+  'Node/NodeGetInfo': ['Empty', 'NodeInfo', () => ({ nodeId: 'lab' })],
+  'Node/NodeGetCapabilities': [
+    'Empty',
+    'Capabilities',
+    () => ({ capabilities: unstaged ? [] : [{ rpc: { type: STAGE_UNSTAGE_VOLUME } }] }),
+  ],
+  'Node/NodeStageVolume': ['Stage', 'Empty', ({ volumeId, path }) => bind(volume(volumeId), path)],
+  'Node/NodePublishVolume': [
+    'Publish',
+    'Empty',
+    ({ volumeId, staging, path }) => bind(staging || volume(volumeId), path),
+  ],
+  'Node/NodeUnpublishVolume': ['Release', 'Empty', release],
+  'Node/NodeUnstageVolume': ['Release', 'Empty', release],
+};
+
+const server = new Server();
+for (const [name, [input, output, handle]] of Object.entries(methods)) {
+  const method = name.split('/')[1];
+  const answer = ({ request }, done) => {
+    const { volumeId, path } = request;
+    if (volumeId) appendFileSync(`${dir}/calls.log`, `${JSON.stringify({ method, volumeId, path })}\n`);
+    const fault = existsSync(`${dir}/fault.json`) ? JSON.parse(readFileSync(`${dir}/fault.json`, 'utf8')) : {};
+    const does = fault.method === method && fault.volumeId === volumeId ? fault.does : undefined;
+    if (does === 'hang') return;
+    try {
+      if (does === 'fail') throw new Error('the test made this call fail');
+      done(null, handle(request) ?? {});
+    } catch (error) {
+      done({ code: status.INTERNAL, details: error.message });
+    }
+  };
+  const encode = (message) => Buffer.from(root.lookupType(output).encode(message).finish());
+  server.register(`/csi.v1.${name}`, answer, encode, (bytes) => root.lookupType(input).decode(bytes), 'unary');
+}
+
+const socket = process.env.CSI_ENDPOINT.replace('unix://', '');
+rmSync(socket, { force: true });
+server.bindAsync(`unix://${socket}`, ServerCredentials.createInsecure(), (error) => {
+  if (error) throw error;
+});
+for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => process.exit());
