@@ -53,7 +53,7 @@ export class Plugin {
       Name: 'plugin',
       Driver: driver,
       Resources: { CPU: 20, MemoryMB: 256 },
-      Config: driver === 'docker' ? { ...program, image: IMAGE, privileged: true, volumes } : program,
+      Config: driver === 'docker' ? { ...program, image: IMAGE, cap_add: ['sys_admin'], volumes } : program,
       CSIPluginConfig: {
         ID: 'lab',
         Type: 'node',

@@ -99,6 +99,8 @@ export class LabHost {
   }
 
   write(path: string, text: string, mode?: number): string {
+    // The kernel would read what is written there in the machine's namespaces, not the host's.
+    if (/^\/(sys|proc)\//.test(path)) throw new Error(`write ${path} with a command inside the host`);
     mkdirSync(dirname(this.at(path)), { recursive: true });
     writeFileSync(this.at(path), text, { mode });
     return path;

@@ -6,6 +6,9 @@ import { until } from './wait.ts';
 
 export const VERSIONS = ['1.5.0', '1.6.3'] as const;
 
+/** Enough for the lab's tasks, and SYS_ADMIN for the CSI plugin's mounts. */
+const CAPABILITIES = ['chown', 'dac_override', 'fowner', 'kill', 'net_bind_service', 'setgid', 'setuid', 'sys_admin'];
+
 export interface NomadOptions {
   version?: (typeof VERSIONS)[number];
   region?: string;
@@ -129,7 +132,7 @@ export class Nomad {
         options: { 'fingerprint.denylist': 'env_aws,env_gce,env_azure,env_digitalocean,consul,vault' },
       },
       plugin: [
-        { docker: { config: [{ infra_image: IMAGE, allow_privileged: true, volumes: [{ enabled: true }], gc }] } },
+        { docker: { config: [{ infra_image: IMAGE, allow_caps: CAPABILITIES, volumes: [{ enabled: true }], gc }] } },
         { raw_exec: { config: [{ enabled: true }] } },
       ],
     });

@@ -102,7 +102,7 @@ export function readersOf(world: World, program: Program): NomadReaders {
   const taskProcess = (workload: Workload, task: Task, container: NonNullable<Task['container']>): Listed<Process> => ({
     ...processOf(container.pid!, container.startedAt!, '/bin/app'),
     parent: task.logger?.pid ?? 1,
-    cgroups: [`/nomad/${workload.cgroup}`],
+    cgroups: task.name === 'leader' ? [`/nomad/${workload.cgroup}`] : [],
     outputs: workload.job.logs ? [fifoOf(workload, task)] : [],
     erase: () => oracle.fail('a running task was ended as if it were a helper'),
     send: signaller(workload, task, container),

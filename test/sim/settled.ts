@@ -13,12 +13,13 @@ function mayBeHeld(world: World, workload: Workload): boolean {
   if (!workload.running)
     return node.workloads.some((other) => other !== workload && other.interface === workload.address);
   const placement = servers.of(workload);
-  if (placement) return placement.status === 'failed' && placement.desired === 'run';
   const forgotten = node.workloads.filter((other) => other.hasRun && !servers.of(other));
   const serversLostState = ['restored servers', 'rebuilt servers', 'leader change'].some((fault) =>
     reached.has(`fault: ${fault}`),
   );
-  return serversLostState || forgotten.length > 3 || !workload.tasks.some(({ logmon }) => logmon);
+  if (serversLostState) return true;
+  if (placement) return placement.status === 'failed' && placement.desired === 'run';
+  return forgotten.length > 3 || !workload.tasks.some(({ logmon }) => logmon);
 }
 
 /** Once the faults have stopped, every leak must be gone, or Held for a stated reason. Says what is neither. */

@@ -91,7 +91,7 @@ export function storageReadersOf(world: World, program: Program) {
         step: 'cgroup',
         path: `/nomad/${workload.cgroup}`,
         erase() {
-          if (workload.running) throw new Error('EBUSY');
+          if (workload.tasks[0].container?.running) throw new Error('EBUSY');
           oracle.removingCgroup();
           workload.cgroup = undefined;
         },

@@ -8,6 +8,7 @@ import { DEFAULT_KINDS } from '../../pkg/model/resource.ts';
 import { rehearse, sweep } from '../../pkg/reconcile/sweep.ts';
 import { helperOf } from '../../pkg/source/nomad/helpers.ts';
 import { nomadSource } from '../../pkg/source/nomad/source.ts';
+import { attributeTasks } from '../../pkg/source/nomad/tasks.ts';
 import { Program } from '../sim/program.ts';
 import { readersOf } from '../sim/readers.ts';
 import { orphan, running } from './given.ts';
@@ -38,6 +39,36 @@ test.each<[string, string[], string[], string | undefined]>([
   expect(helperOf({ executable, inspected: { args, descriptors, serving: false } } as unknown as Process)?.id).toBe(
     owner,
   );
+});
+
+test('rule 8: a task is found by its FIFOs, cgroup, root or descent, and never by where it stands', () => {
+  const random = '/nomad/8f0339c8-ec94-a592-5e32-1a42950737eb';
+  const fifo = (dir: string) => `${dir}/${ID}/alloc/logs/.web.stdout.fifo (deleted)`;
+  const all = Object.entries({
+    writer: { outputs: [fifo('/data/alloc')], cgroups: [random] },
+    child: { parent: 100 },
+    daemon: { cgroups: [random] },
+    chrooted: { root: `/alloc/${ID}/web` },
+    scoped: { cgroups: [`/nomad.slice/share.slice/${ID}.web.scope`] },
+    remembered: { cgroups: [`/nomad/${OTHER}`] },
+    otherClients: { outputs: [fifo('/srv/alloc')] },
+    appendsToItsLog: { outputs: [log(ID)] },
+    namedAfterIt: { cgroups: [`/nomad/${ID}`] },
+  }).map(
+    ([detail, facts], i) =>
+      ({ detail, pid: 100 + i, parent: 1, cgroups: [], outputs: [], ...facts }) as unknown as Process,
+  );
+
+  const { processes } = attributeTasks(all, [], '/data/alloc', new Map([[OTHER, { id: ID, task: 'web' }]]));
+  expect([...processes.keys()]).toEqual([ID]);
+  expect(processes.get(ID)!.map(({ detail, follower }) => `${detail}${follower ? ', follower' : ''}`)).toEqual([
+    'writer of task web',
+    'child of task web, follower',
+    'daemon of task web',
+    'chrooted of task web',
+    'scoped of task web',
+    'remembered of task web',
+  ]);
 });
 
 test('rule 8: the start of an ID approves nothing', async () => {

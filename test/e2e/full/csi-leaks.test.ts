@@ -88,7 +88,12 @@ scenario(
     const empties = [published(gone, 'x'), `/per-alloc/${gone}/y`, staged('x'), staged('default/y'), '/staging/z'];
     for (const path of empties) mkdirSync(plugin.root + path, { recursive: true });
     host.write(`${plugin.root}${staged('unmounted')}/file`, 'precious');
-    expect(Object.keys((await scan(host)).states)).toHaveLength(6);
+    expect(Object.keys((await scan(host)).states).sort()).toEqual([
+      gone,
+      `lab${layouts.new}`,
+      `lab${layouts.old}`,
+      'lab/staging/z',
+    ]);
 
     const swept = await sweep(host);
     expect([swept.status, swept.stderr]).toEqual([

@@ -4,6 +4,7 @@ import { scan, sweep } from '../../lab/allocgc.ts';
 import { cgroups, processesRunning } from '../../lab/inventory.ts';
 import { scriptJob } from '../../lab/jobs.ts';
 import { scenario } from '../../lab/scenario.ts';
+import { until } from '../../lab/wait.ts';
 
 scenario('an executor with no task, and tasks with no executor, are ended', async (lab) => {
   const { host, nomad } = await lab.node();
@@ -49,10 +50,11 @@ scenario('empty task cgroups go, v1 and v2, and shared or inhabited ones stay', 
   };
   await host.run(['mkdir', '-p', ...Object.values(paths).flat(), `/sys/fs/cgroup/memory/nomad/${inhabited}`]);
   for (const name of ['inhabited', 'running'] as const) {
-    const { pid } = await host.start(name, ['sleep', '300']);
-    host.write(`${paths[name]}/cgroup.procs`, String(pid));
+    // A process joins by itself: outside the host, its PID would name some process of the machine's.
+    await host.start(name, ['sh', '-c', 'echo 0 >"$0/cgroup.procs"; exec sleep 300', paths[name]]);
   }
 
+  await until('both have joined', async () => (await processesRunning(host, '^sleep 300')).length === 2);
   const swept = await sweep(host);
   expect(swept.states).toEqual({
     [`cgroup-${random}`]: 'Collected Unused',
