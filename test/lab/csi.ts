@@ -2,7 +2,7 @@ import { existsSync, mkdirSync, readFileSync, realpathSync, rmSync, writeFileSyn
 import { join } from 'node:path';
 import { IMAGE } from './docker.ts';
 import { mountsNaming } from './inventory.ts';
-import type { Spec, WebOptions } from './jobs.ts';
+import { type Spec, SURVIVES, type WebOptions } from './jobs.ts';
 import { PROJECT } from './lab-host.ts';
 import type { Nomad } from './nomad.ts';
 import { until } from './wait.ts';
@@ -65,7 +65,7 @@ export class Plugin {
       ID: 'plugin',
       Type: 'system',
       Datacenters: ['dc1'],
-      TaskGroups: [{ Name: 'csi', Tasks: [task] }],
+      TaskGroups: [{ Name: 'csi', ...SURVIVES, Tasks: [task] }],
     });
     await plugin.healthy();
     return plugin;
@@ -119,8 +119,8 @@ export const published = (allocation: string, volume: string) => `/per-alloc/${a
 export const staged = (volume: string) => `/staging/${volume}/${USAGE}`;
 
 /** Gives a web job's one task this volume at /data. */
-export const withVolume = (Source: string, task: Spec = {}): WebOptions => ({
-  group: { Volumes: { data: { Name: 'data', Type: 'csi', Source, ...MODES } } },
+export const withVolume = (Source: string, task: Spec = {}, group: Spec = {}): WebOptions => ({
+  group: { Volumes: { data: { Name: 'data', Type: 'csi', Source, ...MODES } }, ...group },
   task: { VolumeMounts: [{ Volume: 'data', Destination: '/data' }], ...task },
   others: [],
 });

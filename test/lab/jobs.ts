@@ -33,6 +33,9 @@ export const scriptJob = (ID: string, Driver: string, script: string, group: Spe
   ],
 });
 
+/** For a group that stays wanted while its client is away. */
+export const SURVIVES = { MaxClientDisconnect: seconds(3600) };
+
 export const PRESTART = { Lifecycle: { Hook: 'prestart' } };
 export const SIDECAR = { Lifecycle: { Hook: 'prestart', Sidecar: true } };
 export const POSTSTOP = { Lifecycle: { Hook: 'poststop' } };

@@ -234,7 +234,10 @@ export class Nomad {
     await this.nodeIs('ready');
   }
 
-  /** Purges jobs while the client is down and loses its state: their allocations run on, forgotten by both. */
+  /**
+   * Purges jobs while the client is down and loses its state: their allocations run on, forgotten by both.
+   * The servers forget a running allocation only once its node is down, so other groups must be marked `SURVIVES`.
+   */
   async orphan(jobs: Record<string, string>): Promise<void> {
     await this.loseClientState(async () => {
       for (const job of Object.keys(jobs)) await this.stopJob(job, true);

@@ -109,7 +109,7 @@ export class Client {
     for (const task of tasks) {
       if (task.name === 'poststop')
         steps.push([500, () => task.container || this.#run(workload, task)], [job.poststopMs, end(task)]);
-      else steps.push([job.stubborn ? KILL_TIMEOUT_MS : 300, end(task)]);
+      else steps.push([job.stubborn && task.name === 'leader' ? KILL_TIMEOUT_MS : 300, end(task)]);
     }
     steps.push([0, () => this.#report(workload, 'complete')]);
     steps.push([800, () => this.#release(workload)]);

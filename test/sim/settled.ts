@@ -35,7 +35,7 @@ export function unsettled(world: World): string | undefined {
       : [workload.hasSecrets && 'secrets', workload.hasDirectory && !isPredecessor && 'directory'];
     const remains = [...node.remainsOf(workload), ...files.filter(Boolean)];
     const idle = workload.tasks.find(({ name, logmon, container }) => name === 'init' && logmon && !container);
-    if (idle && workload.supervised && placement?.status === 'running' && !placement.initRuns)
+    if (idle && placement?.desired === 'run' && placement.status === 'running' && !placement.initRuns)
       return `${workload.id} has an idle helper`;
     if (remains.length === 0 || workload.foreign || workload.supervised) continue;
     if (placement?.desired === 'run' && !placement.allDead) continue;

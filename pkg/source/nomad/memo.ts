@@ -94,9 +94,7 @@ export function updateMemo(before: Memo, holding: AllocationHolding, news: News)
   const { record } = answer;
   const proof =
     before.proof ?? holding.proof ?? (record?.NodeID === nodeId ? 'the server placed it on this node' : undefined);
-  // A leader that has just been deposed can answer with an older record, which must not undo what a newer one showed.
-  const isNews = record && record.ModifyIndex >= (before.last?.modifyIndex ?? 0);
-  const known = isNews ? summarise(record, itsNode) : before.last;
+  const known = record ? newer(summarise(record, itsNode), before.last) : before.last;
   // A system job's next allocation is not linked to the failed one; it only has the same name.
   const succeeds = (other: Allocation): boolean =>
     other.Name === known?.name && other.Namespace === known.namespace && other.CreateIndex > known.createIndex;
@@ -112,7 +110,13 @@ export function updateMemo(before: Memo, holding: AllocationHolding, news: News)
   };
 }
 
-function summarise(record: Allocation, node: NodeRecord | undefined): NonNullable<Memo['last']> {
+type Summary = NonNullable<Memo['last']>;
+
+/** Deposed or restored servers can answer with an older record. It may add a reason to hold, and takes none away. */
+const newer = (now: Summary, before: Summary | undefined): Summary =>
+  before && now.modifyIndex < before.modifyIndex ? { ...before, onlyCopy: before.onlyCopy || now.onlyCopy } : now;
+
+function summarise(record: Allocation, node: NodeRecord | undefined): Summary {
   return {
     name: record.Name,
     namespace: record.Namespace,

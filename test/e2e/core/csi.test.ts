@@ -4,7 +4,7 @@ import { Agent } from '../../lab/allocgc.ts';
 import { Plugin, published, staged, withVolume } from '../../lab/csi.ts';
 import { IMAGE } from '../../lab/docker.ts';
 import { kindsLeft, mountsNaming } from '../../lab/inventory.ts';
-import { serve } from '../../lab/jobs.ts';
+import { serve, SURVIVES } from '../../lab/jobs.ts';
 import { scenario } from '../../lab/scenario.ts';
 import { until } from '../../lab/wait.ts';
 
@@ -15,8 +15,9 @@ scenario(
     const plugin = await Plugin.start(nomad, { driver: 'docker' });
     const data = await plugin.addVolume('shared');
     const script = `(i=0; while :; do i=$((i+1)); echo $i >>/data/$NOMAD_JOB_NAME; sleep 0.2; done) & ${serve(80)}`;
-    const writer = withVolume('shared', { Config: { image: IMAGE, command: 'sh', args: ['-c', script] } });
-    const [first, second] = [await nomad.runWeb('first', 8081, writer), await nomad.runWeb('second', 8082, writer)];
+    const task = { Config: { image: IMAGE, command: 'sh', args: ['-c', script] } };
+    const first = await nomad.runWeb('first', 8081, withVolume('shared', task));
+    const second = await nomad.runWeb('second', 8082, withVolume('shared', task, SURVIVES));
     /** How many lines a job has written. They count up from 1, so any lost byte shows. */
     const intactLines = (job: string) => {
       const lines = readFileSync(`${data}/${job}`, 'utf8').trim().split('\n');

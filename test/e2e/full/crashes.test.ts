@@ -3,12 +3,13 @@ import { expect } from '@jest/globals';
 import { Agent, allocgc, audit, EAGER, scan } from '../../lab/allocgc.ts';
 import { attach } from '../../lab/cni.ts';
 import { firewall, inventory, kindsLeft } from '../../lab/inventory.ts';
+import { SURVIVES } from '../../lab/jobs.ts';
 import { scenario } from '../../lab/scenario.ts';
 import { until } from '../../lab/wait.ts';
 
 scenario('the agent is killed before and after each step in turn, and its next start goes on', async (lab) => {
   const { host, nomad } = await lab.node();
-  const neighbour = await nomad.runWeb('neighbour', 8081);
+  const neighbour = await nomad.runWeb('neighbour', 8081, { group: SURVIVES });
   const rules = await firewall(host);
   const id = await nomad.runWeb('web', 8080);
   await nomad.orphan({ web: id });
