@@ -236,10 +236,11 @@ export class Nomad {
 
   /**
    * Purges jobs while the client is down and loses its state: their allocations run on, forgotten by both.
-   * The servers forget a running allocation only once its node is down, so other groups must be marked `SURVIVES`.
+   * The servers forget a running allocation only once it is lost, so other groups must be marked `SURVIVES`.
    */
   async orphan(jobs: Record<string, string>): Promise<void> {
     await this.loseClientState(async () => {
+      for (const job of Object.keys(jobs)) await this.awaitAllocation(job, 'lost');
       for (const job of Object.keys(jobs)) await this.stopJob(job, true);
       await this.forget(...Object.values(jobs));
     });
