@@ -17,6 +17,7 @@ export function conclude({ config, owners }: Invocation, look: Look, collected: 
   const judged = look.surveys.flatMap((survey) => survey.judged);
   const unlisted = owners.filter((id) => !shown.some(({ spec }) => spec.owner.id === id));
   tell([
+    ...(config.source ? [] : [`found ${look.surveys.map(({ source }) => source).join(', ')} on this host`]),
     ...unlisted.map((id) => {
       const verdict = judged.find(({ owner }) => owner.id === id)?.verdict;
       return verdict ? `${id} is left alone: ${verdict.message}` : `${id} has nothing on this node`;

@@ -18,12 +18,14 @@ const SHUTDOWN_MS = 5000;
 export async function run(call: Invocation): Promise<number> {
   const { config, version } = call;
   const { mode, grace, collect, interval } = config;
-  const machine = realMachine(call);
+  const machine = await realMachine(call);
   const log = createLogger(config.logLevel);
   const sources = machine.sources.map(({ name }) => name);
-  const kinds = machine.sources.flatMap(({ needs }) =>
-    needs.filter(isCollector).flatMap((collector) => collector.kinds),
-  );
+  const kinds = [
+    ...new Set(
+      machine.sources.flatMap(({ needs }) => needs.filter(isCollector).flatMap((collector) => collector.kinds)),
+    ),
+  ];
   const metrics = createMetrics({ version, mode, sources, kinds }, machine.clock);
   const routes = createRoutes(nodeName(config), metrics.registry);
   await listen(routes.server, config.listen);
@@ -39,7 +41,8 @@ export async function run(call: Invocation): Promise<number> {
   );
   machine.engine.watch(() => reconciler.alarm.ringWithin(EVENT_DELAY_MS), stop.signal);
 
-  log.info({ version, mode, sources, listen: routes.server.address() }, 'started');
+  const found = `${config.source ? 'asking' : 'found'} ${sources.join(', ')}`;
+  log.info({ version, mode, sources, listen: routes.server.address() }, `started; ${found}`);
   await Promise.race([
     runLoop(reconciler, machine.clock, interval, stop.signal),
     once(stop.signal, 'abort').then(() => sleep(SHUTDOWN_MS)),

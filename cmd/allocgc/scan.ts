@@ -6,7 +6,7 @@ import { conclude } from './result.ts';
 export async function scan(call: Invocation): Promise<number> {
   const { grace, collect, interval } = call.config;
   const reconciler = new Reconciler(
-    realMachine(call),
+    await realMachine(call),
     { mode: 'look', graceMs: grace, collect, maxBackoffMs: 0 },
     interval,
   );

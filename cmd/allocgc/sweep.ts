@@ -10,7 +10,7 @@ import { conclude } from './result.ts';
 export async function sweep(call: Invocation): Promise<number> {
   const { config, owners } = call;
   const options = { graceMs: config.grace, collect: config.collect, named: new Set(owners) };
-  const machine = realMachine(call);
+  const machine = await realMachine(call);
   if (call.dryRun) return dryRun(call, machine, options);
   if (owners.length > 0) await rehearse(machine, options);
 

@@ -1,4 +1,4 @@
-import { duration, kinds, listenAddress, listOf, nonEmpty, oneOf, type Parse } from './values.ts';
+import { dockerAddress, duration, kinds, listenAddress, listOf, nonEmpty, oneOf, type Parse } from './values.ts';
 
 export interface Setting<T = unknown> {
   /** What help calls its value. */
@@ -11,10 +11,30 @@ export interface Setting<T = unknown> {
 
 /** The one schema. Each key is a config key; `--kebab-case` is its flag, and `ALLOCGC_SNAKE_CASE` its variable. */
 export const SETTINGS = {
-  source: { value: 'names', help: 'the schedulers to ask; detected when left out', parse: listOf(oneOf('nomad')) },
+  source: {
+    value: 'names',
+    help: 'the schedulers to ask; detected when left out',
+    parse: listOf(oneOf('nomad', 'swarm', 'kubernetes')),
+  },
   nomadDataDir: { value: 'dir', help: "the Nomad client's data_dir; detected when left out", parse: nonEmpty },
   nomadAllocDir: { value: 'dir', help: "the Nomad client's alloc_dir, if it is not under data_dir", parse: nonEmpty },
-  nodeName: { value: 'name', help: "this node's name in reports; the host name when left out", parse: nonEmpty },
+  swarmManager: {
+    value: 'addresses',
+    help: 'Swarm managers to ask, in turn; the local engine when left out',
+    parse: listOf(dockerAddress),
+  },
+  kubeconfig: {
+    value: 'file',
+    help: "credentials for Kubernetes; KUBECONFIG or the pod's own when left out",
+    parse: nonEmpty,
+  },
+  kubeletRoot: { value: 'dir', help: "the kubelet's root directory; detected when left out", parse: nonEmpty },
+  criEndpoint: { value: 'socket', help: "the CRI runtime's socket; detected when left out", parse: nonEmpty },
+  nodeName: {
+    value: 'name',
+    help: "this node's name in Kubernetes and in reports; the host name when left out",
+    parse: nonEmpty,
+  },
   grace: { value: 'duration', help: 'how long a leak must be seen before it goes', parse: duration(0), default: '1m' },
   interval: { value: 'duration', help: 'the longest time between passes', parse: duration(100), default: '30s' },
   collect: { value: 'kinds', help: 'the kinds of resource to remove', parse: kinds, default: 'default' },

@@ -57,3 +57,10 @@ export const listenAddress: Parse<{ host?: string; port: number }> = (text) => {
   }
   return { host: v6 ?? (name || undefined), port: Number(port) };
 };
+
+export const dockerAddress: Parse<string> = (text) => {
+  const address = text.trim();
+  const isHost = /^(tcp:\/\/)?[^/@?#]+\/?$/.test(address) && URL.canParse(address.replace(/^(tcp:\/\/)?/, 'tcp://'));
+  if (isHost || /^unix:\/\/\/./.test(address)) return address;
+  throw new Error(`"${text}" is not an address such as tcp://10.0.0.1:2376 or unix:///run/docker.sock`);
+};

@@ -52,6 +52,8 @@ export interface ResourceRef {
 /** One thing that exists on the host. A source may refine a copy of it, since only the source knows its role. */
 export interface Resource extends ResourceRef {
   readonly step: Exclude<Step, 'stop'>;
+  /** Names its collector, where several list one kind. */
+  readonly via?: string;
   /** It runs a workload's code, so it must be stopped before anything else of its owner goes. */
   readonly live?: boolean;
   /** Its key in the owner's stop plan. */

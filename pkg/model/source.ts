@@ -20,7 +20,12 @@ export interface Judgement {
   readonly judged: readonly Judged[];
   readonly claims: readonly Claim[];
   /** Who answered. The ledger adopts the first cluster that knows this node, and believes no other. */
-  readonly cluster: { readonly id: string; readonly knowsNode: boolean };
+  readonly cluster: {
+    readonly id: string;
+    readonly knowsNode: boolean;
+    /** The settings that choose it. Given, it also means that a cluster is not believed until it has known this node. */
+    readonly hint?: string;
+  };
 }
 
 /** What the ledger has kept for a source, by owner ID. */
@@ -55,3 +60,7 @@ export interface Survey {
   /** The cluster for the ledger to adopt. */
   readonly cluster?: string;
 }
+
+/** Whether a verdict would cost the owner anything. */
+export const condemns = ({ verdict, resources }: Pick<Judged, 'verdict' | 'resources'>): boolean =>
+  verdict.is === 'unwanted' && verdict.spare.length < resources.length;

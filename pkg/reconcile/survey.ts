@@ -34,6 +34,10 @@ export async function survey(
         message: `the answers come from ${cluster.id}, but this node belongs to ${known}. If it has really moved, start with an empty --state-dir.`,
       });
     }
+    if (known === undefined && !cluster.knowsNode && cluster.hint !== undefined) {
+      const message = `nothing shows that this host is, or ever was, in ${cluster.id}. Check ${cluster.hint}.`;
+      return blindSurvey(source, holdings, { reason: 'UnknownNode', message });
+    }
     return { source: source.name, judged, claims, cluster: cluster.knowsNode ? cluster.id : undefined };
   } catch (error) {
     return blindSurvey(source, holdings, causeOf(error, 'UnexpectedReply'));

@@ -6,7 +6,7 @@ import { type Listener, type Look, type Machine, Reconciler } from './reconciler
 
 const TRIES = 3;
 const LOOK_EVERY_MS = 5000;
-const FULL_ID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
+const FULL_ID = /^([0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-z]{25})$/;
 const UNDER_WAY: readonly Phase[] = ['Suspected', 'Collecting', 'Failed'];
 
 export interface SweepOptions extends Pick<Policy, 'graceMs' | 'collect'> {

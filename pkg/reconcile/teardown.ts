@@ -172,8 +172,8 @@ export class Teardown {
     };
   }
 
-  #collectorOf({ kind }: Resource): Collector {
-    const collector = this.#parts.collectors.find(({ kinds }) => kinds.includes(kind));
+  #collectorOf({ kind, via }: Resource): Collector {
+    const collector = this.#parts.collectors.find((one) => one.kinds.includes(kind) && one.via === via);
     if (!collector) throw new Error(`no collector removes a ${kind}`);
     return collector;
   }

@@ -7,7 +7,8 @@ import { clip, printable } from './text.ts';
 const GAP = '   ';
 
 /** An owner that is not a UUID or a hash is short already, and its start alone would say nothing. */
-export const shortId = (id: string): string => id.replace(/^([0-9a-f]{8})[0-9a-f-]{24,}/, '$1');
+export const shortId = (id: string): string =>
+  id.replace(/^([0-9a-z]{8})[0-9a-z]{17}$|(?<=^|^sandbox-)([0-9a-f]{8})[0-9a-f-]{24,}/, '$1$2');
 
 const summary = ({ status }: Leak): string =>
   [...groupBy(status.resources, ({ kind }) => [kind])]

@@ -2,10 +2,10 @@ import type { CniCache } from '../collector/cni-cache/cni-cache.ts';
 import type { Lease } from '../collector/ipam/ipam.ts';
 import { chainNames, type RuleSet } from '../collector/iptables/rule-sets.ts';
 import type { Namespace } from '../collector/netns/netns.ts';
+import { type ProcessFacts, programOf } from '../host/processes.ts';
 import type { Reader, Snapshot } from '../model/collector.ts';
 import { collate, groupBy } from '../model/group.ts';
 import { NEXT_ADDRESS, type Resource } from '../model/resource.ts';
-import type { Unwanted } from '../model/verdict.ts';
 
 export interface NetworkReaders {
   readonly rules: Reader<RuleSet>;
@@ -13,6 +13,9 @@ export interface NetworkReaders {
   readonly caches: Reader<CniCache>;
   readonly namespaces: Reader<Namespace>;
 }
+
+/** Whether a source takes these remains, which name no owner. On one host, exactly one source does. */
+export type TakesNameless = (resources: readonly Resource[]) => boolean;
 
 export interface NetworkState {
   /** Rules, leases and caches by CNI container ID. */
@@ -29,6 +32,7 @@ export function attributeNetwork(
   host: Snapshot,
   readers: NetworkReaders,
   holderOf: (namespace: Namespace) => string | undefined,
+  takesNameless: TakesNameless = () => true,
 ): NetworkState {
   const [rules, leases, caches] = [host.of(readers.rules), host.of(readers.leases), host.of(readers.caches)];
   const commented = rules.flatMap((set) =>
@@ -77,17 +81,28 @@ export function attributeNetwork(
     if (lease.holder !== '') place(lease, [lease]);
     else if (!holders.has(lease.address)) place(lease, undefined, `address-${lease.address}`);
   }
-  return { byHolder: collate(byHolder), unused: collate(unused) };
+  return {
+    byHolder: collate(byHolder),
+    unused: new Map([...collate(unused)].filter(([, resources]) => takesNameless(resources))),
+  };
 }
 
-/** The verdict on remains that name no owner. The grace supplies the rest of the proof. */
-export const UNUSED: Unwanted = {
-  is: 'unwanted',
-  reason: 'Unused',
-  message: 'it names no owner, and nothing on this host uses it',
-  noun: 'unused remainder',
-  evidence: ['complete listings of this host show no user'],
-  final: false,
-  spare: [],
-  basis: 'unused',
-};
+/** The CNI network that a resource names. */
+export function networkOf(resource: Resource): string | undefined {
+  const { network, tie } = resource as Partial<Lease & RuleSet>;
+  return tie?.by === 'comment' ? tie.network : network;
+}
+
+/** The processes in an owner's namespaces that are not known to be its own. Any runtime may have put a task there. */
+export function occupantsOf(
+  namespaces: readonly Namespace[],
+  containers: readonly Resource[],
+  known: readonly ProcessFacts[],
+): string[] {
+  return namespaces
+    .flatMap(({ processes }) => processes)
+    .filter(
+      ({ pid, container }) => !containers.some(({ id }) => id === container) && !known.some((one) => one.pid === pid),
+    )
+    .map((process) => `process ${process.pid} (${programOf(process)}) runs in its network namespace`);
+}

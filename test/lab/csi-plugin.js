@@ -11,6 +11,7 @@ const [dir, unstaged] = process.argv.slice(2);
 const { root } = protobuf.parse(`syntax = "proto3";
   message Empty {}
   message Info { string name = 1; string vendor_version = 2; }
+  message Plugin { string type = 1; string name = 2; repeated string supported_versions = 4; }
   message Probe { message Flag { bool value = 1; } Flag ready = 1; }
   message Capabilities { message Rpc { int32 type = 1; } message One { Rpc rpc = 1; } repeated One capabilities = 1; }
   message NodeInfo { string node_id = 1; }
@@ -37,24 +38,32 @@ function release({ volumeId, path }) {
 }
 
 const STAGE_UNSTAGE_VOLUME = 1;
+const NAME = 'lab.allocgc.dev';
 const methods = {
-  'Identity/GetPluginInfo': ['Empty', 'Info', () => ({ name: 'lab.allocgc.dev', vendorVersion: '1' })],
-  'Identity/GetPluginCapabilities': ['Empty', 'Empty', () => undefined],
-  'Identity/Probe': ['Empty', 'Probe', () => ({ ready: { value: true } })],
-  'Node/NodeGetInfo': ['Empty', 'NodeInfo', () => ({ nodeId: 'lab' })],
-  'Node/NodeGetCapabilities': [
+  // A kubelet finds it through the same socket.
+  'pluginregistration.Registration/GetInfo': [
+    'Empty',
+    'Plugin',
+    () => ({ type: 'CSIPlugin', name: NAME, supportedVersions: ['1.0.0'] }),
+  ],
+  'pluginregistration.Registration/NotifyRegistrationStatus': ['Empty', 'Empty', () => undefined],
+  'csi.v1.Identity/GetPluginInfo': ['Empty', 'Info', () => ({ name: NAME, vendorVersion: '1' })],
+  'csi.v1.Identity/GetPluginCapabilities': ['Empty', 'Empty', () => undefined],
+  'csi.v1.Identity/Probe': ['Empty', 'Probe', () => ({ ready: { value: true } })],
+  'csi.v1.Node/NodeGetInfo': ['Empty', 'NodeInfo', () => ({ nodeId: 'lab' })],
+  'csi.v1.Node/NodeGetCapabilities': [
     'Empty',
     'Capabilities',
     () => ({ capabilities: unstaged ? [] : [{ rpc: { type: STAGE_UNSTAGE_VOLUME } }] }),
   ],
-  'Node/NodeStageVolume': ['Stage', 'Empty', ({ volumeId, path }) => bind(volume(volumeId), path)],
-  'Node/NodePublishVolume': [
+  'csi.v1.Node/NodeStageVolume': ['Stage', 'Empty', ({ volumeId, path }) => bind(volume(volumeId), path)],
+  'csi.v1.Node/NodePublishVolume': [
     'Publish',
     'Empty',
     ({ volumeId, staging, path }) => bind(staging || volume(volumeId), path),
   ],
-  'Node/NodeUnpublishVolume': ['Release', 'Empty', release],
-  'Node/NodeUnstageVolume': ['Release', 'Empty', release],
+  'csi.v1.Node/NodeUnpublishVolume': ['Release', 'Empty', release],
+  'csi.v1.Node/NodeUnstageVolume': ['Release', 'Empty', release],
 };
 
 const server = new Server();
@@ -74,7 +83,7 @@ for (const [name, [input, output, handle]] of Object.entries(methods)) {
     }
   };
   const encode = (message) => Buffer.from(root.lookupType(output).encode(message).finish());
-  server.register(`/csi.v1.${name}`, answer, encode, (bytes) => root.lookupType(input).decode(bytes), 'unary');
+  server.register(`/${name}`, answer, encode, (bytes) => root.lookupType(input).decode(bytes), 'unary');
 }
 
 const socket = process.env.CSI_ENDPOINT.replace('unix://', '');

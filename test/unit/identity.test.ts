@@ -82,7 +82,11 @@ test("rule 8: allocgc's own allocation is never touched", async () => {
   world.stopAgent();
   orphan(world, first);
   const program = new Program(world);
-  const source = nomadSource(readersOf(world, program), { get: async (path) => world.servers.reply(path) }, first.id);
+  const source = nomadSource(
+    readersOf(world, program),
+    { get: async (path) => world.servers.reply(path) },
+    { ownId: first.id },
+  );
   const options = { graceMs: 0, collect: new Set(DEFAULT_KINDS), named: new Set([first.id]) };
   const { look } = await world.finish(sweep({ ...program.machine, sources: [source] }, options));
   expect([look.surveys[0].judged[0].verdict.reason, world.oracle.changes]).toEqual(['OwnOwner', 0]);

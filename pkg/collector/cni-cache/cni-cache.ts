@@ -15,6 +15,10 @@ export interface CachedResult {
   readonly holder: string;
   /** What it was once given. The addresses may be another's by now, which is why a cached DEL is never replayed. */
   readonly addresses: readonly string[];
+  /** The name of its namespace under /var/run/netns. */
+  readonly namespace?: string;
+  /** A CRI runtime made it for a pod. */
+  readonly forPod?: boolean;
 }
 
 export interface CniCache extends Resource, CachedResult {}
@@ -24,16 +28,26 @@ const cacheFile = z.object({
   containerId: z.string(),
   networkName: z.string(),
   ifName: z.string(),
-  result: z.object({ ips: z.array(z.object({ address: z.string() })).nullish() }).nullish(),
+  cniArgs: z.array(z.array(z.string())).nullish(),
+  result: z
+    .object({
+      ips: z.array(z.object({ address: z.string() })).nullish(),
+      interfaces: z.array(z.object({ sandbox: z.string().optional() })).nullish(),
+    })
+    .nullish(),
 });
 
 /** The parts of a file's name can hold hyphens, so the content decides, and the name must agree with it. */
 export function parseCache(name: string, text: string): CachedResult | undefined {
   try {
-    const { containerId, networkName, ifName, result } = cacheFile.parse(JSON.parse(text));
+    const { containerId, networkName, ifName, cniArgs, result } = cacheFile.parse(JSON.parse(text));
     if (name !== `${networkName}-${containerId}-${ifName}`) return undefined;
     const addresses = (result?.ips ?? []).flatMap(({ address }) => canonicalAddress(address.split('/')[0] ?? '') ?? []);
-    return { network: networkName, holder: containerId, addresses };
+    const namespace = result?.interfaces
+      ?.map(({ sandbox }) => /^(?:\/var)?\/run\/netns\/([^/]+)$/.exec(sandbox ?? '')?.[1])
+      .find(Boolean);
+    const forPod = cniArgs?.some(([key]) => key === 'K8S_POD_UID');
+    return { network: networkName, holder: containerId, addresses, namespace, forPod };
   } catch {
     return undefined;
   }

@@ -1,6 +1,6 @@
-import { readdirSync } from 'node:fs';
+import { type Dirent, readdirSync, unlinkSync } from 'node:fs';
 import { posix } from 'node:path';
-import { unlessAbsent } from '../../host/files.ts';
+import { readSmallFile, unlessAbsent } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
 import { isWithin, mountTable } from '../../host/mounts.ts';
 import { mountsWithin, unmountTree } from '../../host/unmount.ts';
@@ -9,6 +9,8 @@ import type { Resource } from '../../model/resource.ts';
 import { eachOf, listing } from '../batch.ts';
 import { callPlugin, isListening, type PluginCall } from './plugin.ts';
 
+const MAX_RECORD_BYTES = 64 * 1024;
+
 /** A publish or staging path, or an empty directory on the way to one. Its ID is its path on the host. */
 export interface VolumePath extends Resource {
   readonly step: 'unpublish' | 'unstage';
@@ -16,14 +18,18 @@ export interface VolumePath extends Resource {
   readonly mounted: boolean;
   /** Empty directories above it go with it, up to this one, which stays. */
   readonly floor: string;
+  /** The scheduler's own note beside it, which is unlinked once nothing is mounted. */
+  readonly record?: string;
   /** Set by the source. A mounted path without it gets a plain unmount. */
   readonly call?: PluginCall;
 }
 
 /** What a scheduler's layout may look at. It leads through no link. A layout must not list a volume's mount point, which may hang. */
 export interface Tree {
-  /** Directories and mount points by name, and whether there is anything else. */
-  entries(path: string): { readonly folders: readonly string[]; readonly hasFiles: boolean };
+  /** Directories and mount points by name, and all else. */
+  entries(path: string): { readonly folders: readonly string[]; readonly files: readonly string[] };
+  /** A small regular file's text. */
+  read(path: string): string | undefined;
   isMountPoint(path: string): boolean;
   /** At the path or below it. */
   hasMount(path: string): boolean;
@@ -36,10 +42,11 @@ export interface CsiCollector<P extends VolumePath> extends Collector<P> {
 }
 
 export function csiCollector<P extends VolumePath>(host: Host, layout: (tree: Tree) => P[]): CsiCollector<P> {
-  const release = async ({ id, step, mounted, floor, call }: P, signal: AbortSignal): Promise<void> => {
+  const release = async ({ id, step, mounted, floor, record, call }: P, signal: AbortSignal): Promise<void> => {
     if (mounted && call) await callPlugin(step, { ...call, socket: host.at(call.socket) });
     else if (mounted) await unmountTree(host, id, signal);
     if (mountsWithin(id).length > 0) throw new Error(`${id} is still mounted`);
+    if (record !== undefined) unlessAbsent(() => unlinkSync(host.at(record)));
 
     // Safety rule 7: rmdir and nothing else, so whatever was written there without a mount stays.
     const directories: string[] = [];
@@ -62,9 +69,12 @@ export function csiCollector<P extends VolumePath>(host: Host, layout: (tree: Tr
         return layout({
           entries(path) {
             const all = unlessAbsent(() => readdirSync(host.at(path), { withFileTypes: true })) ?? [];
-            const folders = all.filter((entry) => entry.isDirectory() || points.has(`${path}/${entry.name}`));
-            return { folders: folders.map(({ name }) => name), hasFiles: folders.length < all.length };
+            const isFolder = (entry: Dirent): boolean => entry.isDirectory() || points.has(`${path}/${entry.name}`);
+            const namesOf = (folder: boolean): string[] =>
+              all.filter((entry) => isFolder(entry) === folder).map(({ name }) => name);
+            return { folders: namesOf(true), files: namesOf(false) };
           },
+          read: (path) => unlessAbsent(() => readSmallFile(host.at(path), MAX_RECORD_BYTES)) ?? undefined,
           isMountPoint: (path) => points.has(path),
           hasMount: (path) => points.has(path) || [...points].some((point) => isWithin(point, path)),
           note: (text) => observation.note(text),

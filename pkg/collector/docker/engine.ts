@@ -1,10 +1,12 @@
 import { existsSync } from 'node:fs';
+import { setTimeout as sleep } from 'node:timers/promises';
 import type Docker from 'dockerode';
 import type { Host } from '../../host/host.ts';
 import { type ProcessFacts, programOf } from '../../host/processes.ts';
 
 const DEFAULT_SOCKET = '/var/run/docker.sock';
 const RECONNECT_MS = 5000;
+const DETECT_MS = 5000;
 
 /** The local Docker engine, wherever `DOCKER_HOST` says it is. */
 export class Engine {
@@ -20,6 +22,25 @@ export class Engine {
     return this.#address || `unix://${DEFAULT_SOCKET}`;
   }
 
+  /** Where this process finds the socket of a `unix://` address. */
+  socketOf(address: string): string | undefined {
+    const socket = /^unix:\/\/(.*)/.exec(address)?.[1];
+    return socket === undefined ? undefined : this.#host.at(this.#host.resolve(socket || DEFAULT_SOCKET));
+  }
+
+  /** Empty when the engine is in no swarm. */
+  async swarmNodeId(): Promise<string> {
+    const { Swarm } = (await (await this.client()).info()) as { Swarm?: { NodeID?: string } };
+    return Swarm?.NodeID ?? '';
+  }
+
+  /** A stopped engine still shows that in its files. */
+  async isInSwarm(): Promise<boolean> {
+    if (existsSync(this.#host.at(this.#host.resolve('/var/lib/docker/swarm/docker-state.json')))) return true;
+    if (this.isAbsent([])) return false;
+    return Promise.race([this.swarmNodeId().then(Boolean, () => false), sleep(DETECT_MS, false, { ref: false })]);
+  }
+
   /** Safety rule 4: an engine that is merely stopped still has containers, so it is not absent. */
   isAbsent(processes: readonly ProcessFacts[]): boolean {
     const exists = (path: string): boolean => existsSync(this.#host.at(this.#host.resolve(path)));
@@ -30,9 +51,8 @@ export class Engine {
   /** dockerode is large, so it is loaded only on a host that has Docker. */
   client(): Promise<Docker> {
     return (this.#client ??= import('dockerode').then(({ default: Client }) => {
-      const socket = /^unix:\/\/(.*)/.exec(this.address)?.[1];
-      if (socket === undefined) return new Client();
-      return new Client({ socketPath: this.#host.at(this.#host.resolve(socket || DEFAULT_SOCKET)) });
+      const socketPath = this.socketOf(this.address);
+      return socketPath === undefined ? new Client() : new Client({ socketPath });
     }));
   }
 

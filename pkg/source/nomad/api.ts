@@ -1,13 +1,7 @@
 import type { z } from 'zod';
 import { Blind } from '../../model/verdict.ts';
+import { parseBody, type Reply, unexpected } from '../replies.ts';
 import * as schema from './schema.ts';
-
-export interface Reply {
-  readonly status: number;
-  /** By lower-case name. */
-  readonly headers: Readonly<Record<string, string | string[] | undefined>>;
-  readonly body: string;
-}
 
 /** GET, and nothing else (safety rule 10). Throws Blind when there is no reply. */
 export interface Transport {
@@ -100,8 +94,6 @@ const isAbsent = ({ status, body }: Reply, noun: string): boolean =>
 
 const timeOf = ({ headers }: Reply): number => Date.parse(String(headers.date));
 
-const unexpected = (what: string, why: string): Blind => new Blind('UnexpectedReply', `cannot read ${what}: ${why}`);
-
 function same<T extends { ID: string }>(id: string, record: T, what: string): T {
   if (record.ID !== id) throw unexpected(what, 'the reply is about another');
   return record;
@@ -119,16 +111,7 @@ function leaderIndex({ headers }: Reply, what: string): number {
 
 function parse<T>(shape: z.ZodType<T>, reply: Reply, what: string, right: string): T {
   if (reply.status !== 200) throw refusal(reply, what, right);
-  let json: unknown;
-  try {
-    json = JSON.parse(reply.body);
-  } catch {
-    throw unexpected(what, 'the reply is not JSON');
-  }
-  const parsed = shape.safeParse(json);
-  if (parsed.success) return parsed.data;
-  const [issue] = parsed.error.issues;
-  throw unexpected(what, `${issue?.path.join('.').slice(0, 100) || 'the reply'}: ${issue?.message ?? ''}`);
+  return parseBody(shape, reply.body, what);
 }
 
 function refusal({ status, body }: Reply, what: string, right: string): Blind {

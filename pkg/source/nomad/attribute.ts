@@ -5,11 +5,11 @@ import type { Container } from '../../collector/docker/docker.ts';
 import type { Mount } from '../../collector/mount/mount.ts';
 import type { Namespace } from '../../collector/netns/netns.ts';
 import type { Process } from '../../collector/process/process.ts';
-import { programOf } from '../../host/processes.ts';
 import type { Reader, Snapshot } from '../../model/collector.ts';
 import { collate, groupBy } from '../../model/group.ts';
 import type { Holding } from '../../model/owner.ts';
-import { attributeNetwork, type NetworkReaders } from '../network.ts';
+import { attributeNetwork, type NetworkReaders, occupantsOf, type TakesNameless } from '../network.ts';
+import { type UnusedHolding, unusedHolding } from '../verdicts.ts';
 import type { Client } from './client.ts';
 import { homesOf, namespaceHolder, ownedContainer, withNamespace } from './containers.ts';
 import type { NomadVolumePath } from './csi-layout.ts';
@@ -49,14 +49,20 @@ export interface AllocationHolding extends Holding {
   readonly own: boolean;
 }
 
-export type NomadHolding = AllocationHolding | (Holding & { readonly is: 'unused' });
+export type NomadHolding = AllocationHolding | UnusedHolding;
+
+export interface NomadOptions {
+  /** The allocation that allocgc itself runs in, if it does. */
+  readonly ownId?: string;
+  readonly takesNameless?: TakesNameless;
+}
 
 /** Pure: sorts what the host has by allocation. Staging mounts have no one owner, and are left to the verdicts. */
 export function attribute(
   host: Snapshot,
   readers: NomadReaders,
   memos: ReadonlyMap<string, Memo>,
-  ownId: string | undefined,
+  { ownId, takesNameless }: NomadOptions,
 ): NomadHolding[] {
   const [client] = host.of(readers.client);
   const allocDir = client?.allocDir ?? '';
@@ -75,7 +81,7 @@ export function attribute(
 
   const holderOf = namespaceHolder(ownedContainers);
   const namespaces = groupBy(host.of(readers.namespaces), (namespace) => [holderOf(namespace) ?? '']);
-  const network = attributeNetwork(host, readers, holderOf);
+  const network = attributeNetwork(host, readers, holderOf, takesNameless);
 
   const volumes = host.of(readers.volumes);
   const published = groupBy(volumes, ({ holder }) => [holder ?? '']);
@@ -131,25 +137,6 @@ export function attribute(
   const allocations = [...new Set(groups.flatMap((group) => [...group.keys()]))].filter(isAllocationId).map(holding);
   return [
     ...allocations.filter(({ resources, leftStaged }) => resources.length > 0 || leftStaged),
-    ...[...network.unused, ...collate(cgroups.unused)].map(([id, resources]) => ({
-      is: 'unused' as const,
-      owner: { source: NOMAD, id },
-      resources,
-      occupants: [],
-    })),
+    ...[...network.unused, ...collate(cgroups.unused)].map(([id, resources]) => unusedHolding(NOMAD, id, resources)),
   ];
-}
-
-/** Any runtime may have put a task in its network namespace. */
-function occupantsOf(
-  namespaces: readonly Namespace[],
-  containers: readonly Container[],
-  known: readonly Process[],
-): string[] {
-  return namespaces
-    .flatMap(({ processes }) => processes)
-    .filter(
-      ({ pid, container }) => !containers.some(({ id }) => id === container) && !known.some((one) => one.pid === pid),
-    )
-    .map((process) => `process ${process.pid} (${programOf(process)}) runs in its network namespace`);
 }

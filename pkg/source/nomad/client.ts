@@ -65,7 +65,7 @@ function configuredDataDirs(host: Host): string[] {
 }
 
 /** Takes the first kind of evidence that there is: a running client, its helpers, its configuration, the usual places. */
-function detectDataDir(host: Host): string {
+function detectDataDir(host: Host): string | undefined {
   const processes = walkProcesses();
   const clues = [
     () => runningClients(processes).map(({ dataDir }) => dataDir),
@@ -84,11 +84,13 @@ function detectDataDir(host: Host): string {
     }
     if (found[0]) return found[0];
   }
-  throw new Error("found no Nomad client on this host. Give the client's data_dir with --nomad-data-dir.");
+  return undefined;
 }
 
-export function findClientDirs(host: Host, given: Partial<ClientDirs>): ClientDirs {
+/** Undefined when none is given and the host has no client. */
+export function findClientDirs(host: Host, given: Partial<ClientDirs>): ClientDirs | undefined {
   const dataDir = given.dataDir ? host.resolve(posix.resolve(given.dataDir)) : detectDataDir(host);
+  if (dataDir === undefined) return undefined;
   if (!readNodeId(host, dataDir)) {
     throw new Error(
       `--nomad-data-dir: ${dataDir} is no Nomad client's data_dir: it has no node ID in client/client-id`,

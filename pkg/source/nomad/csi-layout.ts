@@ -25,9 +25,10 @@ function leaves(tree: Tree, floor: string, names: readonly string[]): (readonly 
   const path = [floor, ...names].join('/');
   const isUsage = names.length > 1 && USAGE.test(names.at(-1) ?? '');
   if (isUsage && tree.hasMount(path)) return [names];
-  const { folders, hasFiles } =
-    names.length > 0 && tree.isMountPoint(path) ? { folders: [], hasFiles: true } : tree.entries(path);
-  if (names.length > 0 && !hasFiles && folders.length === 0) return [names];
+  // A volume may be mounted here, and is never looked into.
+  const entries = names.length > 0 && tree.isMountPoint(path) ? undefined : tree.entries(path);
+  const folders = entries?.folders ?? [];
+  if (names.length > 0 && entries?.files.length === 0 && folders.length === 0) return [names];
   if (!isUsage && names.length < DEPTH && folders.length > 0) {
     return folders.flatMap((name) => leaves(tree, floor, [...names, name]));
   }

@@ -1,9 +1,9 @@
 import pLimit from 'p-limit';
 import { isRunning } from '../../model/owner.ts';
 import { NEXT_ADDRESS, UNSEEN } from '../../model/resource.ts';
-import type { Claim, Inquiry, Judged, Judgement } from '../../model/source.ts';
-import { causeOf } from '../../model/verdict.ts';
-import { UNUSED } from '../network.ts';
+import { type Claim, condemns, type Inquiry, type Judged, type Judgement } from '../../model/source.ts';
+import { LOOKUPS_AT_ONCE } from '../replies.ts';
+import { judgeUnused, unknown } from '../verdicts.ts';
 import type { Answer, NomadApi } from './api.ts';
 import type { AllocationHolding, NomadHolding, NomadReaders } from './attribute.ts';
 import type { Client } from './client.ts';
@@ -15,8 +15,6 @@ import { isWanted, networkMode, portsOf, volumesOf } from './record.ts';
 import type { Allocation, NodeRecord } from './schema.ts';
 import { type Facts, verdictOf } from './verdict.ts';
 import { type Ruling, Volumes } from './volumes.ts';
-
-const LOOKUPS_AT_ONCE = 8;
 
 export interface Setting {
   readonly client: Client;
@@ -74,7 +72,7 @@ export class Hearing {
     return {
       judged: [
         ...(await Promise.all(heard.map((one) => conclude(one, volumes)))).flat(),
-        ...this.#holdings.filter(({ is }) => is === 'unused').map((holding) => ({ ...holding, verdict: UNUSED })),
+        ...this.#holdings.filter((holding) => holding.is === 'unused').map(judgeUnused),
         ...(await volumes.unused()),
       ],
       claims: [
@@ -94,12 +92,12 @@ export class Hearing {
       if (heard && !this.#condemns(heard)) return heard;
       return await this.#rule(holding, await this.#limit(() => this.#api.allocation(id)));
     } catch (error) {
-      return { holding, verdict: { is: 'unknown', ...causeOf(error, 'UnexpectedReply') }, idle: [] };
+      return { holding, verdict: unknown(error), idle: [] };
     }
   }
 
   #condemns({ verdict, holding, idle }: Heard): boolean {
-    if (verdict.is === 'unwanted') return verdict.spare.length < holding.resources.length || holding.leftStaged;
+    if (verdict.is === 'unwanted') return condemns({ ...holding, verdict }) || holding.leftStaged;
     return idle.length > 0 && this.#inquiry.collect.has(IDLE_HELPER);
   }
 

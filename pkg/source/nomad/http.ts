@@ -1,9 +1,9 @@
 import { Agent } from 'undici';
 import { Blind, messageOf } from '../../model/verdict.ts';
+import { MAX_REPLY_BYTES } from '../replies.ts';
 import type { Transport } from './api.ts';
 import type { Connection } from './connection.ts';
 
-export const MAX_REPLY_BYTES = 128 * 1024 * 1024;
 /** Without a leader, Nomad itself takes about 5 s to say so. */
 const SERVER_TIMEOUT_MS = 10_000;
 const CLIENT_TIMEOUT_MS = 3000;

@@ -1,6 +1,6 @@
 import { z } from 'zod';
 import { isRunning } from '../../model/owner.ts';
-import type { Memos } from '../../model/source.ts';
+import { memoReader } from '../memos.ts';
 import type { Answer } from './api.ts';
 import type { AllocationHolding } from './attribute.ts';
 import { hasEnded, isGivenUp, networkMode, pluginsOf, portsOf } from './record.ts';
@@ -57,28 +57,7 @@ const memo = z.object({
 /** What the ledger keeps about an allocation. */
 export type Memo = z.infer<typeof memo>;
 
-const parsed = new WeakMap<object, Memo>();
-
-/** Throws for a memo that this release cannot read: it may hold a reason not to act. */
-export function recallMemo(stored: unknown): Memo {
-  if (stored === undefined) return { version: 1 };
-  const known = parsed.get(stored as object) ?? memo.parse(stored);
-  parsed.set(stored as object, known);
-  return known;
-}
-
-/** Leaves out the unreadable ones, whose owners will be Unknown. */
-export function readableMemos(memos: Memos): Map<string, Memo> {
-  const readable = new Map<string, Memo>();
-  for (const [id, stored] of memos) {
-    try {
-      readable.set(id, recallMemo(stored));
-    } catch {
-      continue;
-    }
-  }
-  return readable;
-}
+export const { recall: recallMemo, readable: readableMemos } = memoReader<Memo>(memo, { version: 1 });
 
 export interface News {
   readonly answer: Answer;

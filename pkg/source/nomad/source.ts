@@ -1,16 +1,19 @@
 import type { Source } from '../../model/source.ts';
 import { Blind } from '../../model/verdict.ts';
 import { NomadApi, type Transport } from './api.ts';
-import { attribute, NOMAD, type NomadHolding, type NomadReaders } from './attribute.ts';
+import { attribute, NOMAD, type NomadHolding, type NomadOptions, type NomadReaders } from './attribute.ts';
 import { Hearing } from './hearing.ts';
 import { readableMemos } from './memo.ts';
 
-/** @param ownId the allocation that allocgc itself runs in, if it does */
-export function nomadSource(readers: NomadReaders, transport: Transport, ownId?: string): Source<NomadHolding> {
+export function nomadSource(
+  readers: NomadReaders,
+  transport: Transport,
+  options: NomadOptions = {},
+): Source<NomadHolding> {
   return {
     name: NOMAD,
     needs: Object.values(readers),
-    attribute: (host, memos) => attribute(host, readers, readableMemos(memos), ownId),
+    attribute: (host, memos) => attribute(host, readers, readableMemos(memos), options),
     async judge(holdings, inquiry) {
       const [client] = inquiry.host.of(readers.client);
       if (!client) throw new Blind('NoNodeId', 'the Nomad client has no node ID');

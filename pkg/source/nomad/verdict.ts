@@ -1,6 +1,7 @@
 import { isRunning } from '../../model/owner.ts';
 import type { Resource } from '../../model/resource.ts';
 import { type Cause, FORGOTTEN, type Keep, type Unwanted } from '../../model/verdict.ts';
+import { INDEX_REWOUND, keepAndTell, nodeNotReady } from '../verdicts.ts';
 import type { Answer } from './api.ts';
 import type { AllocationHolding } from './attribute.ts';
 import type { Client } from './client.ts';
@@ -31,13 +32,6 @@ export interface Facts {
   /** The client's `gc.container = false`. Undefined when it is not known. */
   readonly keepsContainers?: boolean;
 }
-
-const keepAndTell = (reason: string, message: string): Keep => ({
-  is: 'keep',
-  reason,
-  message,
-  findings: [{ reason, message }],
-});
 
 /** The table of verdicts. Pure; the first row that matches wins. */
 export function verdictOf(facts: Facts): Keep | Unwanted {
@@ -127,11 +121,9 @@ function lacksProof({ holding, memo, client }: Facts): boolean {
 function reasonToHold(verdict: string, { holding, memo, client, thisNode }: Facts): Cause | undefined {
   const hold = (reason: string, message: string): Cause => ({ reason, message });
   if (memo.last?.onlyCopy) return hold('OnlyCopy', 'it still runs, and nothing has replaced it');
-  if (memo.rewound) return hold('IndexRewound', 'it still runs, and the servers have lost state that they once had');
+  if (memo.rewound) return INDEX_REWOUND;
   if (!mayBeStoppedByClient(verdict)) return undefined;
-  if (thisNode?.Status !== 'ready') {
-    return hold('NodeNotReady', `it still runs, and this node is ${thisNode?.Status ?? 'unknown to the server'}`);
-  }
+  if (thisNode?.Status !== 'ready') return nodeNotReady(thisNode?.Status);
   if (!client.agent)
     return hold('ClientDown', 'it still runs, and the Nomad client, which may yet take it back, is down');
   if (hasLogmon(holding)) return undefined;

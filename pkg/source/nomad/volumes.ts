@@ -2,7 +2,8 @@ import { isRunning } from '../../model/owner.ts';
 import { type Resource, UNSEEN } from '../../model/resource.ts';
 import type { Judged } from '../../model/source.ts';
 import { messageOf, type Verdict } from '../../model/verdict.ts';
-import { UNUSED } from '../network.ts';
+import { judgeUnused, unusedHolding } from '../verdicts.ts';
+import { pluginDown, withoutPlugin } from '../volumes.ts';
 import { type AllocationHolding, NOMAD } from './attribute.ts';
 import type { Client } from './client.ts';
 import { type NomadVolumePath, pluginSocket, pluginUse, volumeUse } from './csi-layout.ts';
@@ -89,12 +90,10 @@ export class Volumes {
     return Promise.all(
       this.#released
         .filter(({ heir }) => !heir)
-        .map(async ({ path }) => ({
-          owner: { source: NOMAD, id: `${path.plugin}/${path.relative}` },
-          resources: [path.mounted ? await this.#prepare(path, await this.#learn(path, undefined)) : path],
-          occupants: [],
-          verdict: UNUSED,
-        })),
+        .map(async ({ path }) => {
+          const ready = path.mounted ? await this.#prepare(path, await this.#learn(path, undefined)) : path;
+          return judgeUnused(unusedHolding(NOMAD, `${path.plugin}/${path.relative}`, [ready]));
+        }),
     );
   }
 
@@ -127,15 +126,14 @@ export class Volumes {
     { externalId, why }: { externalId?: string; why?: string },
   ): Promise<NomadVolumePath> {
     if (!path.mounted) return path;
-    const untold = (reason: string, message: string): NomadVolumePath => ({
-      ...path,
-      detail: `${path.detail}; the plugin is not told`,
-      needsApproval: { reason, message: `${message}. An approval unmounts it without telling the plugin` },
-    });
     const plugin = await this.#findPlugin(path.plugin);
-    if (!plugin) return untold('PluginDown', `the CSI plugin ${path.plugin} is not running here`);
+    if (!plugin) return pluginDown(path, path.plugin);
     if (externalId === undefined) {
-      return untold('VolumeUnknown', `the external ID of volume ${path.volume ?? ''} cannot be learnt: ${why ?? ''}`);
+      return withoutPlugin(
+        path,
+        'VolumeUnknown',
+        `the external ID of volume ${path.volume ?? ''} cannot be learnt: ${why ?? ''}`,
+      );
     }
     return {
       ...path,

@@ -14,9 +14,8 @@ scenario(
     const raw = await nomad.run(scriptJob('raw', 'raw_exec', script(200)));
     const stopped = await nomad.run(scriptJob('stopped', 'exec', script(300)));
     await nomad.stopJob('stopped');
-    await until(
-      'the stop has settled',
-      async () => (await scan(host)).stderr === 'nomad: no leaks; left alone: 2 wanted\n',
+    await until('the stop has settled', async () =>
+      (await scan(host)).stderr.endsWith('nomad: no leaks; left alone: 2 wanted\n'),
     );
     expect(await mountsNaming(host, stopped)).toHaveLength(3);
 

@@ -1,0 +1,103 @@
+import { cgroupCollector } from '../../pkg/collector/cgroup/cgroup.ts';
+import { cniCacheCollector } from '../../pkg/collector/cni-cache/cni-cache.ts';
+import { cri } from '../../pkg/collector/cri/cri.ts';
+import { csiCollector } from '../../pkg/collector/csi/csi.ts';
+import { directoryCollector } from '../../pkg/collector/directory/directory.ts';
+import { dockerCollector } from '../../pkg/collector/docker/docker.ts';
+import type { Engine } from '../../pkg/collector/docker/engine.ts';
+import { ipamCollector } from '../../pkg/collector/ipam/ipam.ts';
+import { iptablesCollector } from '../../pkg/collector/iptables/iptables.ts';
+import { mountCollector } from '../../pkg/collector/mount/mount.ts';
+import { netnsCollector } from '../../pkg/collector/netns/netns.ts';
+import { processCollector } from '../../pkg/collector/process/process.ts';
+import type { Config } from '../../pkg/config/settings.ts';
+import type { Host } from '../../pkg/host/host.ts';
+import type { Source } from '../../pkg/model/source.ts';
+import { connectToKubernetes } from '../../pkg/source/kubernetes/connection.ts';
+import { kubeletCsiLayout } from '../../pkg/source/kubernetes/csi-layout.ts';
+import { findKubelet, kubeletReader, pluginFinder } from '../../pkg/source/kubernetes/kubelet.ts';
+import { kubernetesSource } from '../../pkg/source/kubernetes/source.ts';
+import { networkOf, type TakesNameless } from '../../pkg/source/network.ts';
+import { clientReader, findClientDirs } from '../../pkg/source/nomad/client.ts';
+import { readConnection } from '../../pkg/source/nomad/connection.ts';
+import { csiLayout } from '../../pkg/source/nomad/csi-layout.ts';
+import { httpTransport } from '../../pkg/source/nomad/http.ts';
+import { nomadSource } from '../../pkg/source/nomad/source.ts';
+import { CGROUP_PARENTS, NOMAD_INTEREST } from '../../pkg/source/nomad/tasks.ts';
+import { memberReader, swarmManagers } from '../../pkg/source/swarm/managers.ts';
+import { swarmSource } from '../../pkg/source/swarm/source.ts';
+import { nodeName } from './invocation.ts';
+
+type Name = NonNullable<Config['source']>[number];
+
+const NO_NOMAD = "found no Nomad client on this host. Give the client's data_dir with --nomad-data-dir.";
+const NO_SCHEDULER =
+  'found no Nomad client, Swarm engine or kubelet on this host. Name one with --source, and a Nomad client with --nomad-data-dir.';
+
+/** Beside Kubernetes, Nomad gets the remains that name no owner unless they lie in a network that is not its bridge's. */
+const inNomadsNetwork: TakesNameless = (resources) => resources.every((one) => (networkOf(one) ?? 'nomad') === 'nomad');
+
+/** Wires up the sources that `--source` names, or else those that the host has. They share one set of collectors. */
+export async function createSources(config: Config, host: Host, engine: Engine): Promise<Source[]> {
+  const { env } = process;
+  const mayUse = (name: Name): boolean => config.source?.includes(name) ?? true;
+  const uses = (name: Name, found: boolean): boolean => config.source?.includes(name) ?? found;
+
+  const connection = mayUse('nomad') ? readConnection(env) : undefined;
+  const dirs = connection && findClientDirs(host, { dataDir: config.nomadDataDir, allocDir: config.nomadAllocDir });
+  if (uses('nomad', false) && !dirs) throw new Error(NO_NOMAD);
+  const kubelet = mayUse('kubernetes')
+    ? findKubelet(host, { root: config.kubeletRoot, criEndpoint: config.criEndpoint })
+    : undefined;
+  const hasKubernetes = uses('kubernetes', kubelet?.present === true);
+  const hasSwarm = uses('swarm', config.swarmManager !== undefined || (mayUse('swarm') && (await engine.isInSwarm())));
+
+  const processes = processCollector(NOMAD_INTEREST);
+  const containers = dockerCollector(engine);
+  const shared = {
+    processes,
+    rules: iptablesCollector(host),
+    leases: ipamCollector(host),
+    caches: cniCacheCollector(host),
+    namespaces: netnsCollector(host),
+    mounts: mountCollector(host),
+  };
+
+  const sources: Source[] = [];
+  if (dirs) {
+    const readers = {
+      ...shared,
+      client: clientReader(host, dirs),
+      containers,
+      volumes: csiCollector(host, csiLayout(dirs.dataDir)),
+      cgroups: cgroupCollector(host, CGROUP_PARENTS),
+      directories: directoryCollector(host, dirs.allocDir),
+    };
+    const options = { ownId: env.NOMAD_ALLOC_ID, takesNameless: hasKubernetes ? inNomadsNetwork : undefined };
+    sources.push(nomadSource(readers, httpTransport(connection), options));
+  }
+  if (hasSwarm) {
+    const readers = { processes, containers, member: memberReader(engine) };
+    sources.push(swarmSource(readers, swarmManagers(config.swarmManager, engine, env)));
+  }
+  if (kubelet && hasKubernetes) {
+    const { root, criEndpoint } = kubelet;
+    const readers = {
+      ...shared,
+      ...cri(host, criEndpoint),
+      kubelet: kubeletReader(root),
+      volumes: csiCollector(host, kubeletCsiLayout(root)),
+    };
+    sources.push(
+      kubernetesSource(readers, {
+        // The kubelet's own default.
+        nodeName: config.nodeName ?? nodeName(config).toLowerCase(),
+        get: await connectToKubernetes(config.kubeconfig, env),
+        findPlugin: pluginFinder(host, root),
+        takesNameless: (resources) => !dirs || !inNomadsNetwork(resources),
+      }),
+    );
+  }
+  if (sources.length === 0) throw new Error(NO_SCHEDULER);
+  return sources;
+}

@@ -1,0 +1,65 @@
+import { open } from 'node:fs/promises';
+import { posix } from 'node:path';
+import type { Root } from 'protobufjs';
+
+const MAX_MESSAGE_BYTES = 128 * 1024 * 1024;
+
+/** A socket's address holds 107 bytes, which a path under a data directory can exceed. A descriptor's path never does. */
+export async function throughDescriptor<T>(socket: string, use: (address: string) => Promise<T>): Promise<T> {
+  const directory = await open(posix.dirname(socket), 'r');
+  try {
+    return await use(`/proc/self/fd/${directory.fd}/${posix.basename(socket)}`);
+  } finally {
+    await directory.close();
+  }
+}
+
+export interface Call {
+  readonly socket: string;
+  readonly method: string;
+  /** The names of the request's and the reply's message. */
+  readonly types: readonly [request: string, reply: string];
+  readonly request: object;
+  readonly timeoutMs: number;
+}
+
+export class CallFailed extends Error {
+  readonly code: number;
+
+  constructor(method: string, code: number, message: string) {
+    super(`${method}: ${message.slice(0, 300)}`);
+    this.code = code;
+  }
+}
+
+export const GRPC = { deadlineExceeded: 4, notFound: 5 };
+
+/**
+ * A gRPC service on Unix sockets. The libraries are large, so they are loaded with the first call.
+ * @param messages proto3 definitions of just the fields that are used
+ */
+export function grpcService(service: string, messages: string): (call: Call) => Promise<unknown> {
+  let root: Root | undefined;
+  return async ({ socket, method, types, request, timeoutMs }) => {
+    const [grpc, { default: protobuf }] = await Promise.all([import('@grpc/grpc-js'), import('protobufjs')]);
+    root ??= protobuf.parse(`syntax = "proto3"; message Empty {} ${messages}`).root;
+    const [input, output] = [root.lookupType(types[0]), root.lookupType(types[1])];
+    const encode = (message: object): Buffer => Buffer.from(input.encode(message).finish());
+    const decode = (bytes: Buffer): unknown => output.toObject(output.decode(bytes), { defaults: true });
+
+    return throughDescriptor(socket, (address) => {
+      const client = new grpc.Client(`unix://${address}`, grpc.credentials.createInsecure(), {
+        // Descriptor numbers come round again, so no connection may be shared by its address.
+        'grpc.use_local_subchannel_pool': 1,
+        'grpc.enable_http_proxy': 0,
+        'grpc.max_receive_message_length': MAX_MESSAGE_BYTES,
+      });
+      return new Promise((resolve, reject) => {
+        const options = { deadline: Date.now() + timeoutMs };
+        client.makeUnaryRequest(`/${service}/${method}`, encode, decode, request, options, (error, reply) =>
+          error ? reject(new CallFailed(method, error.code, error.message)) : resolve(reply),
+        );
+      }).finally(() => client.close());
+    });
+  };
+}

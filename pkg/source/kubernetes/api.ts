@@ -1,0 +1,121 @@
+import { z } from 'zod';
+import { Blind } from '../../model/verdict.ts';
+import { type Get, parseBody, type Reply, unexpected } from '../replies.ts';
+
+const container = z.object({
+  name: z.string(),
+  restartPolicy: z.string().optional(),
+  ports: z
+    .array(
+      z.object({ hostPort: z.number().optional(), hostIP: z.string().optional(), protocol: z.string().optional() }),
+    )
+    .optional(),
+  volumeMounts: z.array(z.object({ mountPropagation: z.string().optional() })).optional(),
+});
+
+/** Only what the verdicts need. The rest of a pod, with its environment, is dropped as it is read. */
+const pod = z.object({
+  metadata: z.object({
+    uid: z.string(),
+    name: z.string(),
+    namespace: z.string(),
+    resourceVersion: z.string(),
+    deletionTimestamp: z.string().nullish(),
+    deletionGracePeriodSeconds: z.number().nullish(),
+  }),
+  spec: z.object({
+    nodeName: z.string().optional(),
+    terminationGracePeriodSeconds: z.number().optional(),
+    containers: z.array(container),
+    initContainers: z.array(container).optional(),
+    volumes: z
+      .array(z.object({ persistentVolumeClaim: z.unknown().optional(), ephemeral: z.unknown().optional() }))
+      .optional(),
+  }),
+  status: z.object({ phase: z.string().optional() }).optional(),
+});
+
+const podList = z.object({
+  kind: z.literal('PodList'),
+  metadata: z.object({ resourceVersion: z.string(), continue: z.literal('').optional() }),
+  items: z.array(pod),
+});
+
+const node = z.object({
+  status: z.object({
+    conditions: z.array(z.object({ type: z.string(), status: z.string() })).optional(),
+    addresses: z.array(z.object({ address: z.string() })).optional(),
+    nodeInfo: z.object({ bootID: z.string() }).optional(),
+  }),
+});
+
+const absence = z.object({
+  kind: z.literal('Status'),
+  reason: z.literal('NotFound'),
+  details: z.object({ name: z.string() }),
+});
+
+export type Pod = z.infer<typeof pod>;
+export type KubernetesNode = z.infer<typeof node>;
+
+export interface Pods {
+  readonly items: readonly Pod[];
+  readonly version: number;
+  readonly serverTimeMs: number;
+}
+
+/** The questions of one look. None names a resource version, so every answer is a consistent read. */
+export class KubernetesApi {
+  readonly #get: (path: string) => Promise<Reply>;
+
+  constructor(get: Get, signal: AbortSignal) {
+    this.#get = (path) => get(`/api/v1/${path}`, signal);
+  }
+
+  async clusterId(): Promise<string> {
+    const shape = z.object({ metadata: z.object({ uid: z.string().min(1) }) });
+    return parse(shape, await this.#get('namespaces/kube-system'), 'the namespace kube-system').metadata.uid;
+  }
+
+  /** Undefined when there is no such node. */
+  async node(name: string): Promise<KubernetesNode | undefined> {
+    const reply = await this.#get(`nodes/${encodeURIComponent(name)}`);
+    return isAbsent(reply) ? undefined : parse(node, reply, `node ${name}`);
+  }
+
+  /** Whole, or refused: a list is never filtered by permission. */
+  async podsOn(nodeName: string): Promise<Pods> {
+    const reply = await this.#get(`pods?fieldSelector=${encodeURIComponent(`spec.nodeName=${nodeName}`)}`);
+    const { items, metadata } = parse(podList, reply, "this node's pods");
+    return { items, version: Number(metadata.resourceVersion), serverTimeMs: Date.parse(String(reply.headers.date)) };
+  }
+
+  /** Safety rule 1. Names are reused, so a pod of that name with another UID is an absence too. */
+  async pod(namespace: string, name: string, uid: string): Promise<Pod | undefined> {
+    const reply = await this.#get(`namespaces/${encodeURIComponent(namespace)}/pods/${encodeURIComponent(name)}`);
+    const record = isAbsent(reply) ? undefined : parse(pod, reply, `pod ${namespace}/${name}`);
+    return record?.metadata.uid === uid ? record : undefined;
+  }
+}
+
+/** A proxy's 404, or that of an unknown route, names no object. */
+function isAbsent({ status, body }: Reply): boolean {
+  try {
+    return status === 404 && absence.safeParse(JSON.parse(body)).success;
+  } catch {
+    return false;
+  }
+}
+
+function parse<T>(shape: z.ZodType<T>, { status, body }: Reply, what: string): T {
+  if (status === 200) return parseBody(shape, body, what);
+  if (status === 401)
+    throw new Blind('Forbidden', `cannot read ${what}: the API server does not accept the credentials`);
+  if (status === 403) {
+    throw new Blind(
+      'Forbidden',
+      `cannot read ${what}: the account needs get on nodes, pods and namespaces, and list on pods`,
+    );
+  }
+  throw unexpected(what, `status ${status}: ${body.trim().slice(0, 200)}`);
+}

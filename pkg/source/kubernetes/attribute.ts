@@ -1,0 +1,152 @@
+import type { PodContainer } from '../../collector/cri/cri.ts';
+import type { Mount } from '../../collector/mount/mount.ts';
+import type { Namespace } from '../../collector/netns/netns.ts';
+import type { Process } from '../../collector/process/process.ts';
+import type { Reader, Snapshot } from '../../model/collector.ts';
+import { collate, groupBy } from '../../model/group.ts';
+import type { Holding } from '../../model/owner.ts';
+import { type Resource, resourceKey } from '../../model/resource.ts';
+import { attributeNetwork, type NetworkReaders, networkOf, occupantsOf, type TakesNameless } from '../network.ts';
+import { type UnusedHolding, unusedHolding } from '../verdicts.ts';
+import type { PodVolumePath } from './csi-layout.ts';
+import type { Kubelet } from './kubelet.ts';
+import type { Memo } from './memo.ts';
+
+export const KUBERNETES = 'kubernetes';
+/** The API server's. The kubelet gives a static pod a hash without hyphens. */
+const POD_UID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
+const SANDBOX_ID = /^[0-9a-f]{64}$/;
+
+export interface KubernetesReaders extends NetworkReaders {
+  readonly kubelet: Reader<Kubelet>;
+  readonly containers: Reader<PodContainer>;
+  readonly networks: Reader<string>;
+  readonly processes: Reader<Process>;
+  readonly volumes: Reader<PodVolumePath>;
+  readonly mounts: Reader<Mount>;
+}
+
+/** What the host shows of one pod. */
+export interface PodHolding extends Holding {
+  readonly is: 'pod';
+  readonly containers: readonly PodContainer[];
+  readonly sandboxes: readonly string[];
+  readonly published: readonly PodVolumePath[];
+  /** The kubelet runs it from a file or a URL, whatever the API server says. */
+  readonly isStatic: boolean;
+  /** A mount or volume of it lies under this kubelet's root. */
+  readonly isHere: boolean;
+  /** allocgc itself runs in it. */
+  readonly own: boolean;
+}
+
+export type KubernetesHolding = PodHolding | UnusedHolding;
+
+/** Pure: sorts what the host has by pod. Staging mounts have no one owner, and are left to the verdicts. */
+export function attribute(
+  host: Snapshot,
+  readers: KubernetesReaders,
+  memos: ReadonlyMap<string, Memo>,
+  takesNameless: TakesNameless,
+): KubernetesHolding[] {
+  const all = host.of(readers.containers);
+  const containers = groupBy(all, ({ pod }) => [pod.uid]);
+  const sandboxIds = new Set(all.filter(({ step }) => step === 'sandbox').map(({ id }) => id));
+  const self = host.of(readers.processes).find((process) => process.self);
+
+  // An empty namespace is a sandbox's when its CNI result names it.
+  const cachedAt = new Map(host.of(readers.caches).map(({ namespace, holder }) => [namespace, holder]));
+  const holderOf = ({ name, processes }: Namespace): string | undefined =>
+    processes.find(({ container }) => sandboxIds.has(container ?? ''))?.container ??
+    (name !== undefined && processes.length === 0 ? cachedAt.get(name) : undefined);
+  const namespaces = groupBy(host.of(readers.namespaces), (namespace) => [holderOf(namespace) ?? '']);
+  const network = attributeNetwork(host, readers, holderOf, takesNameless);
+  const networkState = (sandbox: string): Resource[] => [
+    ...(sandboxIds.has(sandbox) ? [] : (namespaces.get(sandbox) ?? [])),
+    ...(network.byHolder.get(sandbox) ?? []),
+  ];
+
+  const volumes = host.of(readers.volumes);
+  const published = groupBy(volumes, ({ holder }) => [holder ?? '']);
+  const mounts = podMounts(host.of(readers.mounts), host.of(readers.kubelet)[0]?.root ?? '');
+
+  const holding = (id: string): PodHolding => {
+    const owned = containers.get(id) ?? [];
+    const present = owned.filter(({ step }) => step === 'sandbox').map((sandbox) => sandbox.id);
+    // While a pod has a sandbox, its vanished ones are nobody's. Once it has none, their remains are the last of it.
+    const sandboxes =
+      present.length > 0 ? present : (memos.get(id)?.sandboxes ?? []).filter((one) => networkState(one).length > 0);
+    const files = [...(published.get(id) ?? []), ...(mounts.get(id) ?? [])];
+    const { name, namespace } = owned[0]?.pod ?? memos.get(id)?.placed ?? {};
+    return {
+      is: 'pod',
+      owner: { source: KUBERNETES, id, name, namespace },
+      resources: [
+        ...owned.map((one) => covering(one, namespaces.get(one.id) ?? [])),
+        ...sandboxes.flatMap(networkState),
+        ...files,
+      ],
+      occupants: occupantsOf(
+        present.flatMap((sandbox) => namespaces.get(sandbox) ?? []),
+        owned,
+        [],
+      ),
+      containers: owned,
+      sandboxes,
+      published: published.get(id) ?? [],
+      isStatic:
+        !POD_UID.test(id) ||
+        owned.some(({ annotations }) => (annotations['kubernetes.io/config.source'] ?? 'api') !== 'api'),
+      isHere: files.length > 0,
+      own: owned.some((one) => one.id === self?.container),
+    };
+  };
+
+  const isStaged = (use: string): boolean => published.get('')?.some(({ volume }) => volume?.use === use) ?? false;
+  const pods = [...new Set([...containers.keys(), ...published.keys(), ...mounts.keys(), ...memos.keys()])]
+    .filter(Boolean)
+    .map(holding)
+    .filter(({ owner, resources }) => resources.length > 0 || memos.get(owner.id)?.volumes?.some(isStaged));
+
+  const spokenFor = new Set(pods.flatMap(({ sandboxes }) => sandboxes));
+  const podNetworks = new Set([
+    ...host.of(readers.networks),
+    ...host.of(readers.caches).flatMap((cache) => (cache.forPod || sandboxIds.has(cache.holder) ? cache.network : [])),
+  ]);
+  const inhabited = host.of(readers.namespaces).filter(({ processes }) => processes.length > 0);
+  const heldAddresses = new Set(inhabited.flatMap(({ addresses }) => addresses));
+  // Podman and nerdctl have IDs of the same form, and a sandbox that is being made is not listed yet.
+  const hasVanished = (id: string, resources: readonly Resource[]): boolean =>
+    SANDBOX_ID.test(id) &&
+    !spokenFor.has(id) &&
+    resources.some((resource) => podNetworks.has(networkOf(resource) ?? '')) &&
+    !resources.some(
+      ({ kind, uses }) => kind === 'ip-lease' && uses?.some((use) => heldAddresses.has(use.slice('ip:'.length))),
+    );
+
+  return [
+    ...pods,
+    ...[...network.byHolder]
+      .filter(([id, resources]) => hasVanished(id, resources))
+      .map(([id]) => unusedHolding(KUBERNETES, `sandbox-${id}`, networkState(id))),
+    ...[...network.unused].map(([id, resources]) => unusedHolding(KUBERNETES, id, resources)),
+  ];
+}
+
+/** The runtime removes a sandbox's namespace with it, and until then its addresses are the sandbox's. */
+const covering = (container: PodContainer, namespaces: readonly Namespace[]): PodContainer =>
+  namespaces.length === 0
+    ? container
+    : { ...container, uses: namespaces.flatMap(({ uses }) => uses ?? []), covers: namespaces.map(resourceKey) };
+
+/** Mounts under `pods/<UID>`, but for those of CSI. A subpath holds its volume open, so it goes before that is unstaged. */
+function podMounts(mounts: readonly Mount[], root: string): Map<string, Mount[]> {
+  const prefix = `${root}/pods/`;
+  return collate(
+    mounts.flatMap((mount): [string, Mount][] => {
+      const [uid, area, plugin] = mount.id.startsWith(prefix) ? mount.id.slice(prefix.length).split('/') : [];
+      if (!uid || (area === 'volumes' && plugin === 'kubernetes.io~csi')) return [];
+      return [[uid, area === 'volume-subpaths' ? { ...mount, step: 'unpublish' } : mount]];
+    }),
+  );
+}

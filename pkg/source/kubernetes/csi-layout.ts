@@ -1,0 +1,80 @@
+import { z } from 'zod';
+import type { Tree, VolumePath } from '../../collector/csi/csi.ts';
+
+const RECORD = 'vol_data.json';
+const record = z.object({ driverName: z.string().regex(/^[\w][\w.-]*$/), volumeHandle: z.string().min(1) });
+
+/** Held by every mounted volume, and so a veto on whatever may be a CSI plugin. */
+export const NEEDS_PLUGIN = 'kubernetes-csi-plugin';
+
+export interface PodVolumePath extends VolumePath {
+  /** The pod that it is published for. A staging path has none. */
+  readonly holder?: string;
+  /** From the kubelet's record beside it. Absent when that cannot be read. */
+  readonly volume?: { readonly driver: string; readonly handle: string; readonly use: string };
+}
+
+function readVolume(tree: Tree, directory: string): PodVolumePath['volume'] {
+  try {
+    const { driverName: driver, volumeHandle: handle } = record.parse(
+      JSON.parse(tree.read(`${directory}/${RECORD}`) ?? ''),
+    );
+    return { driver, handle, use: `volume:${driver}/${handle}` };
+  } catch {
+    return undefined;
+  }
+}
+
+function pathIn(tree: Tree, directory: string, floor: string, holder?: string): PodVolumePath[] {
+  const id = `${directory}/${holder ? 'mount' : 'globalmount'}`;
+  const mounted = tree.hasMount(id);
+  const inner = mounted ? undefined : tree.entries(id);
+  const { folders, files } = tree.entries(directory);
+  if (
+    inner &&
+    [...inner.folders, ...inner.files, ...folders.slice(1), ...files.filter((name) => name !== RECORD)].length > 0
+  ) {
+    tree.note(`${directory} is not as the kubelet leaves it, or holds files, and is left alone`);
+    return [];
+  }
+  const volume = readVolume(tree, directory);
+  return [
+    {
+      kind: 'csi-mount',
+      id,
+      detail: mounted
+        ? `volume ${volume?.handle ?? 'unknown'} of plugin ${volume?.driver ?? 'unknown'}`
+        : 'an empty directory',
+      step: holder ? 'unpublish' : 'unstage',
+      uses: [...(mounted ? [NEEDS_PLUGIN] : []), ...(holder && volume ? [volume.use] : [])],
+      mounted,
+      floor,
+      record: `${directory}/${RECORD}`,
+      holder,
+      volume,
+    },
+  ];
+}
+
+/** Staging is under `<driver>/<hash>` from Kubernetes 1.24, and under `pv/<name>` before. */
+export const kubeletCsiLayout =
+  (root: string) =>
+  (tree: Tree): PodVolumePath[] => {
+    const below = (path: string): string[] =>
+      tree.entries(path).folders.filter((name) => !tree.isMountPoint(`${path}/${name}`));
+    const [pods, staging] = [`${root}/pods`, `${root}/plugins/kubernetes.io/csi`];
+    const published = below(pods).flatMap((uid) => {
+      const volumes = `${pods}/${uid}/volumes/kubernetes.io~csi`;
+      const isThere =
+        below(`${pods}/${uid}`).includes('volumes') && below(`${pods}/${uid}/volumes`).includes('kubernetes.io~csi');
+      return isThere ? below(volumes).flatMap((name) => pathIn(tree, `${volumes}/${name}`, pods, uid)) : [];
+    });
+    const staged = below(staging)
+      .filter((driver) => driver !== 'volumeDevices')
+      .flatMap((driver) =>
+        below(`${staging}/${driver}`).flatMap((name) =>
+          pathIn(tree, `${staging}/${driver}/${name}`, `${staging}/${driver}`),
+        ),
+      );
+    return [...published, ...staged];
+  };

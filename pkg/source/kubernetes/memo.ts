@@ -1,0 +1,59 @@
+import { z } from 'zod';
+import { memoReader } from '../memos.ts';
+import type { Pod } from './api.ts';
+
+const DEFAULT_TERMINATION_S = 30;
+
+const memo = z.object({
+  version: z.literal(1),
+  /** From its last record, if this cluster ever placed it here. */
+  placed: z
+    .object({
+      name: z.string(),
+      namespace: z.string(),
+      resourceVersion: z.number(),
+      terminationMs: z.number(),
+      sidecars: z.array(z.string()),
+      /** It can mount into the host, as a CSI plugin must. */
+      mounter: z.boolean(),
+    })
+    .optional(),
+  /** Its sandboxes, whose network may outlast them. */
+  sandboxes: z.array(z.string()).readonly().optional(),
+  /** The volumes that it published, whose staging may outlast that. */
+  volumes: z.array(z.string()).readonly().optional(),
+  /** Its absence was once answered from before its record. */
+  rewound: z.boolean().optional(),
+});
+
+/** What the ledger keeps about a pod. */
+export type Memo = z.infer<typeof memo>;
+
+export const { recall: recallMemo, readable: readableMemos } = memoReader<Memo>(memo, { version: 1 });
+
+export function summarise({ metadata, spec }: Pod): Memo['placed'] {
+  const all = [...spec.containers, ...(spec.initContainers ?? [])];
+  // A forced deletion sets its own period to 0, which says nothing of what the containers need.
+  const seconds = Math.max(
+    spec.terminationGracePeriodSeconds ?? DEFAULT_TERMINATION_S,
+    metadata.deletionGracePeriodSeconds ?? 0,
+  );
+  return {
+    name: metadata.name,
+    namespace: metadata.namespace,
+    resourceVersion: Number(metadata.resourceVersion) || 0,
+    terminationMs: seconds * 1000,
+    sidecars: (spec.initContainers ?? [])
+      .filter(({ restartPolicy }) => restartPolicy === 'Always')
+      .map(({ name }) => name),
+    mounter: all.some(({ volumeMounts }) =>
+      volumeMounts?.some(({ mountPropagation }) => mountPropagation === 'Bidirectional'),
+    ),
+  };
+}
+
+/** The kubelet notes the period on each container, for when the record has gone. */
+export function terminationMs({ placed }: Memo, annotations: readonly Readonly<Record<string, string>>[]): number {
+  const noted = annotations.map((one) => Number(one['io.kubernetes.pod.terminationGracePeriod'])).find(Number.isFinite);
+  return placed?.terminationMs ?? (noted ?? DEFAULT_TERMINATION_S) * 1000;
+}

@@ -1,0 +1,101 @@
+import { isRunning } from '../../model/owner.ts';
+import { type Cause, FORGOTTEN, type Keep, type Unwanted } from '../../model/verdict.ts';
+import { INDEX_REWOUND, keep, keepAndTell, nodeNotReady } from '../verdicts.ts';
+import type { KubernetesNode, Pod } from './api.ts';
+import type { PodHolding } from './attribute.ts';
+import type { Kubelet } from './kubelet.ts';
+import { type Memo, terminationMs } from './memo.ts';
+
+/** A live kubelet goes first. It collects containers once a minute. */
+const KUBELETS_TURN_MS = 3 * 60_000;
+const STUCK_MS = 5 * 60_000;
+const TIER = { main: 1, sidecar: 2 };
+
+export interface Facts {
+  readonly holding: PodHolding;
+  readonly record: Pod | undefined;
+  /** Already updated with the record. */
+  readonly memo: Memo;
+  readonly kubelet: Kubelet;
+  /** Undefined: there is no such Node. */
+  readonly node: KubernetesNode | undefined;
+  readonly serverTimeMs: number;
+}
+
+export const STATIC = keep({ reason: 'Wanted', message: 'it is a static pod' });
+
+const isReady = ({ status }: KubernetesNode): boolean =>
+  status.conditions?.some((condition) => condition.type === 'Ready' && condition.status === 'True') ?? false;
+
+const stateOf = (node: KubernetesNode | undefined): string | undefined =>
+  node && (isReady(node) ? 'ready' : 'not ready');
+
+function serversWord({ record, memo, node }: Facts): Cause {
+  const deleted = { reason: 'NodeDeleted', message: 'its node was deleted' };
+  if (!record)
+    return memo.placed && !node ? deleted : { reason: FORGOTTEN, message: 'the API server knows no such pod' };
+  if (!record.metadata.deletionTimestamp) {
+    return { reason: 'Wanted', message: `the API server has it, and it is ${record.status?.phase ?? 'new'}` };
+  }
+  if (!node) return deleted;
+  if (!isReady(node)) return { reason: 'Lost', message: 'it was deleted while its node is not ready' };
+  return { reason: 'Stopping', message: 'it was deleted, and has yet to end' };
+}
+
+function stuckStopping({ record, serverTimeMs }: Facts): Cause[] {
+  const { deletionTimestamp, namespace = '', name = '' } = record?.metadata ?? {};
+  if (!(serverTimeMs - Date.parse(deletionTimestamp ?? '') > STUCK_MS)) return [];
+  const message = `it should have ended long ago; \`kubectl describe pod --namespace ${namespace} ${name}\` shows why not`;
+  return [{ reason: 'StuckStopping', message }];
+}
+
+/** The table of verdicts. Pure; the first row that matches wins. */
+export function verdictOf(facts: Facts): Keep | Unwanted {
+  const { holding, record, memo, kubelet, node } = facts;
+  const said = serversWord(facts);
+  if (said.reason === 'Wanted' || said.reason === 'Stopping') return { ...keep(said), findings: stuckStopping(facts) };
+  if (holding.own) return keepAndTell('OwnOwner', `${said.message}, but allocgc itself runs in it`);
+  const running = isRunning(holding);
+  if (running && !memo.placed && !holding.isHere) {
+    return keepAndTell('Unproven', `${said.message}, but nothing shows that it is this kubelet's`);
+  }
+
+  const held = running ? reasonToHold(said.reason, facts) : undefined;
+  const timeoutMs = terminationMs(
+    memo,
+    holding.containers.map(({ annotations }) => annotations),
+  );
+  const tierOf = (name: string): number => (memo.placed?.sidecars.includes(name) ? TIER.sidecar : TIER.main);
+  return {
+    is: 'unwanted',
+    reason: said.reason,
+    message: kubelet.process && !held ? `${said.message}; the kubelet gets its turn first` : said.message,
+    noun: 'deleted pod',
+    evidence: [
+      record
+        ? `its record is marked for deletion at ${record.metadata.deletionTimestamp ?? ''}`
+        : 'the API server has no pod of its UID',
+      `this node is ${stateOf(node) ?? 'unknown to the API server'}`,
+      `the kubelet is ${kubelet.process ? 'running' : 'down'}`,
+    ],
+    final: false,
+    spare: [],
+    held,
+    basis: `kubelet ${kubelet.process ?? 'down'}, ${held?.reason ?? 'free'}`,
+    extraGraceMs: timeoutMs + (kubelet.process ? KUBELETS_TURN_MS : 0),
+    stop: {
+      delayMs: 0,
+      tasks: holding.containers.flatMap(({ task }) => (task ? [{ name: task, tier: tierOf(task), timeoutMs }] : [])),
+    },
+  };
+}
+
+/** A running kubelet with a ready node knows all that the API server does. */
+function reasonToHold(verdict: string, { memo, node, kubelet }: Facts): Cause | undefined {
+  if (memo.rewound) return INDEX_REWOUND;
+  if (verdict === 'NodeDeleted') return undefined;
+  if (stateOf(node) !== 'ready') return nodeNotReady(stateOf(node));
+  return kubelet.process
+    ? undefined
+    : { reason: 'ClientDown', message: 'it still runs, and the kubelet, which may yet take it back, is down' };
+}

@@ -1,0 +1,33 @@
+import type { z } from 'zod';
+import type { Memos } from '../model/source.ts';
+
+export interface MemoReader<M> {
+  /** Throws for a memo that this release cannot read: it may hold a reason not to act. */
+  readonly recall: (stored: unknown) => M;
+  /** Leaves out the unreadable ones, whose owners will be Unknown. */
+  readonly readable: (memos: Memos) => Map<string, M>;
+}
+
+export function memoReader<M>(shape: z.ZodType<M>, blank: M): MemoReader<M> {
+  const parsed = new WeakMap<object, M>();
+  const read = (stored: unknown): M | undefined => {
+    if (typeof stored !== 'object' || stored === null) return undefined;
+    const memo = parsed.get(stored) ?? shape.safeParse(stored).data;
+    if (memo !== undefined) parsed.set(stored, memo);
+    return memo;
+  };
+  return {
+    recall(stored) {
+      const memo = stored === undefined ? blank : read(stored);
+      if (memo === undefined) throw new Error("the ledger's note on it cannot be read by this release");
+      return memo;
+    },
+    readable: (memos) =>
+      new Map(
+        [...memos].flatMap(([id, stored]): [string, M][] => {
+          const memo = read(stored);
+          return memo === undefined ? [] : [[id, memo]];
+        }),
+      ),
+  };
+}

@@ -1,0 +1,86 @@
+import { z } from 'zod';
+import { Blind, messageOf } from '../../model/verdict.ts';
+import { type Get, parseBody, type Reply, unexpected } from '../replies.ts';
+
+const task = z.object({
+  ID: z.string(),
+  NodeID: z.string().optional(),
+  DesiredState: z.string(),
+  Status: z.object({ State: z.string() }),
+  Spec: z.object({ ContainerSpec: z.object({ StopGracePeriod: z.number().nullish() }).nullish() }),
+});
+
+const node = z.object({
+  ID: z.string(),
+  Version: z.object({ Index: z.number() }),
+  Status: z.object({ State: z.string() }),
+});
+
+export type Task = z.infer<typeof task>;
+export type SwarmNode = z.infer<typeof node>;
+
+/** The questions of one look, all put to one manager. A manager forwards them to the leader, or fails. */
+export class SwarmApi {
+  readonly clusterId: string;
+  readonly #get: (path: string) => Promise<Reply>;
+
+  private constructor(clusterId: string, get: (path: string) => Promise<Reply>) {
+    this.clusterId = clusterId;
+    this.#get = get;
+  }
+
+  /** Takes the first manager that answers for its cluster. */
+  static async connect(managers: readonly Get[], signal: AbortSignal): Promise<SwarmApi> {
+    const errors: unknown[] = [];
+    for (const manager of managers) {
+      const get = (path: string): Promise<Reply> => manager(path, signal);
+      try {
+        return new SwarmApi(parse(z.object({ ID: z.string().min(1) }), await get('/swarm'), 'the swarm').ID, get);
+      } catch (error) {
+        errors.push(error);
+      }
+    }
+    const reasons = errors.map((error) => (error instanceof Blind ? error.reason : 'Unreachable'));
+    throw new Blind(
+      reasons.find((reason) => reason !== 'Unreachable') ?? 'Unreachable',
+      errors.map(messageOf).join('; '),
+    );
+  }
+
+  /** Undefined when the managers know no such node. */
+  node(id: string): Promise<SwarmNode | undefined> {
+    return this.#lookUp(node, 'node', id);
+  }
+
+  /** Safety rule 1: the one question whose "no" can be trusted. */
+  task(id: string): Promise<Task | undefined> {
+    return this.#lookUp(task, 'task', id);
+  }
+
+  /** Fails for a node that has been removed. */
+  async tasksOn(nodeId: string): Promise<Task[]> {
+    const filters = encodeURIComponent(JSON.stringify({ node: { [nodeId]: true } }));
+    return parse(z.array(task), await this.#get(`/tasks?filters=${filters}`), "this node's tasks");
+  }
+
+  async #lookUp<T extends { ID: string }>(shape: z.ZodType<T>, noun: string, id: string): Promise<T | undefined> {
+    const what = `${noun} ${id}`;
+    const reply = await this.#get(`/${noun}s/${encodeURIComponent(id)}`);
+    if (reply.status === 404 && reply.body.includes(`"${what} not found"`)) return undefined;
+    const record = parse(shape, reply, what);
+    // Docker also matches names and prefixes.
+    if (record.ID !== id) throw unexpected(what, 'the reply is about another');
+    return record;
+  }
+}
+
+function parse<T>(shape: z.ZodType<T>, { status, body }: Reply, what: string): T {
+  if (status === 200) return parseBody(shape, body, what);
+  if (/not a swarm manager/.test(body)) {
+    throw new Blind('NotManager', `cannot read ${what}: the engine is not a manager. Name one with --swarm-manager.`);
+  }
+  if (/does not have a leader|no elected cluster leader|DeadlineExceeded/.test(body)) {
+    throw new Blind('NoLeader', `cannot read ${what}: the managers have no leader`);
+  }
+  throw unexpected(what, `status ${status}: ${body.trim().slice(0, 200)}`);
+}

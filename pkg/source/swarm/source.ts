@@ -1,0 +1,98 @@
+import pLimit from 'p-limit';
+import type { Container } from '../../collector/docker/docker.ts';
+import type { Process } from '../../collector/process/process.ts';
+import type { Reader, Snapshot } from '../../model/collector.ts';
+import { condemns, type Inquiry, type Judged, type Judgement, type Source } from '../../model/source.ts';
+import { Blind } from '../../model/verdict.ts';
+import { type Get, LOOKUPS_AT_ONCE } from '../replies.ts';
+import { unknown } from '../verdicts.ts';
+import { SwarmApi, type SwarmNode, type Task } from './api.ts';
+import type { Member } from './managers.ts';
+import { CONTAINER, recallMemo, type TaskHolding, updateMemo, verdictOf } from './verdict.ts';
+
+const SWARM = 'swarm';
+const LABEL = 'com.docker.swarm.';
+const ID = /^[0-9a-z]{25}$/;
+
+export interface SwarmReaders {
+  readonly member: Reader<Member>;
+  readonly containers: Reader<Container>;
+  readonly processes: Reader<Process>;
+}
+
+export function swarmSource(readers: SwarmReaders, managers: readonly Get[]): Source<TaskHolding> {
+  return {
+    name: SWARM,
+    needs: Object.values(readers),
+    attribute: (host) => attribute(host, readers),
+    async judge(holdings, inquiry) {
+      const [member] = inquiry.host.of(readers.member);
+      if (!member) throw new Blind('NoNodeId', 'this engine is not in a swarm');
+      return judge(await SwarmApi.connect(managers, inquiry.signal), member.nodeId, holdings, inquiry);
+    },
+  };
+}
+
+/** A task's container has the labels, and a name that ends in the task's ID: an image can pass labels on. */
+function attribute(host: Snapshot, readers: SwarmReaders): TaskHolding[] {
+  const self = host.of(readers.processes).find((process) => process.self);
+  return host.of(readers.containers).flatMap((container) => {
+    const { name, labels } = container;
+    const [id = '', labelledNode = ''] = [labels[`${LABEL}task.id`], labels[`${LABEL}node.id`]];
+    if (!ID.test(id) || !ID.test(labelledNode) || !name.endsWith(`.${id}`)) return [];
+    return {
+      owner: {
+        source: SWARM,
+        id,
+        name: name.slice(0, -id.length - 1),
+        namespace: labels['com.docker.stack.namespace'],
+      },
+      resources: [{ ...container, task: CONTAINER }],
+      occupants: [],
+      labelledNode,
+      own: container.id === self?.container,
+    };
+  });
+}
+
+async function judge(
+  api: SwarmApi,
+  nodeId: string,
+  holdings: readonly TaskHolding[],
+  { memos }: Inquiry,
+): Promise<Judgement> {
+  const thisNode = await api.node(nodeId);
+  const listed = new Map((thisNode ? await api.tasksOn(nodeId) : []).map((task) => [task.ID, task]));
+  const nodes = new Map<string, Promise<SwarmNode | undefined>>([[nodeId, Promise.resolve(thisNode)]]);
+  const limit = pLimit(LOOKUPS_AT_ONCE);
+  let placesHere = false;
+
+  const rule = async (holding: TaskHolding, record: Task | undefined): Promise<Judged> => {
+    const itsNodeId = record?.NodeID ?? holding.labelledNode;
+    if (!nodes.has(itsNodeId)) nodes.set(itsNodeId, api.node(itsNodeId));
+    const facts = { holding, record, nodeId, thisNode, itsNode: await nodes.get(itsNodeId) };
+    const memo = updateMemo(recallMemo(memos.get(holding.owner.id)), facts);
+    placesHere ||= record?.NodeID === nodeId;
+    return { ...holding, verdict: verdictOf({ ...facts, memo }), memo };
+  };
+
+  const judged = await Promise.all(
+    holdings.map(async (holding): Promise<Judged> => {
+      try {
+        const record = listed.get(holding.owner.id);
+        const first = record && (await rule(holding, record));
+        // Safety rule 1: the list may acquit, but only the task's own lookup condemns.
+        if (first && !condemns(first)) return first;
+        return await rule(holding, await limit(() => api.task(holding.owner.id)));
+      } catch (error) {
+        return { ...holding, verdict: unknown(error) };
+      }
+    }),
+  );
+  const cluster = {
+    id: `swarm ${api.clusterId}`,
+    knowsNode: thisNode !== undefined || placesHere,
+    hint: '--swarm-manager',
+  };
+  return { judged, claims: [], cluster };
+}

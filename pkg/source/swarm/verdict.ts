@@ -1,0 +1,107 @@
+import { z } from 'zod';
+import { type Holding, isRunning } from '../../model/owner.ts';
+import { type Cause, FORGOTTEN, type Keep, type Unwanted } from '../../model/verdict.ts';
+import { memoReader } from '../memos.ts';
+import { INDEX_REWOUND, keep, keepAndTell, nodeNotReady } from '../verdicts.ts';
+import type { SwarmNode, Task } from './api.ts';
+
+const DEFAULT_STOP_MS = 10_000;
+const FINAL = ['complete', 'shutdown', 'failed', 'rejected', 'remove'];
+/** A swarm's one container for each task, as a stop plan names it. */
+export const CONTAINER = 'container';
+
+const memo = z.object({
+  version: z.literal(1),
+  /** From its last record, if this cluster ever placed it here. */
+  placed: z.object({ nodeId: z.string(), stopMs: z.number(), nodeIndex: z.number() }).optional(),
+  rewound: z.boolean().optional(),
+});
+
+export type Memo = z.infer<typeof memo>;
+export const { recall: recallMemo } = memoReader<Memo>(memo, { version: 1 });
+
+export interface TaskHolding extends Holding {
+  /** The node that its container's label names. */
+  readonly labelledNode: string;
+  /** allocgc itself runs in it. */
+  readonly own: boolean;
+}
+
+export interface Facts {
+  readonly holding: TaskHolding;
+  readonly record: Task | undefined;
+  /** Already updated with the record. */
+  readonly memo: Memo;
+  readonly nodeId: string;
+  /** This engine's node, and the task's. Undefined: the managers know no such node. */
+  readonly thisNode: SwarmNode | undefined;
+  readonly itsNode: SwarmNode | undefined;
+}
+
+/** A task's absence comes with no index, but a node whose own version has gone back shows restored managers. */
+export function updateMemo(before: Memo, { holding, record, itsNode }: Omit<Facts, 'memo'>): Memo {
+  if (record?.NodeID !== holding.labelledNode) {
+    const rewound = itsNode !== undefined && itsNode.Version.Index < (before.placed?.nodeIndex ?? 0);
+    return { ...before, rewound: before.rewound ?? (rewound || undefined) };
+  }
+  const stopMs = (record.Spec.ContainerSpec?.StopGracePeriod ?? DEFAULT_STOP_MS * 1e6) / 1e6;
+  return { version: 1, placed: { nodeId: record.NodeID, stopMs, nodeIndex: itsNode?.Version.Index ?? 0 } };
+}
+
+function managersWord({ record, memo: { placed }, itsNode }: Facts): Cause {
+  const deleted = { reason: 'NodeDeleted', message: 'its node was removed from the swarm' };
+  if (!record) return placed && !itsNode ? deleted : { reason: FORGOTTEN, message: 'the managers know no such task' };
+  const { State } = record.Status;
+  const givenUp = [...FINAL, 'orphaned'].includes(record.DesiredState) || State === 'orphaned';
+  // A task that waits out a restart delay is `ready`, with a container that has only been created.
+  if (!givenUp && !FINAL.includes(State))
+    return { reason: 'Wanted', message: `the managers want it, and it is ${State}` };
+  if (givenUp && !itsNode) return deleted;
+  if (FINAL.includes(State)) return { reason: 'Terminated', message: `the task has ended as ${State}` };
+  if (State === 'orphaned' || itsNode?.Status.State === 'down') {
+    return { reason: 'Lost', message: 'the managers gave it up with its node' };
+  }
+  return { reason: 'Stopping', message: 'it was given up, and has yet to end' };
+}
+
+/** The table of verdicts. Pure; the first row that matches wins. */
+export function verdictOf(facts: Facts): Keep | Unwanted {
+  const { holding, record, memo: known, nodeId, thisNode } = facts;
+  const said = managersWord(facts);
+  if (said.reason === 'Wanted' || said.reason === 'Stopping') return keep(said);
+  if (holding.own) return keepAndTell('OwnOwner', `${said.message}, but allocgc itself runs in it`);
+  const running = isRunning(holding);
+  if (running && holding.labelledNode !== nodeId && !known.placed) {
+    return keepAndTell('Unproven', `${said.message}, but its label names another node than this engine's`);
+  }
+
+  const final = said.reason === 'Terminated';
+  const engineMayAct = said.reason === FORGOTTEN || said.reason === 'Lost';
+  const held = running ? reasonToHold(engineMayAct, facts) : undefined;
+  const stopMs = known.placed?.stopMs;
+  return {
+    is: 'unwanted',
+    ...said,
+    noun: 'task',
+    evidence: [
+      record
+        ? `its record: desired ${record.DesiredState}, state ${record.Status.State}`
+        : 'its own lookup answered 404',
+      `this node is ${thisNode?.Status.State ?? 'unknown to the managers'}`,
+      `its container is labelled with node ${holding.labelledNode}`,
+    ],
+    final,
+    // The engine keeps the containers of the task history, and removes each with its record.
+    spare: final ? holding.resources.filter(({ live }) => !live) : [],
+    held,
+    basis: held?.reason ?? 'free',
+    extraGraceMs: running && engineMayAct ? (stopMs ?? DEFAULT_STOP_MS) : undefined,
+    stop: stopMs === undefined ? undefined : { delayMs: 0, tasks: [{ name: CONTAINER, tier: 1, timeoutMs: stopMs }] },
+  };
+}
+
+/** A ready node has a session with the managers, so its engine knows all that they do. */
+function reasonToHold(engineMayAct: boolean, { memo: { rewound }, thisNode }: Facts): Cause | undefined {
+  if (rewound) return INDEX_REWOUND;
+  return engineMayAct && thisNode?.Status.State !== 'ready' ? nodeNotReady(thisNode?.Status.State) : undefined;
+}

@@ -1,0 +1,49 @@
+import type { Holding } from '../model/owner.ts';
+import type { Judged } from '../model/source.ts';
+import { type Cause, causeOf, type Keep, type Unknown, type Unwanted } from '../model/verdict.ts';
+
+export const keep = ({ reason, message }: Cause): Keep => ({ is: 'keep', reason, message, findings: [] });
+
+export const keepAndTell = (reason: string, message: string): Keep => ({
+  is: 'keep',
+  reason,
+  message,
+  findings: [{ reason, message }],
+});
+
+export const unknown = (error: unknown): Unknown => ({ is: 'unknown', ...causeOf(error, 'UnexpectedReply') });
+
+export const INDEX_REWOUND: Cause = {
+  reason: 'IndexRewound',
+  message: 'it still runs, and the servers have lost state that they once had',
+};
+
+export const nodeNotReady = (state: string | undefined): Cause => ({
+  reason: 'NodeNotReady',
+  message: `it still runs, and this node is ${state ?? 'unknown to the server'}`,
+});
+
+/** The verdict on remains that name no owner. The grace supplies the rest of the proof. */
+const UNUSED: Unwanted = {
+  is: 'unwanted',
+  reason: 'Unused',
+  message: 'it names no owner, and nothing on this host uses it',
+  noun: 'unused remainder',
+  evidence: ['complete listings of this host show no user'],
+  final: false,
+  spare: [],
+  basis: 'unused',
+};
+
+export interface UnusedHolding extends Holding {
+  readonly is: 'unused';
+}
+
+export const unusedHolding = (source: string, id: string, resources: Holding['resources']): UnusedHolding => ({
+  is: 'unused',
+  owner: { source, id },
+  resources,
+  occupants: [],
+});
+
+export const judgeUnused = (holding: UnusedHolding): Judged => ({ ...holding, verdict: UNUSED });

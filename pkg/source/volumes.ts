@@ -1,0 +1,15 @@
+import type { VolumePath } from '../collector/csi/csi.ts';
+
+/** A mounted path whose plugin cannot be called. It waits for an approval, and then gets a plain unmount. */
+export const withoutPlugin = <P extends VolumePath>(
+  path: P,
+  reason: 'PluginDown' | 'VolumeUnknown',
+  why: string,
+): P => ({
+  ...path,
+  detail: `${path.detail}; the plugin is not told`,
+  needsApproval: { reason, message: `${why}. An approval unmounts it without telling the plugin` },
+});
+
+export const pluginDown = <P extends VolumePath>(path: P, plugin: string): P =>
+  withoutPlugin(path, 'PluginDown', `the CSI plugin ${plugin} is not running here`);

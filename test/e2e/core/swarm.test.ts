@@ -1,0 +1,36 @@
+import { expect } from '@jest/globals';
+import { Agent, audit, scan } from '../../lab/allocgc.ts';
+import { runContainer } from '../../lab/docker.ts';
+import { scenario } from '../../lab/scenario.ts';
+import { Swarm } from '../../lab/swarm.ts';
+import { until } from '../../lab/wait.ts';
+
+scenario(
+  'a cut-off Swarm worker that is removed by force loses its tasks, and keeps a plain container',
+  async (lab) => {
+    const swarm = await Swarm.start(lab);
+    const worker = await swarm.addWorker(lab);
+    await runContainer(worker, 'plain');
+    await swarm.createService('web');
+    await swarm.createService('everywhere', ['--mode', 'global']);
+    await until(
+      'the tasks run',
+      async () => Object.values(await swarm.containers()).join() === 'running,running,running',
+    );
+    const tasks = Object.keys(await swarm.containers()).filter((id) => id !== 'plain');
+
+    const lost = await scan(worker, [], { env: { ALLOCGC_SWARM_MANAGER: '' } });
+    expect([lost.status, lost.stderr]).toEqual([
+      1,
+      expect.stringMatching(/found swarm on this host\n.*--swarm-manager/),
+    ]);
+    const agent = await Agent.start(worker);
+    await swarm.cutOff();
+    await agent.passes(3);
+    expect(audit(worker)).toEqual([]);
+
+    await swarm.docker('node', 'rm', '--force', swarm.nodeId);
+    for (const id of tasks) await agent.sees(id, 'Collected NodeDeleted');
+    expect(await swarm.containers()).toEqual({ plain: 'running' });
+  },
+);

@@ -1,0 +1,260 @@
+import { randomBytes } from 'node:crypto';
+import { existsSync, mkdirSync, readFileSync, realpathSync } from 'node:fs';
+import { join } from 'node:path';
+import { IMAGE, startDocker } from './docker.ts';
+import type { Spec } from './jobs.ts';
+import { type Daemon, type LabHost, PROJECT } from './lab-host.ts';
+import { until } from './wait.ts';
+
+const tool = (name: string) => `${process.env.LAB_TOOLS ?? '/opt/lab'}/k8s/bin/${name}`;
+/** The kubelet would set these for the whole kernel, so it gets stand-in files. */
+const KERNEL_SETTINGS = [
+  'vm/overcommit_memory',
+  'vm/panic_on_oom',
+  'kernel/panic',
+  'kernel/panic_on_oops',
+  'kernel/keys/root_maxkeys',
+  'kernel/keys/root_maxbytes',
+];
+export const POD_NETWORK = { name: 'pods', bridge: 'cni0', subnets: ['10.244.0.0/24'] };
+export const DRIVER = 'lab.allocgc.dev';
+
+/** A pod of one container that runs a shell script. */
+export const pod = (name: string, script: string, container: Spec = {}, spec: Spec = {}): Spec => ({
+  apiVersion: 'v1',
+  kind: 'Pod',
+  metadata: { name },
+  spec: {
+    terminationGracePeriodSeconds: 3,
+    containers: [{ name: 'main', image: IMAGE, imagePullPolicy: 'Never', command: ['sh', '-c', script], ...container }],
+    ...spec,
+  },
+});
+
+/** Answers with its name on a host port. */
+export const webPod = (name: string, hostPort: number, container: Spec = {}, spec: Spec = {}) =>
+  pod(
+    name,
+    `mkdir /www; echo ${name} >/www/index.html; trap exit TERM; httpd -f -h /www & wait`,
+    { ports: [{ containerPort: 80, hostPort }], ...container },
+    spec,
+  );
+
+/** A cluster on one host: an API server alone, or a whole node too. */
+export class Kubernetes {
+  readonly host: LabHost;
+  readonly kubeconfig: string;
+  kubelet!: Daemon;
+
+  private constructor(host: LabHost) {
+    this.host = host;
+    this.kubeconfig = host.env.KUBECONFIG = host.file('kubeconfig');
+  }
+
+  static async startApi(host: LabHost): Promise<Kubernetes> {
+    const cluster = new Kubernetes(host);
+    const token = randomBytes(16).toString('hex');
+    const key = host.file('accounts.key');
+    await host.run(['openssl', 'genrsa', '-out', key, '2048']);
+    await host.start('etcd', ['etcd', '--data-dir', host.file('etcd')]);
+    const flags = {
+      'etcd-servers': 'http://127.0.0.1:2379',
+      'cert-dir': host.file('pki'),
+      'advertise-address': host.ip,
+      'token-auth-file': host.write(host.file('tokens.csv'), `${token},admin,admin,system:masters\n`),
+      'authorization-mode': 'RBAC',
+      'allow-privileged': true,
+      'service-cluster-ip-range': '10.96.0.0/24',
+      'service-account-issuer': 'https://kubernetes.default.svc',
+      'service-account-key-file': key,
+      'service-account-signing-key-file': key,
+    };
+    await cluster.#start('kube-apiserver', flags);
+    const server = { server: `https://${host.ip}:6443`, 'certificate-authority': host.file('pki/apiserver.crt') };
+    const config = {
+      apiVersion: 'v1',
+      kind: 'Config',
+      clusters: [{ name: 'lab', cluster: server }],
+      users: [{ name: 'admin', user: { token } }],
+      contexts: [{ name: 'lab', context: { cluster: 'lab', user: 'admin' } }],
+      'current-context': 'lab',
+    };
+    host.write(cluster.kubeconfig, JSON.stringify(config));
+    await until('the API server has its certificate', () => existsSync(server['certificate-authority']));
+    await until('the API server is ready', () => cluster.#get('/readyz', token), 180);
+    return cluster;
+  }
+
+  #get(path: string, token: string): Promise<string> {
+    return this.host.run([
+      'curl',
+      '-sf',
+      '--cacert',
+      this.host.file('pki/apiserver.crt'),
+      '-H',
+      `Authorization: Bearer ${token}`,
+      `https://${this.host.ip}:6443${path}`,
+    ]);
+  }
+
+  #start(name: string, flags: Spec): Promise<Daemon> {
+    return this.host.start(name, [tool(name), ...Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`)]);
+  }
+
+  /** Docker makes the image on a host of its own, so that this node has none. */
+  static async startNode(host: LabHost, builder: LabHost): Promise<Kubernetes> {
+    const dockerd = await startDocker(builder);
+    await builder.run(['docker', 'save', '--output', host.file('image.tar'), IMAGE]);
+    await dockerd.stop('TERM');
+
+    await host.run(['mount', '-t', 'tmpfs', 'tmpfs', '/var/log']);
+    for (const setting of KERNEL_SETTINGS) {
+      const standIn = host.write(`/run/kernel/${setting}`, readFileSync(`/proc/sys/${setting}`, 'utf8'));
+      await host.run(['mount', '--bind', standIn, `/proc/sys/${setting}`]);
+    }
+    const cluster = await Kubernetes.startApi(host);
+    await cluster.#startRuntime();
+    const common = { kubeconfig: cluster.kubeconfig, 'leader-elect': false, 'secure-port': 0 };
+    await cluster.#start('kube-controller-manager', {
+      ...common,
+      controllers: 'podgc,serviceaccount,root-ca-cert-publisher,persistentvolume-binder',
+      'root-ca-file': host.file('pki/apiserver.crt'),
+    });
+    await cluster.startKubelet();
+    await until(
+      'the node is ready',
+      () => cluster.kubectl('wait', '--for=condition=Ready', `node/${host.name}`, '--timeout=10s'),
+      180,
+    );
+    await until('pods can be made', () => cluster.kubectl('get', 'serviceaccount', 'default'));
+    return cluster;
+  }
+
+  async #startRuntime(): Promise<void> {
+    const { host } = this;
+    const ipam = { type: 'host-local', subnet: POD_NETWORK.subnets[0], routes: [{ dst: '0.0.0.0/0' }] };
+    const plugins = [
+      { type: 'bridge', bridge: POD_NETWORK.bridge, isGateway: true, ipMasq: true, ipam },
+      { type: 'portmap', capabilities: { portMappings: true } },
+    ];
+    host.write(
+      host.file('pods.d/10-pods.conflist'),
+      JSON.stringify({ cniVersion: '0.4.0', name: POD_NETWORK.name, plugins }),
+    );
+    const config = `version = 2
+      [plugins."io.containerd.grpc.v1.cri"]
+      sandbox_image = "docker.io/${IMAGE}"
+      restrict_oom_score_adj = true
+      disable_hugetlb_controller = true
+      cni = { bin_dir = "/usr/lib/cni", conf_dir = "${host.file('pods.d')}" }`;
+    await host.start('containerd', ['containerd', '--config', host.write(host.file('containerd.toml'), config)]);
+    await until('containerd has the image', () =>
+      host.run(['ctr', '-n', 'k8s.io', 'images', 'import', host.file('image.tar')]),
+    );
+  }
+
+  async startKubelet(): Promise<void> {
+    const { host } = this;
+    mkdirSync(host.file('manifests'), { recursive: true });
+    const config = {
+      apiVersion: 'kubelet.config.k8s.io/v1beta1',
+      kind: 'KubeletConfiguration',
+      cgroupDriver: 'cgroupfs',
+      cgroupsPerQOS: false,
+      enforceNodeAllocatable: [],
+      failSwapOn: false,
+      oomScoreAdj: 0,
+      staticPodPath: host.file('manifests'),
+      containerRuntimeEndpoint: 'unix:///run/containerd/containerd.sock',
+      imageGCHighThresholdPercent: 100,
+      evictionHard: { 'nodefs.available': '0%', 'imagefs.available': '0%' },
+      authentication: { anonymous: { enabled: true }, webhook: { enabled: false } },
+      authorization: { mode: 'AlwaysAllow' },
+    };
+    const flags = {
+      config: host.write(host.file('kubelet.json'), JSON.stringify(config)),
+      kubeconfig: this.kubeconfig,
+      'node-ip': host.ip,
+    };
+    this.kubelet = await this.#start('kubelet', flags);
+  }
+
+  kubectl(...args: string[]): Promise<string> {
+    return this.host.run([tool('kubectl'), ...args]);
+  }
+
+  async apply(...items: Spec[]): Promise<void> {
+    await this.host.run([tool('kubectl'), 'create', '--validate=false', '-f', '-'], {
+      input: JSON.stringify({ apiVersion: 'v1', kind: 'List', items }),
+    });
+  }
+
+  /** Puts a pod on the node, and returns its UID. There is no scheduler. */
+  async place(manifest: Spec): Promise<string> {
+    await this.apply({ ...manifest, spec: { ...(manifest.spec as Spec), nodeName: this.host.name } });
+    return this.kubectl('get', 'pod', (manifest.metadata as { name: string }).name, '-o', 'jsonpath={.metadata.uid}');
+  }
+
+  /** The IDs of a pod's sandboxes and containers, as containerd's own tool lists them. */
+  async containersOf(name: string): Promise<string[]> {
+    const filter = `labels."io.kubernetes.pod.name"==${name}`;
+    return (await this.host.run(['ctr', '-n', 'k8s.io', 'containers', 'list', '--quiet', filter]))
+      .split('\n')
+      .filter(Boolean)
+      .sort();
+  }
+
+  /** Runs the lab's CSI plugin as a pod, with one volume behind the claim `data`. Returns the pod's UID. */
+  async startPlugin(): Promise<string> {
+    const dir = this.host.file('csi');
+    mkdirSync(`${dir}/volumes/ext-data`, { recursive: true });
+    const paths = [
+      '/var/lib/kubelet',
+      dir,
+      process.execPath,
+      '/usr/lib',
+      '/lib',
+      '/lib64',
+      PROJECT,
+      realpathSync(join(PROJECT, 'node_modules')),
+    ].filter(existsSync);
+    const container = {
+      command: [process.execPath, join(PROJECT, 'test/lab/csi-plugin.js'), dir],
+      env: [{ name: 'CSI_ENDPOINT', value: `/var/lib/kubelet/plugins_registry/${DRIVER}.sock` }],
+      securityContext: { privileged: true },
+      volumeMounts: paths.map((mountPath, i) => ({
+        name: `v${i}`,
+        mountPath,
+        readOnly: i > 1,
+        mountPropagation: i === 0 ? 'Bidirectional' : undefined,
+      })),
+    };
+    const storage = { accessModes: ['ReadWriteMany'], storageClassName: '' };
+    await this.apply(
+      {
+        apiVersion: 'storage.k8s.io/v1',
+        kind: 'CSIDriver',
+        metadata: { name: DRIVER },
+        spec: { attachRequired: false },
+      },
+      {
+        apiVersion: 'v1',
+        kind: 'PersistentVolume',
+        metadata: { name: 'data' },
+        spec: { ...storage, capacity: { storage: '1Gi' }, csi: { driver: DRIVER, volumeHandle: 'ext-data' } },
+      },
+      {
+        apiVersion: 'v1',
+        kind: 'PersistentVolumeClaim',
+        metadata: { name: 'data' },
+        spec: { ...storage, volumeName: 'data', resources: { requests: { storage: '1Gi' } } },
+      },
+    );
+    return this.place(
+      pod('plugin', '', container, {
+        hostNetwork: true,
+        volumes: paths.map((path, i) => ({ name: `v${i}`, hostPath: { path } })),
+      }),
+    );
+  }
+}
