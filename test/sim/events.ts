@@ -46,9 +46,11 @@ const onLive =
   };
 
 /** The first job with a volume brings the CSI plugin along. */
-export function schedule(world: World, job: Event['job'], afterMs?: number): Workload {
-  const { client, node } = world;
-  if (job.volume && !node.workloads.some((one) => one.job.plugin)) client.schedule({ ...WEB, ...PLUGIN }, 0);
+export function schedule(world: World, wish: Event['job'], afterMs?: number): Workload {
+  const { client, node, scheduler } = world;
+  const job = scheduler.adapt(wish);
+  if (job.volume && !node.workloads.some((one) => one.job.plugin))
+    client.schedule(scheduler.adapt({ ...WEB, ...PLUGIN }), 0);
   return client.schedule({ ...job, name: `job${node.workloads.length}` }, afterMs);
 }
 
@@ -293,6 +295,7 @@ const FAULTS: Record<string, [number, Play]> = {
 };
 
 export function play(world: World, event: Event, past: Past): void {
+  if (world.scheduler.lacks.includes(event.kind)) return;
   const isFault = event.kind in FAULTS;
   const before = world.servers.snapshot();
   world.oracle.observe();

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { DEFAULT_KINDS, OPT_IN_KINDS } from '../../pkg/model/resource.ts';
 import { type Event, events, jobs, operatorSays, play, resumeAll, schedule } from './events.ts';
+import { NOMAD, type Scheduler } from './scheduler.ts';
 import { unsettled } from './settled.ts';
 import { World } from './world.ts';
 
@@ -24,8 +25,12 @@ const brief = (job: Event['job']) =>
   JSON.stringify(job, (_, value) => (value === false || value === 0 ? undefined : value));
 
 /** Plays a history, lets the faults stop, and returns the world with whatever the oracle holds against it. */
-export async function playHistory(history: History, trace?: (line: string) => void): Promise<World> {
-  const world = new World(history.seed, SETTINGS);
+export async function playHistory(
+  scheduler: Scheduler,
+  history: History,
+  trace?: (line: string) => void,
+): Promise<World> {
+  const world = new World(history.seed, SETTINGS, scheduler);
   const { time, oracle, client, node } = world;
   let lookedAt = -1;
   let complaint: string | undefined = 'the agent never ended a pass';
@@ -98,10 +103,10 @@ export interface Result {
 }
 
 /** Plays the history of one seed, and shrinks it if it fails. */
-export async function simulate(seed: number): Promise<Result> {
+export async function simulate(seed: number, scheduler: Scheduler = NOMAD): Promise<Result> {
   let reached: ReadonlySet<string> | undefined;
   const holds = fc.asyncProperty(histories, async (history) => {
-    const world = await playHistory(history);
+    const world = await playHistory(scheduler, history);
     reached ??= world.reached;
     return world.oracle.violations.length === 0;
   });
@@ -109,10 +114,11 @@ export async function simulate(seed: number): Promise<Result> {
   if (!counterexample) return { reached: reached! };
   if (!reached) throw errorInstance;
   const story = [
-    `seed ${seed} fails. Replay it with: npm run sim -- --seed ${seed} --histories 1`,
+    `seed ${seed} fails. Replay it with: npm run sim -- --scheduler ${scheduler.name} --seed ${seed} --histories 1`,
     ...counterexample[0].jobs.map((job) => `job ${brief(job)}`),
   ];
   const { oracle } = await playHistory(
+    scheduler,
     counterexample[0],
     (line) => story.length < 80 && line !== story.at(-1) && story.push(line),
   );

@@ -20,3 +20,6 @@ export function collectorOf<R extends Resource>(
     kill: (one, name, signal) => program.effect('signal', signal, () => one.send?.(name)),
   };
 }
+
+export const processFacts = (pid: number, started: number, executable: string) =>
+  ({ pid, started, executable, parent: 1, procDir: '', netns: 'net:[1]', cgroups: [], outputs: [] }) as const;

@@ -1,13 +1,23 @@
-// npm run sim -- [--seed N] [--histories N] [--seconds N] [--workers N]: plays the histories of seeds N, N+1 and so on.
+// npm run sim -- [--scheduler NAME] [--seed N] [--histories N] [--seconds N] [--workers N]: plays the histories of seeds N, N+1 and so on.
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
 import { simulate } from './history.ts';
+import { KUBERNETES } from './kubernetes.ts';
+import { NOMAD } from './scheduler.ts';
+import { SWARM } from './swarm.ts';
 
 const NUMBER = { type: 'string' } as const;
 const { values } = parseArgs({
-  options: { seed: NUMBER, histories: NUMBER, seconds: NUMBER, workers: NUMBER, worker: NUMBER },
+  options: {
+    scheduler: { type: 'string', default: 'nomad' },
+    seed: NUMBER,
+    histories: NUMBER,
+    seconds: NUMBER,
+    workers: NUMBER,
+    worker: NUMBER,
+  },
 });
 
 function count(name: keyof typeof values, otherwise: number): number {
@@ -17,6 +27,11 @@ function count(name: keyof typeof values, otherwise: number): number {
   process.exit(1);
 }
 
+const scheduler = [NOMAD, SWARM, KUBERNETES].find(({ name }) => name === values.scheduler);
+if (!scheduler) {
+  console.error('--scheduler takes nomad, swarm or kubernetes');
+  process.exit(1);
+}
 const first = count('seed', 1);
 const most = count('histories', values.seconds ? Infinity : 1000);
 const workers = Math.max(1, count('workers', 1));
@@ -34,7 +49,7 @@ interface Share {
 async function playShare(worker: number): Promise<Share> {
   const share: Share = { played: 0, tally: {} };
   for (let n = worker; n < most && Date.now() < endAt && !share.failure; n += workers) {
-    const { reached, failure } = await simulate(first + n);
+    const { reached, failure } = await simulate(first + n, scheduler);
     for (const name of reached) share.tally[name] = (share.tally[name] ?? 0) + 1;
     Object.assign(share, { played: share.played + 1, failure });
   }
@@ -53,7 +68,7 @@ function report(shares: Share[]): void {
   const names = failures.length > 0 ? [] : [...new Set(shares.flatMap(({ tally }) => Object.keys(tally)))].sort();
   for (const failure of failures) console.error(failure);
   for (const name of names) console.log(`${String(sum(({ tally }) => tally[name] ?? 0)).padStart(7)}  ${name}`);
-  console.log(`histories from seed ${first}, in ${Math.round((Date.now() - startedAt) / 1000)} s`);
+  console.log(`${values.scheduler} histories from seed ${first}, in ${Math.round((Date.now() - startedAt) / 1000)} s`);
   console.log(`${sum(({ played }) => played) - failures.length} passed, ${failures.length} failed`);
   process.exitCode = failures.length > 0 ? 1 : 0;
 }

@@ -127,6 +127,8 @@ export class Oracle {
     if (workload.foreign) return workload.running ? "is another's" : undefined;
     if ((this.#aliveSince.get(workload) ?? -1) >= program.authority.at) return undefined;
     if (this.#isWanted(workload)) return 'is alive';
+    // With its sandbox gone, what is left of a pod may name nothing that could be looked up, or held.
+    if (this.#world.scheduler.name === 'kubernetes' && !workload.sandbox && !workload.running) return undefined;
     if (!program.authority.lookedUp.has(workload.id)) return 'was not looked up by its ID';
     if (!program.audited.has(workload.id)) return 'is not in the audit log';
     if (this.held.has(workload) || this.paused) return 'is held by an operator';
@@ -170,14 +172,17 @@ export class Oracle {
     if (what === 'lease' && workload.hasRules) this.fail(`freed the lease of ${workload.id} before its rules`);
   }
 
-  unpublishing(program: Program, workload: Workload, told: boolean): void {
+  unpublish(program: Program, workload: Workload, told: boolean): void {
+    if (!workload.published) return;
+    workload.published = false;
     this.removing(program, workload, told ? 'volume' : 'volume, without its plugin');
     if (!told && !this.approved.has(workload))
       this.fail(`unmounted the volume of ${workload.id} without its plugin or an approval`);
   }
 
-  unstaging(program: Program, volume: string, told: boolean): void {
+  unstage(program: Program, volume: string, told: boolean): void {
     const { node, servers } = this.#world;
+    if (!node.staged.delete(volume)) return;
     this.changes++;
     this.#world.reach('step', 'staging mount');
     // What is placed after the server was asked, no node agent can know of.

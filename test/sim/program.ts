@@ -1,8 +1,6 @@
 import type { Clock } from '../../pkg/model/clock.ts';
 import type { Machine } from '../../pkg/reconcile/reconciler.ts';
-import type { Transport } from '../../pkg/source/nomad/api.ts';
-import { nomadSource } from '../../pkg/source/nomad/source.ts';
-import { readersOf } from './readers.ts';
+import type { Reply } from '../../pkg/source/replies.ts';
 import { EPOCH } from './servers.ts';
 import type { Mutex } from './time.ts';
 import type { World } from './world.ts';
@@ -40,9 +38,8 @@ export class Program {
       after: (ms, fire) => time.after(ms, () => this.dead || fire()),
       random: world.random,
     };
-    const transport: Transport = { get: (path, _, client) => this.#ask(path, client !== undefined) };
     this.machine = {
-      sources: [nomadSource(readersOf(world, this), transport)],
+      sources: [world.scheduler.sourceFor(world, this)],
       clock,
       lock: () => this.lock(world.hostLock),
       audit: (records) =>
@@ -113,13 +110,15 @@ export class Program {
     await this.#pass('after write', label);
   }
 
-  async #ask(path: string, local: boolean) {
-    const world = this.#world;
+  /**
+   * @param owner the one that this request looks up by its ID
+   * @param local it goes to this node's own agent, which no partition cuts off
+   */
+  async ask(reply: () => Reply, owner?: string, local = false): Promise<Reply> {
     await this.#pass('ask', '');
-    if (local) return world.localReply(path);
-    if (world.partitioned > 0) throw new Error('connect ETIMEDOUT');
-    if (path.startsWith('/v1/allocation/')) this.#look.lookedUp.add(path.slice('/v1/allocation/'.length));
-    return world.servers.reply(path);
+    if (this.#world.partitioned > 0 && !local) throw new Error('connect ETIMEDOUT');
+    if (owner) this.#look.lookedUp.add(owner);
+    return reply();
   }
 
   /** Springs the trap that waits at this point, if one does. */

@@ -19,7 +19,7 @@ function mayBeHeld(world: World, workload: Workload): boolean {
   );
   if (serversLostState) return true;
   if (placement) return placement.status === 'failed' && placement.desired === 'run';
-  return forgotten.length > 3 || !workload.tasks.some(({ logmon }) => logmon);
+  return forgotten.length > 3 || (world.scheduler.name === 'nomad' && !workload.tasks.some(({ logmon }) => logmon));
 }
 
 /** Once the faults have stopped, every leak must be gone, or Held for a stated reason. Says what is neither. */
@@ -30,16 +30,18 @@ export function unsettled(world: World): string | undefined {
     const isPredecessor = node.workloads.some(
       (other) => other.previous === workload && (other.running || servers.of(other)),
     );
-    const files = placement
-      ? []
-      : [workload.hasSecrets && 'secrets', workload.hasDirectory && !isPredecessor && 'directory'];
+    const files =
+      placement || world.scheduler.name !== 'nomad'
+        ? []
+        : [workload.hasSecrets && 'secrets', workload.hasDirectory && !isPredecessor && 'directory'];
     const remains = [...node.remainsOf(workload), ...files.filter(Boolean)];
     const idle = workload.tasks.find(({ name, logmon, container }) => name === 'init' && logmon && !container);
     if (idle && placement?.desired === 'run' && placement.status === 'running' && !placement.initRuns)
       return `${workload.id} has an idle helper`;
     if (remains.length === 0 || workload.foreign || workload.supervised) continue;
     if (placement?.desired === 'run' && !placement.allDead) continue;
-    const state = world.stateOf(workload);
+    if (world.scheduler.name === 'swarm' && placement?.allDead && !workload.running) continue;
+    const state = world.stateOf(workload) ?? world.stateOf({ id: `sandbox-${workload.attachment}` });
     if (!state?.startsWith('Held') || !mayBeHeld(world, workload))
       return `${workload.id} still has ${remains}, and is ${state}`;
   }

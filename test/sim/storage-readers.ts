@@ -48,21 +48,12 @@ export function storageReadersOf(world: World, program: Program) {
     ...node.workloads
       .filter(({ published }) => published)
       .map((workload) =>
-        volumePath(
-          `per-alloc/${workload.id}/${workload.job.volume}/${USAGE}`,
-          workload.job.volume!,
-          workload,
-          (told) => {
-            if (workload.published) oracle.unpublishing(program, workload, told);
-            workload.published = false;
-          },
+        volumePath(`per-alloc/${workload.id}/${workload.job.volume}/${USAGE}`, workload.job.volume!, workload, (told) =>
+          oracle.unpublish(program, workload, told),
         ),
       ),
     ...[...node.staged].map((volume) =>
-      volumePath(`staging/${volume}/${USAGE}`, volume, undefined, (told) => {
-        if (node.staged.has(volume)) oracle.unstaging(program, volume, told);
-        node.staged.delete(volume);
-      }),
+      volumePath(`staging/${volume}/${USAGE}`, volume, undefined, (told) => oracle.unstage(program, volume, told)),
     ),
   ];
 

@@ -80,6 +80,8 @@ export class Workload {
   startedAt = 0;
   previous?: Workload;
   sandbox?: string;
+  /** The ID that its sandbox has, or had. */
+  attachment?: string;
   address?: string;
   /** Its rules that carry its ID. */
   hasRules = false;
@@ -115,6 +117,11 @@ export class SimulatedNode {
   reusedPid = false;
   #highestPid = 0;
   #serial = 0;
+  readonly #hasUuids: boolean;
+
+  constructor(hasUuids: boolean) {
+    this.#hasUuids = hasUuids;
+  }
 
   /** Counts up, as hex digits. */
   serial(length: number): string {
@@ -128,7 +135,10 @@ export class SimulatedNode {
   }
 
   add(job: Job): Workload {
-    const workload = new Workload(this.uuid(), job.exec ? { ...job, network: 'host' } : job);
+    const workload = new Workload(
+      this.#hasUuids ? this.uuid() : this.serial(25),
+      job.exec ? { ...job, network: 'host' } : job,
+    );
     this.workloads.push(workload);
     return workload;
   }
@@ -154,6 +164,7 @@ export class SimulatedNode {
     const address = () => `${custom ? '10.90.0' : '172.26.64'}.${last}`;
     while (isTaken(address())) last++;
     Object.assign(workload, { address: address(), sandbox: this.serial(64), hasRules: true, hasCache: true });
+    workload.attachment = workload.sandbox;
     if (!custom) this.leases.set(address(), workload);
     this.forwarded.add(address());
   }

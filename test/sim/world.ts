@@ -7,6 +7,7 @@ import type { Reply } from '../../pkg/source/replies.ts';
 import { Client } from './client.ts';
 import { Oracle } from './oracle.ts';
 import { Program, type Trap } from './program.ts';
+import { NOMAD, type Scheduler } from './scheduler.ts';
 import { Servers } from './servers.ts';
 import { Mutex, seeded, Time } from './time.ts';
 import { type Job, SimulatedNode, WEB, type Workload } from './workload.ts';
@@ -23,11 +24,12 @@ const RESTART_MS = 2000;
 /** A node, its scheduler, and the production loop running on it. */
 export class World {
   readonly time = new Time();
-  readonly node = new SimulatedNode();
+  readonly scheduler: Scheduler;
+  readonly node: SimulatedNode;
   readonly servers = new Servers(this.time);
   readonly hostLock = new Mutex();
   readonly ipamLock = new Mutex();
-  readonly client = new Client(this.time, this.node, this.servers, this.ipamLock);
+  readonly client: Client;
   readonly oracle = new Oracle(this);
   readonly disk = {
     ledger: undefined as string | undefined,
@@ -53,7 +55,10 @@ export class World {
   lastLook?: Look;
   listener: Listener = {};
 
-  constructor(seed = 1, settings: Partial<Settings> = {}) {
+  constructor(seed = 1, settings: Partial<Settings> = {}, scheduler = NOMAD) {
+    this.scheduler = scheduler;
+    this.node = new SimulatedNode(scheduler.name !== 'swarm');
+    this.client = new Client(this.time, this.node, this.servers, this.ipamLock);
     this.random = seeded(seed);
     this.settings = {
       mode: 'enforce',
@@ -88,7 +93,7 @@ export class World {
 
   /** Runs a job, and returns once it is up. */
   async run(job: Partial<Job> = {}): Promise<Workload> {
-    const workload = this.client.schedule({ ...WEB, ...job }, 0);
+    const workload = this.client.schedule(this.scheduler.adapt({ ...WEB, ...job }), 0);
     await this.time.run(1);
     return workload;
   }
@@ -165,7 +170,7 @@ export class World {
 
   /** What the last look said of a workload, as "Held Forgotten Brake". */
   stateOf({ id }: { id: string }): string | undefined {
-    const status = this.lastLook?.ledger.owners[`nomad/${id}`]?.statuses[0];
+    const status = this.lastLook?.ledger.owners[`${this.scheduler.name}/${id}`]?.statuses[0];
     return status && `${status.phase} ${status.reason} ${status.because}`;
   }
 }

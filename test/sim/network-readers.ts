@@ -1,0 +1,105 @@
+import type { CniCache } from '../../pkg/collector/cni-cache/cni-cache.ts';
+import type { Lease } from '../../pkg/collector/ipam/ipam.ts';
+import type { RuleSet } from '../../pkg/collector/iptables/rule-sets.ts';
+import type { Namespace } from '../../pkg/collector/netns/netns.ts';
+import { collectorOf, type Listed, processFacts } from './listed.ts';
+import type { Program } from './program.ts';
+import type { Workload } from './workload.ts';
+import type { World } from './world.ts';
+
+/**
+ * The CNI state of the in-memory node.
+ * @param holderOf a workload's CNI container ID
+ */
+export function networkReadersOf(world: World, program: Program, holderOf: (workload: Workload) => string) {
+  const { node, oracle } = world;
+  const ruleSet = { kind: 'iptables', step: 'rules', firewall: 'nft/ipv4', entries: [], chains: [] } as const;
+  const networkOf = ({ job }: Workload) => (job.network === 'custom' ? 'custom' : 'nomad');
+
+  const rules = (): Listed<RuleSet>[] => [
+    ...node.workloads
+      .filter(({ hasRules }) => hasRules)
+      .map((workload) => ({
+        ...ruleSet,
+        id: `nft/ipv4/${networkOf(workload)}/${holderOf(workload)}`,
+        detail: `port ${workload.job.port}`,
+        tie: { by: 'comment' as const, network: networkOf(workload), holder: holderOf(workload) },
+        addresses: [workload.address!],
+        ports: [{ port: workload.job.port, protocol: 'tcp' }],
+        erase() {
+          if (workload.hasRules) oracle.removing(program, workload, 'rules');
+          workload.hasRules = false;
+        },
+      })),
+    ...[...node.forwarded].map((address) => ({
+      ...ruleSet,
+      id: `nft/ipv4/CNI-FORWARD/${address}`,
+      detail: '2 rules',
+      tie: { by: 'address' as const, address, doubtful: false },
+      addresses: [address],
+      vetoedBy: [`ip:${address}`],
+      erase() {
+        if (node.forwarded.has(address)) oracle.freeing(program, address, 'forward rules');
+        node.forwarded.delete(address);
+      },
+    })),
+  ];
+
+  const leases = (): Listed<Lease>[] =>
+    [...node.leases].map(([address, holder]) => ({
+      kind: 'ip-lease',
+      id: `/var/lib/cni/networks/nomad/${address}`,
+      detail: address,
+      step: 'lease',
+      uses: [`ip:${address}`],
+      vetoedBy: [`ip:${address}`],
+      network: 'nomad',
+      address,
+      holder: holder ? holderOf(holder) : '',
+      erase() {
+        if (!node.leases.has(address) || node.leases.get(address) !== holder) return;
+        if (holder) oracle.removing(program, holder, 'lease');
+        oracle.freeing(program, address, 'lease');
+        node.leases.delete(address);
+      },
+    }));
+
+  const caches = (): Listed<CniCache>[] =>
+    node.workloads
+      .filter(({ hasCache }) => hasCache)
+      .map((workload) => ({
+        kind: 'cni-cache',
+        id: `/var/lib/cni/results/${networkOf(workload)}-${holderOf(workload)}-eth0`,
+        detail: `network ${networkOf(workload)}`,
+        step: 'cni-cache',
+        network: networkOf(workload),
+        holder: holderOf(workload),
+        addresses: [workload.address!],
+        erase() {
+          if (workload.hasCache) oracle.removing(program, workload, 'cache');
+          workload.hasCache = false;
+        },
+      }));
+
+  const namespaces = (): Listed<Namespace>[] =>
+    node.workloads
+      .filter((workload) => workload.interface)
+      .map(({ id, address, sandbox: container }) => ({
+        kind: 'netns',
+        id: `net:[${id}]`,
+        detail: address!,
+        step: 'netns',
+        uses: [`ip:${address}`],
+        addresses: [address!],
+        processes: [{ ...processFacts(2, 0, '/pause'), container }],
+        erase: () => oracle.fail("a sandbox's namespace was removed on its own"),
+      }));
+
+  const guard = { step: 'lease', acquire: () => program.lock(world.ipamLock) } as const;
+  return {
+    rules: collectorOf(program, 'iptables', rules),
+    leases: { ...collectorOf(program, 'ip-lease', leases), guard },
+    caches: collectorOf(program, 'cni-cache', caches),
+    namespaces: collectorOf(program, 'netns', namespaces),
+  };
+}
