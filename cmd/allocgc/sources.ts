@@ -85,7 +85,7 @@ export async function createSources(config: Config, host: Host, engine: Engine):
     const readers = {
       ...shared,
       ...cri(host, criEndpoint),
-      kubelet: kubeletReader(root),
+      kubelet: kubeletReader(host, root),
       volumes: csiCollector(host, kubeletCsiLayout(root)),
     };
     sources.push(

@@ -19,7 +19,16 @@ export async function startDocker(host: LabHost, flags: string[] = []): Promise<
   await host.run(['chroot', root, '/bin/busybox', '--install', '/bin']);
   await host.run(['tar', '-C', root, '-cf', `${root}.tar`, '.']);
   const dockerd = await startDockerd(host, flags);
-  await host.run(['docker', 'import', '-c', `CMD ${JSON.stringify(['sh', '-c', IDLE])}`, `${root}.tar`, IMAGE]);
+  await host.run([
+    'docker',
+    'import',
+    '-c',
+    'ENV PATH=/bin',
+    '-c',
+    `CMD ${JSON.stringify(['sh', '-c', IDLE])}`,
+    `${root}.tar`,
+    IMAGE,
+  ]);
   return dockerd;
 }
 

@@ -82,5 +82,6 @@ export class Swarm {
   /** The worker keeps the managers' API, and loses its session with them. */
   async cutOff(): Promise<void> {
     await this.worker.run(['iptables', '-I', 'OUTPUT', '-p', 'tcp', '--dport', '2377', '-j', 'DROP']);
+    await this.worker.run(['iptables', '-I', 'INPUT', '-p', 'tcp', '--sport', '2377', '-j', 'DROP']);
   }
 }

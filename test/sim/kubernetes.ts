@@ -127,7 +127,13 @@ export const KUBERNETES: Scheduler = {
     const reader = <T>(name: string, list: () => T[]) => ({ name, list: () => program.read(name, list) });
     const readers = {
       kubelet: reader('client', () => [
-        { root: ROOT, process: world.client.pid?.toString(), bootId: 'boot', addresses: ['10.0.0.1'] },
+        {
+          root: ROOT,
+          pods: new Set(world.node.workloads.map(({ id }) => id)),
+          process: world.client.pid?.toString(),
+          bootId: 'boot',
+          addresses: ['10.0.0.1'],
+        },
       ]),
       containers: { ...collectorOf(program, 'container', () => containersOf(world, program)), via: 'cri' },
       networks: reader('networks', () => ['nomad']),

@@ -100,6 +100,8 @@ export class Oracle {
 
   #isPartOfMassDisappearance(workload: Workload): boolean {
     const { node, servers } = this.#world;
+    // Swarm and Kubernetes then say NodeDeleted, which is no mystery.
+    if (this.#world.scheduler.name !== 'nomad' && this.#world.reached.has('event: node deleted')) return false;
     const gone = this.#vanished?.together.filter((one) => one.running && !one.supervised && !servers.of(one)) ?? [];
     return (
       gone.includes(workload) &&

@@ -34,7 +34,7 @@ export interface PodHolding extends Holding {
   readonly published: readonly PodVolumePath[];
   /** The kubelet runs it from a file or a URL, whatever the API server says. */
   readonly isStatic: boolean;
-  /** A mount or volume of it lies under this kubelet's root. */
+  /** Its directory, or a mount of it, lies under this kubelet's root. */
   readonly isHere: boolean;
   /** allocgc itself runs in it. */
   readonly own: boolean;
@@ -68,7 +68,8 @@ export function attribute(
 
   const volumes = host.of(readers.volumes);
   const published = groupBy(volumes, ({ holder }) => [holder ?? '']);
-  const mounts = podMounts(host.of(readers.mounts), host.of(readers.kubelet)[0]?.root ?? '');
+  const [kubelet] = host.of(readers.kubelet);
+  const mounts = podMounts(host.of(readers.mounts), kubelet?.root ?? '');
 
   const holding = (id: string): PodHolding => {
     const owned = containers.get(id) ?? [];
@@ -97,7 +98,7 @@ export function attribute(
       isStatic:
         !POD_UID.test(id) ||
         owned.some(({ annotations }) => (annotations['kubernetes.io/config.source'] ?? 'api') !== 'api'),
-      isHere: files.length > 0,
+      isHere: files.length > 0 || kubelet?.pods.has(id) === true,
       own: owned.some((one) => one.id === self?.container),
     };
   };

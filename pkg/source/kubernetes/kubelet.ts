@@ -19,6 +19,8 @@ export interface Kubelet {
   readonly root: string;
   /** Its process, as `pid@start`. Absent while it is not running. */
   readonly process?: string;
+  /** The UIDs of the pods that have a directory. */
+  readonly pods: ReadonlySet<string>;
   /** What a Node object of this very host would say. */
   readonly bootId: string;
   readonly addresses: readonly string[];
@@ -56,7 +58,7 @@ export function findKubelet(host: Host, given: { root?: string; criEndpoint?: st
 }
 
 /** Lists exactly one kubelet. */
-export function kubeletReader(root: string): Reader<Kubelet> {
+export function kubeletReader(host: Host, root: string): Reader<Kubelet> {
   return {
     name: 'the kubelet',
     list: (observation) =>
@@ -64,7 +66,8 @@ export function kubeletReader(root: string): Reader<Kubelet> {
         const kubelet = kubeletIn(observation.once(walkProcesses));
         const bootId = readFileSync('/proc/sys/kernel/random/boot_id', 'utf8').trim();
         const addresses = Object.values(networkInterfaces()).flatMap((all) => all?.map(({ address }) => address) ?? []);
-        return [{ root, process: kubelet && `${kubelet.pid}@${kubelet.started}`, bootId, addresses }];
+        const pods = new Set(subdirectories(host.at(`${root}/pods`)));
+        return [{ root, pods, process: kubelet && `${kubelet.pid}@${kubelet.started}`, bootId, addresses }];
       }),
   };
 }

@@ -1,5 +1,5 @@
 import { expect } from '@jest/globals';
-import { Agent, audit, scan } from '../../lab/allocgc.ts';
+import { Agent, scan } from '../../lab/allocgc.ts';
 import { runContainer } from '../../lab/docker.ts';
 import { scenario } from '../../lab/scenario.ts';
 import { Swarm } from '../../lab/swarm.ts';
@@ -24,12 +24,17 @@ scenario(
       1,
       expect.stringMatching(/found swarm on this host\n.*--swarm-manager/),
     ]);
-    const agent = await Agent.start(worker);
+    const reporter = await Agent.start(worker, ['--grace', '2s', '--interval', '1s']);
     await swarm.cutOff();
-    await agent.passes(3);
-    expect(audit(worker)).toEqual([]);
+    await reporter.passes(3);
+    expect((await reporter.leaks()).states).toEqual({});
 
     await swarm.docker('node', 'rm', '--force', swarm.nodeId);
+    for (const id of tasks) await reporter.sees(id, 'Confirmed NodeDeleted');
+    await reporter.daemon.stop('TERM');
+    expect(Object.values(await swarm.containers())).toEqual(['running', 'running', 'running']);
+
+    const agent = await Agent.start(worker);
     for (const id of tasks) await agent.sees(id, 'Collected NodeDeleted');
     expect(await swarm.containers()).toEqual({ plain: 'running' });
   },

@@ -23,6 +23,7 @@ scenario("a removed Swarm worker's tasks go although the managers change leader 
 
   expect((await agent.sees(id, 'Collected NodeDeleted')).firstSeen).toBe(firstSeen);
   expect(Date.parse(audit(worker)[0].time) - Date.parse(firstSeen)).toBeGreaterThanOrEqual(20_000);
+  expect(audit(worker).map(({ step }) => step)).toEqual(['stop', 'container']);
   expect(await swarm.containers()).toEqual({});
 });
 
