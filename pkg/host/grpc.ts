@@ -1,6 +1,11 @@
 import { open } from 'node:fs/promises';
+import { createRequire } from 'node:module';
 import { posix } from 'node:path';
-import type { Root } from 'protobufjs';
+import type * as Grpc from '@grpc/grpc-js';
+import type * as Protobuf from 'protobufjs';
+
+/** Both are CommonJS, and one requires the other. Imported side by side, protobufjs can arrive half loaded. */
+const load = createRequire(import.meta.url);
 
 const MAX_MESSAGE_BYTES = 128 * 1024 * 1024;
 
@@ -39,9 +44,10 @@ export const GRPC = { deadlineExceeded: 4, notFound: 5 };
  * @param messages proto3 definitions of just the fields that are used
  */
 export function grpcService(service: string, messages: string): (call: Call) => Promise<unknown> {
-  let root: Root | undefined;
+  let root: Protobuf.Root | undefined;
   return async ({ socket, method, types, request, timeoutMs }) => {
-    const [grpc, { default: protobuf }] = await Promise.all([import('@grpc/grpc-js'), import('protobufjs')]);
+    const grpc = load('@grpc/grpc-js') as typeof Grpc;
+    const protobuf = load('protobufjs') as typeof Protobuf;
     root ??= protobuf.parse(`syntax = "proto3"; message Empty {} ${messages}`).root;
     const [input, output] = [root.lookupType(types[0]), root.lookupType(types[1])];
     const encode = (message: object): Buffer => Buffer.from(input.encode(message).finish());

@@ -240,7 +240,9 @@ export class Nomad {
    */
   async orphan(jobs: Record<string, string>): Promise<void> {
     await this.loseClientState(async () => {
-      for (const job of Object.keys(jobs)) await this.awaitAllocation(job, 'lost');
+      for (const id of Object.values(jobs)) {
+        await until('it is given up', async () => (await this.allocation(id)).ClientStatus !== 'running');
+      }
       for (const job of Object.keys(jobs)) await this.stopJob(job, true);
       await this.forget(...Object.values(jobs));
     });

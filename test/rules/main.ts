@@ -26,8 +26,8 @@ function failingTests(pattern: string): string[] {
   return results.filter(({ status }) => status === 'failed').map(({ fullName }) => fullName);
 }
 
-function simulatorsComplaint(): string | undefined {
-  const { stderr } = npm('sim', '--', '--histories', MOST_HISTORIES);
+function simulatorsComplaint(scheduler: string): string | undefined {
+  const { stderr } = npm('sim', '--', '--scheduler', scheduler, '--histories', MOST_HISTORIES);
   const seed = /^seed (\d+) fails/m.exec(stderr)?.[1];
   return seed && `seed ${seed}, ${/^at \d+ ms: .*/m.exec(stderr)?.[0]}`;
 }
@@ -38,7 +38,7 @@ function isNoticed({ rule, what, file, from, to, tests, simulated }: Break): boo
   if (parts.length !== 2) throw new Error(`${file} has "${from}" ${parts.length - 1} times, not once`);
   writeFileSync(join(scratch, file), parts.join(to));
   const [first, ...others] = failingTests(tests);
-  const complaint = simulated ? simulatorsComplaint() : undefined;
+  const complaint = simulated && simulatorsComplaint(simulated);
   writeFileSync(join(scratch, file), source);
 
   console.log(`rule ${rule}: ${what}`);

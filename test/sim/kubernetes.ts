@@ -28,7 +28,6 @@ const podOf = ({ workload: { id, job }, desired, status, modified }: Placement) 
       {
         name: 'leader',
         ports: [{ hostPort: job.port }],
-        volumeMounts: job.plugin ? [{ mountPropagation: 'Bidirectional' }] : [],
       },
     ],
     initContainers: job.sidecar ? [{ name: 'sidecar', restartPolicy: 'Always' }] : [],
@@ -69,7 +68,12 @@ function containersOf(world: World, program: Program): Listed<PodContainer>[] {
     };
     const inner = tasks
       .filter(({ container }) => container)
-      .map((task) => ({ ...taskContainer(world, program, workload, task), ...common, task: task.name }));
+      .map((task) => ({
+        ...taskContainer(world, program, workload, task),
+        ...common,
+        task: task.name,
+        mounter: workload.job.plugin,
+      }));
     const sandbox = {
       ...sandboxContainer(world, program, workload),
       ...common,
@@ -77,7 +81,7 @@ function containersOf(world: World, program: Program): Listed<PodContainer>[] {
       step: 'sandbox' as const,
       live: false,
     };
-    return inner.length > 0 || workload.sandbox ? [...inner, sandbox] : [];
+    return inner.length > 0 || (workload.sandbox && !workload.unlisted) ? [...inner, sandbox] : [];
   });
 }
 

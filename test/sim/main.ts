@@ -1,4 +1,5 @@
-// npm run sim -- [--scheduler NAME] [--seed N] [--histories N] [--seconds N] [--workers N]: plays the histories of seeds N, N+1 and so on.
+// npm run sim -- [--scheduler NAME] [--seed N] [--histories N] [--seconds N] [--workers N] [--failures N]
+// Plays the histories of seeds N, N+1 and so on.
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
@@ -16,6 +17,7 @@ const { values } = parseArgs({
     histories: NUMBER,
     seconds: NUMBER,
     workers: NUMBER,
+    failures: NUMBER,
     worker: NUMBER,
   },
 });
@@ -35,6 +37,8 @@ if (!scheduler) {
 const first = count('seed', 1);
 const most = count('histories', values.seconds ? Infinity : 1000);
 const workers = Math.max(1, count('workers', 1));
+/** A worker stops at this many. */
+const failures = count('failures', 1);
 const startedAt = Date.now();
 const endAt = startedAt + count('seconds', Infinity) * 1000;
 
@@ -42,16 +46,18 @@ interface Share {
   played: number;
   /** In how many histories each thing was reached. */
   tally: Record<string, number>;
-  failure?: string;
+  failed: number;
 }
 
-/** Plays every `workers`-th history, up to the first that fails. */
+/** Plays every `workers`-th history, and tells of each failure at once. */
 async function playShare(worker: number): Promise<Share> {
-  const share: Share = { played: 0, tally: {} };
-  for (let n = worker; n < most && Date.now() < endAt && !share.failure; n += workers) {
+  const share: Share = { played: 0, failed: 0, tally: {} };
+  for (let n = worker; n < most && Date.now() < endAt && share.failed < failures; n += workers) {
     const { reached, failure } = await simulate(first + n, scheduler);
     for (const name of reached) share.tally[name] = (share.tally[name] ?? 0) + 1;
-    Object.assign(share, { played: share.played + 1, failure });
+    if (failure) console.error(failure);
+    share.played++;
+    share.failed += Number(failure !== undefined);
   }
   return share;
 }
@@ -63,14 +69,14 @@ async function delegate(worker: number): Promise<Share> {
 }
 
 function report(shares: Share[]): void {
-  const failures = shares.flatMap(({ failure }) => failure ?? []);
   const sum = (of: (share: Share) => number) => shares.reduce((total, share) => total + of(share), 0);
-  const names = failures.length > 0 ? [] : [...new Set(shares.flatMap(({ tally }) => Object.keys(tally)))].sort();
-  for (const failure of failures) console.error(failure);
-  for (const name of names) console.log(`${String(sum(({ tally }) => tally[name] ?? 0)).padStart(7)}  ${name}`);
+  const failed = sum((share) => share.failed);
+  for (const name of [...new Set(shares.flatMap(({ tally }) => Object.keys(tally)))].sort()) {
+    console.log(`${String(sum(({ tally }) => tally[name] ?? 0)).padStart(7)}  ${name}`);
+  }
   console.log(`${values.scheduler} histories from seed ${first}, in ${Math.round((Date.now() - startedAt) / 1000)} s`);
-  console.log(`${sum(({ played }) => played) - failures.length} passed, ${failures.length} failed`);
-  process.exitCode = failures.length > 0 ? 1 : 0;
+  console.log(`${sum(({ played }) => played) - failed} passed, ${failed} failed`);
+  process.exitCode = failed > 0 ? 1 : 0;
 }
 
 if (values.worker) process.send!(await playShare(count('worker', 0)), () => process.disconnect());

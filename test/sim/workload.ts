@@ -80,6 +80,8 @@ export class Workload {
   startedAt = 0;
   previous?: Workload;
   sandbox?: string;
+  /** Its sandbox is being made, and the runtime does not list it yet. */
+  unlisted = false;
   /** The ID that its sandbox has, or had. */
   attachment?: string;
   address?: string;

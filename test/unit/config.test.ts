@@ -59,6 +59,8 @@ test.each<[string[], Record<string, string>, string]>([
   [['scan'], { NOMAD_CACERT: 'package.json' }, 'it is not a certificate in PEM form'],
   [['scan'], { NOMAD_CLIENT_CERT: 'a.pem' }, 'NOMAD_CLIENT_KEY must be set together'],
   [['scan', '--nomad-data-dir', '/no/such'], {}, '--nomad-data-dir: /no/such'],
+  [['scan', '--swarm-manager', 'ssh://me@host'], {}, '--swarm-manager: "ssh://me@host" is not an address'],
+  [['scan', '--source', 'mesos'], {}, '--source: "mesos" is not one of nomad, swarm, kubernetes'],
   [['scan', '--config', '/no/such.yaml'], {}, '--config: cannot read /no/such.yaml'],
 ])('allocgc %j with %j gives one line that names the mistake, and status 1', (args, env, named) => {
   const command = ['--import', 'tsx', 'cmd/allocgc/main.ts', ...args];

@@ -1,11 +1,12 @@
+import type { Scheduler } from '../sim/scheduler.ts';
 import type { Job, Workload } from '../sim/workload.ts';
 import { type Settings, World } from '../sim/world.ts';
 
 export const MINUTE = 60_000;
 
 /** A simulated node whose agent has seen these jobs running, on ports 8080, 8082 and so on. */
-export async function running(jobs: Partial<Job>[] = [{}], settings: Partial<Settings> = {}) {
-  const world = new World(1, settings);
+export async function running(jobs: Partial<Job>[] = [{}], settings: Partial<Settings> = {}, scheduler?: Scheduler) {
+  const world = new World(1, settings, scheduler);
   const workloads: Workload[] = [];
   for (const [i, job] of jobs.entries())
     workloads.push(await world.run({ name: `job${i}`, port: 8080 + 2 * i, ...job }));

@@ -126,11 +126,15 @@ describe('a live allocation that looks dead', () => {
     expect(await changesDuring(world)).toBe(0);
   });
 
-  test('is Held when the index went back, also after it has caught up', async () => {
+  test('is Held when the index went back, also after a stale record and after it has caught up', async () => {
     const { world, first } = await running();
+    const older = world.servers.snapshot();
     orphan(world, first);
     world.servers.state.index = 3;
     await look(world);
+    world.servers.deposed = older;
+    await look(world);
+    world.servers.deposed = undefined;
     world.servers.state.index = 500;
     expect(await changesDuring(world)).toBe(0);
     expect(world.stateOf(first)).toBe('Held Forgotten IndexRewound');

@@ -12,6 +12,7 @@ const CALL_MS = 50_000;
 const POLITE = { timeout: 86_400, abandonMs: 1000 };
 /** By CRI's numbers. An unknown state may be a running container. */
 const CONTAINER_STATES = ['created', 'running', 'exited', 'unknown'];
+const BIDIRECTIONAL = 2;
 
 const runtime = grpcService(
   'runtime.v1.RuntimeService',
@@ -24,6 +25,11 @@ const runtime = grpcService(
    message Sandboxes { repeated Sandbox items = 1; }
    message Containers { repeated Container items = 1; }
    message Target { string id = 1; int64 timeout = 2; }
+   message Details {
+     message Mount { int32 propagation = 5; }
+     message Status { repeated Mount mounts = 14; }
+     Status status = 1;
+   }
    message Verbose { bool verbose = 1; }
    message Status { map<string, string> info = 2; }`,
 );
@@ -35,12 +41,15 @@ const containers = z.object({
   items: z.array(z.object({ ...listed, sandbox: z.string(), metadata: z.object({ name: z.string() }) })),
 });
 const status = z.object({ info: z.record(z.string(), z.string()) });
+const details = z.object({ status: z.object({ mounts: z.array(z.object({ propagation: z.number() })) }) });
 const cniConfig = z.object({ Networks: z.array(z.object({ Config: z.object({ Name: z.string() }) })).nullish() });
 
 /** A sandbox, or a container in one. */
 export interface PodContainer extends Resource {
   readonly pod: z.infer<typeof pod>;
   readonly annotations: Readonly<Record<string, string>>;
+  /** It runs, and can mount into the host, as a CSI plugin must. */
+  readonly mounter?: boolean;
 }
 
 export interface Cri {
@@ -97,6 +106,18 @@ export function cri(host: Host, endpoint: string): Cri {
     ];
   };
 
+  // A container's mounts never change, so each is asked about once.
+  let mounters = new Map<string, boolean>();
+  const isMounter = async (id: string): Promise<boolean> => {
+    try {
+      const { mounts } = details.parse(await call('ContainerStatus', ['Target', 'Details'], { id })).status;
+      return mounts.some(({ propagation }) => propagation === BIDIRECTIONAL);
+    } catch (error) {
+      if (error instanceof CallFailed && error.code === GRPC.notFound) return false;
+      throw error;
+    }
+  };
+
   return {
     containers: {
       name: 'the CRI runtime',
@@ -110,7 +131,15 @@ export function cri(host: Host, endpoint: string): Cri {
         if (running.length > 0 && !all.some(({ id }) => visible.has(id))) {
           throw outsideHost('pods are running, but none of their processes can be seen');
         }
-        return all;
+        const live = all.filter((one) => one.live).map(({ id }) => id);
+        const known = mounters;
+        const answers = eachOf(
+          live,
+          observation.signal,
+          async (id) => [id, known.get(id) ?? (await isMounter(id))] as const,
+        );
+        mounters = new Map(await Promise.all(answers));
+        return all.map((one) => (mounters.get(one.id) ? { ...one, mounter: true } : one));
       },
 
       // Stopping a sandbox makes the runtime take down its network, as it would for the kubelet.

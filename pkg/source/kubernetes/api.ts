@@ -10,7 +10,6 @@ const container = z.object({
       z.object({ hostPort: z.number().optional(), hostIP: z.string().optional(), protocol: z.string().optional() }),
     )
     .optional(),
-  volumeMounts: z.array(z.object({ mountPropagation: z.string().optional() })).optional(),
 });
 
 /** Only what the verdicts need. The rest of a pod, with its environment, is dropped as it is read. */

@@ -14,8 +14,6 @@ const memo = z.object({
       resourceVersion: z.number(),
       terminationMs: z.number(),
       sidecars: z.array(z.string()),
-      /** It can mount into the host, as a CSI plugin must. */
-      mounter: z.boolean(),
     })
     .optional(),
   /** Its sandboxes, whose network may outlast them. */
@@ -32,7 +30,6 @@ export type Memo = z.infer<typeof memo>;
 export const { recall: recallMemo, readable: readableMemos } = memoReader<Memo>(memo, { version: 1 });
 
 export function summarise({ metadata, spec }: Pod): Memo['placed'] {
-  const all = [...spec.containers, ...(spec.initContainers ?? [])];
   // A forced deletion sets its own period to 0, which says nothing of what the containers need.
   const seconds = Math.max(
     spec.terminationGracePeriodSeconds ?? DEFAULT_TERMINATION_S,
@@ -46,9 +43,6 @@ export function summarise({ metadata, spec }: Pod): Memo['placed'] {
     sidecars: (spec.initContainers ?? [])
       .filter(({ restartPolicy }) => restartPolicy === 'Always')
       .map(({ name }) => name),
-    mounter: all.some(({ volumeMounts }) =>
-      volumeMounts?.some(({ mountPropagation }) => mountPropagation === 'Bidirectional'),
-    ),
   };
 }
 

@@ -81,7 +81,7 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
     final: false,
     spare: [],
     held,
-    basis: `kubelet ${kubelet.process ?? 'down'}, ${held?.reason ?? 'free'}`,
+    basis: `node ${stateOf(node) ?? 'gone'}, kubelet ${kubelet.process ?? 'down'}, ${held?.reason ?? 'free'}`,
     extraGraceMs: timeoutMs + (kubelet.process ? KUBELETS_TURN_MS : 0),
     stop: {
       delayMs: 0,

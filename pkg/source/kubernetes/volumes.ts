@@ -67,7 +67,9 @@ export async function withVolumes(
     // Safety rule 8: what may be a CSI plugin goes last.
     const others = holding.resources
       .filter(({ kind }) => kind !== 'csi-mount')
-      .map((one): Resource => (one.live && memo?.placed?.mounter ? { ...one, vetoedBy: [NEEDS_PLUGIN] } : one));
+      .map((one): Resource =>
+        one.live && holding.containers.some(({ mounter }) => mounter) ? { ...one, vetoedBy: [NEEDS_PLUGIN] } : one,
+      );
     const volumes = [...new Set(paths.flatMap(({ volume }) => volume?.use ?? []))];
     return {
       owner,

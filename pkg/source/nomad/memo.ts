@@ -84,9 +84,17 @@ export function updateMemo(before: Memo, holding: AllocationHolding, news: News)
     last,
     cgroups: holding.cgroups.length > 0 ? holding.cgroups : undefined,
     volumes: before.volumes,
-    rewound: (!record && (before.rewound === true || answer.index < (last?.modifyIndex ?? 0))) || undefined,
+    rewound: isRewound(before, answer) || undefined,
     outlived: before.outlived ?? ((last?.ended === true && isRunning(holding)) || undefined),
   };
+}
+
+/** Only a newer record ends it: the old one may be a deposed leader's. */
+function isRewound({ rewound, last }: Memo, answer: Answer): boolean {
+  const seenAt = last?.modifyIndex ?? 0;
+  return answer.record
+    ? rewound === true && answer.record.ModifyIndex <= seenAt
+    : rewound === true || answer.index < seenAt;
 }
 
 type Summary = NonNullable<Memo['last']>;

@@ -94,7 +94,8 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
     // The engine keeps the containers of the task history, and removes each with its record.
     spare: final ? holding.resources.filter(({ live }) => !live) : [],
     held,
-    basis: held?.reason ?? 'free',
+    // A node that returns gives its own engine the first turn again.
+    basis: `${said.reason}, ${held?.reason ?? 'free'}`,
     extraGraceMs: running && engineMayAct ? (stopMs ?? DEFAULT_STOP_MS) : undefined,
     stop: stopMs === undefined ? undefined : { delayMs: 0, tasks: [{ name: CONTAINER, tier: 1, timeoutMs: stopMs }] },
   };

@@ -57,7 +57,7 @@ scenario(
     expect(plugin.releases()).toEqual([`NodeUnpublishVolume ext-db ${published(first, 'db')}`]);
 
     await nomad.stopJob('plugin');
-    await until('the plugin has stopped', async () => !(await host.run(['docker', 'ps'])).includes('plugin-'));
+    await host.run(['docker', 'rm', '--force', `plugin-${plugin.allocation}`]);
     const waiting = await sweep(host);
     expect([waiting.status, waiting.of(second).phase]).toEqual([2, 'Held']);
     expect(waiting.of(second).message).toContain('the CSI plugin lab is not running here');
