@@ -1,4 +1,5 @@
 import type { z } from 'zod';
+import { conform } from '../host/shape.ts';
 import { Blind } from '../model/verdict.ts';
 
 export const MAX_REPLY_BYTES = 128 * 1024 * 1024;
@@ -24,8 +25,5 @@ export function parseBody<T>(shape: z.ZodType<T>, body: string, what: string): T
   } catch {
     throw unexpected(what, 'the reply is not JSON');
   }
-  const parsed = shape.safeParse(json);
-  if (parsed.success) return parsed.data;
-  const [issue] = parsed.error.issues;
-  throw unexpected(what, `${issue?.path.join('.').slice(0, 100) || 'the reply'}: ${issue?.message ?? ''}`);
+  return conform(shape, json, `cannot read ${what}: `);
 }

@@ -10,6 +10,17 @@ import { until } from './wait.ts';
 const MODES = { AccessMode: 'multi-node-multi-writer', AttachmentMode: 'file-system' };
 export const USAGE = 'rw-file-system-multi-node-multi-writer';
 
+export const PROGRAM = join(PROJECT, 'test/lab/csi-plugin.js');
+/** The image has only busybox, so the plugin's container borrows the machine's Node. */
+export const BORROWED = [
+  process.execPath,
+  '/usr/lib',
+  '/lib',
+  '/lib64',
+  PROJECT,
+  realpathSync(join(PROJECT, 'node_modules')),
+].filter(existsSync);
+
 export interface PluginOptions {
   driver?: 'raw_exec' | 'docker';
   staging?: boolean;
@@ -36,18 +47,9 @@ export class Plugin {
     mkdirSync(dir);
     const program = {
       command: process.execPath,
-      args: [join(PROJECT, 'test/lab/csi-plugin.js'), dir, ...(staging ? [] : ['unstaged'])],
+      args: [PROGRAM, dir, ...(staging ? [] : ['unstaged'])],
     };
-    // The image has only busybox, so the container borrows the machine's Node.
-    const borrowed = [
-      process.execPath,
-      '/usr/lib',
-      '/lib',
-      '/lib64',
-      PROJECT,
-      realpathSync(join(PROJECT, 'node_modules')),
-    ];
-    const volumes = [`${dir}:${dir}`, ...borrowed.filter(existsSync).map((path) => `${path}:${path}:ro`)];
+    const volumes = [`${dir}:${dir}`, ...BORROWED.map((path) => `${path}:${path}:ro`)];
     plugin.baseDir = driver === 'docker' ? '/local/csi' : plugin.root;
     const task: Spec = {
       Name: 'plugin',

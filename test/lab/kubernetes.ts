@@ -1,9 +1,9 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, readFileSync, realpathSync } from 'node:fs';
-import { join } from 'node:path';
+import { existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { BORROWED, PROGRAM } from './csi.ts';
 import { IMAGE, startDocker } from './docker.ts';
 import type { Spec } from './jobs.ts';
-import { type Daemon, type LabHost, PROJECT } from './lab-host.ts';
+import type { Daemon, LabHost } from './lab-host.ts';
 import { until } from './wait.ts';
 
 const tool = (name: string) => `${process.env.LAB_TOOLS ?? '/opt/lab'}/k8s/bin/${name}`;
@@ -208,18 +208,9 @@ export class Kubernetes {
   async startPlugin(): Promise<string> {
     const dir = this.host.file('csi');
     mkdirSync(`${dir}/volumes/ext-data`, { recursive: true });
-    const paths = [
-      '/var/lib/kubelet',
-      dir,
-      process.execPath,
-      '/usr/lib',
-      '/lib',
-      '/lib64',
-      PROJECT,
-      realpathSync(join(PROJECT, 'node_modules')),
-    ].filter(existsSync);
+    const paths = ['/var/lib/kubelet', dir, ...BORROWED];
     const container = {
-      command: [process.execPath, join(PROJECT, 'test/lab/csi-plugin.js'), dir],
+      command: [process.execPath, PROGRAM, dir],
       env: [{ name: 'CSI_ENDPOINT', value: `/var/lib/kubelet/plugins_registry/${DRIVER}.sock` }],
       securityContext: { privileged: true },
       volumeMounts: paths.map((mountPath, i) => ({

@@ -8,7 +8,9 @@ import { auditLog } from '../../pkg/report/audit-log.ts';
 import { changeLog, createLogger } from '../../pkg/report/log.ts';
 import { createMetrics } from '../../pkg/report/metrics.ts';
 import { createRoutes, listen } from '../../pkg/report/server.ts';
-import { recallMemo } from '../../pkg/source/nomad/memo.ts';
+import * as kubernetes from '../../pkg/source/kubernetes/memo.ts';
+import * as nomad from '../../pkg/source/nomad/memo.ts';
+import * as swarm from '../../pkg/source/swarm/verdict.ts';
 import type { World } from '../sim/world.ts';
 import { look, MINUTE, orphan, running, timeUntilGone } from './given.ts';
 
@@ -134,7 +136,10 @@ const fixture = (name: string) => readFileSync(new URL(`../fixtures/${name}`, im
 test('a ledger of format 1 opens whole', () => {
   const ledger = decodeLedger(fixture('ledger-1.json'))!;
   expect(JSON.parse(encodeLedger(ledger))).toEqual(JSON.parse(fixture('ledger-1.json')));
-  for (const { memo } of Object.values(ledger.owners)) expect(recallMemo(memo)).toEqual(memo);
+  const sources: Record<string, { recallMemo(stored: unknown): unknown }> = { nomad, swarm, kubernetes };
+  for (const { owner, memo } of Object.values(ledger.owners))
+    expect(sources[owner.source].recallMemo(memo)).toEqual(memo);
+  expect(new Set(Object.values(ledger.owners).map(({ owner }) => owner.source))).toEqual(new Set(Object.keys(sources)));
 });
 
 test('the audit log keeps its format, stays within its bound, and survives a torn line', async () => {

@@ -2,6 +2,7 @@ import { z } from 'zod';
 import { CallFailed, GRPC, grpcService } from '../../host/grpc.ts';
 import type { Host } from '../../host/host.ts';
 import { outsideHost, walkProcesses } from '../../host/processes.ts';
+import { conform } from '../../host/shape.ts';
 import type { Collector, Reader } from '../../model/collector.ts';
 import type { Resource } from '../../model/resource.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
@@ -27,8 +28,8 @@ const runtime = grpcService(
    message Target { string id = 1; int64 timeout = 2; }
    message Details {
      message Mount { int32 propagation = 5; }
-     message Status { repeated Mount mounts = 14; }
-     Status status = 1;
+     message Mounted { repeated Mount mounts = 14; }
+     Mounted status = 1;
    }
    message Verbose { bool verbose = 1; }
    message Status { map<string, string> info = 2; }`,
@@ -75,8 +76,8 @@ export function cri(host: Host, endpoint: string): Cri {
 
   // Containers first: the sandbox of each is then sure to be listed, unless both have gone.
   const list = async (): Promise<PodContainer[]> => {
-    const inner = containers.parse(await read('ListContainers', ['Empty', 'Containers'])).items;
-    const outer = sandboxes.parse(await read('ListPodSandbox', ['Empty', 'Sandboxes'])).items;
+    const inner = conform(containers, await read('ListContainers', ['Empty', 'Containers'])).items;
+    const outer = conform(sandboxes, await read('ListPodSandbox', ['Empty', 'Sandboxes'])).items;
     const podOf = new Map(outer.map(({ id, metadata }) => [id, metadata]));
     const common = { kind: 'container', via: 'cri' };
     return [
@@ -110,7 +111,7 @@ export function cri(host: Host, endpoint: string): Cri {
   let mounters = new Map<string, boolean>();
   const isMounter = async (id: string): Promise<boolean> => {
     try {
-      const { mounts } = details.parse(await call('ContainerStatus', ['Target', 'Details'], { id })).status;
+      const { mounts } = conform(details, await call('ContainerStatus', ['Target', 'Details'], { id })).status;
       return mounts.some(({ propagation }) => propagation === BIDIRECTIONAL);
     } catch (error) {
       if (error instanceof CallFailed && error.code === GRPC.notFound) return false;
@@ -158,7 +159,10 @@ export function cri(host: Host, endpoint: string): Cri {
     networks: {
       name: "the CRI runtime's networks",
       async list() {
-        const { cniconfig = '{}' } = status.parse(await read('Status', ['Verbose', 'Status'], { verbose: true })).info;
+        const { cniconfig = '{}' } = conform(
+          status,
+          await read('Status', ['Verbose', 'Status'], { verbose: true }),
+        ).info;
         return (cniConfig.safeParse(JSON.parse(cniconfig)).data?.Networks ?? []).map(({ Config }) => Config.Name);
       },
     },

@@ -4,6 +4,7 @@ import type Docker from 'dockerode';
 import { z } from 'zod';
 import { hostAddress } from '../../host/address.ts';
 import { outsideHost, type ProcessFacts, walkProcesses } from '../../host/processes.ts';
+import { conform } from '../../host/shape.ts';
 import type { Collector } from '../../model/collector.ts';
 import type { Resource } from '../../model/resource.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
@@ -57,7 +58,7 @@ export function dockerCollector(engine: Engine): Collector<Container> {
         .catch((error: unknown) => {
           throw new Blind('RuntimeDown', `no list of containers from ${engine.address}: ${messageOf(error)}`);
         });
-      const containers = containerList.parse(reply).map(toContainer);
+      const containers = conform(containerList, reply).map(toContainer);
       await requireVisible(docker, containers, processes);
       return containers;
     },

@@ -1,7 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { readFileSync, rmSync } from 'node:fs';
 import { expect } from '@jest/globals';
-import { Agent, scan, sweep } from '../../lab/allocgc.ts';
+import { Agent, ALLOCGC, scan, sweep } from '../../lab/allocgc.ts';
 import { attach } from '../../lab/cni.ts';
 import { firewall, inventory, kindsLeft, rulesFor } from '../../lab/inventory.ts';
 import type { LabHost } from '../../lab/lab-host.ts';
@@ -116,4 +116,16 @@ scenario("a port on another host address is no outage, and a lease waits for hos
   await locker.stop('TERM');
   await agent.sees(here.id, 'Collected Forgotten');
   expect(await kindsLeft(host, here.id)).toEqual([]);
+});
+
+scenario('on a terminal, sweep shows its progress and then a table', async (lab) => {
+  const { host } = await lab.node();
+  const { id } = await attach(host);
+  const command = `stty cols 120 rows 40; ${ALLOCGC.map((word) => `'${word}'`).join(' ')} sweep --grace 3s`;
+  const screen = await host.run(['script', '--quiet', '--return', '--command', command, '/dev/null'], {
+    env: { TERM: 'xterm' },
+  });
+  expect(screen).toMatch(/1 suspected; \ds of grace left/);
+  expect(screen).toMatch(new RegExp(`OWNER +NAME +PHASE.*\\s+${id.slice(0, 8)} +- +Collected +Forgotten`));
+  expect(screen).not.toContain('"level"');
 });

@@ -1,0 +1,13 @@
+import type { z } from 'zod';
+import { Blind } from '../model/verdict.ts';
+
+/** Checks a daemon's reply. Throws one line that names the first field which is not as expected. */
+export function conform<T>(shape: z.ZodType<T>, reply: unknown, prefix = ''): T {
+  const parsed = shape.safeParse(reply);
+  if (parsed.success) return parsed.data;
+  const [issue] = parsed.error.issues;
+  throw new Blind(
+    'UnexpectedReply',
+    `${prefix}${issue?.path.join('.').slice(0, 100) || 'the reply'}: ${issue?.message ?? ''}`,
+  );
+}
