@@ -1,6 +1,6 @@
 import { spawn } from 'node:child_process';
 
-export const MAX_OUTPUT_BYTES = 128 * 1024 * 1024;
+const MAX_OUTPUT_BYTES = 128 * 1024 * 1024;
 
 export interface CommandOptions {
   readonly signal?: AbortSignal;

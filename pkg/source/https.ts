@@ -2,7 +2,7 @@ import { request as httpRequest } from 'node:http';
 import { request as httpsRequest, type RequestOptions } from 'node:https';
 import { MAX_REPLY_BYTES, type Reply } from './replies.ts';
 
-/** One GET through Node's own client, whose options the Docker and Kubernetes libraries produce. */
+/** One GET with a bound on its time and size, through Node's own client, whose options a kubeconfig gives. */
 export function get(url: URL, options: RequestOptions, signal: AbortSignal, timeoutMs: number): Promise<Reply> {
   const request = url.protocol === 'https:' ? httpsRequest : httpRequest;
   return new Promise((resolve, reject) => {

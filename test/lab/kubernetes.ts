@@ -17,7 +17,7 @@ const KERNEL_SETTINGS = [
   'kernel/keys/root_maxbytes',
 ];
 export const POD_NETWORK = { name: 'pods', bridge: 'cni0', subnets: ['10.244.0.0/24'] };
-export const DRIVER = 'lab.allocgc.dev';
+const DRIVER = 'lab.allocgc.dev';
 
 /** A pod of one container that runs a shell script. */
 export const pod = (name: string, script: string, container: Spec = {}, spec: Spec = {}): Spec => ({

@@ -25,11 +25,7 @@ const brief = (job: Event['job']) =>
   JSON.stringify(job, (_, value) => (value === false || value === 0 ? undefined : value));
 
 /** Plays a history, lets the faults stop, and returns the world with whatever the oracle holds against it. */
-export async function playHistory(
-  scheduler: Scheduler,
-  history: History,
-  trace?: (line: string) => void,
-): Promise<World> {
+async function playHistory(scheduler: Scheduler, history: History, trace?: (line: string) => void): Promise<World> {
   const world = new World(history.seed, SETTINGS, scheduler);
   const { time, oracle, client, node } = world;
   let lookedAt = -1;

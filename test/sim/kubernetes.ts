@@ -78,6 +78,7 @@ function containersOf(world: World, program: Program): Listed<PodContainer>[] {
       ...sandboxContainer(world, program, workload),
       ...common,
       id: attachment,
+      state: workload.sandbox ? 'ready' : 'stopped',
       step: 'sandbox' as const,
       live: false,
     };

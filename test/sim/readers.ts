@@ -32,6 +32,7 @@ export function taskContainer(world: World, program: Program, workload: Workload
     name,
     labels: { 'com.hashicorp.nomad.alloc_id': workload.id },
     live: container.running,
+    state: container.running ? 'running' : 'exited',
     binds: [`${workload.foreign ? '/srv/other/alloc' : ALLOC_DIR}/${workload.id}/alloc`],
     erase() {
       if (task.container !== container) return;
@@ -53,6 +54,7 @@ export function sandboxContainer({ oracle }: World, program: Program, workload: 
     name,
     labels: {},
     live: true,
+    state: 'running',
     binds: [],
     erase() {
       if (workload.sandbox) oracle.removing(program, workload, 'sandbox');

@@ -80,6 +80,15 @@ describe('a pod', () => {
     expect(await timeUntilGone(world, workloads[1])).toBeCloseTo(MINUTE + KILL_TIMEOUT_MS, -3);
   });
 
+  test("leaves its stopped containers to a live kubelet's GC, and is no leak meanwhile", async () => {
+    const { world, first } = await running([{}], {}, KUBERNETES);
+    leaveRemains(world, first);
+    world.node.detach(first);
+    expect([await changesDuring(world), world.stateOf(first)]).toEqual([0, undefined]);
+    world.client.kill();
+    await timeUntilGone(world, first);
+  });
+
   test('is Held when the API server has gone back to before it', async () => {
     const { world, first } = await running([{}], {}, KUBERNETES);
     orphan(world, first);

@@ -1,4 +1,4 @@
-import { describe, expect, test } from '@jest/globals';
+import { describe, expect, jest, test } from '@jest/globals';
 import { DEFAULT_KINDS } from '../../pkg/model/resource.ts';
 import { PLUGIN, WEB } from '../sim/workload.ts';
 import { changesDuring, leaveRemains, look, MINUTE, orphan, running, timeUntilGone } from './given.ts';
@@ -99,6 +99,9 @@ describe('directories', () => {
       true,
       'Reported Forgotten Finding',
     ]);
+    const localReply = jest.spyOn(world, 'localReply');
+    await look(world);
+    expect(localReply).not.toHaveBeenCalled();
     Object.assign(world.settings, also('directory'));
     await world.finish(world.sweep());
     expect(first.hasDirectory).toBe(false);

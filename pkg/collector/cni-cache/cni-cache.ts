@@ -53,7 +53,7 @@ export function parseCache(name: string, text: string): CachedResult | undefined
   }
 }
 
-export const cacheOf = (path: string, cached: CachedResult): CniCache => ({
+const cacheOf = (path: string, cached: CachedResult): CniCache => ({
   ...cached,
   kind: 'cni-cache',
   id: path,

@@ -48,6 +48,8 @@ const cniConfig = z.object({ Networks: z.array(z.object({ Config: z.object({ Nam
 /** A sandbox, or a container in one. */
 export interface PodContainer extends Resource {
   readonly pod: z.infer<typeof pod>;
+  /** `created`, `running`, `exited` or `unknown`; for a sandbox, `ready` or `stopped`. */
+  readonly state: string;
   readonly annotations: Readonly<Record<string, string>>;
   /** It runs, and can mount into the host, as a CSI plugin must. */
   readonly mounter?: boolean;
@@ -92,6 +94,7 @@ export function cri(host: Host, endpoint: string): Cri {
                 id,
                 detail: `${name} (${word})`,
                 step: 'container',
+                state: word,
                 live,
                 task: name,
                 pod: owner,
@@ -101,8 +104,8 @@ export function cri(host: Host, endpoint: string): Cri {
           : [];
       }),
       ...outer.map(({ id, metadata, state, annotations }): PodContainer => {
-        const detail = `sandbox (${state === 0 ? 'ready' : 'not ready'})`;
-        return { ...common, id, detail, step: 'sandbox', pod: metadata, annotations };
+        const word = state === 0 ? 'ready' : 'stopped';
+        return { ...common, id, detail: `sandbox (${word})`, step: 'sandbox', state: word, pod: metadata, annotations };
       }),
     ];
   };
@@ -128,7 +131,7 @@ export function cri(host: Host, endpoint: string): Cri {
       async list(observation) {
         const visible = new Set(observation.once(walkProcesses).map(({ container }) => container));
         const all = await list();
-        const running = all.filter(({ detail }) => detail.endsWith('(running)'));
+        const running = all.filter(({ state }) => state === 'running');
         if (running.length > 0 && !all.some(({ id }) => visible.has(id))) {
           throw outsideHost('pods are running, but none of their processes can be seen');
         }

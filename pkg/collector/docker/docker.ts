@@ -15,6 +15,8 @@ const ENDED = ['created', 'exited', 'dead', 'removing'];
 
 export interface Container extends Resource {
   readonly name: string;
+  /** Docker's own word, such as `created`. */
+  readonly state: string;
   readonly labels: Readonly<Record<string, string>>;
   /** The host paths that are mounted into it. */
   readonly binds: readonly string[];
@@ -93,6 +95,7 @@ function toContainer({ Id, Names, State, Labels, Mounts, Ports }: z.infer<typeof
     step: 'container',
     live: !ENDED.includes(State),
     name,
+    state: State,
     labels: Labels ?? {},
     binds: (Mounts ?? []).flatMap(({ Source }) => Source ?? []),
     ports: (Ports ?? []).flatMap(({ IP, PublicPort, Type }) =>

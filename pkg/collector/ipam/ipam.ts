@@ -25,7 +25,7 @@ export function parseLease(text: string): string | undefined {
   return text.trim() === '' ? '' : /^([a-zA-Z0-9][\w.-]*)(?:\r?\n[^\s/]{1,15})?$/.exec(text.trim())?.[1];
 }
 
-export function leaseOf(path: string, address: string, holder: string | undefined): Lease {
+function leaseOf(path: string, address: string, holder: string | undefined): Lease {
   const network = posix.basename(posix.dirname(path));
   const uses = [addressUse(address)];
   const detail = `${address} in network ${network}`;

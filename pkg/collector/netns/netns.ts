@@ -23,7 +23,7 @@ export interface NamespaceFacts {
 
 export interface Namespace extends Resource, NamespaceFacts {}
 
-export const namespaceOf = (id: string, facts: NamespaceFacts): Namespace => ({
+const namespaceOf = (id: string, facts: NamespaceFacts): Namespace => ({
   ...facts,
   kind: 'netns',
   id,

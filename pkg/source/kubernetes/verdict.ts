@@ -49,11 +49,20 @@ function stuckStopping({ record, serverTimeMs }: Facts): Cause[] {
   return [{ reason: 'StuckStopping', message }];
 }
 
+/** Every deleted pod leaves its stopped containers for a minute or so. They hold nothing, and are no leak while a kubelet runs. */
+const awaitsKubeletsGc = ({ holding: { resources, containers }, kubelet }: Facts): boolean =>
+  kubelet.process !== undefined &&
+  containers.length > 0 &&
+  resources.length === containers.length &&
+  containers.every(({ state }) => state === 'exited' || state === 'stopped');
+
 /** The table of verdicts. Pure; the first row that matches wins. */
 export function verdictOf(facts: Facts): Keep | Unwanted {
   const { holding, record, memo, kubelet, node } = facts;
   const said = serversWord(facts);
   if (said.reason === 'Wanted' || said.reason === 'Stopping') return { ...keep(said), findings: stuckStopping(facts) };
+  if (awaitsKubeletsGc(facts))
+    return keep({ reason: 'Stopping', message: 'it has ended, and the kubelet will remove its containers' });
   if (holding.own) return keepAndTell('OwnOwner', `${said.message}, but allocgc itself runs in it`);
   const running = isRunning(holding);
   if (running && !memo.placed && !holding.isHere) {

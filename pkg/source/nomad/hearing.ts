@@ -117,7 +117,9 @@ export class Hearing {
   /** Asks the local client, where its answer could change the verdict. */
   async #askClient(holding: AllocationHolding, final: boolean): Promise<Partial<Facts> | undefined> {
     const { client, thisNode, region } = this.#setting;
-    if (!thisNode || !client.agent) return undefined;
+    // The client logs an error for each question about an allocation that it does not have, so a mere finding asks none.
+    const isAtStake = holding.resources.some(({ kind }) => this.#inquiry.collect.has(kind));
+    if (!thisNode || !client.agent || !(isAtStake || isRunning(holding))) return undefined;
     if (!final && (isRunning(holding) || holding.hasDirectory)) {
       return { hasRunner: await this.#limit(() => this.#api.hasRunner(holding.owner.id, thisNode, region)) };
     }

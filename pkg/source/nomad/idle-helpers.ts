@@ -1,3 +1,4 @@
+import type { Container } from '../../collector/docker/docker.ts';
 import type { Owner } from '../../model/owner.ts';
 import type { Judged } from '../../model/source.ts';
 import type { AllocationHolding } from './attribute.ts';
@@ -23,7 +24,8 @@ export function idleHelpers(record: Allocation, { helpers, resources }: Allocati
   };
   const isActive = (task: string): boolean =>
     resources.some(
-      (resource) => resource.task === task && (resource.live === true || resource.detail.endsWith('(created)')),
+      (resource) =>
+        resource.task === task && (resource.live === true || (resource as Partial<Container>).state === 'created'),
     ) || helpers.some((helper) => helper.task === task && helper.role !== 'logmon');
   return helpers.filter(({ role, task }) => role === 'logmon' && isFinished(task) && !isActive(task));
 }

@@ -61,6 +61,8 @@ scenario(
       stranger,
     ]);
     expect(audit(host).filter(({ owner }) => !owner.id.startsWith('sandbox-'))).toEqual([]);
+    await agent.passes(3);
+    expect(agent.logLines().filter(({ owner, phase }) => phase && !owner.startsWith('sandbox-'))).toEqual([]);
 
     // With the kubelet gone, nobody else would clear a pod directory that holds only its record of a volume.
     await cluster.kubelet.stop('KILL');
