@@ -1,13 +1,18 @@
-// npm run test:rules [-- RULE…]: breaks each safety rule in a scratch copy of the source, and shows which test notices.
+// npm run test:rules [-- [--no-simulator] RULE…]
+// Breaks each safety rule in a scratch copy of the source, and shows which test notices.
 import { spawnSync } from 'node:child_process';
 import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
+import { parseArgs } from 'node:util';
 import { type Break, BREAKS } from './breaks.ts';
 
 const MOST_HISTORIES = '5000';
 
-const rules = process.argv.slice(2);
+const { values, positionals: rules } = parseArgs({
+  allowPositionals: true,
+  options: { 'no-simulator': { type: 'boolean' } },
+});
 const chosen = BREAKS.filter(({ rule }) => rules.length === 0 || rules.includes(String(rule)));
 if (chosen.length === 0) throw new Error(`there is no rule ${rules.join(' or ')}`);
 
@@ -32,7 +37,8 @@ function simulatorsComplaint(scheduler: string): string | undefined {
   return seed && `seed ${seed}, ${/^at \d+ ms: .*/m.exec(stderr)?.[0]}`;
 }
 
-function isNoticed({ rule, what, file, from, to, tests, simulated }: Break): boolean {
+function isNoticed({ rule, what, file, from, to, tests, ...also }: Break): boolean {
+  const simulated = values['no-simulator'] ? undefined : also.simulated;
   const source = readFileSync(file, 'utf8');
   const parts = source.split(from);
   if (parts.length !== 2) throw new Error(`${file} has "${from}" ${parts.length - 1} times, not once`);

@@ -40,6 +40,8 @@ export class Client {
       const placement = this.#servers.of(workload);
       // Restored servers may want what has since ended, and learn better.
       if (workload.ended && placement && !placement.allDead) this.#report(workload, 'complete');
+      if (workload.hasRun && !workload.supervised && !workload.ended && placement?.desired === 'stop')
+        this.#abandon(workload);
       if (placement?.status === 'pending' && workload.supervised) this.#servers.update(workload, { status: 'running' });
       if (placement?.desired === 'run' && !workload.hasRun && !workload.cancel)
         this.#later(workload, START_MS, () => this.startNow(workload));

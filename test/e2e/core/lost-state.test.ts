@@ -65,6 +65,7 @@ scenario(
       'rules',
       'cni-cache',
       'lease',
+      'mount',
     ]);
   },
 );

@@ -66,6 +66,7 @@ scenario('an observation walks /proc and reads the mount table once, whatever th
     for (const n of [1, 2]) await nomad.run(scriptJob(`${driver}${n}`, driver, 'sleep 300'));
   expect((await scan(host)).stderr).toContain('5 wanted');
 
+  // The flags spare it the detection, which comes once, before any observation.
   const trace = host.file('trace');
   await host.run([
     'strace',
@@ -75,6 +76,7 @@ scenario('an observation walks /proc and reads the mount table once, whatever th
     'openat',
     ...ALLOCGC,
     'scan',
+    '--source=nomad',
     '--nomad-data-dir',
     nomad.dataDir,
   ]);
