@@ -25,6 +25,9 @@ function mayBeHeld(world: World, workload: Workload): boolean {
 /** Once the faults have stopped, every leak must be gone, or Held for a stated reason. Says what is neither. */
 export function unsettled(world: World): string | undefined {
   const { node, servers } = world;
+  const statuses = Object.values(world.lastLook?.ledger.owners ?? {}).flatMap((entry) => entry.statuses);
+  const underWay = statuses.find(({ phase }) => ['Suspected', 'Collecting', 'Failed'].includes(phase));
+  if (underWay) return `a leak is still ${underWay.phase}: ${underWay.message}`;
   for (const workload of node.workloads) {
     const placement = servers.of(workload);
     const isPredecessor = node.workloads.some(
