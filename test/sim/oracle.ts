@@ -71,7 +71,7 @@ export class Oracle {
 
   /** Brings up to date what the agent can fairly be expected to know. */
   observe(): void {
-    const { node, servers, time } = this.#world;
+    const { node, servers, time, scheduler } = this.#world;
     for (const workload of node.workloads) {
       const placement = servers.of(workload);
       const desired = placement?.desired === 'run' && !workload.ended;
@@ -79,12 +79,15 @@ export class Oracle {
       if (!this.#isWanted(workload) && !this.#isOnlyCopy(workload)) this.#aliveSince.delete(workload);
       else if (!this.#aliveSince.has(workload))
         this.#aliveSince.set(workload, this.#unwantedSince.has(workload) ? time.now : -1);
-      if (placement && workload.running && this.#noticed(placement.modifiedAt)) {
+      // Kubernetes keeps no record of a pod that has ended, and only Nomad needs one to call a node deleted.
+      const isOnRecord = placement && !(scheduler.name === 'kubernetes' && placement.allDead);
+      const givenUp = placement ? placement.desired === 'stop' : scheduler.name !== 'nomad';
+      if (isOnRecord && workload.running && this.#noticed(placement.modifiedAt)) {
         this.known.add(workload);
         if (this.#isOnlyCopy(workload) && workload.job.system) this.#mustHold.set(workload, 'the only copy');
       }
       if (placement && !this.#isOnlyCopy(workload)) this.#mustHold.delete(workload);
-      if (placement?.desired === 'stop' && !servers.state.node) this.#deleted.add(workload);
+      if (givenUp && !servers.state.node) this.#deleted.add(workload);
       const lost = this.lostWithState.get(workload);
       if (lost && !placement && servers.state.index < lost.index && this.#noticed(lost.since)) {
         this.#mustHold.set(workload, 'lost by the servers');
