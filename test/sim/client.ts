@@ -110,7 +110,10 @@ export class Client {
     const steps: [number, () => void][] = [[job.delayMs, () => undefined]];
     for (const task of tasks) {
       if (task.name === 'poststop')
-        steps.push([500, () => task.container || this.#run(workload, task)], [job.poststopMs, end(task)]);
+        steps.push(
+          [500, () => task.container || !workload.hasDirectory || this.#run(workload, task)],
+          [job.poststopMs, end(task)],
+        );
       else steps.push([job.stubborn && task.name === 'leader' ? KILL_TIMEOUT_MS : 300, end(task)]);
     }
     steps.push([0, () => this.#report(workload, 'complete')]);
@@ -170,6 +173,7 @@ export class Client {
       if (logger) logger.connected = true;
     }
     workload.supervised = true;
+    workload.stopsAgain = workload.stopping;
     if (workload.stopping) this.#stop(workload);
   }
 

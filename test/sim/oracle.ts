@@ -58,6 +58,8 @@ export class Oracle {
       // An approval skips the wait, so only what can be seen at once still protects.
       return (desired && !this.#misled) || workload.tasks.some(({ logmon }) => logmon?.connected);
     }
+    // Dead remains that the servers have given up may go, although a restarted client sits out their delay once more.
+    if (workload.stopsAgain && !workload.running) return desired;
     // A client that is down may take a running workload back, unless its node was deleted meanwhile.
     const signs = [client.pid !== undefined, workload.running, !this.#deleted.has(workload)];
     const cared = signs.filter(Boolean).length >= 2;

@@ -68,6 +68,8 @@ export class Workload {
   /** The local client runs it, or is stopping it. */
   supervised = false;
   stopping = false;
+  /** The client was restarted while stopping it, and has begun again with the whole delay. */
+  stopsAgain = false;
   /** Every task has ended for good, as far as the scheduler goes. */
   ended = false;
   hasRun = false;
