@@ -14,8 +14,8 @@ function mayBeHeld(world: World, workload: Workload): boolean {
     return node.workloads.some((other) => other !== workload && other.interface === workload.address);
   const placement = servers.of(workload);
   const forgotten = node.workloads.filter((other) => other.hasRun && !servers.of(other));
-  const serversLostState = ['restored servers', 'rebuilt servers', 'leader change'].some((fault) =>
-    reached.has(`fault: ${fault}`),
+  const serversLostState = ['restored servers', 'rebuilt servers', 'leader change', "another region's answers"].some(
+    (fault) => reached.has(`fault: ${fault}`),
   );
   if (serversLostState) return true;
   if (placement) return placement.status === 'failed' && placement.desired === 'run';
