@@ -7,7 +7,15 @@ import type { StepHook } from '../../pkg/reconcile/teardown.ts';
 import { printable } from '../../pkg/report/text.ts';
 import type { Invocation } from './invocation.ts';
 
-const AGENT_ONLY: readonly Key[] = ['mode', 'listen'];
+const AGENT_ONLY: readonly Key[] = [
+  'mode',
+  'listen',
+  'metricsListen',
+  'reporter',
+  'maxObjects',
+  'keepCollected',
+  'heartbeat',
+];
 const PASS_KEYS = KEYS.filter((key) => !AGENT_ONLY.includes(key));
 
 /** package.json is two folders up from the source, and three from the build. */

@@ -12,7 +12,8 @@ export interface Invocation {
   readonly hook?: StepHook;
 }
 
-export const nodeName = (config: Config): string => config.nodeName ?? hostname();
+/** In lower case, as the kubelet has it. */
+export const nodeName = (config: Config): string => config.nodeName ?? hostname().toLowerCase();
 
 /** Tells the operator something that is not a result. */
 export function tell(lines: readonly string[]): void {

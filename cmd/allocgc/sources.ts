@@ -12,6 +12,7 @@ import { netnsCollector } from '../../pkg/collector/netns/netns.ts';
 import { processCollector } from '../../pkg/collector/process/process.ts';
 import type { Config } from '../../pkg/config/settings.ts';
 import type { Host } from '../../pkg/host/host.ts';
+import { rotating } from '../../pkg/host/token.ts';
 import type { Source } from '../../pkg/model/source.ts';
 import { connectToKubernetes } from '../../pkg/source/kubernetes/connection.ts';
 import { kubeletCsiLayout } from '../../pkg/source/kubernetes/csi-layout.ts';
@@ -43,7 +44,7 @@ export async function createSources(config: Config, host: Host, engine: Engine):
   const mayUse = (name: Name): boolean => config.source?.includes(name) ?? true;
   const uses = (name: Name, found: boolean): boolean => config.source?.includes(name) ?? found;
 
-  const connection = mayUse('nomad') ? readConnection(env) : undefined;
+  const connection = mayUse('nomad') ? rotating(() => readConnection(env, config.nomadTokenFile)) : undefined;
   const dirs = connection && findClientDirs(host, { dataDir: config.nomadDataDir, allocDir: config.nomadAllocDir });
   if (uses('nomad', false) && !dirs) throw new Error(NO_NOMAD);
   const kubelet = mayUse('kubernetes')
@@ -90,9 +91,9 @@ export async function createSources(config: Config, host: Host, engine: Engine):
     };
     sources.push(
       kubernetesSource(readers, {
-        // The kubelet's own default.
-        nodeName: config.nodeName ?? nodeName(config).toLowerCase(),
-        get: await connectToKubernetes(config.kubeconfig, env),
+        nodeName: nodeName(config),
+        get: await connectToKubernetes(config, env),
+        ownId: env.ALLOCGC_POD_UID,
         findPlugin: pluginFinder(host, root),
         takesNameless: (resources) => !dirs || !inNomadsNetwork(resources),
       }),

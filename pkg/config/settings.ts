@@ -1,4 +1,4 @@
-import { dockerAddress, duration, kinds, listenAddress, listOf, nonEmpty, oneOf, type Parse } from './values.ts';
+import { count, dockerAddress, duration, kinds, listenAddress, listOf, nonEmpty, oneOf, type Parse } from './values.ts';
 
 export interface Setting<T = unknown> {
   /** What help calls its value. */
@@ -18,6 +18,11 @@ export const SETTINGS = {
   },
   nomadDataDir: { value: 'dir', help: "the Nomad client's data_dir; detected when left out", parse: nonEmpty },
   nomadAllocDir: { value: 'dir', help: "the Nomad client's alloc_dir, if it is not under data_dir", parse: nonEmpty },
+  nomadTokenFile: {
+    value: 'file',
+    help: 'holds the Nomad token, in place of NOMAD_TOKEN; may rotate',
+    parse: nonEmpty,
+  },
   swarmManager: {
     value: 'addresses',
     help: 'Swarm managers to ask, in turn; the local engine when left out',
@@ -25,7 +30,12 @@ export const SETTINGS = {
   },
   kubeconfig: {
     value: 'file',
-    help: "credentials for Kubernetes; KUBECONFIG or the pod's own when left out",
+    help: "credentials for Kubernetes, to ask it and to report to it; the pod's own when left out",
+    parse: nonEmpty,
+  },
+  verdictTokenFile: {
+    value: 'file',
+    help: "holds a Kubernetes token that is used only to ask about this node's pods; may rotate",
     parse: nonEmpty,
   },
   kubeletRoot: { value: 'dir', help: "the kubelet's root directory; detected when left out", parse: nonEmpty },
@@ -59,9 +69,33 @@ export const SETTINGS = {
   },
   listen: {
     value: 'address',
-    help: 'where to serve metrics and health',
+    help: 'where to serve metrics, health and /leaks',
     parse: listenAddress,
     default: '127.0.0.1:9753',
+  },
+  metricsListen: {
+    value: 'address',
+    help: 'a second address, for metrics and health without /leaks',
+    parse: listenAddress,
+  },
+  reporter: {
+    value: 'switch',
+    help: 'off makes no Kubernetes objects, whatever the credentials',
+    parse: oneOf('on', 'off'),
+    default: 'on',
+  },
+  maxObjects: { value: 'count', help: 'the most Leak objects to make', parse: count, default: '100' },
+  keepCollected: {
+    value: 'duration',
+    help: 'how long a collected leak stays on show',
+    parse: duration(0),
+    default: '10m',
+  },
+  heartbeat: {
+    value: 'duration',
+    help: 'the time between writes to an unchanged NodeReport',
+    parse: duration(1000),
+    default: '5m',
   },
   logLevel: {
     value: 'level',

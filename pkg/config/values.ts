@@ -12,6 +12,11 @@ export const nonEmpty: Parse<string> = (text) => {
   return text;
 };
 
+export const count: Parse<number> = (text) => {
+  if (!/^\d{1,6}$/.test(text.trim())) throw new Error(`"${text}" is not a whole number below a million`);
+  return Number(text);
+};
+
 export const oneOf =
   <const T extends string>(...choices: readonly T[]): Parse<T> =>
   (text) => {

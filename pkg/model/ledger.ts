@@ -18,12 +18,24 @@ export interface Status {
   readonly resources: readonly ResourceRef[];
   /** Host ports that it takes from wanted owners. */
   readonly shadows: readonly number[];
+  /** The reasons to hold it that an approval would release. */
+  readonly releases?: readonly string[];
 }
 
 /** Covers one verdict, and the reasons to hold that the operator could see when giving it. */
 export interface Approval {
   readonly verdict: string;
   readonly releases: readonly string[];
+  /** The UID of the object that gave it, if one did. It ends with that object. */
+  readonly by?: string;
+}
+
+/** What an object's spec said when it was last taken in. Only a change from this is an operator's word. */
+export interface Heard {
+  readonly uid: string;
+  readonly generation: number;
+  readonly approved: boolean;
+  readonly hold?: boolean;
 }
 
 export interface Progress {
@@ -69,6 +81,8 @@ export interface Ledger {
   /** The cluster identity of each source. */
   readonly clusters: Readonly<Record<string, string>>;
   readonly owners: Readonly<Record<string, Entry>>;
+  /** By the name of each Kubernetes object. */
+  readonly heard?: Readonly<Record<string, Heard>>;
   /** The running owners that lately turned Forgotten: the brake's window. */
   readonly forgotten: readonly { readonly source: string; readonly key: string; readonly at: number }[];
   readonly collected: readonly { readonly owner: Owner; readonly status: Status; readonly at: number }[];

@@ -21,3 +21,9 @@ export const ownerKey = ({ source, id }: Owner): string => `${source}/${id}`;
 /** The opposite is dead remains. */
 export const isRunning = ({ resources, occupants }: Holding): boolean =>
   occupants.length > 0 || resources.some((resource) => resource.live);
+
+/** The source of a pattern. */
+export const UUID = '[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}';
+const ONLY_UUID = new RegExp(`^${UUID}$`);
+
+export const isUuid = (text: string | undefined): text is string => ONLY_UUID.test(text ?? '');

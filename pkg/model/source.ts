@@ -1,4 +1,4 @@
-import type { Reader, Snapshot } from './collector.ts';
+import { isCollector, type Reader, type Snapshot } from './collector.ts';
 import type { Holding } from './owner.ts';
 import type { Port } from './resource.ts';
 import type { Cause, Verdict } from './verdict.ts';
@@ -44,6 +44,8 @@ export interface Source<H extends Holding = Holding> {
   readonly name: string;
   /** Only these can blind it. */
   readonly needs: readonly Reader[];
+  /** Whether this has the form of one of its owners' full IDs. */
+  isId(text: string): boolean;
   /** Pure: each owner with its resources. */
   attribute(host: Snapshot, memos: Memos): readonly H[];
   /** Asks the server, then gives every holding a verdict. Throws when the server as a whole cannot be seen. */
@@ -64,3 +66,8 @@ export interface Survey {
 /** Whether a verdict would cost the owner anything. */
 export const condemns = ({ verdict, resources }: Pick<Judged, 'verdict' | 'resources'>): boolean =>
   verdict.is === 'unwanted' && verdict.spare.length < resources.length;
+
+/** The kinds of resource that these sources can have. */
+export const kindsOf = (sources: readonly Source[]): string[] => [
+  ...new Set(sources.flatMap(({ needs }) => needs.filter(isCollector).flatMap(({ kinds }) => kinds))),
+];

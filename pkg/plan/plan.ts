@@ -12,7 +12,7 @@ import { collectedStatus, findingStatus, leakStatus } from './status.ts';
 import type { Plan, Policy, Seen } from './types.ts';
 import { findVetoes } from './veto.ts';
 
-/** How long, and how many, collected leaks stay on show. The audit log keeps the rest. */
+/** How long by default, and how many, collected leaks stay on show. The audit log keeps the rest. */
 const COLLECTED = { keepMs: 10 * 60_000, most: 1000 };
 
 /** Pure: what one look saw, the ledger and the policy give the next ledger and the work that may be done now. */
@@ -128,7 +128,7 @@ function collectedLeaks(
   });
   const again = new Set(fresh.map(({ owner }) => ownerKey(owner)));
   const recent = ledger.collected.filter(
-    ({ owner, at }) => ledger.timeMs - at < COLLECTED.keepMs && !again.has(ownerKey(owner)),
+    ({ owner, at }) => ledger.timeMs - at < (policy.keepCollectedMs ?? COLLECTED.keepMs) && !again.has(ownerKey(owner)),
   );
   return [...recent, ...fresh].slice(-Math.max(COLLECTED.most, fresh.length));
 }

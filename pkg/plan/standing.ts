@@ -19,6 +19,8 @@ export interface Standing {
   readonly shadows: readonly Shadow[];
   readonly graceLeftMs: number;
   readonly held?: Cause;
+  /** The reasons to hold it that an approval would release. */
+  readonly releases: readonly string[];
 }
 
 export interface Circumstances {
@@ -36,13 +38,10 @@ export function assess(judged: Judged, verdict: Unwanted, entry: Entry | undefin
   const earlier = continuedWait(entry?.wait, verdict, running);
   const braked = countsForBrake(judged) && (entry?.wait?.braked === true || now.tripped.has(judged.owner.source));
   const reasons = reasonsToHold(verdict, braked, now.ledger);
+  const lesserWays = leaked.flatMap(({ needsApproval }) => needsApproval ?? []);
+  const releases = [...new Set([...reasons, ...lesserWays].map(({ reason }) => reason))];
   const approval = now.seen.approve.has(judged.owner.id)
-    ? {
-        verdict: verdict.reason,
-        releases: [...reasons, ...leaked.flatMap(({ needsApproval }) => needsApproval ?? [])].map(
-          ({ reason }) => reason,
-        ),
-      }
+    ? { verdict: verdict.reason, releases }
     : standingApproval(earlier?.approval, verdict, reasons);
   const seenMs = earlier ? earlier.seenMs + (earlier.sighted ? now.seen.elapsedMs : 0) : 0;
   const progress = earlier?.approval && !approval ? undefined : earlier?.progress;
@@ -53,6 +52,7 @@ export function assess(judged: Judged, verdict: Unwanted, entry: Entry | undefin
     verdict,
     leaked,
     shadows,
+    releases,
     wait: { seenMs, sighted: true, basis: verdict.basis, running, braked, approval, progress },
     // A teardown that has begun goes on, although its first step may have ended the outage that hurried it.
     graceLeftMs: (approval ?? progress) ? 0 : Math.max(0, graceMs - seenMs),

@@ -11,7 +11,7 @@ function dates(earlier: Status | undefined, phase: Phase, wall: string): Pick<St
 }
 
 export function leakStatus(standing: Standing, decision: Decision, entry: Entry | undefined, wall: string): Status {
-  const { verdict, shadows, leaked } = standing;
+  const { verdict, shadows, leaked, releases } = standing;
   const outages = shadows
     .slice(0, 3)
     .map(({ port, victim }) => `port ${port} still leads to this ${verdict.noun} instead of ${victim.slice(0, 8)}`);
@@ -27,6 +27,7 @@ export function leakStatus(standing: Standing, decision: Decision, entry: Entry 
     ),
     resources: leaked.map(refOf),
     shadows: shadows.map(({ port }) => port),
+    releases: releases.length > 0 ? releases : undefined,
   };
 }
 
@@ -57,5 +58,6 @@ export function collectedStatus(last: Status, removed: readonly ResourceRef[], w
     since: wall,
     resources: removed,
     shadows: [],
+    releases: undefined,
   };
 }

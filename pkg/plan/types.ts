@@ -10,6 +10,7 @@ export interface Policy {
   readonly graceMs: number;
   readonly collect: ReadonlySet<string>;
   readonly maxBackoffMs: number;
+  readonly keepCollectedMs?: number;
   /** Owners that this process leaves to others. They are still judged and timed. */
   readonly skips?: (owner: Owner) => boolean;
 }

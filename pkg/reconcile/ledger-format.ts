@@ -20,6 +20,7 @@ const status = z.object({
   since: z.string(),
   resources,
   shadows: z.array(z.number()),
+  releases: z.array(z.string()).optional(),
 });
 
 const progress = z.object({
@@ -35,7 +36,7 @@ const wait = z.object({
   basis: z.string(),
   running: z.boolean(),
   braked: z.boolean(),
-  approval: z.object({ verdict: z.string(), releases: z.array(z.string()) }).optional(),
+  approval: z.object({ verdict: z.string(), releases: z.array(z.string()), by: z.string().optional() }).optional(),
   progress: progress.optional(),
 });
 
@@ -47,6 +48,13 @@ const entry = z.object({
   statuses: z.array(status),
 });
 
+const heard = z.object({
+  uid: z.string(),
+  generation: z.number(),
+  approved: z.boolean(),
+  hold: z.boolean().optional(),
+});
+
 const ledger: z.ZodType<Ledger> = z.object({
   version: z.literal(1),
   timeMs: z.number(),
@@ -55,6 +63,7 @@ const ledger: z.ZodType<Ledger> = z.object({
   damaged: z.string().optional(),
   clusters: z.record(z.string(), z.string()),
   owners: z.record(z.string(), entry),
+  heard: z.record(z.string(), heard).optional(),
   forgotten: z.array(z.object({ source: z.string(), key: z.string(), at: z.number() })),
   collected: z.array(z.object({ owner, status, at: z.number() })),
 });

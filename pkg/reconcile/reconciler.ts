@@ -9,6 +9,7 @@ import { Alarm } from './alarm.ts';
 import type { Audit } from './audit.ts';
 import { type LedgerFile, LedgerStore } from './ledger-store.ts';
 import { SharedLock } from './lock.ts';
+import { type Say, withSays } from './object-say.ts';
 import { observe } from './observe.ts';
 import { survey } from './survey.ts';
 import { type StepHook, Teardown } from './teardown.ts';
@@ -24,6 +25,8 @@ export interface Machine {
   readonly audit: Audit;
   /** Takes the host-wide lock. */
   readonly lock: () => Promise<Release>;
+  /** What operators have written on the Kubernetes objects, as far as that is known. It must not wait. */
+  readonly says?: () => readonly Say[] | undefined;
   readonly hook?: StepHook;
 }
 
@@ -142,9 +145,10 @@ export class Reconciler {
     const now = clock.monotonic();
     const elapsedMs = this.#elapsed(ledger, now);
     const wall = new Date(clock.wall()).toISOString();
+    const says = this.#machine.says?.();
     const next = plan(
       { surveys, resources: host.resources, outcomes, busy, approve, elapsedMs, wall },
-      ledger,
+      says ? withSays(ledger, says) : ledger,
       this.#policy,
     );
     // While nothing is being timed the clock stands still, so a healthy node does not rewrite its ledger.

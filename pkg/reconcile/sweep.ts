@@ -6,7 +6,6 @@ import { type Listener, type Look, type Machine, Reconciler } from './reconciler
 
 const TRIES = 3;
 const LOOK_EVERY_MS = 5000;
-const FULL_ID = /^([0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}|[0-9a-z]{25})$/;
 const UNDER_WAY: readonly Phase[] = ['Suspected', 'Collecting', 'Failed'];
 
 export interface SweepOptions extends Pick<Policy, 'graceMs' | 'collect'> {
@@ -19,7 +18,7 @@ export interface Swept {
   readonly collected: Ledger['collected'];
 }
 
-const sweepPolicy = ({ graceMs, collect, named }: SweepOptions): Required<Policy> => ({
+const sweepPolicy = ({ graceMs, collect, named }: SweepOptions): Policy & Required<Pick<Policy, 'skips'>> => ({
   mode: 'enforce',
   graceMs,
   collect,
@@ -82,7 +81,7 @@ export async function rehearse(
   const look = await new Reconciler(machine, { ...policy, mode: 'look' }, LOOK_EVERY_MS).scan();
   const ids = look.surveys.flatMap(({ judged }) => judged.map(({ owner }) => owner.id));
   for (const name of options.named) {
-    if (ids.includes(name) || FULL_ID.test(name)) continue;
+    if (ids.includes(name) || machine.sources.some((source) => source.isId(name))) continue;
     const meant = ids.filter((id) => name !== '' && id.startsWith(name.toLowerCase()));
     throw new Error(
       `"${name}" is not the full ID of an owner${meant.length === 1 ? `. Did you mean ${meant.join()}?` : ''}`,

@@ -1,42 +1,25 @@
 import { createHash } from 'node:crypto';
-import { type Entry, isOpenLeak, type Ledger, type Phase, type Status } from '../model/ledger.ts';
+import { groupBy } from '../model/group.ts';
+import { type Entry, isOpenLeak, type Ledger, type Status } from '../model/ledger.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
 import { refOf, type ResourceRef } from '../model/resource.ts';
 import type { Look } from '../reconcile/reconciler.ts';
-import { clip } from './text.ts';
+import { API_VERSION, type Condition, type Leak } from './objects.ts';
+import { clip, printable, shortId } from './text.ts';
 
-const API_VERSION = 'allocgc.dev/v1alpha1';
 const MAX_NAME = 256;
 const MAX_MESSAGE = 1024;
 
-export interface Condition {
-  readonly type: 'Confirmed' | 'Held' | 'Collected';
-  readonly status: 'True' | 'False';
-  readonly reason: string;
-  readonly message: string;
-  readonly lastTransitionTime: string;
-}
-
-/** The one object behind `-o json` and `/leaks`. */
-export interface Leak {
-  readonly apiVersion: typeof API_VERSION;
-  readonly kind: 'Leak';
-  readonly metadata: { readonly name: string };
-  readonly spec: { readonly node: string; readonly owner: Owner; readonly approved: boolean; readonly hold: boolean };
-  readonly status: {
-    readonly phase: Phase;
-    readonly reason: string;
-    readonly message: string;
-    readonly firstSeen: string;
-    readonly resources: readonly ResourceRef[];
-    readonly conditions: readonly Condition[];
-  };
-}
+/** As `container×2,ip-lease`. */
+const briefly = (resources: readonly ResourceRef[]): string =>
+  [...groupBy(resources, ({ kind }) => [kind])]
+    .map(([kind, { length }]) => (length > 1 ? `${kind}×${length}` : kind))
+    .join(',') || '-';
 
 export const leakList = (items: readonly Leak[]): object => ({ apiVersion: 'v1', kind: 'List', items });
 
 /** A Kubernetes name that is unique in a cluster, also for owners such as `address-172.26.64.9` that every node may have. */
-function nameOf(node: string, owner: Owner, status: Status): string {
+export function nameOf(node: string, owner: Owner, status: Status): string {
   const finding = status.phase === 'Reported' ? status.reason : '';
   const hash = createHash('sha256')
     .update(JSON.stringify([node, ownerKey(owner), finding]))
@@ -49,7 +32,7 @@ function nameOf(node: string, owner: Owner, status: Status): string {
 }
 
 function conditionsOf({ phase, because, since }: Status, message: string): Condition[] {
-  const condition = (type: Condition['type'], holds: boolean): Condition => ({
+  const condition = (type: string, holds: boolean): Condition => ({
     type,
     status: holds ? 'True' : 'False',
     reason: because,
@@ -63,8 +46,9 @@ function conditionsOf({ phase, because, since }: Status, message: string): Condi
   ];
 }
 
-function toLeak(node: string, { owner, hold, wait }: Omit<Entry, 'statuses'>, status: Status): Leak {
+export function toLeak(node: string, { owner, hold, wait }: Omit<Entry, 'statuses'>, status: Status): Leak {
   const message = clip(status.message, MAX_MESSAGE);
+  const say = { approved: wait?.approval !== undefined, hold: hold === true };
   return {
     apiVersion: API_VERSION,
     kind: 'Leak',
@@ -72,8 +56,7 @@ function toLeak(node: string, { owner, hold, wait }: Omit<Entry, 'statuses'>, st
     spec: {
       node,
       owner: { ...owner, name: owner.name && clip(owner.name, MAX_NAME) },
-      approved: wait?.approval !== undefined,
-      hold: hold === true,
+      ...say,
     },
     status: {
       phase: status.phase,
@@ -81,6 +64,9 @@ function toLeak(node: string, { owner, hold, wait }: Omit<Entry, 'statuses'>, st
       message,
       firstSeen: status.firstSeen,
       resources: status.resources.map((resource) => ({ ...resource, detail: clip(resource.detail, MAX_NAME) })),
+      ...say,
+      releases: [...(status.releases ?? [])],
+      brief: { owner: printable(clip(owner.name ?? shortId(owner.id), 40)), resources: briefly(status.resources) },
       conditions: conditionsOf(status, message),
     },
   };

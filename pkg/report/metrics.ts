@@ -4,7 +4,7 @@ import { isOpenLeak, type Ledger, type Phase } from '../model/ledger.ts';
 import { causeOf } from '../model/verdict.ts';
 import type { Listener, Look } from '../reconcile/reconciler.ts';
 import { blindness } from '../reconcile/survey.ts';
-import { openLeaks } from './summary.ts';
+import { isBraking, openLeaks } from './summary.ts';
 
 /** The series that exist at 0, so that an alert has something to compare with. */
 const OPEN_PHASES: readonly Phase[] = ['Suspected', 'Confirmed', 'Held', 'Collecting', 'Failed'];
@@ -96,7 +96,7 @@ export function createMetrics(info: MetricsInfo, clock: Clock): { registry: Regi
     if (sighted.size === 0 && open.length === 0) return;
     shadowed.set(new Set(open.flatMap(({ shadows }) => shadows)).size);
     oldest.set(open.reduce((most, { firstSeen }) => Math.max(most, clock.wall() - Date.parse(firstSeen)), 0) / 1000);
-    brake.set(Number(Object.values(ledger.owners).some(({ wait }) => wait?.braked && !wait.approval)));
+    brake.set(Number(isBraking(ledger)));
   };
 
   const listener: Listener = {

@@ -1,5 +1,6 @@
 import { stringify } from 'yaml';
-import { type Leak, leakList } from './leak.ts';
+import { leakList } from './leak.ts';
+import type { Leak } from './objects.ts';
 import { renderTable } from './table.ts';
 import { inertJson } from './text.ts';
 

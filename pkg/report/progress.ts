@@ -1,8 +1,7 @@
 import ora from 'ora';
 import type { Listener } from '../reconcile/reconciler.ts';
 import { openLeaks, tally } from './summary.ts';
-import { shortId } from './table.ts';
-import { clip, printable } from './text.ts';
+import { clip, printable, shortId } from './text.ts';
 
 /** A line on the terminal that says what `sweep` is doing or waiting for. */
 export function progressLine(graceMs: number): Listener & { stop(): void } {

@@ -14,12 +14,21 @@ interface Page {
   readonly type?: string;
 }
 
-/** The agent's read-only routes. They answer from the last look, and never wait for a pass. */
-export function createRoutes(node: string, registry: Registry): { server: Server; listener: Listener } {
+type Route = () => Page | Promise<Page>;
+
+export interface Routes {
+  readonly server: Server;
+  /** Without `/leaks`, which names workloads. */
+  readonly metricsServer: Server;
+  readonly listener: Listener;
+}
+
+/** The read-only routes. They answer from the last look, and never wait for a pass. */
+export function createRoutes(node: string, registry: Registry): Routes {
   let last: Look | undefined;
   let trouble: string | undefined = 'no pass has ended yet';
 
-  const routes = new Map<string, () => Page | Promise<Page>>([
+  const routes = new Map<string, Route>([
     ['/metrics', async () => ({ status: 200, body: await registry.metrics(), type: registry.contentType })],
     ['/healthz', () => ({ status: 200, body: 'ok\n' })],
     ['/readyz', () => (trouble ? { status: 503, body: `${printable(trouble)}\n` } : { status: 200, body: 'ok\n' })],
@@ -33,20 +42,6 @@ export function createRoutes(node: string, registry: Registry): { server: Server
     ],
   ]);
 
-  const pageFor = async (method = '', url = ''): Promise<Page> => {
-    const route = routes.get(url.split('?')[0] ?? '');
-    if (!route) return { status: 404, body: `the routes are ${[...routes.keys()].join(', ')}\n` };
-    return ['GET', 'HEAD'].includes(method) ? route() : { status: 405, body: 'read-only\n' };
-  };
-
-  const server = createServer((request, response) => {
-    void pageFor(request.method, request.url)
-      .catch((error: unknown): Page => ({ status: 500, body: `${messageOf(error)}\n` }))
-      .then(({ status, body, type = 'text/plain; charset=utf-8' }) =>
-        response.writeHead(status, { 'content-type': type, allow: 'GET, HEAD' }).end(body),
-      );
-  });
-
   const listener: Listener = {
     looked(look) {
       last = look;
@@ -56,13 +51,34 @@ export function createRoutes(node: string, registry: Registry): { server: Server
       if (result instanceof Error) trouble = result.message;
     },
   };
-  return { server, listener };
+  const metricsServer = serve(new Map([...routes].filter(([path]) => path !== '/leaks')));
+  return { server: serve(routes), metricsServer, listener };
 }
 
-export async function listen(server: Server, { host, port }: { host?: string; port: number }): Promise<void> {
+function serve(routes: ReadonlyMap<string, Route>): Server {
+  const pageFor = async (method = '', url = ''): Promise<Page> => {
+    const route = routes.get(url.split('?')[0] ?? '');
+    if (!route) return { status: 404, body: `the routes are ${[...routes.keys()].join(', ')}\n` };
+    return ['GET', 'HEAD'].includes(method) ? route() : { status: 405, body: 'read-only\n' };
+  };
+
+  return createServer((request, response) => {
+    void pageFor(request.method, request.url)
+      .catch((error: unknown): Page => ({ status: 500, body: `${messageOf(error)}\n` }))
+      .then(({ status, body, type = 'text/plain; charset=utf-8' }) =>
+        response.writeHead(status, { 'content-type': type, allow: 'GET, HEAD' }).end(body),
+      );
+  });
+}
+
+export async function listen(
+  server: Server,
+  flag: string,
+  { host, port }: { host?: string; port: number },
+): Promise<void> {
   try {
     await once(server.listen(port, host), 'listening');
   } catch (error) {
-    throw new Error(`--listen: ${messageOf(error)}`, { cause: error });
+    throw new Error(`${flag}: ${messageOf(error)}`, { cause: error });
   }
 }

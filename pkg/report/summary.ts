@@ -1,17 +1,20 @@
 import { groupBy } from '../model/group.ts';
-import { isOpenLeak, type Status } from '../model/ledger.ts';
+import { isOpenLeak, type Ledger, type Status } from '../model/ledger.ts';
 import type { Owner } from '../model/owner.ts';
 import { type Resource, STEPS } from '../model/resource.ts';
 import type { Look } from '../reconcile/reconciler.ts';
 import { blindness } from '../reconcile/survey.ts';
 import { stopOf } from '../plan/stop.ts';
 import type { Intent } from '../plan/types.ts';
-import { shortId } from './table.ts';
+import { shortId } from './text.ts';
 
 export const openLeaks = ({ ledger }: Pick<Look, 'ledger'>): { owner: Owner; status: Status }[] =>
   Object.values(ledger.owners).flatMap(({ owner, statuses }) =>
     statuses.filter(isOpenLeak).map((status) => ({ owner, status })),
   );
+
+export const isBraking = ({ owners }: Ledger): boolean =>
+  Object.values(owners).some(({ wait }) => wait?.braked && !wait.approval);
 
 export const counted = (n: number, noun: string): string => `${n} ${noun}${n === 1 ? '' : 's'}`;
 

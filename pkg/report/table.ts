@@ -1,19 +1,9 @@
 import prettyMs from 'pretty-ms';
 import stringWidth from 'string-width';
-import { groupBy } from '../model/group.ts';
-import type { Leak } from './leak.ts';
-import { clip, printable } from './text.ts';
+import type { Leak } from './objects.ts';
+import { clip, printable, shortId } from './text.ts';
 
 const GAP = '   ';
-
-/** An owner that is not a UUID or a hash is short already, and its start alone would say nothing. */
-export const shortId = (id: string): string =>
-  id.replace(/^([0-9a-z]{8})[0-9a-z]{17}$|(?<=^|^sandbox-)([0-9a-f]{8})[0-9a-f-]{24,}/, '$1$2');
-
-const summary = ({ status }: Leak): string =>
-  [...groupBy(status.resources, ({ kind }) => [kind])]
-    .map(([kind, { length }]) => (length > 1 ? `${kind}×${length}` : kind))
-    .join(',') || '-';
 
 function align(rows: readonly (readonly string[])[]): string[] {
   const widths = rows.reduce<number[]>(
@@ -29,7 +19,7 @@ export function renderTable(leaks: readonly Leak[], wide: boolean, nowMs: number
   if (leaks.length === 0) return '';
   const rows = leaks.map((leak) => {
     const { owner } = leak.spec;
-    const { phase, reason, firstSeen } = leak.status;
+    const { phase, reason, firstSeen, brief } = leak.status;
     return [
       wide ? owner.id : shortId(owner.id),
       ...(wide ? [owner.source, owner.namespace ?? '-'] : []),
@@ -37,7 +27,7 @@ export function renderTable(leaks: readonly Leak[], wide: boolean, nowMs: number
       phase,
       reason,
       prettyMs(Math.max(0, nowMs - Date.parse(firstSeen)), { compact: true }).replace(/^\d+ms$/, '0s'),
-      summary(leak),
+      brief.resources,
     ].map(printable);
   });
   const heading = ['OWNER', ...(wide ? ['SOURCE', 'NAMESPACE'] : []), 'NAME', 'PHASE', 'REASON', 'AGE', 'RESOURCES'];

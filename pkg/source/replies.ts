@@ -1,16 +1,9 @@
 import type { z } from 'zod';
+import type { Reply } from '../host/http.ts';
 import { conform } from '../host/shape.ts';
 import { Blind } from '../model/verdict.ts';
 
-export const MAX_REPLY_BYTES = 128 * 1024 * 1024;
 export const LOOKUPS_AT_ONCE = 8;
-
-export interface Reply {
-  readonly status: number;
-  /** By lower-case name. */
-  readonly headers: Readonly<Record<string, string | string[] | undefined>>;
-  readonly body: string;
-}
 
 /** GET, and nothing else (safety rule 10). Throws Blind when there is no reply. */
 export type Get = (path: string, signal: AbortSignal) => Promise<Reply>;

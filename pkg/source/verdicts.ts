@@ -11,6 +11,10 @@ export const keepAndTell = (reason: string, message: string): Keep => ({
   findings: [{ reason, message }],
 });
 
+/** Safety rule 8. */
+export const ownOwner = ({ message }: Cause): Keep =>
+  keepAndTell('OwnOwner', `${message}, but allocgc itself runs in it`);
+
 export const unknown = (error: unknown): Unknown => ({ is: 'unknown', ...causeOf(error, 'UnexpectedReply') });
 
 export const INDEX_REWOUND: Cause = {

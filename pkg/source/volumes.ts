@@ -1,4 +1,5 @@
 import type { VolumePath } from '../collector/csi/csi.ts';
+import type { Verdict } from '../model/verdict.ts';
 
 /** A mounted path whose plugin cannot be called. It waits for an approval, and then gets a plain unmount. */
 export const withoutPlugin = <P extends VolumePath>(
@@ -13,3 +14,13 @@ export const withoutPlugin = <P extends VolumePath>(
 
 export const pluginDown = <P extends VolumePath>(path: P, plugin: string): P =>
   withoutPlugin(path, 'PluginDown', `the CSI plugin ${plugin} is not running here`);
+
+/** The leak that a staging mount goes with: one that still publishes its volume, or else one that the ledger saw do so. */
+export function heirAmong<R extends { readonly verdict: Verdict }>(
+  rulings: readonly R[],
+  publishes: (ruling: R) => boolean,
+  published: (ruling: R) => boolean | undefined,
+): R | undefined {
+  const leaks = rulings.filter(({ verdict }) => verdict.is === 'unwanted');
+  return leaks.find(publishes) ?? leaks.find(published);
+}

@@ -1,7 +1,7 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { AuditRecord } from '../../pkg/reconcile/audit.ts';
-import type { Leak } from '../../pkg/report/leak.ts';
+import type { Leak } from '../../pkg/report/objects.ts';
 import { type Daemon, type LabHost, PROJECT, type Result, type RunOptions } from './lab-host.ts';
 import { until } from './wait.ts';
 

@@ -90,5 +90,5 @@ export const BREAKS: Break[] = [
   { rule: 9, what: 'a volume is unmounted without its plugin or an approval', file: plan('obstacles'), tests: 'storage', simulated: 'nomad',
     from: '!wait.approval?.releases.includes(needsApproval.reason)', to: 'false' },
   { rule: 10, what: 'the agent writes to the server', file: nomad('http'), tests: 'replies',
-    from: "method: 'GET'", to: "method: 'PUT'" },
+    from: "send(connection, 'GET'", to: "send(connection, 'DELETE'" },
 ];

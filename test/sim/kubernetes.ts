@@ -1,7 +1,7 @@
 import type { PodContainer } from '../../pkg/collector/cri/cri.ts';
 import type { PodVolumePath } from '../../pkg/source/kubernetes/csi-layout.ts';
 import { kubernetesSource } from '../../pkg/source/kubernetes/source.ts';
-import type { Reply } from '../../pkg/source/replies.ts';
+import type { Reply } from '../../pkg/host/http.ts';
 import { collectorOf, type Listed } from './listed.ts';
 import { networkReadersOf } from './network-readers.ts';
 import type { Program } from './program.ts';

@@ -3,7 +3,7 @@ import type { AuditRecord } from '../../pkg/reconcile/audit.ts';
 import { AGENT_MAX_BACKOFF_MS, runLoop } from '../../pkg/reconcile/loop.ts';
 import { type Listener, type Look, Reconciler } from '../../pkg/reconcile/reconciler.ts';
 import { sweep, type Swept } from '../../pkg/reconcile/sweep.ts';
-import type { Reply } from '../../pkg/source/replies.ts';
+import type { Reply } from '../../pkg/host/http.ts';
 import { Client } from './client.ts';
 import { Oracle } from './oracle.ts';
 import { Program, type Trap } from './program.ts';

@@ -14,7 +14,7 @@ import { createMetrics } from '../../pkg/report/metrics.ts';
 import { renderLeaks } from '../../pkg/report/output.ts';
 import { KubernetesApi } from '../../pkg/source/kubernetes/api.ts';
 import { NomadApi } from '../../pkg/source/nomad/api.ts';
-import type { Reply } from '../../pkg/source/replies.ts';
+import type { Reply } from '../../pkg/host/http.ts';
 import { readConnection } from '../../pkg/source/nomad/connection.ts';
 import { httpTransport } from '../../pkg/source/nomad/http.ts';
 import { SwarmApi } from '../../pkg/source/swarm/api.ts';
@@ -103,7 +103,7 @@ describe('over HTTP', () => {
     await once(server, 'listening');
     const NOMAD_ADDR = `http://127.0.0.1:${(server.address() as AddressInfo).port}/prefix/`;
     try {
-      return await httpTransport(readConnection({ NOMAD_ADDR, ...env })).get('/v1/node/a', signal);
+      return await httpTransport(() => readConnection({ NOMAD_ADDR, ...env })).get('/v1/node/a', signal);
     } finally {
       server.closeAllConnections();
       server.close();

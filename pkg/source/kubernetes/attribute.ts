@@ -4,7 +4,7 @@ import type { Namespace } from '../../collector/netns/netns.ts';
 import type { Process } from '../../collector/process/process.ts';
 import type { Reader, Snapshot } from '../../model/collector.ts';
 import { collate, groupBy } from '../../model/group.ts';
-import type { Holding } from '../../model/owner.ts';
+import { type Holding, isUuid } from '../../model/owner.ts';
 import { type Resource, resourceKey } from '../../model/resource.ts';
 import { attributeNetwork, type NetworkReaders, networkOf, occupantsOf, type TakesNameless } from '../network.ts';
 import { type UnusedHolding, unusedHolding } from '../verdicts.ts';
@@ -13,8 +13,6 @@ import type { Kubelet } from './kubelet.ts';
 import type { Memo } from './memo.ts';
 
 export const KUBERNETES = 'kubernetes';
-/** The API server's. The kubelet gives a static pod a hash without hyphens. */
-const POD_UID = /^[0-9a-f]{8}(-[0-9a-f]{4}){3}-[0-9a-f]{12}$/;
 const SANDBOX_ID = /^[0-9a-f]{64}$/;
 
 export interface KubernetesReaders extends NetworkReaders {
@@ -42,12 +40,18 @@ export interface PodHolding extends Holding {
 
 export type KubernetesHolding = PodHolding | UnusedHolding;
 
+export interface AttributeOptions {
+  /** The pod that allocgc runs in. Under a cgroup namespace of its own, nothing on the host shows that. */
+  readonly ownId?: string;
+  readonly takesNameless: TakesNameless;
+}
+
 /** Pure: sorts what the host has by pod. Staging mounts have no one owner, and are left to the verdicts. */
 export function attribute(
   host: Snapshot,
   readers: KubernetesReaders,
   memos: ReadonlyMap<string, Memo>,
-  takesNameless: TakesNameless,
+  { ownId, takesNameless }: AttributeOptions,
 ): KubernetesHolding[] {
   const all = host.of(readers.containers);
   const containers = groupBy(all, ({ pod }) => [pod.uid]);
@@ -95,11 +99,11 @@ export function attribute(
       containers: owned,
       sandboxes,
       published: published.get(id) ?? [],
+      // The kubelet gives a static pod a hash without hyphens.
       isStatic:
-        !POD_UID.test(id) ||
-        owned.some(({ annotations }) => (annotations['kubernetes.io/config.source'] ?? 'api') !== 'api'),
+        !isUuid(id) || owned.some(({ annotations }) => (annotations['kubernetes.io/config.source'] ?? 'api') !== 'api'),
       isHere: files.length > 0 || kubelet?.pods.has(id) === true,
-      own: owned.some((one) => one.id === self?.container),
+      own: id === ownId || owned.some((one) => one.id === self?.container),
     };
   };
 

@@ -1,30 +1,37 @@
 import pLimit from 'p-limit';
 import { hostAddress } from '../../host/address.ts';
+import { isUuid } from '../../model/owner.ts';
 import { UNSEEN } from '../../model/resource.ts';
 import type { Claim, Inquiry, Judgement, Source } from '../../model/source.ts';
 import { Blind } from '../../model/verdict.ts';
-import type { TakesNameless } from '../network.ts';
 import { type Get, LOOKUPS_AT_ONCE } from '../replies.ts';
 import { judgeUnused, unknown } from '../verdicts.ts';
 import { KubernetesApi, type KubernetesNode, type Pod } from './api.ts';
-import { attribute, KUBERNETES, type KubernetesHolding, type KubernetesReaders, type PodHolding } from './attribute.ts';
+import {
+  attribute,
+  type AttributeOptions,
+  KUBERNETES,
+  type KubernetesHolding,
+  type KubernetesReaders,
+  type PodHolding,
+} from './attribute.ts';
 import type { Kubelet } from './kubelet.ts';
 import { readableMemos, recallMemo, summarise } from './memo.ts';
 import { STATIC, verdictOf } from './verdict.ts';
 import { awaitsVolume, type FindPlugin, type Ruling, withVolumes } from './volumes.ts';
 
-export interface KubernetesOptions {
+export interface KubernetesOptions extends AttributeOptions {
   readonly nodeName: string;
   readonly get: Get;
   readonly findPlugin: FindPlugin;
-  readonly takesNameless: TakesNameless;
 }
 
 export function kubernetesSource(readers: KubernetesReaders, options: KubernetesOptions): Source<KubernetesHolding> {
   return {
     name: KUBERNETES,
+    isId: isUuid,
     needs: Object.values(readers),
-    attribute: (host, memos) => attribute(host, readers, readableMemos(memos), options.takesNameless),
+    attribute: (host, memos) => attribute(host, readers, readableMemos(memos), options),
     judge: (holdings, inquiry) => judge(holdings, inquiry, readers, options),
   };
 }

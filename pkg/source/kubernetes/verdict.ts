@@ -1,6 +1,6 @@
 import { isRunning } from '../../model/owner.ts';
 import { type Cause, FORGOTTEN, type Keep, type Unwanted } from '../../model/verdict.ts';
-import { INDEX_REWOUND, keep, keepAndTell, nodeNotReady } from '../verdicts.ts';
+import { INDEX_REWOUND, keep, keepAndTell, nodeNotReady, ownOwner } from '../verdicts.ts';
 import type { KubernetesNode, Pod } from './api.ts';
 import type { PodHolding } from './attribute.ts';
 import type { Kubelet } from './kubelet.ts';
@@ -63,7 +63,7 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
   if (said.reason === 'Wanted' || said.reason === 'Stopping') return { ...keep(said), findings: stuckStopping(facts) };
   if (awaitsKubeletsGc(facts))
     return keep({ reason: 'Stopping', message: 'it has ended, and the kubelet will remove its containers' });
-  if (holding.own) return keepAndTell('OwnOwner', `${said.message}, but allocgc itself runs in it`);
+  if (holding.own) return ownOwner(said);
   const running = isRunning(holding);
   if (running && !memo.placed && !holding.isHere) {
     return keepAndTell('Unproven', `${said.message}, but nothing shows that it is this kubelet's`);

@@ -1,7 +1,7 @@
 import { type Resource, UNSEEN } from '../../model/resource.ts';
 import type { Judged } from '../../model/source.ts';
 import { judgeUnused, unusedHolding } from '../verdicts.ts';
-import { pluginDown, withoutPlugin } from '../volumes.ts';
+import { heirAmong, pluginDown, withoutPlugin } from '../volumes.ts';
 import type { Pod } from './api.ts';
 import { KUBERNETES, type PodHolding } from './attribute.ts';
 import { NEEDS_PLUGIN, type PodVolumePath } from './csi-layout.ts';
@@ -53,10 +53,11 @@ export async function withVolumes(
     .filter(({ volume }) => !inUse(volume?.use))
     .map((staging) => {
       const use = staging.volume?.use ?? '';
-      const leaks = rulings.filter(({ verdict }) => verdict.is === 'unwanted');
-      const heir =
-        leaks.find(({ holding }) => usesOf(holding).includes(use)) ??
-        leaks.find(({ memo }) => memo?.volumes?.includes(use));
+      const heir = heirAmong(
+        rulings,
+        ({ holding }) => usesOf(holding).includes(use),
+        ({ memo }) => memo?.volumes?.includes(use),
+      );
       return { path: { ...staging, vetoedBy: [use, UNSEEN] }, heir };
     });
 

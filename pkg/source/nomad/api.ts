@@ -1,6 +1,7 @@
 import type { z } from 'zod';
+import type { Reply } from '../../host/http.ts';
 import { Blind } from '../../model/verdict.ts';
-import { parseBody, type Reply, unexpected } from '../replies.ts';
+import { parseBody, unexpected } from '../replies.ts';
 import * as schema from './schema.ts';
 
 /** GET, and nothing else (safety rule 10). Throws Blind when there is no reply. */

@@ -7,14 +7,14 @@ import type { Namespace } from '../../collector/netns/netns.ts';
 import type { Process } from '../../collector/process/process.ts';
 import type { Reader, Snapshot } from '../../model/collector.ts';
 import { collate, groupBy } from '../../model/group.ts';
-import type { Holding } from '../../model/owner.ts';
+import { type Holding, isUuid } from '../../model/owner.ts';
 import { attributeNetwork, type NetworkReaders, occupantsOf, type TakesNameless } from '../network.ts';
 import { type UnusedHolding, unusedHolding } from '../verdicts.ts';
 import type { Client } from './client.ts';
 import { homesOf, namespaceHolder, ownedContainer, withNamespace } from './containers.ts';
 import type { NomadVolumePath } from './csi-layout.ts';
 import { type Owned, ownedDirectories, ownedMounts, sortCgroups } from './files.ts';
-import { type Helper, helperOf, isAllocationId } from './helpers.ts';
+import { type Helper, helperOf } from './helpers.ts';
 import type { Memo } from './memo.ts';
 import { attributeTasks } from './tasks.ts';
 
@@ -134,7 +134,7 @@ export function attribute(
   };
 
   const groups = [containers, helpers, tasks.processes, namespaces, network.byHolder, published, files, memos];
-  const allocations = [...new Set(groups.flatMap((group) => [...group.keys()]))].filter(isAllocationId).map(holding);
+  const allocations = [...new Set(groups.flatMap((group) => [...group.keys()]))].filter(isUuid).map(holding);
   return [
     ...allocations.filter(({ resources, leftStaged }) => resources.length > 0 || leftStaged),
     ...[...network.unused, ...collate(cgroups.unused)].map(([id, resources]) => unusedHolding(NOMAD, id, resources)),

@@ -12,8 +12,9 @@ import {
   withoutDeleted,
 } from '../../host/processes.ts';
 import type { Reader } from '../../model/collector.ts';
+import { isUuid, UUID } from '../../model/owner.ts';
 import { Blind } from '../../model/verdict.ts';
-import { isAllocationId, isNomad, UUID } from './helpers.ts';
+import { isNomad } from './helpers.ts';
 
 const CONFIG_DIRS = ['/etc/nomad.d', '/etc/nomad'];
 const USUAL_DATA_DIRS = ['/opt/nomad/data', '/opt/nomad', '/var/lib/nomad'];
@@ -50,7 +51,7 @@ function runningClients(processes: readonly ProcessFacts[]): { agent: string; da
 
 function readNodeId(host: Host, dataDir: string): string | undefined {
   const id = unlessAbsent(() => readFileSync(host.at(`${dataDir}/client/client-id`), 'utf8'))?.trim();
-  return isAllocationId(id) ? id : undefined;
+  return isUuid(id) ? id : undefined;
 }
 
 function configuredDataDirs(host: Host): string[] {

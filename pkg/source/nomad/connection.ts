@@ -2,6 +2,7 @@ import { createPrivateKey, X509Certificate } from 'node:crypto';
 import { readdirSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { ConnectionOptions } from 'node:tls';
+import { checkedToken, readToken } from '../../host/token.ts';
 import { messageOf } from '../../model/verdict.ts';
 
 export interface Connection {
@@ -10,17 +11,17 @@ export interface Connection {
   readonly socketPath?: string;
   readonly region?: string;
   readonly headers: Readonly<Record<string, string>>;
-  readonly tls: ConnectionOptions;
+  readonly tls: Pick<ConnectionOptions, 'ca' | 'cert' | 'key' | 'servername' | 'rejectUnauthorized'>;
 }
 
 type Variable = (name: string) => string | undefined;
 
 /** Reads the `NOMAD_*` variables as the Nomad CLI does. Every mistake is one line that names the variable. */
-export function readConnection(env: NodeJS.ProcessEnv): Connection {
+export function readConnection(env: NodeJS.ProcessEnv, tokenFile?: string): Connection {
   const variable: Variable = (name) => env[name]?.trim() || undefined;
   const url = parseAddress(variable('NOMAD_ADDR') ?? 'http://127.0.0.1:4646');
-  const token = variable('NOMAD_TOKEN');
-  if (token && !/^[!-~]+$/.test(token)) throw new Error('NOMAD_TOKEN holds a character that no token has');
+  const given = variable('NOMAD_TOKEN');
+  const token = tokenFile ? readToken(tokenFile, '--nomad-token-file') : given && checkedToken(given, 'NOMAD_TOKEN');
   const inUrl = url.username ? decodeURIComponent(`${url.username}:${url.password}`) : undefined;
   const basic = variable('NOMAD_HTTP_AUTH') ?? inUrl;
   return {
@@ -44,7 +45,7 @@ function parseAddress(text: string): URL {
   throw new Error(`NOMAD_ADDR: "${shown}" is not an address such as http://127.0.0.1:4646`);
 }
 
-function readTls(variable: Variable): ConnectionOptions {
+function readTls(variable: Variable): Connection['tls'] {
   const [caFile, caPath] = [variable('NOMAD_CACERT'), variable('NOMAD_CAPATH')];
   const [certFile, keyFile] = [variable('NOMAD_CLIENT_CERT'), variable('NOMAD_CLIENT_KEY')];
   if (!certFile !== !keyFile) throw new Error('NOMAD_CLIENT_CERT and NOMAD_CLIENT_KEY must be set together');

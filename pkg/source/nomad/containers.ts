@@ -1,7 +1,7 @@
 import type { Container } from '../../collector/docker/docker.ts';
 import type { Namespace } from '../../collector/netns/netns.ts';
+import { isUuid, UUID } from '../../model/owner.ts';
 import { resourceKey } from '../../model/resource.ts';
-import { isAllocationId, UUID } from './helpers.ts';
 
 const ALLOC_LABEL = 'com.hashicorp.nomad.alloc_id';
 const SANDBOX_NAME = new RegExp(`^nomad_init_(${UUID})$`);
@@ -14,7 +14,7 @@ export function ownedContainer(container: Container): OwnedContainer[] {
   const sandboxOf = SANDBOX_NAME.exec(container.name)?.[1];
   if (sandboxOf && (label ?? sandboxOf) === sandboxOf)
     return [[sandboxOf, { ...container, step: 'sandbox', live: false }]];
-  if (!isAllocationId(label) || !container.name.endsWith(`-${label}`)) return [];
+  if (!isUuid(label) || !container.name.endsWith(`-${label}`)) return [];
   return [[label, { ...container, task: container.name.slice(0, -label.length - 1) }]];
 }
 
@@ -22,7 +22,7 @@ export function ownedContainer(container: Container): OwnedContainer[] {
 export function namespaceHolder(containers: readonly OwnedContainer[]): (namespace: Namespace) => string | undefined {
   const byContainerId = new Map(containers.map(([id, { id: containerId, step }]) => [containerId, { id, step }]));
   return ({ name, processes }) => {
-    if (name !== undefined) return isAllocationId(name) ? name : undefined;
+    if (name !== undefined) return isUuid(name) ? name : undefined;
     const inhabitants = processes.map(({ container }) => byContainerId.get(container ?? ''));
     const sandbox = inhabitants.find((one) => one?.step === 'sandbox');
     return sandbox?.id ?? (inhabitants.every((one) => one?.id === inhabitants[0]?.id) ? inhabitants[0]?.id : undefined);

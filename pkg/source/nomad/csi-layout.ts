@@ -1,5 +1,5 @@
 import type { Tree, VolumePath } from '../../collector/csi/csi.ts';
-import { isAllocationId } from './helpers.ts';
+import { isUuid } from '../../model/owner.ts';
 
 const USAGE = /^r[ow]-(file-system|block-device)-[a-z-]+$/;
 /** `<allocation>/<volume>/<usage>`, or `[<namespace>/]<volume>/<usage>`: the namespace came with Nomad 1.8. */
@@ -55,7 +55,7 @@ function pathsOf(tree: Tree, plugin: string, root: string, area: 'per-alloc' | '
     };
     const uses = mounted ? [pluginUse(plugin), pluginUse()] : [];
     if (area === 'staging') return [{ ...common, step: 'unstage', uses, namespace: second && first }];
-    if (!isAllocationId(first)) return [];
+    if (!isUuid(first)) return [];
     return [{ ...common, step: 'unpublish', uses: volume ? [...uses, volumeUse(volume)] : uses, holder: first }];
   });
 }

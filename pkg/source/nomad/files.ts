@@ -2,9 +2,9 @@ import { posix } from 'node:path';
 import type { Cgroup } from '../../collector/cgroup/cgroup.ts';
 import type { Directory } from '../../collector/directory/directory.ts';
 import type { Mount } from '../../collector/mount/mount.ts';
+import { isUuid } from '../../model/owner.ts';
 import { type Resource, UNSEEN } from '../../model/resource.ts';
 import type { ClientDirs } from './client.ts';
-import { isAllocationId } from './helpers.ts';
 import { namedCgroup, randomCgroup, type Tasks } from './tasks.ts';
 
 const ID_LENGTH = 36;
@@ -33,7 +33,7 @@ export function ownedMounts(mounts: readonly Mount[], { allocDir, dataDir }: Cli
     const place = places.find(({ root }) => mount.id.startsWith(root));
     const below = mount.id.slice(place?.root.length);
     const [id, rest] = [below.slice(0, ID_LENGTH), below.slice(ID_LENGTH)];
-    if (!place || !isAllocationId(id) || !(rest === '' || rest.startsWith(place.separator))) return [];
+    if (!place || !isUuid(id) || !(rest === '' || rest.startsWith(place.separator))) return [];
     const scaffolding = place.separator === '-' || mount.type === 'tmpfs' || SCAFFOLDING.test(rest);
     const owned: AllocationMount = { ...mount, scaffolding, uses: [mountedIn(id)] };
     return [[id, owned]];
@@ -43,7 +43,7 @@ export function ownedMounts(mounts: readonly Mount[], { allocDir, dataDir }: Cli
 /** An owner that cannot be read may be the successor that is waiting for this directory's data. */
 export const ownedDirectories = (directories: readonly Directory[]): Owned[] =>
   directories
-    .filter(({ name }) => isAllocationId(name))
+    .filter(({ name }) => isUuid(name))
     .map((directory) => [directory.name, { ...directory, vetoedBy: [mountedIn(directory.name), UNSEEN] }]);
 
 /** Gives the cgroups of allocations, and under a made-up ID those that are empty and name nobody. */

@@ -1,16 +1,13 @@
 import type { Process } from '../../collector/process/process.ts';
 import { type ProcessFacts, programOf, withoutDeleted } from '../../host/processes.ts';
+import { UUID } from '../../model/owner.ts';
 
-export const UUID = '[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}';
-const ALLOCATION_ID = new RegExp(`^${UUID}$`);
 const LOG_FILE = new RegExp(
   `^(/.*)/(${UUID})/alloc/logs/(?:\\.([^/]+)\\.std(?:out|err)\\.fifo|([^/]+)\\.std(?:out|err)\\.\\d+)$`,
   's',
 );
 
 const EXECUTOR_LOG = new RegExp(`^(/.*)/(${UUID})/([^/]+)/(?:\\3-)?executor\\.out$`, 's');
-
-export const isAllocationId = (text: string | undefined): text is string => ALLOCATION_ID.test(text ?? '');
 
 /** Packagers rename and wrap the binary: `nomad-1.6`, `.nomad-wrapped`. */
 export const isNomad = (process: ProcessFacts): boolean => /^\.?nomad(?:$|[-_.\d])/.test(programOf(process));

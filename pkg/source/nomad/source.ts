@@ -1,3 +1,4 @@
+import { isUuid } from '../../model/owner.ts';
 import type { Source } from '../../model/source.ts';
 import { Blind } from '../../model/verdict.ts';
 import { NomadApi, type Transport } from './api.ts';
@@ -12,6 +13,7 @@ export function nomadSource(
 ): Source<NomadHolding> {
   return {
     name: NOMAD,
+    isId: isUuid,
     needs: Object.values(readers),
     attribute: (host, memos) => attribute(host, readers, readableMemos(memos), options),
     async judge(holdings, inquiry) {

@@ -1,6 +1,7 @@
 import type { Interest, Process } from '../../collector/process/process.ts';
 import { collate, groupBy } from '../../model/group.ts';
-import { type Helper, isNomad, logPlace, type Place, UUID } from './helpers.ts';
+import { UUID } from '../../model/owner.ts';
+import { type Helper, isNomad, logPlace, type Place } from './helpers.ts';
 
 /** Where Nomad makes the cgroups of tasks: v1, then v2 before and from 1.7. */
 export const CGROUP_PARENTS = [

@@ -1,7 +1,7 @@
 import { isRunning } from '../../model/owner.ts';
 import type { Resource } from '../../model/resource.ts';
 import { type Cause, FORGOTTEN, type Keep, type Unwanted } from '../../model/verdict.ts';
-import { INDEX_REWOUND, keepAndTell, nodeNotReady } from '../verdicts.ts';
+import { INDEX_REWOUND, keepAndTell, nodeNotReady, ownOwner } from '../verdicts.ts';
 import type { Answer } from './api.ts';
 import type { AllocationHolding } from './attribute.ts';
 import type { Client } from './client.ts';
@@ -40,7 +40,7 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
   if (answer.record && (said.reason === 'Wanted' || said.reason === 'Stopping')) {
     return { is: 'keep', ...said, findings: findingsOf(answer.record, answer.serverTimeMs, holding) };
   }
-  if (facts.holding.own) return keepAndTell('OwnOwner', `${said.message}, but allocgc itself runs in it`);
+  if (facts.holding.own) return ownOwner(said);
   if (said.reason !== 'Terminated' && isSupervised(facts)) {
     return keepAndTell('Supervised', `${said.message}, but the Nomad client still supervises it, and will stop it`);
   }

@@ -3,7 +3,7 @@ import { type Resource, UNSEEN } from '../../model/resource.ts';
 import type { Judged } from '../../model/source.ts';
 import { messageOf, type Verdict } from '../../model/verdict.ts';
 import { judgeUnused, unusedHolding } from '../verdicts.ts';
-import { pluginDown, withoutPlugin } from '../volumes.ts';
+import { heirAmong, pluginDown, withoutPlugin } from '../volumes.ts';
 import { type AllocationHolding, NOMAD } from './attribute.ts';
 import type { Client } from './client.ts';
 import { type NomadVolumePath, pluginSocket, pluginUse, volumeUse } from './csi-layout.ts';
@@ -47,11 +47,11 @@ export class Volumes {
       const users = rulings.filter(({ holding }) => holding.published.some((path) => path.volume === volume));
       // Safety rule 3. The planner's veto still waits for the publish paths of the unwanted users to go.
       if (setting.asked.has(volume) || users.some(({ verdict }) => verdict.is !== 'unwanted')) return [];
-      const former = rulings.filter(
-        ({ verdict, memo }) => verdict.is === 'unwanted' && memo?.volumes?.some((known) => sameVolume(known, staging)),
+      const heir = heirAmong(
+        rulings,
+        ({ holding }) => holding.published.some((path) => sameVolume(path, staging)),
+        ({ memo }) => memo?.volumes?.some((known) => sameVolume(known, staging)),
       );
-      const heir =
-        users.find(({ holding }) => holding.published.some((path) => sameVolume(path, staging))) ?? former[0];
       return [{ path: { ...staging, vetoedBy: [volumeUse(volume), UNSEEN] }, heir }];
     });
   }

@@ -1,6 +1,7 @@
 import { z } from 'zod';
+import type { Reply } from '../../host/http.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
-import { type Get, parseBody, type Reply, unexpected } from '../replies.ts';
+import { type Get, parseBody, unexpected } from '../replies.ts';
 
 const task = z.object({
   ID: z.string(),

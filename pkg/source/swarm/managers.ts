@@ -3,9 +3,10 @@ import type { RequestOptions } from 'node:https';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
 import type { Engine } from '../../collector/docker/engine.ts';
+import { request } from '../../host/http.ts';
+import { rotating } from '../../host/token.ts';
 import type { Reader } from '../../model/collector.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
-import { get } from '../https.ts';
 import type { Get } from '../replies.ts';
 
 /** Short, so that a list of managers gets past dead ones within one look. */
@@ -43,14 +44,17 @@ function readTls(env: NodeJS.ProcessEnv): RequestOptions | undefined {
 export function swarmManagers(addresses: readonly string[] | undefined, engine: Engine, env: NodeJS.ProcessEnv): Get[] {
   return (addresses ?? [engine.address]).map((address) => {
     const socketPath = engine.socketOf(address);
-    const tls = socketPath === undefined ? readTls(env) : undefined;
+    const tls = rotating(() => (socketPath === undefined ? readTls(env) : undefined));
     const { hostname, port } = new URL(
       socketPath === undefined ? address.replace(/^(\w+:\/\/)?/, 'tcp://') : 'tcp://docker',
     );
-    const origin = `${tls ? 'https' : 'http'}://${hostname}:${port || (tls ? '2376' : '2375')}`;
-    return (path, signal) =>
-      get(new URL(origin + path), { ...tls, socketPath }, signal, TIMEOUT_MS).catch((error: unknown) => {
+    const origin = tls() ? `https://${hostname}:${port || '2376'}` : `http://${hostname}:${port || '2375'}`;
+    return async (path, signal) => {
+      try {
+        return await request(new URL(origin + path), { ...tls(), socketPath, signal, timeout: TIMEOUT_MS });
+      } catch (error) {
         throw new Blind('Unreachable', `cannot reach the Swarm manager ${address}: ${messageOf(error)}`);
-      });
+      }
+    };
   });
 }

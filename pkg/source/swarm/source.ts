@@ -23,6 +23,7 @@ export interface SwarmReaders {
 export function swarmSource(readers: SwarmReaders, managers: readonly Get[]): Source<TaskHolding> {
   return {
     name: SWARM,
+    isId: (text) => ID.test(text),
     needs: Object.values(readers),
     attribute: (host) => attribute(host, readers),
     async judge(holdings, inquiry) {

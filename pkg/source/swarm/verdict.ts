@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { type Holding, isRunning } from '../../model/owner.ts';
 import { type Cause, FORGOTTEN, type Keep, type Unwanted } from '../../model/verdict.ts';
 import { memoReader } from '../memos.ts';
-import { INDEX_REWOUND, keep, keepAndTell, nodeNotReady } from '../verdicts.ts';
+import { INDEX_REWOUND, keep, keepAndTell, nodeNotReady, ownOwner } from '../verdicts.ts';
 import type { SwarmNode, Task } from './api.ts';
 
 const DEFAULT_STOP_MS = 10_000;
@@ -69,7 +69,7 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
   const { holding, record, memo: known, nodeId, thisNode } = facts;
   const said = managersWord(facts);
   if (said.reason === 'Wanted' || said.reason === 'Stopping') return keep(said);
-  if (holding.own) return keepAndTell('OwnOwner', `${said.message}, but allocgc itself runs in it`);
+  if (holding.own) return ownOwner(said);
   const running = isRunning(holding);
   if (running && holding.labelledNode !== nodeId && !known.placed) {
     return keepAndTell('Unproven', `${said.message}, but its label names another node than this engine's`);

@@ -1,0 +1,44 @@
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import type { Logger } from 'pino';
+import type { Registry } from 'prom-client';
+import type { Config } from '../../pkg/config/settings.ts';
+import { type KubeClient, kubeClient } from '../../pkg/host/kube-client.ts';
+import { inPod, kubeconfigCredentials, podCredentials } from '../../pkg/host/kube-credentials.ts';
+import type { Policy } from '../../pkg/plan/types.ts';
+import { AGENT_MAX_BACKOFF_MS } from '../../pkg/reconcile/loop.ts';
+import { createRoutes, listen, type Routes } from '../../pkg/report/server.ts';
+
+/** A pass that takes longer to wind up is abandoned; the next start finishes its work. */
+const SHUTDOWN_MS = 5000;
+
+export const policyOf = ({ mode, grace, collect, keepCollected }: Config): Policy => ({
+  mode,
+  graceMs: grace,
+  collect,
+  maxBackoffMs: AGENT_MAX_BACKOFF_MS,
+  keepCollectedMs: keepCollected,
+});
+
+/** The cluster to report to. `KUBECONFIG` alone never gives one: it may be an administrator's. */
+export async function clusterOf({ kubeconfig, reporter }: Config): Promise<KubeClient | undefined> {
+  if (reporter === 'off') return undefined;
+  if (kubeconfig) return kubeClient(await kubeconfigCredentials(kubeconfig));
+  return inPod(process.env) ? kubeClient(podCredentials(process.env)) : undefined;
+}
+
+export async function serveRoutes(config: Config, node: string, registry: Registry): Promise<Routes> {
+  const routes = createRoutes(node, registry);
+  await listen(routes.server, '--listen', config.listen);
+  if (config.metricsListen) await listen(routes.metricsServer, '--metrics-listen', config.metricsListen);
+  return routes;
+}
+
+/** Runs a loop until SIGTERM or SIGINT, and returns the exit status. */
+export async function untilStopped(log: Logger, loop: (stop: AbortSignal) => Promise<void>): Promise<number> {
+  const stop = new AbortController();
+  for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => stop.abort());
+  await Promise.race([loop(stop.signal), once(stop.signal, 'abort').then(() => sleep(SHUTDOWN_MS))]);
+  log.info('stopped');
+  return 0;
+}

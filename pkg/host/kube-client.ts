@@ -1,0 +1,54 @@
+import type { IncomingMessage } from 'node:http';
+import { Blind, messageOf } from '../model/verdict.ts';
+import { open, readReply, type Reply } from './http.ts';
+import type { Credentials } from './kube-credentials.ts';
+
+const TIMEOUT_MS = 10_000;
+
+export interface KubeRequest {
+  readonly method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
+  /** For PATCH, a merge patch. */
+  readonly body?: object;
+  readonly signal?: AbortSignal;
+  /** The longest silence. */
+  readonly timeoutMs?: number;
+}
+
+/** A Kubernetes API server. Both methods throw Blind when there is no reply. */
+export interface KubeClient {
+  /** That of the pod, or of the kubeconfig's context. */
+  readonly namespace: string;
+  send(path: string, request?: KubeRequest): Promise<Reply>;
+  open(path: string, request?: KubeRequest): Promise<IncomingMessage>;
+}
+
+/** @param token replaces the identity that the credentials give */
+export function kubeClient({ server, namespace, options }: Credentials, token?: () => string): KubeClient {
+  const begin = async (path: string, request: KubeRequest = {}): Promise<IncomingMessage> => {
+    const { method = 'GET', body, signal, timeoutMs = TIMEOUT_MS } = request;
+    const applied = await options();
+    const headers = {
+      ...(applied.headers as Record<string, string> | undefined),
+      'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json',
+      ...(body && { 'content-length': Buffer.byteLength(JSON.stringify(body)) }),
+      ...(token && { Authorization: `Bearer ${token()}` }),
+    };
+    return open(new URL(server + path), {
+      ...applied,
+      ...(token && { cert: undefined, key: undefined, auth: undefined }),
+      headers,
+      method,
+      signal,
+      timeout: timeoutMs,
+      body: body && JSON.stringify(body),
+    });
+  };
+  const unreachable = (error: unknown): never => {
+    throw new Blind('Unreachable', `cannot reach Kubernetes at ${server}: ${messageOf(error)}`);
+  };
+  return {
+    namespace,
+    open: (path, request) => begin(path, request).catch(unreachable),
+    send: (path, request) => begin(path, request).then(readReply).catch(unreachable),
+  };
+}

@@ -1,0 +1,31 @@
+import { readFileSync } from 'node:fs';
+import { messageOf } from '../model/verdict.ts';
+
+/** @param where the setting that gave it. No error ever quotes the token. */
+export function checkedToken(text: string, where: string): string {
+  const token = text.trim();
+  if (token === '') throw new Error(`${where} is empty`);
+  if (!/^[!-~]+$/.test(token)) throw new Error(`${where} holds a character that no token has`);
+  return token;
+}
+
+export function readToken(path: string, flag: string): string {
+  let text: string;
+  try {
+    text = new TextDecoder().decode(readFileSync(path));
+  } catch (error) {
+    throw new Error(`${flag}: ${messageOf(error)}`, { cause: error });
+  }
+  return checkedToken(text, `${flag}: ${path}`);
+}
+
+const REREAD_MS = 1000;
+
+/** Credentials whose files may be replaced. They are read at once, so that a mistake ends the start, and again in use. */
+export function rotating<T>(read: () => T): () => T {
+  let last = { value: read(), at: performance.now() };
+  return () => {
+    if (performance.now() - last.at > REREAD_MS) last = { value: read(), at: performance.now() };
+    return last.value;
+  };
+}

@@ -1,0 +1,99 @@
+import { EMPTY_LEDGER, type Ledger } from '../../model/ledger.ts';
+import { causeOf } from '../../model/verdict.ts';
+import type { Look } from '../../reconcile/reconciler.ts';
+import { blindness } from '../../reconcile/survey.ts';
+import { API_VERSION, LABELS, type NodeReport } from '../objects.ts';
+import { isBraking, openLeaks } from '../summary.ts';
+import { clip, printable } from '../text.ts';
+import { nodeKey } from './wanted.ts';
+
+export interface Identity {
+  readonly node: string;
+  readonly mode: string;
+  readonly version: string;
+  readonly sources: readonly string[];
+  readonly heartbeatMs: number;
+}
+
+type Status = NodeReport['status'];
+
+/** An agent's report. It changes when something has happened, and otherwise once for each heartbeat. */
+export class Heartbeat {
+  readonly #identity: Identity;
+  #blind: Status['blind'] | undefined;
+  #passedAt = 0;
+  #lastGoodPass: string | undefined;
+  #readySince = '';
+  #last: { gist: string; at: number; report: NodeReport } | undefined;
+
+  constructor(identity: Identity) {
+    this.#identity = identity;
+  }
+
+  /** Only a pass moves the heartbeat, so an agent that hangs falls silent. */
+  passed(result: Look | Error, wallMs: number): void {
+    const causes =
+      result instanceof Error
+        ? this.#identity.sources.map((source) => ({ source, cause: causeOf(result, 'Error') }))
+        : result.surveys.map((survey) => ({ source: survey.source, cause: blindness(survey) }));
+    const blind = causes.flatMap(({ source, cause }) =>
+      cause ? [{ source, reason: cause.reason, message: printable(clip(cause.message, 1024)) }] : [],
+    );
+    const now = new Date(wallMs).toISOString();
+    if (!this.#blind || this.#blind.length > 0 !== blind.length > 0) this.#readySince = now;
+    if (blind.length === 0) this.#lastGoodPass = now;
+    this.#blind = blind;
+    this.#passedAt = wallMs;
+  }
+
+  /** Undefined before the first pass has ended. */
+  report(ledger: Ledger = EMPTY_LEDGER, unlisted = 0): NodeReport | undefined {
+    const blind = this.#blind;
+    if (!blind) return undefined;
+    const { node, mode, version, sources, heartbeatMs } = this.#identity;
+    const facts = { brake: isBraking(ledger), paused: ledger.paused, counts: { ...countsOf(ledger), unlisted } };
+    const gist = JSON.stringify([facts, blind.map(({ source, reason }) => [source, reason])]);
+    if (this.#last?.gist === gist && Math.abs(this.#passedAt - this.#last.at) < heartbeatMs) return this.#last.report;
+
+    const [cause] = blind;
+    const report: NodeReport = {
+      apiVersion: API_VERSION,
+      kind: 'NodeReport',
+      metadata: { name: nodeKey(node), labels: { [LABELS.node]: nodeKey(node) } },
+      spec: { node, paused: ledger.paused ? undefined : false },
+      status: {
+        mode,
+        version,
+        sources: [...sources],
+        heartbeat: new Date(this.#passedAt).toISOString(),
+        heartbeatSeconds: Math.ceil(heartbeatMs / 1000),
+        lastGoodPass: this.#lastGoodPass,
+        blind,
+        ...facts,
+        conditions: [
+          {
+            type: 'Ready',
+            status: cause ? 'False' : 'True',
+            reason: cause?.reason ?? 'Sighted',
+            message: cause?.message ?? '',
+            lastTransitionTime: this.#readySince,
+          },
+        ],
+      },
+    };
+    this.#last = { gist, at: this.#passedAt, report };
+    return report;
+  }
+}
+
+function countsOf(ledger: Ledger): Omit<Status['counts'], 'unlisted'> {
+  const open = openLeaks({ ledger }).map(({ status }) => status);
+  return {
+    leaks: open.length,
+    held: open.filter(({ phase }) => phase === 'Held').length,
+    resources: open.reduce((sum, { resources }) => sum + resources.length, 0),
+    findings: Object.values(ledger.owners)
+      .flatMap(({ statuses }) => statuses)
+      .filter(({ phase, reason }) => phase === 'Reported' && reason !== 'IdleHelper').length,
+  };
+}

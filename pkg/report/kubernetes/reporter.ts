@@ -1,0 +1,168 @@
+import type { Logger } from 'pino';
+import type { KubeClient } from '../../host/kube-client.ts';
+import type { Clock } from '../../model/clock.ts';
+import type { Ledger } from '../../model/ledger.ts';
+import { ownerKey } from '../../model/owner.ts';
+import { messageOf } from '../../model/verdict.ts';
+import { Alarm } from '../../reconcile/alarm.ts';
+import type { Say } from '../../reconcile/object-say.ts';
+import type { Listener } from '../../reconcile/reconciler.ts';
+import { LABELS, type Leak, type NodeReport } from '../objects.ts';
+import { Collection, isRefusal, Refused, type Stored } from './collection.ts';
+import { recordEvents } from './events.ts';
+import { isHeard, Mirror, sayOf } from './mirror.ts';
+import { Heartbeat, type Identity } from './node-report.ts';
+import { nodeKey, wantedLeaks } from './wanted.ts';
+
+/** The least time between two rounds of writes. It also bounds a quarrel with anything else that edits the objects. */
+const PACE_MS = 500;
+const MAX_RETRY_MS = 30_000;
+const IDLE_MS = 3600_000;
+
+export interface ReporterOptions extends Identity {
+  readonly maxObjects: number;
+}
+
+/** Mirrors the ledger into one node's objects, level by level, and brings back what operators write on them. */
+export class Reporter {
+  readonly #client: KubeClient;
+  readonly #options: ReporterOptions;
+  readonly #clock: Clock;
+  readonly #log: Pick<Logger, 'info' | 'warn'>;
+  readonly #leaks: Collection<Leak>;
+  readonly #reports: Collection<NodeReport>;
+  readonly #mirrors: { leaks: Mirror<Leak>; reports: Mirror<NodeReport> };
+  readonly #heartbeat: Heartbeat;
+  readonly #alarm: Alarm;
+  #ledger: Ledger | undefined;
+  /** The watches and the round of writes that fail at present. */
+  readonly #failing = new Set<object>();
+
+  constructor(client: KubeClient, options: ReporterOptions, clock: Clock, log: Pick<Logger, 'info' | 'warn'>) {
+    const key = nodeKey(options.node);
+    this.#client = client;
+    this.#options = options;
+    this.#clock = clock;
+    this.#log = log;
+    this.#leaks = new Collection(client, 'leaks', { labelSelector: `${LABELS.node}=${key}` });
+    this.#reports = new Collection(client, 'nodereports', { fieldSelector: `metadata.name=${key}` });
+    this.#mirrors = { leaks: new Mirror(this.#leaks), reports: new Mirror(this.#reports) };
+    this.#heartbeat = new Heartbeat(options);
+    this.#alarm = new Alarm(clock);
+  }
+
+  readonly listener: Listener = {
+    looked: ({ ledger }) => {
+      this.#ledger = ledger;
+      this.#alarm.ringWithin(0);
+    },
+    passed: (result) => {
+      this.#heartbeat.passed(result, this.#clock.wall());
+      this.#alarm.ringWithin(0);
+    },
+  };
+
+  /** Undefined until both kinds have been listed. */
+  readonly says = (): Say[] | undefined => (this.#isListed ? this.#own().map(sayOn) : undefined);
+
+  /**
+   * Runs until `stop`. Resolves as soon as the objects have been listed, or that has failed once.
+   * @param wake asks for a pass, when an object says something that the ledger has not heard
+   */
+  start(wake: () => void, stop: AbortSignal): Promise<void> {
+    stop.addEventListener('abort', () => this.#alarm.ringWithin(0), { once: true });
+    void this.#run(stop);
+    return new Promise((started) => {
+      for (const collection of [this.#leaks, this.#reports]) {
+        const changed = (): void => {
+          this.#note(collection);
+          if (!this.#isListed) return;
+          started();
+          if (this.#own().some((object) => !isHeard(object, this.#ledger?.heard ?? {}))) wake();
+          this.#alarm.ringWithin(0);
+        };
+        const failed = (error: unknown): void => {
+          started();
+          if (!stop.aborted) this.#note(collection, error);
+        };
+        void collection.follow(changed, failed, stop);
+      }
+    });
+  }
+
+  get #isListed(): boolean {
+    return this.#leaks.listed && this.#reports.listed;
+  }
+
+  #own(): (Stored<Leak> | Stored<NodeReport>)[] {
+    const all = [...this.#leaks.objects.values(), ...this.#reports.objects.values()];
+    return all.filter(({ spec }) => spec.node === this.#options.node);
+  }
+
+  async #run(stop: AbortSignal): Promise<void> {
+    let failures = 0;
+    while (!stop.aborted) {
+      const failure = this.#isListed ? await this.#sync(stop).catch((error: unknown) => error) : undefined;
+      this.#note(this, failure);
+      failures = failure === undefined ? 0 : failures + 1;
+      await new Promise<void>((done) => this.#clock.after(Math.min(MAX_RETRY_MS, PACE_MS * 2 ** failures), done));
+      if (failures === 0) await this.#alarm.sleep(IDLE_MS);
+    }
+  }
+
+  /** One round. A refused object holds up no other; the first refusal is returned. */
+  async #sync(stop: AbortSignal): Promise<Refused | undefined> {
+    const { node, maxObjects } = this.#options;
+    const ledger = this.#ledger;
+    const heard = ledger?.heard ?? {};
+    const { leaks, unlisted } = ledger ? wantedLeaks(node, ledger, this.#leaks.objects, maxObjects) : { leaks: [] };
+    const report = this.#heartbeat.report(ledger, unlisted);
+    const names = new Set(leaks.map(({ metadata }) => metadata.name));
+    const present = ledger ? [...this.#leaks.objects.values()] : [];
+    const surplus = present.filter(({ metadata, spec }) => spec.node === node && !names.has(metadata.name));
+
+    // Deletions come first, so that the cap holds at every moment.
+    const writes: (() => Promise<unknown>)[] = [
+      ...surplus.map((object) => () => this.#mirrors.leaks.remove(object, heard)),
+      ...leaks.map((leak) => async () => {
+        const change = await this.#mirrors.leaks.converge(leak, heard);
+        if (change) await recordEvents(this.#client, change, new Date(this.#clock.wall()).toISOString());
+      }),
+      ...(report ? [() => this.#mirrors.reports.converge(report, heard)] : []),
+    ];
+    let refusal: Refused | undefined;
+    for (const write of writes) {
+      try {
+        if (!stop.aborted) await write();
+      } catch (error) {
+        if (!(error instanceof Refused)) throw error;
+        // Someone else was first, and the watch is about to say so.
+        if (!isRefusal(error, 404, 409)) refusal ??= error;
+      }
+    }
+    return refusal;
+  }
+
+  /** Logs trouble when it begins and when it ends. */
+  #note(part: object, error?: unknown): void {
+    if (error === undefined) {
+      if (this.#failing.delete(part) && this.#failing.size === 0) this.#log.info('reporting to Kubernetes works again');
+      return;
+    }
+    if (this.#failing.size === 0) this.#log.warn(`reporting to Kubernetes fails, and passes go on: ${messageOf(error)}`);
+    this.#failing.add(part);
+  }
+}
+
+function sayOn(object: Stored<Leak> | Stored<NodeReport>): Say {
+  const { name, uid, generation } = object.metadata;
+  const say = { name, uid, generation, ...sayOf(object.spec) };
+  if (object.kind === 'NodeReport') return say;
+  const { reason, releases = [], firstSeen, observedGeneration = Infinity } = object.status ?? {};
+  const isNews = reason !== undefined && firstSeen !== undefined && generation > observedGeneration;
+  return {
+    ...say,
+    owner: ownerKey(object.spec.owner),
+    shown: isNews ? { verdict: reason, releases, firstSeen } : undefined,
+  };
+}
