@@ -1,0 +1,279 @@
+# promtool test rules deploy/prometheus/alerts.test.yaml
+# One sample a minute. "stale _x2" is three minutes without the series, as while an agent restarts.
+rule_files: [alerts.yaml]
+evaluation_interval: 1m
+
+tests:
+  - name: a healthy node with findings, a restart and a leak that is collected has not even a pending alert
+    interval: 1m
+    input_series:
+      - series: up{job="allocgc", instance="a"}
+        values: 1x120
+      - series: allocgc_findings{job="allocgc", instance="a", source="nomad", reason="IdleHelper"}
+        values: 0+1x120
+      - series: allocgc_leaks{job="allocgc", instance="a", phase="Suspected"}
+        values: 0x29 1 0x89
+      - series: allocgc_leaks{job="allocgc", instance="a", phase="Failed"}
+        values: 0x120
+      - series: allocgc_shadowed_ports{job="allocgc", instance="a"}
+        values: 0x29 1 0x89
+      - series: allocgc_oldest_leak_age_seconds{job="allocgc", instance="a"}
+        values: 0x29 40 0x89
+      - series: allocgc_brake_engaged{job="allocgc", instance="a"}
+        values: 0x120
+      - series: allocgc_blind{job="allocgc", instance="a", source="nomad", reason="Unreachable"}
+        values: 0x120
+      - series: allocgc_reconcile_duration_seconds_count{job="allocgc", instance="a"}
+        values: 1+2x59 1+2x60
+    promql_expr_test:
+      - { expr: 'count_over_time(ALERTS[2h])', eval_time: 2h, exp_samples: [] }
+
+  - name: five leaks alert after a quarter of an hour, through a restart, until they are collected
+    interval: 1m
+    input_series:
+      - series: allocgc_leaks{job="allocgc", instance="a", phase="Confirmed"}
+        values: 3x19 stale _x2 3x6 0x5
+      - series: allocgc_leaks{job="allocgc", instance="a", phase="Held"}
+        values: 2x19 stale _x2 2x6 0x5
+    alert_rule_test:
+      - { alertname: AllocgcLeakCountHigh, eval_time: 14m, exp_alerts: [] }
+      - alertname: AllocgcLeakCountHigh
+        eval_time: 15m
+        exp_alerts: &five
+          - exp_labels: { severity: warning, job: allocgc, instance: a }
+            exp_annotations:
+              summary: Leaks are piling up.
+              description: a has 5 leaks that are past their grace.
+              runbook_url: docs/runbooks.md#allocgcleakcounthigh
+      - { alertname: AllocgcLeakCountHigh, eval_time: 22m, exp_alerts: *five }
+      - { alertname: AllocgcLeakCountHigh, eval_time: 25m, exp_alerts: *five }
+      - { alertname: AllocgcLeakCountHigh, eval_time: 30m, exp_alerts: [] }
+
+  - name: leaks do not add up over nodes, over a node's old and new pod, or with Suspected ones
+    interval: 1m
+    input_series:
+      - series: allocgc_leaks{job="allocgc", instance="a", pod="old", phase="Confirmed"}
+        values: 4x9 stale
+      - series: allocgc_leaks{job="allocgc", instance="a", pod="new", phase="Confirmed"}
+        values: _x11 4x20
+      - series: allocgc_leaks{job="allocgc", instance="b", phase="Confirmed"}
+        values: 4x30
+      - series: allocgc_leaks{job="allocgc", instance="b", phase="Suspected"}
+        values: 20x30
+    promql_expr_test:
+      - { expr: 'count_over_time(ALERTS{alertname=~"AllocgcLeak.*"}[30m])', eval_time: 30m, exp_samples: [] }
+
+  - name: leaks of another job alert too, and an external label moves the runbooks
+    interval: 1m
+    external_labels: { allocgc_docs: 'https://docs.example/allocgc' }
+    input_series:
+      - series: allocgc_leaks{job="allocgc-controller", instance="c", phase="Confirmed"}
+        values: 7x20
+    alert_rule_test:
+      - alertname: AllocgcLeakCountHigh
+        eval_time: 20m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: allocgc-controller, instance: c }
+            exp_annotations:
+              summary: Leaks are piling up.
+              description: c has 7 leaks that are past their grace.
+              runbook_url: https://docs.example/allocgc/runbooks.md#allocgcleakcounthigh
+
+  - name: three more leaks within an hour are growth, until the count has been level for an hour
+    interval: 1m
+    input_series:
+      - series: allocgc_leaks{job="allocgc", instance="a", phase="Confirmed"}
+        values: 1x19 2x9 3x9 4x80
+    alert_rule_test:
+      - { alertname: AllocgcLeaksGrowing, eval_time: 54m, exp_alerts: [] }
+      - alertname: AllocgcLeaksGrowing
+        eval_time: 55m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: allocgc, instance: a }
+            exp_annotations:
+              summary: Leaks appear faster than they go.
+              description: a has gained 3 leaks within an hour.
+              runbook_url: docs/runbooks.md#allocgcleaksgrowing
+      - { alertname: AllocgcLeaksGrowing, eval_time: 100m, exp_alerts: [] }
+
+  - name: a new agent's first find, a restart and Suspected leaks are no growth
+    interval: 1m
+    input_series:
+      - series: allocgc_leaks{job="allocgc", instance="new", phase="Suspected"}
+        values: 4 0x40
+      - series: allocgc_leaks{job="allocgc", instance="new", phase="Confirmed"}
+        values: 0 4x40
+      - series: allocgc_leaks{job="allocgc", instance="restarted", phase="Confirmed"}
+        values: 4x4 stale _x9 4x30
+      - series: allocgc_leaks{job="allocgc", instance="waiting", phase="Suspected"}
+        values: 0+1x40
+      - series: allocgc_leaks{job="allocgc", instance="waiting", phase="Confirmed"}
+        values: 0x40
+    alert_rule_test:
+      - { alertname: AllocgcLeaksGrowing, eval_time: 40m, exp_alerts: [] }
+
+  - name: a leak is too old after six hours, unless it is still within its grace
+    interval: 1m
+    input_series:
+      - series: allocgc_oldest_leak_age_seconds{job="allocgc", instance="a"}
+        values: 19800+60x60
+      - series: allocgc_leaks{job="allocgc", instance="a", phase="Held"}
+        values: 1x60
+      - series: allocgc_oldest_leak_age_seconds{job="allocgc", instance="waiting"}
+        values: 30000+60x60
+      - series: allocgc_leaks{job="allocgc", instance="waiting", phase="Suspected"}
+        values: 1x60
+      - series: allocgc_leaks{job="allocgc", instance="waiting", phase="Held"}
+        values: 0x60
+    alert_rule_test:
+      - { alertname: AllocgcLeakTooOld, eval_time: 45m, exp_alerts: [] }
+      - alertname: AllocgcLeakTooOld
+        eval_time: 46m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: allocgc, instance: a }
+            exp_annotations:
+              summary: A leak has stayed for hours.
+              description: The oldest leak on a was first seen 6h 16m 0s ago.
+              runbook_url: docs/runbooks.md#allocgcleaktooold
+
+  - name: a shadowed port pages, unless it is freed in time or its leak is within its grace
+    interval: 1m
+    input_series:
+      - series: allocgc_shadowed_ports{job="allocgc", instance="a"}
+        values: 1x10
+      - series: allocgc_leaks{job="allocgc", instance="a", phase="Confirmed"}
+        values: 1x10
+      - series: allocgc_shadowed_ports{job="allocgc", instance="freed"}
+        values: 1x2 0x7
+      - series: allocgc_leaks{job="allocgc", instance="freed", phase="Confirmed"}
+        values: 2x2 1x7
+      - series: allocgc_shadowed_ports{job="allocgc", instance="waiting"}
+        values: 1x10
+      - series: allocgc_leaks{job="allocgc", instance="waiting", phase="Suspected"}
+        values: 1x10
+      - series: allocgc_leaks{job="allocgc", instance="waiting", phase="Confirmed"}
+        values: 0x10
+    alert_rule_test:
+      - { alertname: AllocgcPortShadowed, eval_time: 4m, exp_alerts: [] }
+      - alertname: AllocgcPortShadowed
+        eval_time: 5m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: allocgc, instance: a }
+            exp_annotations:
+              summary: A leak takes a port from a wanted workload.
+              description: Leaks take 1 of the host ports that wanted workloads have on a.
+              runbook_url: docs/runbooks.md#allocgcportshadowed
+
+  - name: a teardown that fails on every retry alerts, and one that a retry mends does not
+    interval: 1m
+    input_series:
+      - series: allocgc_leaks{job="allocgc", instance="a", phase="Failed"}
+        values: 1x3 0 1x3 0 1x3 0 1x3 0x10
+      - series: allocgc_leaks{job="allocgc", instance="mended", phase="Failed"}
+        values: 1x4 0x25
+    alert_rule_test:
+      - { alertname: AllocgcCollectionFailing, eval_time: 14m, exp_alerts: [] }
+      - alertname: AllocgcCollectionFailing
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: allocgc, instance: a }
+            exp_annotations:
+              summary: A teardown keeps failing.
+              description: Retries have not removed 1 of the leaks on a.
+              runbook_url: docs/runbooks.md#allocgccollectionfailing
+      - { alertname: AllocgcCollectionFailing, eval_time: 25m, exp_alerts: [] }
+
+  - name: the brake pages, also through a restart, unless it lets go at once
+    interval: 1m
+    input_series:
+      - series: allocgc_brake_engaged{job="allocgc", instance="a"}
+        values: 1x2 stale _x2 1x3 0x3
+      - series: allocgc_brake_engaged{job="allocgc", instance="released"}
+        values: 1x2 0x10
+    alert_rule_test:
+      - { alertname: AllocgcBrakeEngaged, eval_time: 4m, exp_alerts: [] }
+      - alertname: AllocgcBrakeEngaged
+        eval_time: 6m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: allocgc, instance: a }
+            exp_annotations:
+              summary: The scheduler has forgotten most of what runs on a node.
+              description: The brake holds running workloads on a. The servers may have lost state.
+              runbook_url: docs/runbooks.md#allocgcbrakeengaged
+      - { alertname: AllocgcBrakeEngaged, eval_time: 10m, exp_alerts: [] }
+
+  - name: blindness alerts while its cause changes, and an election does not
+    interval: 1m
+    input_series:
+      - series: allocgc_blind{job="allocgc", instance="a", source="nomad", reason="Unreachable"}
+        values: 1x7 0x12
+      - series: allocgc_blind{job="allocgc", instance="a", source="nomad", reason="NoLeader"}
+        values: _x8 1x9 0x2
+      - series: allocgc_blind{job="allocgc", instance="a", source="swarm", reason="NoLeader"}
+        values: 0x12 1x2 0x4
+    alert_rule_test:
+      - { alertname: AllocgcAgentBlind, eval_time: 14m, exp_alerts: [] }
+      - alertname: AllocgcAgentBlind
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: allocgc, instance: a, source: nomad }
+            exp_annotations:
+              summary: An agent cannot see, so leaks go unnoticed.
+              description: The agent on a is blind for nomad.
+              runbook_url: docs/runbooks.md#allocgcagentblind
+      - { alertname: AllocgcAgentBlind, eval_time: 18m, exp_alerts: [] }
+
+  - name: an agent that ends no pass is blind, and one whose counter was reset is not
+    interval: 1m
+    input_series:
+      - series: allocgc_reconcile_duration_seconds_count{job="allocgc", instance="a"}
+        values: 0x30
+      - series: allocgc_reconcile_duration_seconds_count{job="allocgc", instance="restarted"}
+        values: 900+2x14 0+2x15
+    alert_rule_test:
+      - { alertname: AllocgcAgentBlind, eval_time: 29m, exp_alerts: [] }
+      - alertname: AllocgcAgentBlind
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: allocgc, instance: a }
+            exp_annotations:
+              summary: An agent cannot see, so leaks go unnoticed.
+              description: The agent on a has stopped making passes.
+              runbook_url: docs/runbooks.md#allocgcagentblind
+
+  - name: an agent that stays down is absent, unlike one that reboots, a node that is removed or another job
+    interval: 1m
+    input_series:
+      - series: up{job="allocgc", instance="a"}
+        values: 0x20
+      - series: up{job="allocgc", instance="rebooted"}
+        values: 0x9 1x10
+      - series: up{job="allocgc", instance="removed"}
+        values: 0x12 stale
+      - series: up{job="other", instance="b"}
+        values: 0x20
+    alert_rule_test:
+      - { alertname: AllocgcAgentAbsent, eval_time: 14m, exp_alerts: [] }
+      - alertname: AllocgcAgentAbsent
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: allocgc, instance: a }
+            exp_annotations:
+              summary: An agent is not being scraped.
+              description: The agent on a does not answer.
+              runbook_url: docs/runbooks.md#allocgcagentabsent
+
+  - name: no agent is scraped at all
+    interval: 1m
+    input_series:
+      - series: up{job="other", instance="b"}
+        values: 1x20
+    alert_rule_test:
+      - alertname: AllocgcAgentAbsent
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: allocgc }
+            exp_annotations:
+              summary: An agent is not being scraped.
+              description: The job allocgc has no targets.
+              runbook_url: docs/runbooks.md#allocgcagentabsent
