@@ -1,9 +1,9 @@
 // The parts of the manual that are generated from the code.
 import { readFileSync } from 'node:fs';
-import { format, resolveConfig } from 'prettier';
 import { flagOf, KEYS, type Setting, SETTINGS } from '../pkg/config/settings.ts';
 import { systemClock } from '../pkg/host/clock.ts';
 import { createMetrics } from '../pkg/report/metrics.ts';
+import { KINDS, type Schema, schemaOf } from './crds.ts';
 
 const table = (heading: string[], rows: string[][]) =>
   [heading, heading.map(() => '---'), ...rows].map((row) => `| ${row.join(' | ')} |`).join('\n');
@@ -29,19 +29,33 @@ function metrics(): string {
   return table(['Metric', 'Labels', 'Meaning'], rows);
 }
 
-const PARTS = { 'docs/commands.md': { settings }, 'docs/monitoring.md': { metrics } };
+function fieldsOf({ properties = {} }: Schema, path: string): string[][] {
+  return Object.entries(properties).flatMap(([name, field]) => [
+    ...(path ? [[`\`${path}${name}\``, field.items ? 'list' : field.type, field.description ?? '']] : []),
+    ...(name === 'conditions' ? [] : fieldsOf(field.items ?? field, `${path}${name}${field.items ? '[]' : ''}.`)),
+  ]);
+}
+
+const kinds = KINDS.map(({ kind, shape }) => [
+  kind,
+  () => table(['Field', 'Type', 'Meaning'], fieldsOf(schemaOf(shape), '')),
+]);
+
+const PARTS: Record<string, Record<string, () => string>> = {
+  'docs/reference.md': { settings, metrics, ...Object.fromEntries(kinds) },
+};
 
 /** Each page as it should be, by its path. */
-export async function generatedPages(): Promise<Map<string, string>> {
-  const pages = new Map<string, string>();
+export function referencePages(): Record<string, string> {
+  const pages: Record<string, string> = {};
   for (const [path, parts] of Object.entries(PARTS)) {
     let text = readFileSync(path, 'utf8');
     for (const [name, generate] of Object.entries(parts)) {
       const marker = `<!-- ${name} -->`;
       if (!text.includes(marker)) throw new Error(`${path} lacks ${marker}`);
-      text = text.replace(new RegExp(`${marker}\n\n(\\|.*\n)*`), () => `${marker}\n\n${generate()}\n\n`);
+      text = text.replace(new RegExp(`${marker}\n+(\\|.*\n)*`), () => `${marker}\n\n${generate()}\n\n`);
     }
-    pages.set(path, await format(text, { ...(await resolveConfig(path)), filepath: path }));
+    pages[path] = text;
   }
   return pages;
 }

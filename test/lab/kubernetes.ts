@@ -1,12 +1,13 @@
 import { randomBytes } from 'node:crypto';
-import { existsSync, mkdirSync, readFileSync } from 'node:fs';
+import { mkdirSync, readFileSync } from 'node:fs';
 import { BORROWED, PROGRAM } from './csi.ts';
 import { IMAGE, startDocker } from './docker.ts';
 import type { Spec } from './jobs.ts';
 import type { Daemon, LabHost } from './lab-host.ts';
+import { TOOLS } from './tools.ts';
 import { until } from './wait.ts';
 
-const tool = (name: string) => `${process.env.LAB_TOOLS ?? '/opt/lab'}/k8s/bin/${name}`;
+const tool = (name: string) => `${TOOLS}/k8s/bin/${name}`;
 /** The kubelet would set these for the whole kernel, so it gets stand-in files. */
 const KERNEL_SETTINGS = [
   'vm/overcommit_memory',
@@ -15,6 +16,15 @@ const KERNEL_SETTINGS = [
   'kernel/panic_on_oops',
   'kernel/keys/root_maxkeys',
   'kernel/keys/root_maxbytes',
+];
+const CONTROLLERS = ['podgc', 'serviceaccount', 'root-ca-cert-publisher', 'persistentvolume-binder'];
+const DEPLOYING_CONTROLLERS = [
+  'daemonset',
+  'deployment',
+  'replicaset',
+  'garbagecollector',
+  'nodelifecycle',
+  'serviceaccount-token',
 ];
 export const POD_NETWORK = { name: 'pods', bridge: 'cni0', subnets: ['10.244.0.0/24'] };
 const DRIVER = 'lab.allocgc.dev';
@@ -44,6 +54,8 @@ export const webPod = (name: string, hostPort: number, container: Spec = {}, spe
 export class Kubernetes {
   readonly host: LabHost;
   readonly kubeconfig: string;
+  readonly #token = randomBytes(16).toString('hex');
+  apiServer!: Daemon;
   kubelet!: Daemon;
 
   private constructor(host: LabHost) {
@@ -53,15 +65,30 @@ export class Kubernetes {
 
   static async startApi(host: LabHost): Promise<Kubernetes> {
     const cluster = new Kubernetes(host);
-    const token = randomBytes(16).toString('hex');
-    const key = host.file('accounts.key');
-    await host.run(['openssl', 'genrsa', '-out', key, '2048']);
+    await host.run(['openssl', 'genrsa', '-out', host.file('accounts.key'), '2048']);
     await host.start('etcd', ['etcd', '--data-dir', host.file('etcd')]);
+    const server = { server: `https://${host.ip}:6443`, 'certificate-authority': host.file('pki/apiserver.crt') };
+    const config = {
+      apiVersion: 'v1',
+      kind: 'Config',
+      clusters: [{ name: 'lab', cluster: server }],
+      users: [{ name: 'admin', user: { token: cluster.#token } }],
+      contexts: [{ name: 'lab', context: { cluster: 'lab', user: 'admin' } }],
+      'current-context': 'lab',
+    };
+    host.write(cluster.kubeconfig, JSON.stringify(config), 0o600);
+    await cluster.startApiServer();
+    return cluster;
+  }
+
+  async startApiServer(): Promise<void> {
+    const { host } = this;
+    const key = host.file('accounts.key');
     const flags = {
       'etcd-servers': 'http://127.0.0.1:2379',
       'cert-dir': host.file('pki'),
       'advertise-address': host.ip,
-      'token-auth-file': host.write(host.file('tokens.csv'), `${token},admin,admin,system:masters\n`),
+      'token-auth-file': host.write(host.file('tokens.csv'), `${this.#token},admin,admin,system:masters\n`),
       'authorization-mode': 'RBAC',
       'allow-privileged': true,
       'service-cluster-ip-range': '10.96.0.0/24',
@@ -69,43 +96,23 @@ export class Kubernetes {
       'service-account-key-file': key,
       'service-account-signing-key-file': key,
     };
-    await cluster.#start('kube-apiserver', flags);
-    const server = { server: `https://${host.ip}:6443`, 'certificate-authority': host.file('pki/apiserver.crt') };
-    const config = {
-      apiVersion: 'v1',
-      kind: 'Config',
-      clusters: [{ name: 'lab', cluster: server }],
-      users: [{ name: 'admin', user: { token } }],
-      contexts: [{ name: 'lab', context: { cluster: 'lab', user: 'admin' } }],
-      'current-context': 'lab',
-    };
-    host.write(cluster.kubeconfig, JSON.stringify(config));
-    await until('the API server has its certificate', () => existsSync(server['certificate-authority']));
-    await until('the API server is ready', () => cluster.#get('/readyz', token), 180);
-    return cluster;
-  }
-
-  #get(path: string, token: string): Promise<string> {
-    return this.host.run([
-      'curl',
-      '-sf',
-      '--cacert',
-      this.host.file('pki/apiserver.crt'),
-      '-H',
-      `Authorization: Bearer ${token}`,
-      `https://${this.host.ip}:6443${path}`,
-    ]);
+    this.apiServer = await this.#start('kube-apiserver', flags);
+    const ask = ['curl', '-sf', '--cacert', host.file('pki/apiserver.crt'), '--oauth2-bearer', this.#token];
+    await until('the API server is ready', () => host.run([...ask, `https://${host.ip}:6443/readyz`]), 180);
   }
 
   #start(name: string, flags: Spec): Promise<Daemon> {
     return this.host.start(name, [tool(name), ...Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`)]);
   }
 
-  /** Docker makes the image on a host of its own, so that this node has none. */
-  static async startNode(host: LabHost, builder: LabHost): Promise<Kubernetes> {
-    const dockerd = await startDocker(builder);
+  /**
+   * @param builder Docker makes the image on a host of its own, so that this node has none
+   * @param deploys with the scheduler and the controllers that a chart needs. Docker must then be running on `builder`.
+   */
+  static async startNode(host: LabHost, builder: LabHost, deploys = false): Promise<Kubernetes> {
+    const dockerd = deploys ? undefined : await startDocker(builder);
     await builder.run(['docker', 'save', '--output', host.file('image.tar'), IMAGE]);
-    await dockerd.stop('TERM');
+    await dockerd?.stop('TERM');
 
     await host.run(['mount', '-t', 'tmpfs', 'tmpfs', '/var/log']);
     for (const setting of KERNEL_SETTINGS) {
@@ -117,9 +124,17 @@ export class Kubernetes {
     const common = { kubeconfig: cluster.kubeconfig, 'leader-elect': false, 'secure-port': 0 };
     await cluster.#start('kube-controller-manager', {
       ...common,
-      controllers: 'podgc,serviceaccount,root-ca-cert-publisher,persistentvolume-binder',
+      controllers: [...CONTROLLERS, ...(deploys ? DEPLOYING_CONTROLLERS : [])].join(),
+      'service-account-private-key-file': host.file('accounts.key'),
       'root-ca-file': host.file('pki/apiserver.crt'),
     });
+    if (deploys) {
+      await cluster.#start('kube-scheduler', common);
+      // There is no kube-proxy, so this is the one Service that pods can reach.
+      await host.run(['ip', 'route', 'add', '10.96.0.1', 'dev', 'eth0']);
+      const rule = ['-d', '10.96.0.1', '-p', 'tcp', '-j', 'DNAT', '--to-destination', `${host.ip}:6443`];
+      for (const chain of ['OUTPUT', 'PREROUTING']) await host.run(['iptables', '-t', 'nat', '-A', chain, ...rule]);
+    }
     await cluster.startKubelet();
     await until(
       'the node is ready',
@@ -183,10 +198,13 @@ export class Kubernetes {
     return this.host.run([tool('kubectl'), ...args]);
   }
 
+  kubectlWith(input: string, ...args: string[]): Promise<string> {
+    return this.host.run([tool('kubectl'), ...args], { input });
+  }
+
   async apply(...items: Spec[]): Promise<void> {
-    await this.host.run([tool('kubectl'), 'create', '--validate=false', '-f', '-'], {
-      input: JSON.stringify({ apiVersion: 'v1', kind: 'List', items }),
-    });
+    const list = JSON.stringify({ apiVersion: 'v1', kind: 'List', items });
+    await this.kubectlWith(list, 'create', '--validate=false', '-f', '-');
   }
 
   /** Puts a pod on the node, and returns its UID. There is no scheduler. */

@@ -2,6 +2,7 @@ import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { IMAGE } from './docker.ts';
 import { type Spec, webJob, type WebOptions } from './jobs.ts';
 import type { Daemon, LabHost } from './lab-host.ts';
+import { TOOLS } from './tools.ts';
 import { until } from './wait.ts';
 
 export const VERSIONS = ['1.5.0', '1.6.3'] as const;
@@ -45,7 +46,7 @@ export class Nomad {
   }
 
   get binary(): string {
-    return `${process.env.LAB_TOOLS ?? '/opt/lab'}/nomad-${this.#options.version ?? '1.6.3'}/bin/nomad`;
+    return `${TOOLS}/nomad-${this.#options.version ?? '1.6.3'}/bin/nomad`;
   }
 
   get dataDir(): string {

@@ -1,10 +1,11 @@
 // run.ts core|full|bench [FILTER…]: installs what the lab needs, builds, runs, and takes every host down.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { mkdirSync, mkdtempSync, rmdirSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { PROJECT } from './lab-host.ts';
 import { takeAllDown } from './lab.ts';
+import { sharedFolder } from './tools.ts';
 
 const [suite, ...filter] = process.argv.slice(2);
 if (process.getuid?.() !== 0) {
@@ -54,4 +55,5 @@ try {
 } finally {
   await takeAllDown(process.env.LAB_RUN);
   rmdirSync(process.env.LAB_RUN);
+  rmSync(sharedFolder(), { recursive: true, force: true });
 }

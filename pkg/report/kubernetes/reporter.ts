@@ -149,7 +149,8 @@ export class Reporter {
       if (this.#failing.delete(part) && this.#failing.size === 0) this.#log.info('reporting to Kubernetes works again');
       return;
     }
-    if (this.#failing.size === 0) this.#log.warn(`reporting to Kubernetes fails, and passes go on: ${messageOf(error)}`);
+    if (this.#failing.size === 0)
+      this.#log.warn(`reporting to Kubernetes fails, and passes go on: ${messageOf(error)}`);
     this.#failing.add(part);
   }
 }

@@ -1,0 +1,15 @@
+# Any image with Node 20.19 or later and util-linux's nsenter will do. Every other tool is the host's own.
+ARG BASE=node:lts-slim
+
+FROM ${BASE} AS build
+WORKDIR /src
+COPY . .
+# With node_modules in the context, the build needs no network.
+RUN [ -d node_modules ] || npm ci --ignore-scripts
+RUN node node_modules/typescript/bin/tsc && node scripts/stage.js /opt/allocgc
+
+FROM ${BASE}
+COPY --from=build /opt/allocgc /opt/allocgc
+RUN ln -s /opt/allocgc/dist/cmd/allocgc/main.js /usr/local/bin/allocgc && nsenter --version && allocgc --version
+ENTRYPOINT ["allocgc"]
+CMD ["run"]

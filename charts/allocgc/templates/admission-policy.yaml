@@ -1,0 +1,58 @@
+{{- if .Values.admissionPolicy.enabled }}
+{{- $name := include "allocgc.name" . }}
+{{- $inside := printf "system:serviceaccount:%s:%s" .Release.Namespace $name }}
+{{- /* No namespace is called "-", so that matches nobody. */}}
+{{- $outside := printf "system:serviceaccount:%s:" (.Values.outsideAgents.namespace | default "-") }}
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "allocgc.labels" . | nindent 4 }}
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups: [allocgc.dev]
+        apiVersions: ['*']
+        operations: [CREATE, UPDATE, DELETE]
+        resources: ['*/*']
+  matchConditions:
+    - name: allocgc
+      expression: >-
+        request.userInfo.username == '{{ $inside }}' || request.userInfo.username.startsWith('{{ $outside }}')
+  variables:
+    - name: node
+      expression: >-
+        request.userInfo.username.startsWith('{{ $outside }}')
+        ? request.userInfo.username.substring({{ len $outside }})
+        : request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([''])[0]
+  validations:
+    - expression: >-
+        oldObject == null
+        ? ['approved', 'hold', 'paused'].all(field, !(field in object.spec) || object.spec[field] == false)
+        : object == null || object.spec == oldObject.spec
+      message: only an operator may set spec.approved, spec.hold or spec.paused
+      reason: Forbidden
+    - expression: >-
+        variables.node != '' && (object == null ? oldObject : object).spec.node == variables.node
+      message: an agent may touch only the objects of its own node
+      reason: Forbidden
+    # A longer name does not fit in a label, and is hashed.
+    - expression: >-
+        object == null || size(variables.node) > 63 ||
+        object.metadata.?labels[?'allocgc.dev/node'].orValue('') == variables.node &&
+        (request.kind.kind != 'NodeReport' || object.metadata.name == variables.node)
+      message: an agent's objects carry the name of its own node
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: {{ $name }}
+  labels:
+    {{- include "allocgc.labels" . | nindent 4 }}
+spec:
+  policyName: {{ $name }}
+  validationActions: [Deny]
+{{- end }}

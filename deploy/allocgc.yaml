@@ -1,0 +1,304 @@
+# Written by `npm run generate`. Edit its source instead.
+apiVersion: v1
+kind: Namespace
+metadata:
+  name: allocgc
+  labels:
+    pod-security.kubernetes.io/enforce: privileged
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
+  name: allocgc
+  namespace: allocgc
+  labels:
+    app.kubernetes.io/name: allocgc
+    app.kubernetes.io/instance: allocgc
+    app.kubernetes.io/version: 0.1.0
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: allocgc-verdicts
+  labels:
+    app.kubernetes.io/name: allocgc
+    app.kubernetes.io/instance: allocgc
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - apiGroups:
+      - ''
+    resources:
+      - pods
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - ''
+    resources:
+      - nodes
+    verbs:
+      - get
+  - apiGroups:
+      - ''
+    resources:
+      - namespaces
+    resourceNames:
+      - kube-system
+    verbs:
+      - get
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: allocgc-reporter
+  labels:
+    app.kubernetes.io/name: allocgc
+    app.kubernetes.io/instance: allocgc
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - apiGroups:
+      - allocgc.dev
+    resources:
+      - leaks
+      - nodereports
+    verbs:
+      - get
+      - list
+      - watch
+      - create
+      - patch
+      - delete
+  - apiGroups:
+      - allocgc.dev
+    resources:
+      - leaks/status
+      - nodereports/status
+    verbs:
+      - update
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: allocgc-verdicts
+  labels:
+    app.kubernetes.io/name: allocgc
+    app.kubernetes.io/instance: allocgc
+    app.kubernetes.io/version: 0.1.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: allocgc-verdicts
+subjects:
+  - kind: ServiceAccount
+    name: allocgc
+    namespace: allocgc
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
+  name: allocgc-reporter
+  labels:
+    app.kubernetes.io/name: allocgc
+    app.kubernetes.io/instance: allocgc
+    app.kubernetes.io/version: 0.1.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: allocgc-reporter
+subjects:
+  - kind: ServiceAccount
+    name: allocgc
+    namespace: allocgc
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: allocgc-events
+  namespace: default
+  labels:
+    app.kubernetes.io/name: allocgc
+    app.kubernetes.io/instance: allocgc
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - apiGroups:
+      - ''
+    resources:
+      - events
+    verbs:
+      - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
+  name: allocgc-events
+  namespace: default
+  labels:
+    app.kubernetes.io/name: allocgc
+    app.kubernetes.io/instance: allocgc
+    app.kubernetes.io/version: 0.1.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: allocgc-events
+subjects:
+  - kind: ServiceAccount
+    name: allocgc
+    namespace: allocgc
+---
+apiVersion: apps/v1
+kind: DaemonSet
+metadata:
+  name: allocgc
+  namespace: allocgc
+  labels:
+    app.kubernetes.io/name: allocgc
+    app.kubernetes.io/instance: allocgc
+    app.kubernetes.io/version: 0.1.0
+spec:
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: allocgc
+      app.kubernetes.io/instance: allocgc
+      app.kubernetes.io/component: agent
+  updateStrategy:
+    type: RollingUpdate
+    rollingUpdate:
+      maxUnavailable: 10%
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: agent
+        app.kubernetes.io/instance: allocgc
+        app.kubernetes.io/name: allocgc
+        app.kubernetes.io/version: 0.1.0
+    spec:
+      serviceAccountName: allocgc
+      hostPID: true
+      hostNetwork: true
+      dnsPolicy: Default
+      enableServiceLinks: false
+      priorityClassName: system-node-critical
+      tolerations:
+        - operator: Exists
+      nodeSelector:
+        kubernetes.io/os: linux
+      containers:
+        - name: agent
+          args:
+            - run
+          image: allocgc:0.1.0
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          startupProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            periodSeconds: 20
+            timeoutSeconds: 10
+            failureThreshold: 6
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: metrics
+            periodSeconds: 10
+            timeoutSeconds: 5
+          securityContext:
+            privileged: true
+            runAsUser: 0
+            readOnlyRootFilesystem: true
+          ports:
+            - name: metrics
+              containerPort: 9753
+              hostPort: 9753
+              protocol: TCP
+          env:
+            - name: HOST_IP
+              valueFrom:
+                fieldRef:
+                  fieldPath: status.hostIP
+            - name: ALLOCGC_NODE_NAME
+              valueFrom:
+                fieldRef:
+                  fieldPath: spec.nodeName
+            - name: ALLOCGC_POD_UID
+              valueFrom:
+                fieldRef:
+                  fieldPath: metadata.uid
+            - name: ALLOCGC_LISTEN
+              value: 127.0.0.1:9753
+            - name: ALLOCGC_METRICS_LISTEN
+              value: '[$(HOST_IP)]:9753'
+            - name: ALLOCGC_MODE
+              value: report
+          resources:
+            limits:
+              memory: 512Mi
+            requests:
+              cpu: 20m
+              memory: 128Mi
+          volumeMounts:
+            - name: ledger
+              mountPath: /var/lib/allocgc
+      volumes:
+        - name: ledger
+          hostPath:
+            path: /var/lib/allocgc
+            type: DirectoryOrCreate
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: allocgc
+  labels:
+    app.kubernetes.io/name: allocgc
+    app.kubernetes.io/instance: allocgc
+    app.kubernetes.io/version: 0.1.0
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups:
+          - allocgc.dev
+        apiVersions:
+          - '*'
+        operations:
+          - CREATE
+          - UPDATE
+          - DELETE
+        resources:
+          - '*/*'
+  matchConditions:
+    - name: allocgc
+      expression: request.userInfo.username == 'system:serviceaccount:allocgc:allocgc' || request.userInfo.username.startsWith('system:serviceaccount:-:')
+  variables:
+    - name: node
+      expression: "request.userInfo.username.startsWith('system:serviceaccount:-:') ? request.userInfo.username.substring(24) : request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([''])[0]"
+  validations:
+    - expression: "oldObject == null ? ['approved', 'hold', 'paused'].all(field, !(field in object.spec) || object.spec[field] == false) : object == null || object.spec == oldObject.spec"
+      message: only an operator may set spec.approved, spec.hold or spec.paused
+      reason: Forbidden
+    - expression: "variables.node != '' && (object == null ? oldObject : object).spec.node == variables.node"
+      message: an agent may touch only the objects of its own node
+      reason: Forbidden
+    - expression: object == null || size(variables.node) > 63 || object.metadata.?labels[?'allocgc.dev/node'].orValue('') == variables.node && (request.kind.kind != 'NodeReport' || object.metadata.name == variables.node)
+      message: an agent's objects carry the name of its own node
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: allocgc
+  labels:
+    app.kubernetes.io/name: allocgc
+    app.kubernetes.io/instance: allocgc
+    app.kubernetes.io/version: 0.1.0
+spec:
+  policyName: allocgc
+  validationActions:
+    - Deny

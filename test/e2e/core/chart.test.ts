@@ -1,0 +1,126 @@
+import { execFileSync, spawnSync } from 'node:child_process';
+import { readFileSync } from 'node:fs';
+import { expect, test } from '@jest/globals';
+import { parse, parseAllDocuments } from 'yaml';
+import { CHART, chartNode, HELM, helmUpgrade } from '../../lab/chart.ts';
+import { attach } from '../../lab/cni.ts';
+import { startDocker } from '../../lab/docker.ts';
+import { inventory, kindsLeft } from '../../lab/inventory.ts';
+import { webPod } from '../../lab/kubernetes.ts';
+import { Nomad } from '../../lab/nomad.ts';
+import { Objects } from '../../lab/objects.ts';
+import { scenario } from '../../lab/scenario.ts';
+import { until } from '../../lab/wait.ts';
+
+const IMAGE = '--set=image.repository=allocgc';
+const EXTRAS = '--set=podMonitor.enabled=true,prometheusRule.enabled=true,dashboard.enabled=true';
+const helm = (...args: string[]) => spawnSync(HELM, args, { encoding: 'utf8' });
+const rendered = (...flags: string[]) =>
+  parseAllDocuments(execFileSync(HELM, ['template', CHART, IMAGE, ...flags], { encoding: 'utf8' })).map((one) =>
+    one.toJS(),
+  );
+
+test('helm lint --strict passes, with the defaults and with everything turned on', () => {
+  for (const flags of [[], [IMAGE], [IMAGE, EXTRAS, '--set=verdictAccount.enabled=true,enforceOn.a=b']]) {
+    expect(helm('lint', '--strict', CHART, ...flags)).toMatchObject({ status: 0 });
+  }
+});
+
+test.each([
+  ['mod=enforce', "'mod'"],
+  ['mode=enforcing', 'mode'],
+  ['nomad.tokenSecret.nam=x', "'nam'"],
+  ['settings.graze=1m', "'graze'"],
+  ['agent.resources.limit.memory=1Gi', "'limit'"],
+  ['image.repository=', 'set image.repository'],
+])('the chart refuses %s', (value, named) => {
+  expect(helm('template', CHART, IMAGE, `--set=${value}`)).toMatchObject({
+    status: 1,
+    stderr: expect.stringContaining(named),
+  });
+});
+
+test("the chart's rule and dashboard are those of deploy/, with the runbooks' address filled in", () => {
+  const objects = rendered(EXTRAS, '--set=prometheusRule.docsUrl=https://example.org/manual/');
+  const alerts = readFileSync('deploy/prometheus/alerts.yaml', 'utf8');
+  expect(objects.find(({ kind }) => kind === 'PrometheusRule').spec).toEqual(
+    parse(alerts.replaceAll('{{ or $externalLabels.allocgc_docs "docs" }}', 'https://example.org/manual')),
+  );
+  expect(objects.find(({ kind }) => kind === 'ConfigMap').data['allocgc.json']).toBe(
+    readFileSync('deploy/grafana/dashboard.json', 'utf8'),
+  );
+});
+
+scenario(
+  "the chart's pod heals a failed restore on its host, an upgrade keeps the ledger, and uninstalling harms nothing",
+  async (lab) => {
+    const cluster = await chartNode(lab);
+    const { host } = cluster;
+    const objects = new Objects(cluster);
+    const own = (...args: string[]) => cluster.kubectl('--namespace', 'allocgc', ...args);
+    await startDocker(host);
+    await host.run(['iptables', '-I', 'FORWARD', '-o', 'cni0', '-j', 'ACCEPT']);
+    const nomad = await new Nomad(host, { version: '1.5.0', secure: true }).start();
+    const old = await nomad.runWeb('web', 8080);
+    await cluster.place(webPod('bystander', 8081));
+
+    await cluster.kubectl('create', 'namespace', 'allocgc');
+    const rules = 'node { policy = "read" }\nnamespace "*" { capabilities = ["read-job"] }';
+    const secret = async (name: string) => ({ stringData: { token: await nomad.tokenFor(name, rules) } });
+    const first = await secret('first');
+    await own('create', 'secret', 'generic', 'token', `--from-literal=token=${first.stringData.token}`);
+    const { NOMAD_CACERT, NOMAD_CLIENT_CERT, NOMAD_CLIENT_KEY } = nomad.tlsEnv;
+    const files = `--from-file=ca.crt=${NOMAD_CACERT},tls.crt=${NOMAD_CLIENT_CERT},tls.key=${NOMAD_CLIENT_KEY}`;
+    await own('create', 'secret', 'generic', 'tls', files);
+    const values = {
+      nomad: { address: 'https://$(HOST_IP):4646', tokenSecret: { name: 'token' }, tlsSecret: { name: 'tls' } },
+      settings: { grace: '2s', interval: '2s' },
+    };
+    expect(await helmUpgrade(cluster, values, '--wait')).toContain('kubectl get leaks');
+    const report = await objects.report(host.name, ({ status }) => status.conditions[0].status === 'True');
+    expect(report.status).toMatchObject({ mode: 'report', sources: ['nomad', 'kubernetes'], counts: { leaks: 0 } });
+    const [{ spec }] = JSON.parse(
+      await own('get', 'pods', '-l', 'app.kubernetes.io/component=agent', '-o', 'json'),
+    ).items;
+    expect([spec.serviceAccountName, spec.volumes.flatMap((one) => one.hostPath?.path ?? [])]).toEqual([
+      'allocgc',
+      ['/var/lib/allocgc'],
+    ]);
+    const visitor = await lab.host();
+    expect(await visitor.fetch(`http://${host.ip}:9753/metrics`)).toContain('allocgc_leaks');
+    expect(await visitor.fetch(`http://${host.ip}:9753/leaks`)).toBeUndefined();
+    expect(await host.fetch('http://127.0.0.1:9753/leaks')).toContain('"List"');
+
+    const { id: kept } = await attach(host);
+    const leak = await objects.leak(kept, 'Confirmed Forgotten');
+    await own('exec', 'daemonset/allocgc', '--', 'allocgc', 'hold', kept);
+    const held = await inventory(host, kept);
+    await cluster.kubectl('label', 'node', host.name, 'first=true');
+    await helmUpgrade(cluster, { ...values, enforceOn: { first: 'true' } }, '--wait');
+    await objects.report(host.name, ({ status }) => status.mode === 'enforce');
+    expect((await objects.leak(kept, 'Held Forgotten')).status.firstSeen).toBe(leak.status.firstSeen);
+
+    // The token rotates, and the pod is not restarted. Touching a pod makes the kubelet refresh its files now.
+    await own('patch', 'secret', 'token', '-p', JSON.stringify(await secret('second')));
+    await nomad.api('DELETE', '/v1/acl/policy/first');
+    await own('annotate', 'pods', '--all', 'touched=yes');
+    await nomad.failRestore(old);
+    expect(await kindsLeft(host, old)).toContain('containers');
+    const replacement = await nomad.awaitAllocation('web', 'running', old);
+    await objects.leak(old, 'Collected Terminated', undefined, 150);
+    await until('the port reaches the replacement', async () => (await host.answer(8080)) === replacement);
+    expect([await kindsLeft(host, old), await inventory(host, kept)]).toEqual([[], held]);
+    expect(await own('get', 'pods', '-o', 'jsonpath={..restartCount}')).toMatch(/^[0 ]+$/);
+
+    const live = await inventory(host, replacement);
+    await host.run([HELM, 'uninstall', 'allocgc', '--namespace', 'allocgc', '--wait']);
+    await until('the pod has gone', async () => (await own('get', 'pods', '-o', 'name')) === '');
+    expect([await host.answer(8080), await host.answer(8081), await inventory(host, replacement)]).toEqual([
+      replacement,
+      'bystander',
+      live,
+    ]);
+    expect([(await objects.leaks()).length, host.exists('/var/lib/allocgc/ledger.json')]).toEqual([2, true]);
+  },
+  12,
+);
