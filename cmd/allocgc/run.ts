@@ -1,4 +1,3 @@
-import { setTimeout as sleep } from 'node:timers/promises';
 import { kindsOf } from '../../pkg/model/source.ts';
 import { runLoop } from '../../pkg/reconcile/loop.ts';
 import { Reconciler } from '../../pkg/reconcile/reconciler.ts';
@@ -12,9 +11,6 @@ import { clusterOf, policyOf, serveRoutes, untilStopped } from './serve.ts';
 
 /** A burst of container events costs one pass. */
 const EVENT_DELAY_MS = 1500;
-const SAY_DELAY_MS = 200;
-/** How long the first pass waits to hear of holds that were set while no agent ran. */
-const FIRST_LIST_MS = 3000;
 
 export async function run(call: Invocation): Promise<number> {
   const { config, version } = call;
@@ -39,7 +35,7 @@ export async function run(call: Invocation): Promise<number> {
   );
   return untilStopped(log, async (stop) => {
     machine.engine.watch(() => reconciler.alarm.ringWithin(EVENT_DELAY_MS), stop);
-    await Promise.race([reporter?.start(() => reconciler.alarm.ringWithin(SAY_DELAY_MS), stop), sleep(FIRST_LIST_MS)]);
+    await reporter?.start(reconciler.alarm, stop);
     await runLoop(reconciler, machine.clock, interval, stop);
   });
 }

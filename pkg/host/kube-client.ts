@@ -1,4 +1,5 @@
 import type { IncomingMessage } from 'node:http';
+import { createInterface } from 'node:readline';
 import { Blind, messageOf } from '../model/verdict.ts';
 import { open, readReply, type Reply } from './http.ts';
 import type { Credentials } from './kube-credentials.ts';
@@ -19,7 +20,8 @@ export interface KubeClient {
   /** That of the pod, or of the kubeconfig's context. */
   readonly namespace: string;
   send(path: string, request?: KubeRequest): Promise<Reply>;
-  open(path: string, request?: KubeRequest): Promise<IncomingMessage>;
+  /** Gives the reply line by line, as it comes. */
+  watch(path: string, request: KubeRequest): Promise<{ status: number; lines: AsyncIterable<string> }>;
 }
 
 /** @param token replaces the identity that the credentials give */
@@ -48,7 +50,18 @@ export function kubeClient({ server, namespace, options }: Credentials, token?: 
   };
   return {
     namespace,
-    open: (path, request) => begin(path, request).catch(unreachable),
+    async watch(path, request) {
+      const response = await begin(path, request).catch(unreachable);
+      return { status: response.statusCode ?? 0, lines: linesOf(response) };
+    },
     send: (path, request) => begin(path, request).then(readReply).catch(unreachable),
   };
+}
+
+async function* linesOf(response: IncomingMessage): AsyncGenerator<string> {
+  try {
+    yield* createInterface({ input: response });
+  } finally {
+    response.destroy();
+  }
 }

@@ -50,3 +50,5 @@ export async function within<T>(
     limit.cancel();
   }
 }
+
+export const pause = (clock: Clock, ms: number): Promise<void> => new Promise((done) => clock.after(ms, done));

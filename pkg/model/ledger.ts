@@ -32,6 +32,8 @@ export interface Approval {
 
 /** What an object's spec said when it was last taken in. Only a change from this is an operator's word. */
 export interface Heard {
+  /** The key of its owner. Absent for the node's own report, whose `hold` is the pause. */
+  readonly owner?: string;
   readonly uid: string;
   readonly generation: number;
   readonly approved: boolean;

@@ -49,6 +49,7 @@ const entry = z.object({
 });
 
 const heard = z.object({
+  owner: z.string().optional(),
   uid: z.string(),
   generation: z.number(),
   approved: z.boolean(),

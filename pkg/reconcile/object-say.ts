@@ -1,11 +1,9 @@
 import type { Approval, Entry, Heard, Ledger } from '../model/ledger.ts';
-import { paused, resumed } from './say.ts';
+import { resumed } from './say.ts';
 
 /** The spec of one Kubernetes object. */
 export interface Say extends Heard {
   readonly name: string;
-  /** The key of its owner. Absent for the node's own report, whose `hold` is the pause. */
-  readonly owner?: string;
   /** The leak as the object showed it when its spec changed. Absent once the object has answered that change. */
   readonly shown?: Approval & { readonly firstSeen: string };
 }
@@ -19,24 +17,24 @@ export function withSays(ledger: Ledger, says: readonly Say[]): Ledger {
   const heard: Record<string, Heard> = {};
   let next = ledger;
   for (const say of says) {
-    const { name, uid, generation, approved } = say;
+    const { name, owner, uid, generation, approved } = say;
     const before = ledger.heard?.[name]?.uid === uid ? ledger.heard[name] : undefined;
     if (before && before.generation > generation) {
       heard[name] = before;
       continue;
     }
     const hold = changedHold(say, before);
-    heard[name] = { uid, generation, approved, hold: say.hold };
-    if (say.owner === undefined) {
-      if (hold !== undefined) next = hold ? paused(next) : resumed(next);
+    heard[name] = { owner, uid, generation, approved, hold: say.hold };
+    if (owner === undefined) {
+      if (hold !== undefined) next = hold ? { ...next, paused: true } : resumed(next);
       continue;
     }
-    const entry = owners[say.owner];
+    const entry = owners[owner];
     // A hold on an owner that the ledger lacks is news again when it has one.
-    if (!entry) heard[name] = { uid, generation, approved, hold: false };
+    if (!entry) heard[name] = { owner, uid, generation, approved, hold: false };
     else {
       const held = hold === undefined ? entry : { ...entry, hold: hold || undefined };
-      owners[say.owner] = approved && !before?.approved ? approve(held, say) : held;
+      owners[owner] = approved && !before?.approved ? approve(held, say) : held;
     }
   }
 

@@ -91,6 +91,7 @@ export class Kubernetes {
       'token-auth-file': host.write(host.file('tokens.csv'), `${this.#token},admin,admin,system:masters\n`),
       'authorization-mode': 'RBAC',
       'allow-privileged': true,
+      'kubelet-preferred-address-types': 'InternalIP',
       'service-cluster-ip-range': '10.96.0.0/24',
       'service-account-issuer': 'https://kubernetes.default.svc',
       'service-account-key-file': key,

@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import type { Ledger } from '../../pkg/model/ledger.ts';
 import { amendLedger, paused, resumed, withHold } from '../../pkg/reconcile/say.ts';
+import type { ApiObject } from './api-server.ts';
 import { DAMAGED } from './oracle.ts';
 import { type Point, Program, type Trap } from './program.ts';
 import { type Distortions, type State, VOLUMES } from './servers.ts';
@@ -123,9 +124,29 @@ export function operatorSays(world: World, amend: (ledger: Ledger) => Ledger, pr
 
 export const resumeAll = (world: World) => (ledger: Ledger) => {
   Object.assign(world.oracle, { paused: false, unanswered: false }).held.clear();
+  for (const leak of world.api.all('leaks')) if (leak.spec.hold) world.api.say('leaks', leak, { hold: false });
   const ids = Object.values(ledger.owners).map(({ owner }) => owner.id);
   return resumed(withHold(ledger, ids, false));
 };
+
+/** An operator's act on a Leak object, in a history whose agent reports. */
+const onObject =
+  (play: (world: World, leak: ApiObject, workload: Workload) => unknown): Play =>
+  (world, event) => {
+    const leak = among(world.api.all('leaks'), event);
+    const workload = world.node.workloads.find(({ id }) => id === leak?.spec.owner.id);
+    return workload ? play(world, leak!, workload) : false;
+  };
+
+/** It protects from when the object shows it in force. */
+function holdOnObject({ api, oracle }: World, leak: ApiObject, workload: Workload): void {
+  const { era } = oracle;
+  api.say('leaks', leak, { hold: true });
+  api.onWrite = ({ metadata, spec, status }) => {
+    const inForce = spec?.hold && status?.hold && status.observedGeneration === metadata.generation;
+    if (inForce && metadata.uid === leak.metadata.uid && era === oracle.era) oracle.held.add(workload);
+  };
+}
 
 /** What the cluster and its operators do, each with its weight. An event that returns false did not apply. */
 const HAPPENINGS: Record<string, [number, Play]> = {
@@ -218,6 +239,14 @@ const HAPPENINGS: Record<string, [number, Play]> = {
       );
     },
   ],
+  'hold on an object': [3, onObject(holdOnObject)],
+  'approval on an object': [
+    3,
+    onObject(
+      ({ api, oracle }, leak, workload) => (oracle.approved.add(workload), api.say('leaks', leak, { approved: true })),
+    ),
+  ],
+  'object deleted': [3, onObject(({ api }, leak) => api.delete('leaks', leak))],
   pause: [1, (world) => void operatorSays(world, paused, () => (world.oracle.paused = true))],
   'release and resume': [1, (world) => void operatorSays(world, resumeAll(world))],
 };

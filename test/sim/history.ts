@@ -26,7 +26,8 @@ const brief = (job: Event['job']) =>
 
 /** Plays a history, lets the faults stop, and returns the world with whatever the oracle holds against it. */
 async function playHistory(scheduler: Scheduler, history: History, trace?: (line: string) => void): Promise<World> {
-  const world = new World(history.seed, SETTINGS, scheduler);
+  const reports = history.events.some(({ kind }) => kind.includes('object'));
+  const world = new World(history.seed, { ...SETTINGS, reports }, scheduler);
   const { time, oracle, client, node } = world;
   let lookedAt = -1;
   let complaint: string | undefined = 'the agent never ended a pass';

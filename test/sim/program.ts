@@ -121,6 +121,12 @@ export class Program {
     return reply();
   }
 
+  /** A call to the API server that it reports to. */
+  async reach(): Promise<void> {
+    if (this.dead) return never();
+    if (this.#world.partitioned > 0) throw new Error('connect ETIMEDOUT');
+  }
+
   /** Springs the trap that waits at this point, if one does. */
   #pass(point: Point, label: string): Promise<void> | undefined {
     if (this.dead) return never();
@@ -130,7 +136,9 @@ export class Program {
     const [{ does }] = world.traps.splice(index, 1);
     world.reach(
       'fault',
-      typeof does === 'string' ? `${does} ${point.replace(/^(read|ask)/, 'at a $1')}` : 'start between two reads',
+      typeof does === 'string'
+        ? `${does} ${point.replace('read', 'at a listing').replace('ask', 'at a request')}`
+        : 'start between two reads',
     );
     if (does === 'crash') world.reach('crash', `${point.split(' ')[0]} ${label}`.trim());
     world.disturb(does === 'hang' ? 60_000 : 0);

@@ -4,6 +4,9 @@ import { AGENT_MAX_BACKOFF_MS, runLoop } from '../../pkg/reconcile/loop.ts';
 import { type Listener, type Look, Reconciler } from '../../pkg/reconcile/reconciler.ts';
 import { sweep, type Swept } from '../../pkg/reconcile/sweep.ts';
 import type { Reply } from '../../pkg/host/http.ts';
+import { Reporter } from '../../pkg/report/kubernetes/reporter.ts';
+import { allOf } from '../../pkg/report/listeners.ts';
+import { ApiServer } from './api-server.ts';
 import { Client } from './client.ts';
 import { Oracle } from './oracle.ts';
 import { Program, type Trap } from './program.ts';
@@ -17,9 +20,13 @@ export interface Settings {
   graceMs: number;
   intervalMs: number;
   collect: ReadonlySet<string>;
+  /** The agent reports to a Kubernetes API server. */
+  reports?: boolean;
 }
 
 const RESTART_MS = 2000;
+export const QUIET = { info: () => undefined, warn: () => undefined };
+export const REPORTING = { node: 'node', mode: '', version: '', sources: [], maxObjects: 100, heartbeatMs: 300_000 };
 
 /** A node, its scheduler, and the production loop running on it. */
 export class World {
@@ -27,6 +34,7 @@ export class World {
   readonly scheduler: Scheduler;
   readonly node: SimulatedNode;
   readonly servers = new Servers(this.time);
+  readonly api = new ApiServer();
   readonly hostLock = new Mutex();
   readonly ipamLock = new Mutex();
   readonly client: Client;
@@ -122,9 +130,15 @@ export class World {
     const program = new Program(this);
     const { intervalMs } = this.settings;
     const policy = { ...this.settings, maxBackoffMs: AGENT_MAX_BACKOFF_MS };
-    const reconciler = new Reconciler(program.machine, policy, intervalMs, this.#listener);
+    const { clock } = program.machine;
+    const { signal } = new AbortController();
+    const reach = () => program.reach();
+    const reporter = this.settings.reports ? new Reporter(this.api.client(reach), REPORTING, clock, QUIET) : undefined;
+    const listener = allOf(this.#listener, reporter?.listener ?? {});
+    const reconciler = new Reconciler({ ...program.machine, says: reporter?.says }, policy, intervalMs, listener);
     this.agent = { program, reconciler };
-    void runLoop(reconciler, program.machine.clock, intervalMs, new AbortController().signal);
+    const loop = () => runLoop(reconciler, clock, intervalMs, signal);
+    void (reporter ? reporter.start(reconciler.alarm, signal).then(loop) : loop());
   }
 
   stopAgent(): void {

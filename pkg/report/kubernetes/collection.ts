@@ -1,7 +1,6 @@
-import { createInterface } from 'node:readline';
-import { setTimeout as sleep } from 'node:timers/promises';
-import { readReply, type Reply } from '../../host/http.ts';
+import type { Reply } from '../../host/http.ts';
 import type { KubeClient, KubeRequest } from '../../host/kube-client.ts';
+import { type Clock, pause } from '../../model/clock.ts';
 import { API_VERSION, type Leak, type NodeReport } from '../objects.ts';
 
 const WATCH_S = 300;
@@ -24,7 +23,7 @@ export type Stored<T extends Leak | NodeReport> = Pick<T, 'apiVersion' | 'kind' 
 export class Refused extends Error {
   readonly status: number;
 
-  constructor(what: string, { status, body }: Reply) {
+  constructor(what: string, { status, body }: Omit<Reply, 'headers'>) {
     const said = /"message":\s*"((?:[^"\\]|\\.)*)"/.exec(body)?.[1]?.replaceAll('\\"', '"') ?? body.trim();
     const remedy = status === 404 && !body.includes('"name"') ? '. Apply the CRDs in deploy/crds/.' : '';
     super(`cannot ${what}: status ${status}: ${said.slice(0, 400)}${remedy}`);
@@ -62,20 +61,20 @@ export class Collection<T extends Leak | NodeReport> {
   }
 
   /** Lists and watches until `stop`, and starts again after any failure. */
-  async follow(changed: () => void, failed: (error: unknown) => void, stop: AbortSignal): Promise<void> {
+  async follow(clock: Clock, changed: () => void, failed: (error: unknown) => void, stop: AbortSignal): Promise<void> {
     let retryMs = RETRY_MS.first;
     while (!stop.aborted) {
       try {
         let version = await this.list(stop);
         changed();
         for (;;) {
-          version = await this.#watch(version, changed, stop);
+          version = await this.#watch(version, Math.round(WATCH_S * (1 + clock.random())), changed, stop);
           retryMs = RETRY_MS.first;
-          await sleep(RETRY_MS.first, undefined, { signal: stop });
+          await pause(clock, RETRY_MS.first);
         }
       } catch (error) {
         if (!isRefusal(error, 410)) failed(error);
-        await sleep(retryMs * (1 + Math.random()), undefined, { signal: stop }).catch(() => undefined);
+        await pause(clock, retryMs * (1 + clock.random()));
         retryMs = Math.min(RETRY_MS.most, retryMs * 2);
       }
     }
@@ -93,27 +92,24 @@ export class Collection<T extends Leak | NodeReport> {
   }
 
   /** Returns the resource version at which the server ended the watch. */
-  async #watch(from: string, changed: () => void, signal: AbortSignal): Promise<string> {
-    const seconds = Math.round(WATCH_S * (1 + Math.random()));
+  async #watch(from: string, seconds: number, changed: () => void, signal: AbortSignal): Promise<string> {
     const watch = { watch: 'true', allowWatchBookmarks: 'true', timeoutSeconds: String(seconds) };
     const query = new URLSearchParams({ ...this.#selector, ...watch, resourceVersion: from }).toString();
-    const response = await this.#client.open(`${this.#path}?${query}`, { signal, timeoutMs: (seconds + 30) * 1000 });
+    const request = { signal, timeoutMs: (seconds + 30) * 1000 };
+    const { status, lines } = await this.#client.watch(`${this.#path}?${query}`, request);
     const what = `watch ${this.#plural}`;
-    if (response.statusCode !== 200) throw new Refused(what, await readReply(response));
     let version = from;
-    try {
-      for await (const line of createInterface({ input: response })) {
-        const { type, object } = JSON.parse(line) as { type: string; object: Stored<T> & { code?: number } };
-        if (type === 'ERROR') throw new Refused(what, { status: object.code ?? 500, headers: {}, body: line });
-        version = object.metadata.resourceVersion;
-        if (type === 'BOOKMARK') continue;
-        if (type === 'DELETED') this.#forget(object);
-        else this.#keep(object);
-        changed();
-      }
-    } finally {
-      response.destroy();
+    for await (const body of lines) {
+      if (status !== 200) throw new Refused(what, { status, body });
+      const { type, object } = JSON.parse(body) as { type: string; object: Stored<T> & { code?: number } };
+      if (type === 'ERROR') throw new Refused(what, { status: object.code ?? 500, body });
+      version = object.metadata.resourceVersion;
+      if (type === 'BOOKMARK') continue;
+      if (type === 'DELETED') this.#forget(object);
+      else this.#keep(object);
+      changed();
     }
+    if (status !== 200) throw new Refused(what, { status, body: '' });
     return version;
   }
 

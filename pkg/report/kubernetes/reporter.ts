@@ -1,6 +1,6 @@
 import type { Logger } from 'pino';
 import type { KubeClient } from '../../host/kube-client.ts';
-import type { Clock } from '../../model/clock.ts';
+import { type Clock, pause } from '../../model/clock.ts';
 import type { Ledger } from '../../model/ledger.ts';
 import { ownerKey } from '../../model/owner.ts';
 import { messageOf } from '../../model/verdict.ts';
@@ -17,6 +17,8 @@ import { nodeKey, wantedLeaks } from './wanted.ts';
 /** The least time between two rounds of writes. It also bounds a quarrel with anything else that edits the objects. */
 const PACE_MS = 500;
 const MAX_RETRY_MS = 30_000;
+const FIRST_LIST_MS = 3000;
+const SAY_DELAY_MS = 200;
 const IDLE_MS = 3600_000;
 
 export interface ReporterOptions extends Identity {
@@ -66,26 +68,29 @@ export class Reporter {
   readonly says = (): Say[] | undefined => (this.#isListed ? this.#own().map(sayOn) : undefined);
 
   /**
-   * Runs until `stop`. Resolves as soon as the objects have been listed, or that has failed once.
-   * @param wake asks for a pass, when an object says something that the ledger has not heard
+   * Runs until `stop`. The first pass waits for this to resolve, a few seconds at most, so that it hears of the holds
+   * that were set while no agent ran.
+   * @param passes is rung when an object says something that the ledger has not heard
    */
-  start(wake: () => void, stop: AbortSignal): Promise<void> {
+  start(passes: Alarm, stop: AbortSignal): Promise<void> {
     stop.addEventListener('abort', () => this.#alarm.ringWithin(0), { once: true });
     void this.#run(stop);
     return new Promise((started) => {
+      this.#clock.after(FIRST_LIST_MS, started);
       for (const collection of [this.#leaks, this.#reports]) {
         const changed = (): void => {
           this.#note(collection);
           if (!this.#isListed) return;
           started();
-          if (this.#own().some((object) => !isHeard(object, this.#ledger?.heard ?? {}))) wake();
+          if (this.#own().some((object) => !isHeard(object, this.#ledger?.heard ?? {})))
+            passes.ringWithin(SAY_DELAY_MS);
           this.#alarm.ringWithin(0);
         };
         const failed = (error: unknown): void => {
           started();
           if (!stop.aborted) this.#note(collection, error);
         };
-        void collection.follow(changed, failed, stop);
+        void collection.follow(this.#clock, changed, failed, stop);
       }
     });
   }
@@ -105,7 +110,7 @@ export class Reporter {
       const failure = this.#isListed ? await this.#sync(stop).catch((error: unknown) => error) : undefined;
       this.#note(this, failure);
       failures = failure === undefined ? 0 : failures + 1;
-      await new Promise<void>((done) => this.#clock.after(Math.min(MAX_RETRY_MS, PACE_MS * 2 ** failures), done));
+      await pause(this.#clock, Math.min(MAX_RETRY_MS, PACE_MS * 2 ** failures));
       if (failures === 0) await this.#alarm.sleep(IDLE_MS);
     }
   }

@@ -15,8 +15,7 @@ scenario(
     await helmUpgrade(cluster, {}, '--wait');
     await new Objects(cluster).report(host.name, ({ status }) => status.conditions[0].status === 'True');
 
-    // A grace that outlasts the pod's own token.
-    const settings = { grace: '20s', interval: '2s' };
+    const settings = { grace: '2s', interval: '2s' };
     await helmUpgrade(cluster, { mode: 'enforce', verdictAccount: { enabled: true }, settings }, '--wait');
     await new Objects(cluster).report(host.name, ({ status }) => status.mode === 'enforce' && !status.blind.length);
     const may = (account: string, ...what: string[]) =>
