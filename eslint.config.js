@@ -27,7 +27,7 @@ export default ts.config(
   },
   forbid('model', '^(?!\\./)'),
   forbid('plan', '^(?!\\./|\\.\\./model/)'),
-  forbid('reconcile', '/(source|collector|report|config)/'),
+  forbid('reconcile', '/(source|collector|report|config|cluster)/'),
   forbid('collector', '/(source|plan|reconcile|report|config)/'),
-  forbid('source', '/(plan|reconcile|report)/'),
+  forbid('source', '/(plan|reconcile|report|cluster)/'),
 );

@@ -9,12 +9,59 @@ metadata:
 apiVersion: v1
 kind: ServiceAccount
 metadata:
+  name: allocgc-controller
+  namespace: allocgc
+  labels:
+    app.kubernetes.io/name: allocgc
+    app.kubernetes.io/instance: allocgc
+    app.kubernetes.io/version: 0.1.0
+---
+apiVersion: v1
+kind: ServiceAccount
+metadata:
   name: allocgc
   namespace: allocgc
   labels:
     app.kubernetes.io/name: allocgc
     app.kubernetes.io/instance: allocgc
     app.kubernetes.io/version: 0.1.0
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: allocgc-controller
+  labels:
+    app.kubernetes.io/name: allocgc
+    app.kubernetes.io/instance: allocgc
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - apiGroups:
+      - allocgc.dev
+    resources:
+      - leaks
+    verbs:
+      - deletecollection
+  - apiGroups:
+      - storage.k8s.io
+    resources:
+      - volumeattachments
+    verbs:
+      - list
+  - apiGroups:
+      - ''
+    resources:
+      - nodes
+    verbs:
+      - get
+      - list
+  - apiGroups:
+      - ''
+    resources:
+      - namespaces
+    resourceNames:
+      - kube-system
+    verbs:
+      - get
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
@@ -79,6 +126,23 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
+  name: allocgc-controller
+  labels:
+    app.kubernetes.io/name: allocgc
+    app.kubernetes.io/instance: allocgc
+    app.kubernetes.io/version: 0.1.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: allocgc-controller
+subjects:
+  - kind: ServiceAccount
+    name: allocgc-controller
+    namespace: allocgc
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
   name: allocgc-verdicts
   labels:
     app.kubernetes.io/name: allocgc
@@ -109,6 +173,35 @@ subjects:
   - kind: ServiceAccount
     name: allocgc
     namespace: allocgc
+  - kind: ServiceAccount
+    name: allocgc-controller
+    namespace: allocgc
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: Role
+metadata:
+  name: allocgc-controller
+  namespace: allocgc
+  labels:
+    app.kubernetes.io/name: allocgc
+    app.kubernetes.io/instance: allocgc
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - apiGroups:
+      - coordination.k8s.io
+    resources:
+      - leases
+    verbs:
+      - create
+  - apiGroups:
+      - coordination.k8s.io
+    resources:
+      - leases
+    resourceNames:
+      - allocgc-controller
+    verbs:
+      - get
+      - update
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -130,6 +223,24 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: RoleBinding
 metadata:
+  name: allocgc-controller
+  namespace: allocgc
+  labels:
+    app.kubernetes.io/name: allocgc
+    app.kubernetes.io/instance: allocgc
+    app.kubernetes.io/version: 0.1.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: Role
+  name: allocgc-controller
+subjects:
+  - kind: ServiceAccount
+    name: allocgc-controller
+    namespace: allocgc
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: RoleBinding
+metadata:
   name: allocgc-events
   namespace: default
   labels:
@@ -143,6 +254,9 @@ roleRef:
 subjects:
   - kind: ServiceAccount
     name: allocgc
+    namespace: allocgc
+  - kind: ServiceAccount
+    name: allocgc-controller
     namespace: allocgc
 ---
 apiVersion: apps/v1
@@ -251,6 +365,110 @@ spec:
             path: /var/lib/allocgc
             type: DirectoryOrCreate
 ---
+apiVersion: apps/v1
+kind: Deployment
+metadata:
+  name: allocgc-controller
+  namespace: allocgc
+  labels:
+    app.kubernetes.io/name: allocgc
+    app.kubernetes.io/instance: allocgc
+    app.kubernetes.io/version: 0.1.0
+spec:
+  replicas: 2
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: allocgc
+      app.kubernetes.io/instance: allocgc
+      app.kubernetes.io/component: controller
+  template:
+    metadata:
+      labels:
+        app.kubernetes.io/component: controller
+        app.kubernetes.io/instance: allocgc
+        app.kubernetes.io/name: allocgc
+        app.kubernetes.io/version: 0.1.0
+    spec:
+      serviceAccountName: allocgc-controller
+      enableServiceLinks: false
+      priorityClassName: ''
+      tolerations: []
+      nodeSelector:
+        kubernetes.io/os: linux
+      topologySpreadConstraints:
+        - maxSkew: 1
+          topologyKey: kubernetes.io/hostname
+          whenUnsatisfiable: ScheduleAnyway
+          labelSelector:
+            matchLabels:
+              app.kubernetes.io/name: allocgc
+              app.kubernetes.io/instance: allocgc
+              app.kubernetes.io/component: controller
+      securityContext:
+        runAsNonRoot: true
+        runAsUser: 65534
+        runAsGroup: 65534
+        fsGroup: 65534
+        seccompProfile:
+          type: RuntimeDefault
+      containers:
+        - name: controller
+          args:
+            - controller
+          image: allocgc:0.1.0
+          imagePullPolicy: IfNotPresent
+          terminationMessagePolicy: FallbackToLogsOnError
+          startupProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            periodSeconds: 2
+            failureThreshold: 60
+          livenessProbe:
+            httpGet:
+              path: /healthz
+              port: metrics
+            periodSeconds: 20
+            timeoutSeconds: 10
+            failureThreshold: 6
+          readinessProbe:
+            httpGet:
+              path: /readyz
+              port: metrics
+            periodSeconds: 10
+            timeoutSeconds: 5
+          securityContext:
+            allowPrivilegeEscalation: false
+            readOnlyRootFilesystem: true
+            capabilities:
+              drop:
+                - ALL
+          ports:
+            - name: metrics
+              containerPort: 9753
+              protocol: TCP
+          env:
+            - name: HOST_IP
+              valueFrom:
+                fieldRef:
+                  fieldPath: status.hostIP
+            - name: POD_IP
+              valueFrom:
+                fieldRef:
+                  fieldPath: status.podIP
+            - name: ALLOCGC_LEASE_NAME
+              value: allocgc-controller
+            - name: ALLOCGC_METRICS_LISTEN
+              value: '[$(POD_IP)]:9753'
+            - name: ALLOCGC_MODE
+              value: report
+          resources:
+            limits:
+              memory: 1Gi
+            requests:
+              cpu: 20m
+              memory: 128Mi
+---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy
 metadata:
@@ -275,18 +493,20 @@ spec:
           - '*/*'
   matchConditions:
     - name: allocgc
-      expression: request.userInfo.username == 'system:serviceaccount:allocgc:allocgc' || request.userInfo.username.startsWith('system:serviceaccount:-:')
+      expression: request.userInfo.username in ['system:serviceaccount:allocgc:allocgc', 'system:serviceaccount:allocgc:allocgc-controller'] || request.userInfo.username.startsWith('system:serviceaccount:-:')
   variables:
+    - name: isController
+      expression: request.userInfo.username == 'system:serviceaccount:allocgc:allocgc-controller'
     - name: node
       expression: "request.userInfo.username.startsWith('system:serviceaccount:-:') ? request.userInfo.username.substring(24) : request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([''])[0]"
   validations:
     - expression: "oldObject == null ? ['approved', 'hold', 'paused'].all(field, !(field in object.spec) || object.spec[field] == false) : object == null || object.spec == oldObject.spec"
       message: only an operator may set spec.approved, spec.hold or spec.paused
       reason: Forbidden
-    - expression: "variables.node != '' && (object == null ? oldObject : object).spec.node == variables.node"
+    - expression: "variables.isController || variables.node != '' && (object == null ? oldObject : object).spec.node == variables.node"
       message: an agent may touch only the objects of its own node
       reason: Forbidden
-    - expression: object == null || size(variables.node) > 63 || object.metadata.?labels[?'allocgc.dev/node'].orValue('') == variables.node && (request.kind.kind != 'NodeReport' || object.metadata.name == variables.node)
+    - expression: variables.isController || object == null || size(variables.node) > 63 || object.metadata.?labels[?'allocgc.dev/node'].orValue('') == variables.node && (request.kind.kind != 'NodeReport' || object.metadata.name == variables.node)
       message: an agent's objects carry the name of its own node
       reason: Forbidden
 ---

@@ -21,6 +21,7 @@ const TAKEN: Key[] = [
   'nomadTokenFile',
   'swarmManager',
   'reporter',
+  'leaseName',
   'output',
 ];
 
@@ -33,7 +34,6 @@ const quantities = { type: 'object', additionalProperties: { type: ['string', 'n
 
 /** By key, the values whose default does not show their shape. */
 const SHAPES: Record<string, object> = {
-  mode: { enum: ['report', 'enforce'] },
   pullPolicy: { enum: ['Always', 'IfNotPresent', 'Never'] },
   tag: { type: ['string', 'integer'] },
   port: { type: 'integer', minimum: 1, maximum: 65535 },
@@ -53,6 +53,7 @@ const SHAPES: Record<string, object> = {
 };
 
 function shapeOf(value: unknown, key = ''): object {
+  if (key === 'mode') return { enum: [...new Set([value, 'report', 'enforce'])] };
   if (key in SHAPES) return SHAPES[key];
   if (typeof value !== 'object') return { type: typeof value === 'number' ? 'integer' : typeof value };
   if (Object.keys(value!).length === 0) throw new Error(`the chart's value ${key} needs a shape in scripts/chart.ts`);

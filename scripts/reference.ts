@@ -2,7 +2,7 @@
 import { readFileSync } from 'node:fs';
 import { flagOf, KEYS, type Setting, SETTINGS } from '../pkg/config/settings.ts';
 import { systemClock } from '../pkg/host/clock.ts';
-import { createMetrics } from '../pkg/report/metrics.ts';
+import { addControllerMetrics, createMetrics } from '../pkg/report/metrics.ts';
 import { KINDS, type Schema, schemaOf } from './crds.ts';
 
 const table = (heading: string[], rows: string[][]) =>
@@ -22,6 +22,7 @@ function settings(): string {
 
 function metrics(): string {
   const { registry } = createMetrics({ version: '', mode: '', sources: [], kinds: [] }, systemClock);
+  addControllerMetrics(registry, () => ({ leads: false }));
   const rows = registry.getMetricsAsArray().map((metric) => {
     const { labelNames } = metric as unknown as { labelNames: string[] };
     return [`\`${metric.name}\``, labelNames.map((label) => `\`${label}\``).join(', '), metric.help];

@@ -13,7 +13,7 @@ mode: report
 # Nodes that have all these labels enforce, while the others report. For example: {allocgc.dev/enforce: "true"}
 enforceOn: {}
 
-# The agent's settings, as in its config file. For example: {grace: 2m, collect: [default, directory]}
+# Settings, as in the config file. For example: {grace: 2m, collect: [default, directory]}
 settings: {}
 
 nomad:
@@ -65,6 +65,35 @@ agent:
     kubernetes.io/os: linux
   priorityClassName: system-node-critical
   maxUnavailable: 10%
+  podLabels: {}
+  podAnnotations: {}
+  extraEnv: []
+
+# Removes what the schedulers' servers keep, and marks silent agents.
+controller:
+  enabled: true
+  replicas: 2
+  # As the agents' when empty.
+  mode: ''
+  # On top of the settings above.
+  settings: {}
+  nomad:
+    # As nomad.address when empty.
+    address: ''
+    # A token of its own, which may write. If only the agents have one, it does not ask Nomad.
+    tokenSecret:
+      name: ''
+      key: token
+  resources:
+    requests:
+      cpu: 20m
+      memory: 128Mi
+    limits:
+      memory: 1Gi
+  tolerations: []
+  nodeSelector:
+    kubernetes.io/os: linux
+  priorityClassName: ''
   podLabels: {}
   podAnnotations: {}
   extraEnv: []

@@ -7,7 +7,7 @@ import type { StepHook } from '../../pkg/reconcile/teardown.ts';
 import { printable } from '../../pkg/report/text.ts';
 import type { Invocation } from './invocation.ts';
 
-const AGENT_ONLY: readonly Key[] = [
+const SERVING: readonly Key[] = [
   'mode',
   'listen',
   'metricsListen',
@@ -16,7 +16,10 @@ const AGENT_ONLY: readonly Key[] = [
   'keepCollected',
   'heartbeat',
 ];
-const PASS_KEYS = KEYS.filter((key) => !AGENT_ONLY.includes(key));
+const ELECTION: readonly Key[] = ['leaseName', 'leaseDuration', 'forgetAfter'];
+const HOST: readonly Key[] = ['nomadDataDir', 'nomadAllocDir', 'kubeletRoot', 'criEndpoint', 'verdictTokenFile'];
+const allBut = (...left: readonly Key[]): Key[] => KEYS.filter((key) => !left.includes(key));
+const PASS_KEYS = allBut(...SERVING, ...ELECTION);
 
 /** package.json is two folders up from the source, and three from the build. */
 function packageVersion(): string {
@@ -59,13 +62,16 @@ function createProgram(hook: StepHook | undefined, exit: (status: number) => voi
   ): Command => {
     const command = program.command(usage).description(help);
     for (const key of keys) command.addOption(optionOf(key));
+    if (keys === PASS_KEYS)
+      command.option('--controller', "the controller's leaks and ledger, in place of this node's");
     return command.option('--config <file>', 'a YAML or JSON file of settings').action(async () => {
-      const flags = command.opts<Flags & { dryRun?: boolean }>();
+      const flags = command.opts<Flags & { dryRun?: boolean; controller?: boolean }>();
       exit(
         await act({
           config: loadConfig(flags, process.env),
           owners: command.args,
           dryRun: flags.dryRun === true,
+          forController: flags.controller === true,
           version,
           hook,
         }),
@@ -82,7 +88,13 @@ function createProgram(hook: StepHook | undefined, exit: (status: number) => voi
     PASS_KEYS,
     async (call) => (await import('./sweep.ts')).sweep(call),
   ).option('--dry-run', 'print the steps, and change nothing');
-  add('run', 'Run the node agent.', KEYS, async (call) => (await import('./run.ts')).run(call));
+  add('run', 'Run the node agent.', allBut(...ELECTION), async (call) => (await import('./run.ts')).run(call));
+  add(
+    'controller',
+    "Run the cluster-side loop, for what the schedulers' servers keep. Needs no root.",
+    allBut(...HOST),
+    async (call) => (await import('./controller.ts')).controller(call),
+  );
 
   const say = (): Promise<typeof import('./say.ts')> => import('./say.ts');
   add('hold <owner...>', 'Keep these owners, whatever their verdict.', PASS_KEYS, async (call) =>

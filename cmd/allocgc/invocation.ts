@@ -8,6 +8,8 @@ export interface Invocation {
   readonly config: Config;
   readonly owners: readonly string[];
   readonly dryRun: boolean;
+  /** It is about the controller's ledger, not this node's. */
+  readonly forController: boolean;
   readonly version: string;
   readonly hook?: StepHook;
 }

@@ -2,23 +2,39 @@ import { Engine } from '../../pkg/collector/docker/engine.ts';
 import { systemClock } from '../../pkg/host/clock.ts';
 import { lockHost } from '../../pkg/host/flock.ts';
 import { localHost } from '../../pkg/host/host.ts';
+import { inPod } from '../../pkg/host/kube-credentials.ts';
 import { ledgerFile } from '../../pkg/host/ledger-file.ts';
 import type { Machine } from '../../pkg/reconcile/reconciler.ts';
 import { auditLog } from '../../pkg/report/audit-log.ts';
+import { clusterSources, controllerOnDisk } from './cluster-machine.ts';
 import type { Invocation } from './invocation.ts';
 import { createSources } from './sources.ts';
 
-/** Wires the loop to the real host. */
-export async function realMachine({ config, hook }: Invocation): Promise<Machine & { engine: Engine }> {
+/** The ledger that a command is about, with its lock and audit log. */
+export function stateOf({ config, forController }: Invocation): Omit<Machine, 'sources'> {
+  if (!forController) {
+    const { stateDir } = config;
+    return {
+      clock: systemClock,
+      ledger: ledgerFile(stateDir),
+      audit: auditLog(stateDir),
+      lock: () => lockHost(localHost()),
+    };
+  }
+  if (config.reporter === 'on' && (config.kubeconfig ?? inPod(process.env))) {
+    throw new Error(
+      `--controller: in a cluster its ledger is in its objects. Use kubectl get leaks -l allocgc.dev/node=${config.leaseName}`,
+    );
+  }
+  return controllerOnDisk(config);
+}
+
+/** Wires the loop to the real host, or to the schedulers' servers. */
+export async function realMachine(call: Invocation): Promise<Machine & { engine: Engine }> {
+  const { config, forController, hook } = call;
+  const state = stateOf(call);
   const host = localHost();
   const engine = new Engine(host);
-  return {
-    sources: await createSources(config, host, engine),
-    clock: systemClock,
-    ledger: ledgerFile(config.stateDir),
-    audit: auditLog(config.stateDir),
-    lock: () => lockHost(host),
-    hook,
-    engine,
-  };
+  const sources = forController ? clusterSources(config)() : await createSources(config, host, engine);
+  return { ...state, sources, hook, engine };
 }

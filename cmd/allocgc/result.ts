@@ -7,8 +7,12 @@ import { openLeaks, remarks } from '../../pkg/report/summary.ts';
 import { type Invocation, nodeName, tell } from './invocation.ts';
 
 /** Prints the result of `scan` or `sweep`, and returns its exit status. */
-export function conclude({ config, owners }: Invocation, look: Look, collected: Ledger['collected'] = []): number {
-  const [node, now] = [nodeName(config), new Date()];
+export function conclude(
+  { config, owners, forController }: Invocation,
+  look: Look,
+  collected: Ledger['collected'] = [],
+): number {
+  const [node, now] = [forController ? config.leaseName : nodeName(config), new Date()];
   const concerns = (id: string): boolean => owners.length === 0 || owners.includes(id);
   const leaks = [...leaksOf(node, look.ledger, collected), ...unjudgedOf(node, look, now.toISOString())];
   const shown = leaks.filter(({ spec }) => concerns(spec.owner.id));
@@ -17,7 +21,9 @@ export function conclude({ config, owners }: Invocation, look: Look, collected: 
   const judged = look.surveys.flatMap((survey) => survey.judged);
   const unlisted = owners.filter((id) => !shown.some(({ spec }) => spec.owner.id === id));
   tell([
-    ...(config.source ? [] : [`found ${look.surveys.map(({ source }) => source).join(', ')} on this host`]),
+    ...((config.source ?? forController)
+      ? []
+      : [`found ${look.surveys.map(({ source }) => source).join(', ')} on this host`]),
     ...unlisted.map((id) => {
       const verdict = judged.find(({ owner }) => owner.id === id)?.verdict;
       return verdict ? `${id} is left alone: ${verdict.message}` : `${id} has nothing on this node`;

@@ -7,23 +7,21 @@ import { changeLog, createLogger } from '../../pkg/report/log.ts';
 import { createMetrics } from '../../pkg/report/metrics.ts';
 import { type Invocation, nodeName } from './invocation.ts';
 import { realMachine } from './machine.ts';
-import { clusterOf, policyOf, serveRoutes, untilStopped } from './serve.ts';
+import { clusterOf, policyOf, reporterOptions, serveRoutes, untilStopped } from './serve.ts';
 
 /** A burst of container events costs one pass. */
 const EVENT_DELAY_MS = 1500;
 
 export async function run(call: Invocation): Promise<number> {
   const { config, version } = call;
-  const { mode, interval, maxObjects, heartbeat } = config;
+  const { mode, interval } = config;
   const node = nodeName(config);
   const machine = await realMachine(call);
   const log = createLogger(config.logLevel);
   const sources = machine.sources.map(({ name }) => name);
   const metrics = createMetrics({ version, mode, sources, kinds: kindsOf(machine.sources) }, machine.clock);
   const cluster = await clusterOf(config);
-  const reporter =
-    cluster &&
-    new Reporter(cluster, { node, mode, version, sources, maxObjects, heartbeatMs: heartbeat }, machine.clock, log);
+  const reporter = cluster && new Reporter(cluster, reporterOptions(call, node, sources), machine.clock, log);
   const routes = await serveRoutes(config, node, metrics.registry);
   const listener = allOf(changeLog(log), metrics.listener, routes.listener, reporter?.listener ?? {});
   const reconciler = new Reconciler({ ...machine, says: reporter?.says }, policyOf(config), interval, listener);

@@ -1,12 +1,10 @@
-import { lockHost } from '../../pkg/host/flock.ts';
-import { localHost } from '../../pkg/host/host.ts';
-import { ledgerFile } from '../../pkg/host/ledger-file.ts';
 import type { Ledger } from '../../pkg/model/ledger.ts';
 import { amendLedger, paused, resumed, withHold } from '../../pkg/reconcile/say.ts';
 import type { Invocation } from './invocation.ts';
+import { stateOf } from './machine.ts';
 
-async function say({ config }: Invocation, amend: (ledger: Ledger) => Ledger, done: string): Promise<number> {
-  await amendLedger({ ledger: ledgerFile(config.stateDir), lock: () => lockHost(localHost()) }, amend);
+async function say(call: Invocation, amend: (ledger: Ledger) => Ledger, done: string): Promise<number> {
+  await amendLedger(stateOf(call), amend);
   process.stdout.write(`${done}\n`);
   return 0;
 }

@@ -7,7 +7,9 @@ import { type KubeClient, kubeClient } from '../../pkg/host/kube-client.ts';
 import { inPod, kubeconfigCredentials, podCredentials } from '../../pkg/host/kube-credentials.ts';
 import type { Policy } from '../../pkg/plan/types.ts';
 import { AGENT_MAX_BACKOFF_MS } from '../../pkg/reconcile/loop.ts';
+import type { ReporterOptions } from '../../pkg/report/kubernetes/reporter.ts';
 import { createRoutes, listen, type Routes } from '../../pkg/report/server.ts';
+import type { Invocation } from './invocation.ts';
 
 /** A pass that takes longer to wind up is abandoned; the next start finishes its work. */
 const SHUTDOWN_MS = 5000;
@@ -18,6 +20,20 @@ export const policyOf = ({ mode, grace, collect, keepCollected }: Config): Polic
   collect,
   maxBackoffMs: AGENT_MAX_BACKOFF_MS,
   keepCollectedMs: keepCollected,
+});
+
+export const reporterOptions = (
+  { config, version }: Invocation,
+  node: string,
+  sources: readonly string[],
+): ReporterOptions => ({
+  node,
+  sources,
+  version,
+  mode: config.mode,
+  maxObjects: config.maxObjects,
+  // Only a pass moves the heartbeat.
+  heartbeatMs: Math.max(config.heartbeat, config.interval),
 });
 
 /** The cluster to report to. `KUBECONFIG` alone never gives one: it may be an administrator's. */

@@ -277,3 +277,46 @@ tests:
               summary: An agent is not being scraped.
               description: The job allocgc has no targets.
               runbook_url: docs/runbooks.md#allocgcagentabsent
+
+  - name: a silent node alerts only if it had leaks, through a change of leader, and a standby is not blind
+    interval: 1m
+    input_series:
+      - series: allocgc_stale_node_leaks{job="allocgc-controller", instance="a", node="leaky"}
+        values: 2x7 stale
+      - series: allocgc_stale_node_leaks{job="allocgc-controller", instance="b", node="leaky"}
+        values: _x9 2x40
+      - series: allocgc_stale_node_leaks{job="allocgc-controller", instance="b", node="retired"}
+        values: _x9 0x40
+      - series: allocgc_controller_leader{job="allocgc-controller", instance="a"}
+        values: 1x7 0x42
+      - series: allocgc_controller_leader{job="allocgc-controller", instance="b"}
+        values: 0x8 1x41
+      - series: allocgc_reconcile_duration_seconds_count{job="allocgc-controller", instance="a"}
+        values: 1+2x7 15x42
+    alert_rule_test:
+      - { alertname: AllocgcSilentNodeHasLeaks, eval_time: 14m, exp_alerts: [] }
+      - { alertname: AllocgcControllerLeaderless, eval_time: 45m, exp_alerts: [] }
+      - { alertname: AllocgcAgentBlind, eval_time: 45m, exp_alerts: [] }
+      - alertname: AllocgcSilentNodeHasLeaks
+        eval_time: 16m
+        exp_alerts:
+          - exp_labels: { severity: warning, node: leaky }
+            exp_annotations:
+              summary: A node fell silent while it had leaks.
+              description: The agent on leaky is silent. It last reported 2 leaks.
+              runbook_url: docs/runbooks.md#allocgcsilentnodehasleaks
+
+  - name: every replica of the controller stands by
+    interval: 1m
+    input_series:
+      - series: allocgc_controller_leader{job="allocgc-controller", instance="a"}
+        values: 0x20
+    alert_rule_test:
+      - alertname: AllocgcControllerLeaderless
+        eval_time: 15m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: allocgc-controller }
+            exp_annotations:
+              summary: No controller leads.
+              description: Every replica of allocgc-controller is a standby.
+              runbook_url: docs/runbooks.md#allocgccontrollerleaderless

@@ -1,4 +1,15 @@
-import { count, dockerAddress, duration, kinds, listenAddress, listOf, nonEmpty, oneOf, type Parse } from './values.ts';
+import {
+  count,
+  dockerAddress,
+  duration,
+  kinds,
+  listenAddress,
+  listOf,
+  nonEmpty,
+  objectName,
+  oneOf,
+  type Parse,
+} from './values.ts';
 
 export interface Setting<T = unknown> {
   /** What help calls its value. */
@@ -96,6 +107,24 @@ export const SETTINGS = {
     help: 'the time between writes to an unchanged NodeReport',
     parse: duration(1000),
     default: '5m',
+  },
+  leaseName: {
+    value: 'name',
+    help: "the controller's Lease, and the node that its objects name",
+    parse: objectName,
+    default: 'allocgc-controller',
+  },
+  leaseDuration: {
+    value: 'duration',
+    help: 'how long a standby waits for a silent leader',
+    parse: duration(3000),
+    default: '15s',
+  },
+  forgetAfter: {
+    value: 'duration',
+    help: "how long a silent agent's objects outlast its node",
+    parse: duration(0),
+    default: '24h',
   },
   logLevel: {
     value: 'level',

@@ -17,6 +17,11 @@ export const count: Parse<number> = (text) => {
   return Number(text);
 };
 
+export const objectName: Parse<string> = (text) => {
+  if (/^(?=.{1,63}$)[a-z0-9]+(-+[a-z0-9]+)*$/.test(text)) return text;
+  throw new Error(`"${text}" is not a name of up to 63 lower-case letters, digits and hyphens`);
+};
+
 export const oneOf =
   <const T extends string>(...choices: readonly T[]): Parse<T> =>
   (text) => {

@@ -20,9 +20,9 @@ export async function flock(host: Host, path: string, waitSeconds: number, signa
   }
 }
 
-export async function lockHost(host: Host): Promise<Release> {
+export async function lockHost(host: Host, path = HOST_LOCK): Promise<Release> {
   try {
-    return await flock(host, HOST_LOCK, HOST_LOCK_WAIT_S);
+    return await flock(host, path, HOST_LOCK_WAIT_S);
   } catch (error) {
     throw new Blind('Locked', `cannot take the host lock: ${messageOf(error)}`);
   }

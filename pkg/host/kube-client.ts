@@ -10,6 +10,7 @@ export interface KubeRequest {
   readonly method?: 'GET' | 'POST' | 'PUT' | 'PATCH' | 'DELETE';
   /** For PATCH, a merge patch. */
   readonly body?: object;
+  readonly accept?: string;
   readonly signal?: AbortSignal;
   /** The longest silence. */
   readonly timeoutMs?: number;
@@ -27,10 +28,11 @@ export interface KubeClient {
 /** @param token replaces the identity that the credentials give */
 export function kubeClient({ server, namespace, options }: Credentials, token?: () => string): KubeClient {
   const begin = async (path: string, request: KubeRequest = {}): Promise<IncomingMessage> => {
-    const { method = 'GET', body, signal, timeoutMs = TIMEOUT_MS } = request;
+    const { method = 'GET', body, accept = 'application/json', signal, timeoutMs = TIMEOUT_MS } = request;
     const applied = await options();
     const headers = {
       ...(applied.headers as Record<string, string> | undefined),
+      accept,
       'content-type': method === 'PATCH' ? 'application/merge-patch+json' : 'application/json',
       ...(body && { 'content-length': Buffer.byteLength(JSON.stringify(body)) }),
       ...(token && { Authorization: `Bearer ${token()}` }),

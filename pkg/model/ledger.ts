@@ -1,5 +1,5 @@
 import type { Owner } from './owner.ts';
-import type { ResourceRef, Step } from './resource.ts';
+import { APPROVABLE_KINDS, type ResourceRef, type Step } from './resource.ts';
 
 export const PHASES = ['Suspected', 'Confirmed', 'Held', 'Collecting', 'Collected', 'Failed', 'Reported'] as const;
 export type Phase = (typeof PHASES)[number];
@@ -82,11 +82,18 @@ export interface Ledger {
   readonly damaged?: string;
   /** The cluster identity of each source. */
   readonly clusters: Readonly<Record<string, string>>;
+  /** What each source keeps about its servers as a whole. */
+  readonly histories?: Readonly<Record<string, unknown>>;
   readonly owners: Readonly<Record<string, Entry>>;
   /** By the name of each Kubernetes object. */
   readonly heard?: Readonly<Record<string, Heard>>;
   /** The running owners that lately turned Forgotten: the brake's window. */
-  readonly forgotten: readonly { readonly source: string; readonly key: string; readonly at: number }[];
+  readonly forgotten: readonly {
+    readonly source: string;
+    readonly key: string;
+    readonly node?: string;
+    readonly at: number;
+  }[];
   readonly collected: readonly { readonly owner: Owner; readonly status: Status; readonly at: number }[];
 }
 
@@ -103,3 +110,7 @@ export const EMPTY_LEDGER: Ledger = {
 
 /** A leak, as opposed to a finding or something already collected. */
 export const isOpenLeak = ({ phase }: Status): boolean => phase !== 'Reported' && phase !== 'Collected';
+
+/** A finding that an approval turns into a leak. It stays the same object. */
+export const awaitsApproval = ({ resources }: Status): boolean =>
+  resources.some(({ kind }) => APPROVABLE_KINDS.includes(kind));

@@ -10,6 +10,8 @@ export const STAGES = [
   ['unstage'],
   ['mount', 'cgroup'],
   ['directory'],
+  ['deregister'],
+  ['detach'],
 ] as const;
 
 export type Stage = (typeof STAGES)[number];
@@ -32,6 +34,9 @@ export const DEFAULT_KINDS: readonly string[] = [
 
 /** Collected only when named; otherwise listed as findings. */
 export const OPT_IN_KINDS: readonly string[] = ['directory', 'idle-helper', 'csi-claim'];
+
+/** Of those, the ones for which an approval will do in place of naming. */
+export const APPROVABLE_KINDS: readonly string[] = ['csi-claim'];
 
 export interface Port {
   readonly port: number;

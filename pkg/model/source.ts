@@ -7,6 +7,8 @@ export interface Judged extends Holding {
   readonly verdict: Verdict;
   /** What the ledger keeps for the source: JSON, versioned by the source, opaque to others. */
   readonly memo?: unknown;
+  /** It may be running where we cannot look, on this node if that is known. The brake counts it as running. */
+  readonly remote?: { readonly node?: string };
 }
 
 /** What the server gave to an owner that is kept, whether or not the host shows it yet. */
@@ -19,6 +21,8 @@ export interface Claim {
 export interface Judgement {
   readonly judged: readonly Judged[];
   readonly claims: readonly Claim[];
+  /** As a memo, but about the servers as a whole. */
+  readonly history?: unknown;
   /** Who answered. The ledger adopts the first cluster that knows this node, and believes no other. */
   readonly cluster: {
     readonly id: string;
@@ -35,11 +39,12 @@ export interface Inquiry {
   readonly host: Snapshot;
   readonly signal: AbortSignal;
   readonly memos: Memos;
+  readonly history?: unknown;
   /** The kinds that may be removed. */
   readonly collect: ReadonlySet<string>;
 }
 
-/** A scheduler. It only ever reads from its server. */
+/** A scheduler. On a node, it only ever reads from its server. */
 export interface Source<H extends Holding = Holding> {
   readonly name: string;
   /** Only these can blind it. */
@@ -61,6 +66,7 @@ export interface Survey {
   readonly blind?: Cause;
   /** The cluster for the ledger to adopt. */
   readonly cluster?: string;
+  readonly history?: unknown;
 }
 
 /** Whether a verdict would cost the owner anything. */

@@ -1,3 +1,4 @@
+import { groupBy } from '../model/group.ts';
 import type { Ledger } from '../model/ledger.ts';
 import { isRunning, ownerKey } from '../model/owner.ts';
 import type { Judged, Survey } from '../model/source.ts';
@@ -6,13 +7,19 @@ import { FORGOTTEN } from '../model/verdict.ts';
 const WINDOW_MS = 10 * 60_000;
 const TOLERATED = 3;
 
+const mayRun = (judged: Judged): boolean => judged.remote !== undefined || isRunning(judged);
+
 export const countsForBrake = (judged: Judged): boolean =>
-  judged.verdict.is === 'unwanted' && judged.verdict.reason === FORGOTTEN && isRunning(judged);
+  judged.verdict.is === 'unwanted' && judged.verdict.reason === FORGOTTEN && mayRun(judged);
+
+/** An agent has one population for each source. The controller has that, and one for each node. */
+const populationsOf = (source: string, node: string | undefined): string[] =>
+  node === undefined ? [source] : [source, `${source}/${node}`];
 
 export interface Brake {
   readonly forgotten: Ledger['forgotten'];
-  /** The sources whose running, Forgotten owners are to be braked now. */
-  readonly tripped: ReadonlySet<string>;
+  /** Whether this owner is to be braked now, if it counts. */
+  readonly tripped: (judged: Judged) => boolean;
 }
 
 /**
@@ -29,23 +36,34 @@ export function applyBrake(surveys: readonly Survey[], ledger: Ledger, elapsedMs
       continue;
     }
     const window = new Map(before.filter(({ at }) => ledger.timeMs - at <= WINDOW_MS).map((turn) => [turn.key, turn]));
-    const population = new Set<string>();
+    const nodeOf = new Map<string, string | undefined>();
     for (const one of judged) {
       const key = ownerKey(one.owner);
-      if (isRunning(one)) population.add(key);
+      const node = one.remote?.node;
+      if (mayRun(one)) nodeOf.set(key, node);
       if (one.verdict.reason === 'Wanted') window.delete(key);
-      else if (countsForBrake(one) && !window.has(key) && !wasCounted(ledger, key)) {
-        window.set(key, { source, key, at: ledger.timeMs });
+      else if (countsForBrake(one) && !window.has(key) && !wasCounted(ledger, one)) {
+        window.set(key, { source, key, node, at: ledger.timeMs });
       }
     }
-    for (const key of window.keys()) population.add(key);
-    if (window.size > TOLERATED && window.size > population.size / 2) tripped.add(source);
     forgotten.push(...window.values());
+    if (window.size <= TOLERATED) continue;
+    for (const { key, node } of window.values()) nodeOf.set(key, node);
+    const populations = groupBy(nodeOf, ([, node]) => populationsOf(source, node));
+    for (const [name, members] of populations) {
+      const { length } = members.filter(([key]) => window.has(key));
+      if (length > TOLERATED && length > members.length / 2) tripped.add(name);
+    }
   }
-  return { forgotten, tripped };
+  return {
+    forgotten,
+    tripped: ({ owner, remote }) => populationsOf(owner.source, remote?.node).some((name) => tripped.has(name)),
+  };
 }
 
-function wasCounted(ledger: Ledger, key: string): boolean {
-  const entry = ledger.owners[key];
-  return entry?.wait?.running === true && entry.statuses.some(({ reason }) => reason === FORGOTTEN);
+function wasCounted(ledger: Ledger, { owner, remote }: Judged): boolean {
+  const { wait, statuses = [] } = ledger.owners[ownerKey(owner)] ?? {};
+  return (
+    wait !== undefined && (wait.running || remote !== undefined) && statuses.some(({ reason }) => reason === FORGOTTEN)
+  );
 }

@@ -36,10 +36,10 @@ export function decide(standing: Standing, vetoes: Vetoes, now: Circumstances): 
   }
 
   const idle = { progress: wait.progress };
-  if (!leaked.some(({ kind }) => now.policy.collect.has(kind))) {
+  if (!leaked.some(({ kind }) => standing.collect.has(kind))) {
     return { phase: 'Confirmed', reason: 'NotCollected', message: '--collect leaves these kinds out', ...idle };
   }
-  const { resources, obstacle } = clearance(standing, vetoes, now.policy);
+  const { resources, obstacle } = clearance(standing, vetoes);
   if (obstacle) return { phase: 'Held', ...obstacle, ...idle };
   return advance(standing, resources, vetoes, now);
 }

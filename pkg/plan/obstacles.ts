@@ -2,18 +2,13 @@ import { ownerKey } from '../model/owner.ts';
 import { type Resource, STEPS } from '../model/resource.ts';
 import type { Cause } from '../model/verdict.ts';
 import type { Standing } from './standing.ts';
-import type { Policy } from './types.ts';
 import type { Vetoes } from './veto.ts';
 
 /** What of a due leak may go. When nothing can go now, `obstacle` says why. */
-export function clearance(
-  standing: Standing,
-  vetoes: Vetoes,
-  policy: Policy,
-): { resources: Resource[]; obstacle?: Cause } {
-  const { judged, leaked, wait } = standing;
+export function clearance(standing: Standing, vetoes: Vetoes): { resources: Resource[]; obstacle?: Cause } {
+  const { judged, leaked, wait, collect } = standing;
   const vetoOf = (resource: Resource): string | undefined => vetoes.against(resource, ownerKey(judged.owner));
-  const collectable = leaked.filter(({ kind }) => policy.collect.has(kind));
+  const collectable = leaked.filter(({ kind }) => collect.has(kind));
   const free = collectable.filter((resource) => vetoOf(resource) === undefined);
 
   // A vetoed resource is another's concern, and the steps after it go on. One that awaits an approval holds them up.
@@ -27,15 +22,14 @@ export function clearance(
     const reasons = [...new Set(some.flatMap((resource) => vetoOf(resource) ?? []))];
     return reasons.length > 0 ? { reason: 'InUse', message: reasons.join(', ') } : undefined;
   };
-  if (wait.running)
-    return { resources, obstacle: unstoppable(standing, policy) ?? inUse(leaked.filter(({ live }) => live)) };
+  if (wait.running) return { resources, obstacle: unstoppable(standing) ?? inUse(leaked.filter(({ live }) => live)) };
   return { resources, obstacle: resources.length > 0 ? undefined : (waiting[0]?.needsApproval ?? inUse(collectable)) };
 }
 
 /** Nothing of a running owner is removed, so what cannot be stopped holds all the rest. */
-function unstoppable({ judged, leaked }: Standing, policy: Policy): Cause | undefined {
+function unstoppable({ judged, leaked, collect }: Standing): Cause | undefined {
   const live = leaked.filter((resource) => resource.live);
-  const excluded = live.find(({ kind }) => !policy.collect.has(kind));
+  const excluded = live.find(({ kind }) => !collect.has(kind));
   if (excluded) {
     return { reason: 'StillRunning', message: `its ${excluded.kind} still runs, and --collect leaves that kind out` };
   }

@@ -1,6 +1,6 @@
 import { type Entry, isOpenLeak, type Ledger, type Wait } from '../model/ledger.ts';
 import { ownerKey } from '../model/owner.ts';
-import { OPT_IN_KINDS, type Resource } from '../model/resource.ts';
+import { APPROVABLE_KINDS, OPT_IN_KINDS, type Resource } from '../model/resource.ts';
 import type { Judged } from '../model/source.ts';
 import type { Keep } from '../model/verdict.ts';
 import { applyBrake } from './brake.ts';
@@ -46,9 +46,13 @@ export function plan(seen: Seen, before: Ledger, policy: Policy): Plan {
   });
 
   const clusters = { ...ledger.clusters };
-  for (const { source, cluster } of seen.surveys) if (cluster !== undefined) clusters[source] = cluster;
+  let { histories } = ledger;
+  for (const { source, cluster, history } of seen.surveys) {
+    if (cluster !== undefined) clusters[source] = cluster;
+    if (history !== undefined) histories = { ...histories, [source]: history };
+  }
   return {
-    ledger: { ...ledger, clusters, owners, forgotten, collected: collectedLeaks(owners, judged, now) },
+    ledger: { ...ledger, clusters, histories, owners, forgotten, collected: collectedLeaks(owners, judged, now) },
     intended: decisions.flatMap(({ intent }) => intent ?? []),
     work: decisions.flatMap(({ work }) => work ?? []),
     wakeInMs: decisions.reduce((soonest, { wakeInMs }) => Math.min(soonest, wakeInMs ?? Infinity), Infinity),
@@ -91,12 +95,12 @@ function keptEntry({ owner, memo, resources }: Judged, verdict: Keep, entry: Ent
 }
 
 function leakEntry(standing: Standing, decision: Decision, entry: Entry | undefined, now: Circumstances): Entry {
-  const { judged, verdict, leaked } = standing;
+  const { judged, verdict, leaked, collect, held, releases } = standing;
   const kept = { owner: judged.owner, memo: judged.memo, hold: entry?.hold };
   if (leaked.length === 0) return { ...kept, statuses: [] };
 
   // The wait runs even for kinds that this process does not collect: another, with other flags, may share the ledger.
-  const collects = leaked.some(({ kind }) => now.policy.collect.has(kind));
+  const collects = leaked.some(({ kind }) => collect.has(kind));
   const finished = !collects && mayAct(standing, now.policy);
   const wait: Wait = finished
     ? { ...standing.wait, approval: undefined, progress: undefined }
@@ -105,12 +109,10 @@ function leakEntry(standing: Standing, decision: Decision, entry: Entry | undefi
     return { ...kept, wait, statuses: [leakStatus(standing, decision, entry, now.seen.wall)] };
   }
   const kinds = [...new Set(leaked.map(({ kind }) => kind))].join(',');
-  const message = `${verdict.message}; \`allocgc sweep --collect ${kinds}\` removes what is left`;
-  return {
-    ...kept,
-    wait,
-    statuses: [findingStatus({ reason: verdict.reason, message }, leaked, entry, now.seen.wall)],
-  };
+  const remedy = APPROVABLE_KINDS.includes(kinds) ? 'an approval' : `\`allocgc sweep --collect ${kinds}\``;
+  const message = [verdict.message, held?.message, `${remedy} removes what is left`].filter(Boolean).join('; ');
+  const status = findingStatus({ reason: verdict.reason, message }, leaked, entry, now.seen.wall);
+  return { ...kept, wait, statuses: [{ ...status, releases: releases.length > 0 ? releases : undefined }] };
 }
 
 /** A leak is Collected when its teardown had begun and this look finds nothing left to collect. */
@@ -123,7 +125,7 @@ function collectedLeaks(
     const [last] = statuses;
     if (!wait?.progress || !last || owners[key]?.wait?.progress || judged.get(key)?.verdict.is === 'keep') return [];
     const left = owners[key]?.statuses.flatMap(({ resources }) => resources) ?? [];
-    if (left.some(({ kind }) => policy.collect.has(kind))) return [];
+    if (left.some(({ kind }) => policy.collect.has(kind) || APPROVABLE_KINDS.includes(kind))) return [];
     return [{ owner, status: collectedStatus(last, wait.progress.removed, seen.wall), at: ledger.timeMs }];
   });
   const again = new Set(fresh.map(({ owner }) => ownerKey(owner)));

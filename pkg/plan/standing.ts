@@ -1,9 +1,9 @@
 import type { Approval, Entry, Ledger, Wait } from '../model/ledger.ts';
 import { isRunning } from '../model/owner.ts';
-import { type Resource, resourceKey } from '../model/resource.ts';
+import { APPROVABLE_KINDS, type Resource, resourceKey } from '../model/resource.ts';
 import type { Judged } from '../model/source.ts';
 import type { Cause, Unwanted } from '../model/verdict.ts';
-import { countsForBrake } from './brake.ts';
+import { type Brake, countsForBrake } from './brake.ts';
 import type { Shadow } from './ports.ts';
 import type { Policy, Seen } from './types.ts';
 
@@ -16,6 +16,8 @@ export interface Standing {
   readonly wait: Wait;
   /** What it has, less what the scheduler keeps on purpose. */
   readonly leaked: readonly Resource[];
+  /** The kinds of it that may be removed. */
+  readonly collect: ReadonlySet<string>;
   readonly shadows: readonly Shadow[];
   readonly graceLeftMs: number;
   readonly held?: Cause;
@@ -27,7 +29,7 @@ export interface Circumstances {
   readonly seen: Seen;
   readonly ledger: Ledger;
   readonly policy: Policy;
-  readonly tripped: ReadonlySet<string>;
+  readonly tripped: Brake['tripped'];
   shadowsOf(resources: readonly Resource[]): Shadow[];
 }
 
@@ -36,7 +38,7 @@ export function assess(judged: Judged, verdict: Unwanted, entry: Entry | undefin
   const leaked = judged.resources.filter((resource) => !spared.has(resourceKey(resource)));
   const running = isRunning(judged);
   const earlier = continuedWait(entry?.wait, verdict, running);
-  const braked = countsForBrake(judged) && (entry?.wait?.braked === true || now.tripped.has(judged.owner.source));
+  const braked = countsForBrake(judged) && (entry?.wait?.braked === true || now.tripped(judged));
   const reasons = reasonsToHold(verdict, braked, now.ledger);
   const lesserWays = leaked.flatMap(({ needsApproval }) => needsApproval ?? []);
   const releases = [...new Set([...reasons, ...lesserWays].map(({ reason }) => reason))];
@@ -51,6 +53,7 @@ export function assess(judged: Judged, verdict: Unwanted, entry: Entry | undefin
     judged,
     verdict,
     leaked,
+    collect: approval ? new Set([...now.policy.collect, ...APPROVABLE_KINDS]) : now.policy.collect,
     shadows,
     releases,
     wait: { seenMs, sighted: true, basis: verdict.basis, running, braked, approval, progress },
@@ -82,7 +85,7 @@ function reasonsToHold(verdict: Unwanted, braked: boolean, ledger: Ledger): Caus
   if (braked) {
     reasons.push({
       reason: 'Brake',
-      message: 'the brake is engaged: most running owners on this node were forgotten at once',
+      message: 'the brake is engaged: most running owners were forgotten at once',
     });
   }
   if (ledger.damaged !== undefined) {

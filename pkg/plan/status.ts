@@ -1,4 +1,4 @@
-import type { Entry, Phase, Status } from '../model/ledger.ts';
+import { awaitsApproval, type Entry, type Phase, type Status } from '../model/ledger.ts';
 import { refOf, type ResourceRef } from '../model/resource.ts';
 import type { Cause } from '../model/verdict.ts';
 import type { Decision } from './decide.ts';
@@ -21,7 +21,7 @@ export function leakStatus(standing: Standing, decision: Decision, entry: Entry 
     because: decision.reason,
     message: [...(outages.length > 0 ? outages : [verdict.message]), decision.message].filter(Boolean).join('; '),
     ...dates(
-      entry?.statuses.find((status) => !isFinding(status)),
+      entry?.statuses.find((status) => !isFinding(status) || awaitsApproval(status)),
       decision.phase,
       wall,
     ),

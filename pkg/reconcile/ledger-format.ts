@@ -63,9 +63,10 @@ const ledger: z.ZodType<Ledger> = z.object({
   paused: z.boolean(),
   damaged: z.string().optional(),
   clusters: z.record(z.string(), z.string()),
+  histories: z.record(z.string(), z.unknown()).optional(),
   owners: z.record(z.string(), entry),
   heard: z.record(z.string(), heard).optional(),
-  forgotten: z.array(z.object({ source: z.string(), key: z.string(), at: z.number() })),
+  forgotten: z.array(z.object({ source: z.string(), key: z.string(), node: z.string().optional(), at: z.number() })),
   collected: z.array(z.object({ owner, status, at: z.number() })),
 });
 

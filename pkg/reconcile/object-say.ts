@@ -37,15 +37,19 @@ export function withSays(ledger: Ledger, says: readonly Say[]): Ledger {
       owners[owner] = approved && !before?.approved ? approve(held, say) : held;
     }
   }
+  return { ...next, owners: withoutWithdrawn(owners, Object.values(heard)), heard };
+}
 
-  const standing = new Set(Object.values(heard).flatMap(({ uid, approved }) => (approved ? [uid] : [])));
+function withoutWithdrawn(owners: Ledger['owners'], heard: readonly Heard[]): Ledger['owners'] {
+  const standing = new Set(heard.flatMap(({ uid, approved }) => (approved ? [uid] : [])));
+  const next = { ...owners };
   for (const [key, entry] of Object.entries(owners)) {
     const by = entry.wait?.approval?.by;
     if (entry.wait && by !== undefined && !standing.has(by)) {
-      owners[key] = { ...entry, wait: { ...entry.wait, approval: undefined, progress: undefined } };
+      next[key] = { ...entry, wait: { ...entry.wait, approval: undefined, progress: undefined } };
     }
   }
-  return { ...next, owners, heard };
+  return next;
 }
 
 /** What an object says at first sight releases nothing: it may only be what the object was made with. */

@@ -24,8 +24,8 @@ export async function survey(
   if (unreadable) return blindSurvey(source, holdings, unreadable);
 
   try {
-    const { judged, claims, cluster } = await within(clock, JUDGE_MS, `asking ${source.name}`, (signal) =>
-      source.judge(holdings, { host, signal, memos, collect }),
+    const { judged, claims, cluster, history } = await within(clock, JUDGE_MS, `asking ${source.name}`, (signal) =>
+      source.judge(holdings, { host, signal, memos, collect, history: ledger.histories?.[source.name] }),
     );
     const known = ledger.clusters[source.name];
     if (known !== undefined && known !== cluster.id) {
@@ -38,7 +38,7 @@ export async function survey(
       const message = `nothing shows that this host is, or ever was, in ${cluster.id}. Check ${cluster.hint}.`;
       return blindSurvey(source, holdings, { reason: 'UnknownNode', message });
     }
-    return { source: source.name, judged, claims, cluster: cluster.knowsNode ? cluster.id : undefined };
+    return { source: source.name, judged, claims, history, cluster: cluster.knowsNode ? cluster.id : undefined };
   } catch (error) {
     return blindSurvey(source, holdings, causeOf(error, 'UnexpectedReply'));
   }

@@ -1,5 +1,6 @@
 import type { Entry, Ledger, Phase } from '../model/ledger.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
+import { APPROVABLE_KINDS } from '../model/resource.ts';
 import type { Intent, Policy } from '../plan/types.ts';
 import { MIN_SLEEP_MS } from './loop.ts';
 import { type Listener, type Look, type Machine, Reconciler } from './reconciler.ts';
@@ -58,7 +59,7 @@ export async function sweep(machine: Machine, options: SweepOptions, listener: L
       ({ phase, resources }) =>
         UNDER_WAY.includes(phase) &&
         (phase !== 'Suspected' || awaited?.has(key)) &&
-        resources.some(({ kind }) => options.collect.has(kind)),
+        resources.some(({ kind }) => options.collect.has(kind) || APPROVABLE_KINDS.includes(kind)),
     );
 
   let look = await reconciler.pass(options.named);

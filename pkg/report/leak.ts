@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
 import { groupBy } from '../model/group.ts';
-import { type Entry, isOpenLeak, type Ledger, type Status } from '../model/ledger.ts';
+import { awaitsApproval, type Entry, isOpenLeak, type Ledger, type Status } from '../model/ledger.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
 import { refOf, type ResourceRef } from '../model/resource.ts';
 import type { Look } from '../reconcile/reconciler.ts';
@@ -19,8 +19,8 @@ const briefly = (resources: readonly ResourceRef[]): string =>
 export const leakList = (items: readonly Leak[]): object => ({ apiVersion: 'v1', kind: 'List', items });
 
 /** A Kubernetes name that is unique in a cluster, also for owners such as `address-172.26.64.9` that every node may have. */
-export function nameOf(node: string, owner: Owner, status: Status): string {
-  const finding = status.phase === 'Reported' ? status.reason : '';
+function nameOf(node: string, owner: Owner, status: Status): string {
+  const finding = status.phase === 'Reported' && !awaitsApproval(status) ? status.reason : '';
   const hash = createHash('sha256')
     .update(JSON.stringify([node, ownerKey(owner), finding]))
     .digest('hex');
@@ -46,7 +46,7 @@ function conditionsOf({ phase, because, since }: Status, message: string): Condi
   ];
 }
 
-export function toLeak(node: string, { owner, hold, wait }: Omit<Entry, 'statuses'>, status: Status): Leak {
+function toLeak(node: string, { owner, hold, wait }: Omit<Entry, 'statuses'>, status: Status): Leak {
   const message = clip(status.message, MAX_MESSAGE);
   const say = { approved: wait?.approval !== undefined, hold: hold === true };
   return {
@@ -74,7 +74,8 @@ export function toLeak(node: string, { owner, hold, wait }: Omit<Entry, 'statuse
 
 /** The ledger's leaks and findings, and those of `collected` that have not come back. */
 export function leaksOf(node: string, ledger: Ledger, collected: Ledger['collected'] = []): Leak[] {
-  const stillGone = collected.filter(({ owner }) => !ledger.owners[ownerKey(owner)]?.statuses.some(isOpenLeak));
+  const isBack = (status: Status): boolean => isOpenLeak(status) || awaitsApproval(status);
+  const stillGone = collected.filter(({ owner }) => !ledger.owners[ownerKey(owner)]?.statuses.some(isBack));
   return [
     ...Object.values(ledger.owners).flatMap((entry) => entry.statuses.map((status) => toLeak(node, entry, status))),
     ...stillGone.map(({ owner, status }) => toLeak(node, { owner }, status)),

@@ -18,8 +18,15 @@ export interface MetricsInfo {
   readonly kinds: readonly string[];
 }
 
+export interface Metrics {
+  readonly registry: Registry;
+  readonly listener: Listener;
+  /** Drops what passes have seen, for a controller that no longer makes them. */
+  forget(): void;
+}
+
 /** No label ever holds an owner's ID, or any text from outside. */
-export function createMetrics(info: MetricsInfo, clock: Clock): { registry: Registry; listener: Listener } {
+export function createMetrics(info: MetricsInfo, clock: Clock): Metrics {
   const registry = new Registry();
   const named = (
     name: string,
@@ -116,5 +123,34 @@ export function createMetrics(info: MetricsInfo, clock: Clock): { registry: Regi
       else if (!result.surveys.some(blindness)) success.set(clock.wall() / 1000);
     },
   };
-  return { registry, listener };
+  const forget = (): void => {
+    sighted.clear();
+    for (const one of [resources, leaks, findings, blind]) one.reset();
+    for (const one of [shadowed, oldest, brake, success]) one.remove();
+  };
+  return { registry, listener, forget };
+}
+
+export function addControllerMetrics(
+  registry: Registry,
+  now: () => { leads: boolean; staleNodes?: ReadonlyMap<string, number> },
+): void {
+  new Gauge({
+    name: 'allocgc_controller_leader',
+    help: 'Of the controller: 1 on the leader, 0 on a standby.',
+    registers: [registry],
+    collect() {
+      this.set(Number(now().leads));
+    },
+  });
+  new Gauge({
+    name: 'allocgc_stale_node_leaks',
+    help: 'Of the controller: the leaks that a silent agent last reported.',
+    labelNames: ['node'],
+    registers: [registry],
+    collect() {
+      this.reset();
+      for (const [node, leaks] of now().staleNodes ?? []) this.set({ node }, leaks);
+    },
+  });
 }

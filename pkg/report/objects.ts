@@ -26,11 +26,13 @@ const conditions = (description: string): z.ZodArray<typeof condition> =>
 
 const observedGeneration = whole('The generation whose spec the ledger has taken in.').optional();
 
+const ledger = text("On the controller's objects only: their share of its ledger, for the next leader.").optional();
+
 export const leak = z
   .object({
     spec: z
       .object({
-        node: text('The node whose agent reports it.').meta(FIXED),
+        node: text("The node whose agent reports it, or the name of the controller's Lease.").meta(FIXED),
         owner: z
           .object({
             source: text('The scheduler: nomad, swarm or kubernetes.'),
@@ -68,6 +70,7 @@ export const leak = z
         brief: z
           .object({ owner: text('Its name, or else its short ID.'), resources: text('Its resources, by kind.') })
           .describe('The columns of a table.'),
+        ledger,
         observedGeneration,
         conditions: conditions('Confirmed, Held and Collected.'),
       })
@@ -79,7 +82,7 @@ export const nodeReport = z
   .object({
     spec: z
       .object({
-        node: text('The node that the agent runs on.').meta(FIXED),
+        node: text("The node that the agent runs on, or the name of the controller's Lease.").meta(FIXED),
         paused: flag(
           'Set it to remove nothing on this node; set it to false to resume. Deleting the object resumes nothing.',
         ).optional(),
@@ -113,8 +116,9 @@ export const nodeReport = z
             unlisted: whole('Leaks and findings that have no object, because of --max-objects.'),
           })
           .describe('A blind pass keeps the last counts.'),
+        ledger,
         observedGeneration,
-        conditions: conditions('Ready, which is false while passes are blind.'),
+        conditions: conditions('Ready, which is false while passes are blind; and Stale, once the agent is silent.'),
       })
       .describe("The agent's own state. An edit here is undone."),
   })

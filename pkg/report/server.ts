@@ -21,6 +21,8 @@ export interface Routes {
   /** Without `/leaks`, which names workloads. */
   readonly metricsServer: Server;
   readonly listener: Listener;
+  /** For a controller between passes: it has no leaks to show, and is ready unless there is a `trouble`. */
+  idle(trouble?: string): void;
 }
 
 /** The read-only routes. They answer from the last look, and never wait for a pass. */
@@ -35,7 +37,7 @@ export function createRoutes(node: string, registry: Registry): Routes {
     [
       '/leaks',
       () => {
-        if (!last) return { status: 503, body: 'no pass has ended yet\n' };
+        if (!last) return { status: 503, body: `${printable(trouble ?? 'this replica is a standby')}\n` };
         const body = renderJson(leakList(leaksOf(node, last.ledger, last.ledger.collected)));
         return { status: 200, body, type: 'application/json' };
       },
@@ -52,7 +54,10 @@ export function createRoutes(node: string, registry: Registry): Routes {
     },
   };
   const metricsServer = serve(new Map([...routes].filter(([path]) => path !== '/leaks')));
-  return { server: serve(routes), metricsServer, listener };
+  const idle = (why?: string): void => {
+    [last, trouble] = [undefined, why];
+  };
+  return { server: serve(routes), metricsServer, listener, idle };
 }
 
 function serve(routes: ReadonlyMap<string, Route>): Server {

@@ -6,7 +6,7 @@ import { Blind } from '../model/verdict.ts';
 export const LOOKUPS_AT_ONCE = 8;
 
 /** GET, and nothing else (safety rule 10). Throws Blind when there is no reply. */
-export type Get = (path: string, signal: AbortSignal) => Promise<Reply>;
+export type Get = (path: string, signal: AbortSignal, accept?: string) => Promise<Reply>;
 
 export const unexpected = (what: string, why: string): Blind =>
   new Blind('UnexpectedReply', `cannot read ${what}: ${why}`);

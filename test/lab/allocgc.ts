@@ -9,7 +9,10 @@ export const ALLOCGC = ['node', join(PROJECT, 'dist/cmd/allocgc/main.js')];
 /** The same program with a step hook, which `LAB_FAULT` sets. */
 const HOOKED = ['node', join(PROJECT, 'test/lab/hooked.js')];
 
-const program = (options?: RunOptions) => (options?.env?.LAB_FAULT ? HOOKED : ALLOCGC);
+const program = (options?: RunOptions) => [
+  ...(options?.as ? ['setpriv', `--reuid=${options.as}`, '--regid=65534', '--clear-groups'] : []),
+  ...(options?.env?.LAB_FAULT ? HOOKED : ALLOCGC),
+];
 
 export interface Report extends Result {
   leaks: Leak[];
@@ -58,12 +61,22 @@ export function audit(host: LabHost): AuditRecord[] {
 
 export const EAGER = ['--mode', 'enforce', '--grace', '2s', '--interval', '1s'];
 
-/** A running `allocgc run`. */
+/** A running `allocgc run` or `allocgc controller`. */
 export class Agent {
   readonly daemon: Daemon;
 
-  private constructor(daemon: Daemon) {
+  readonly #port: number;
+
+  private constructor(daemon: Daemon, port = 9753) {
     this.daemon = daemon;
+    this.#port = port;
+  }
+
+  /** Returns once it serves on this port. */
+  static async serve(host: LabHost, args: string[], port: number, options?: RunOptions): Promise<Agent> {
+    const agent = new Agent(await host.start(`${args[0]}-${port}`, [...program(options), ...args], options), port);
+    await until(`it serves: ${args[0]}`, () => agent.get('/healthz'));
+    return agent;
   }
 
   /** Returns after the agent's first pass. */
@@ -81,7 +94,7 @@ export class Agent {
   }
 
   get(route: string): Promise<string | undefined> {
-    return this.daemon.host.fetch(`http://127.0.0.1:9753${route}`);
+    return this.daemon.host.fetch(`http://127.0.0.1:${this.#port}${route}`);
   }
 
   /** The sum of the series that have all these labels, as `kind="container"`. Undefined when there is none. */

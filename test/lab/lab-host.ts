@@ -15,6 +15,8 @@ export interface Result {
 
 export interface RunOptions {
   input?: string;
+  /** The user that allocgc runs as, in place of root. */
+  as?: string;
   env?: Record<string, string | undefined>;
 }
 

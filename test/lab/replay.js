@@ -1,10 +1,17 @@
-// replay.js FILE: stands in for Nomad on 127.0.0.1:4747, with the recorded replies in FILE, by path.
-import { readFileSync } from 'node:fs';
-import { createServer } from 'node:http';
+// replay.js FILE [SERVER]: stands in for a server on 127.0.0.1:4747, with the recorded replies in FILE, by path.
+// Other requests go to the real SERVER. A write that it accepts is printed, and ends the recording.
+import { readFileSync, writeFileSync } from 'node:fs';
+import { createServer, request } from 'node:http';
 
 const LEADER = { 'x-nomad-index': '1', 'x-nomad-knownleader': 'true', 'x-nomad-lastcontact': '0' };
+const [file, server] = process.argv.slice(2);
 
-createServer(({ url }, response) => {
-  const reply = JSON.parse(readFileSync(process.argv[2], 'utf8'))[url];
-  response.writeHead(reply ? 200 : 500, LEADER).end(JSON.stringify(reply));
+createServer(({ method, url }, response) => {
+  const reply = JSON.parse(readFileSync(file, 'utf8'))[url];
+  if (reply || !server) return response.writeHead(reply ? 200 : 500, LEADER).end(JSON.stringify(reply));
+  request(server + url, { method }, (real) => {
+    if (method !== 'GET') console.log(method, url, real.statusCode);
+    if (method !== 'GET' && real.statusCode === 200) writeFileSync(file, '{}');
+    real.pipe(response.writeHead(real.statusCode, real.headers));
+  }).end();
 }).listen(4747, '127.0.0.1');

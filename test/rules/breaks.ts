@@ -8,11 +8,12 @@ export interface Break {
   /** The unit test files to run, as a pattern. */
   tests: string;
   /** The simulator must notice it too, with this scheduler. */
-  simulated?: 'nomad' | 'swarm' | 'kubernetes';
+  simulated?: 'nomad' | 'swarm' | 'kubernetes' | 'controller';
 }
 
 const nomad = (name: string) => `pkg/source/nomad/${name}.ts`;
 const kubernetes = (name: string) => `pkg/source/kubernetes/${name}.ts`;
+const cluster = (name: string) => `pkg/cluster/${name}.ts`;
 const plan = (name: string) => `pkg/plan/${name}.ts`;
 
 // prettier-ignore
@@ -60,7 +61,7 @@ export const BREAKS: Break[] = [
   { rule: 5, what: 'time while no agent ran counts', file: 'pkg/reconcile/reconciler.ts', tests: 'safety',
     from: 'Math.max(lookedAt, ledger.tickedAt)', to: 'ledger.tickedAt' },
   { rule: 6, what: 'the brake never engages', file: plan('brake'), tests: 'safety', simulated: 'nomad',
-    from: 'tripped.add(source)', to: 'void source' },
+    from: 'tripped.add(name)', to: 'void name' },
   { rule: 7, what: 'symbolic links are followed', file: 'pkg/host/files.ts', tests: 'parsers',
     from: ' | constants.O_NOFOLLOW', to: '' },
   { rule: 7, what: 'a directory goes while the server knows its owner', file: nomad('verdict'), tests: 'storage', simulated: 'nomad',
@@ -97,6 +98,26 @@ export const BREAKS: Break[] = [
     from: 'if (hold === before?.hold) return undefined;', to: 'if (!before) return hold === true;' },
   { rule: 9, what: 'an object that is made approved approves', file: 'pkg/report/kubernetes/reporter.ts', tests: 'object-say',
     from: ' && generation > observedGeneration', to: '' },
+  { rule: 1, what: 'a node that is only down loses its registrations', file: cluster('nomad/verdict'), tests: 'controller', simulated: 'controller',
+    from: "node && node.Status !== 'ready'", to: 'false' },
+  { rule: 1, what: 'the only copy loses its registration', file: cluster('nomad/verdict'), tests: 'controller', simulated: 'controller',
+    from: 'known.onlyCopy && node', to: 'false' },
+  { rule: 1, what: 'the controller overlooks a rewound index', file: cluster('nomad/source'), tests: 'controller', simulated: 'controller',
+    from: 'inAftermath ? Infinity : newest', to: '0' },
+  { rule: 3, what: 'a volume is detached from under another claim', file: cluster('nomad/source'), tests: 'controller',
+    from: ', vetoedBy: uses', to: '' },
+  { rule: 4, what: 'a namespace that cannot be read counts as empty', file: cluster('nomad/source'), tests: 'controller',
+    from: 'suspect && !held.has(id)', to: 'false' },
+  { rule: 5, what: "a new leader counts the whole of the last one's wait as done", file: cluster('stored-ledger'), tests: 'controller', simulated: 'controller',
+    from: 'Math.min(wait.seenMs, graceMs)', to: 'graceMs' },
+  { rule: 6, what: 'the controller has no brake', file: plan('brake'), tests: 'controller', simulated: 'controller',
+    from: 'judged.remote !== undefined || ', to: '' },
+  { rule: 9, what: 'a claim is detached unasked', file: plan('standing'), tests: 'controller', simulated: 'controller',
+    from: 'collect: approval ?', to: 'collect: true ?' },
+  { rule: 10, what: 'a controller writes after its term', file: cluster('nomad/source'), tests: 'controller', simulated: 'controller',
+    from: 'term?.check();', to: '' },
+  { rule: 10, what: 'a leader acts for longer than its lease', file: cluster('lease'), tests: 'controller', simulated: 'controller',
+    from: 'const ENTITLED = 2 / 3;', to: 'const ENTITLED = 3;' },
   { rule: 10, what: 'the agent writes to the server', file: nomad('http'), tests: 'replies',
     from: "send(connection, 'GET'", to: "send(connection, 'DELETE'" },
 ];

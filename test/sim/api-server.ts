@@ -8,13 +8,19 @@ export type ApiObject = Record<string, any>;
 const refusal = (code: number) =>
   json(code, { kind: 'Status', message: `refused with ${code}`, details: { name: '' } });
 
+/** allocgc selects only by node. */
+function selectorOf(path: string): (object: ApiObject) => boolean {
+  const node = /Selector=[^&]*%3D([^&]*)/.exec(path)?.[1];
+  return ({ spec }) => node === undefined || spec.node === node;
+}
+
 /** The part of a Kubernetes API server that allocgc's own objects need: versions, generations, conflicts, watches. */
 export class ApiServer {
   /** By "plural/name". */
   readonly objects = new Map<string, ApiObject>();
   writes = 0;
   onWrite?: (object: ApiObject) => void;
-  readonly #log: { plural: string; line: string }[] = [];
+  readonly #log: { plural: string; type: string; object: ApiObject }[] = [];
   readonly #watchers = new Set<() => void>();
 
   all(plural: string): ApiObject[] {
@@ -50,21 +56,30 @@ export class ApiServer {
     for (let at = Number(/resourceVersion=(\d+)/.exec(path)![1]); ; at++) {
       if (at === this.#log.length) await new Promise<void>((wake) => this.#watchers.add(wake));
       await reach();
-      if (path.includes(`/${this.#log[at].plural}?`)) yield this.#log[at].line;
+      const { plural, type, object } = this.#log[at];
+      if (path.includes(`/${plural}?`) && selectorOf(path)(object)) yield JSON.stringify({ type, object });
     }
   }
 
   #reply(path: string, { method = 'GET', body }: KubeRequest = {}): Reply {
-    const [, plural, name, sub] = /\/(leaks|nodereports|leases|events)(?:\/([^/?]+))?(\/status)?/.exec(path)!;
+    const [, plural, name, sub] = /\/(leaks|nodereports|leases|events|nodes)(?:\/([^/?]+))?(\/status)?/.exec(path)!;
     const sent: ApiObject = JSON.parse(JSON.stringify(body ?? {}));
     const object = this.objects.get(`${plural}/${name ?? sent.metadata?.name}`);
     if (method === 'GET' && !name) {
-      return json(200, { metadata: { resourceVersion: String(this.#log.length) }, items: this.all(plural) });
+      return json(200, {
+        metadata: { resourceVersion: String(this.#log.length) },
+        items: this.all(plural).filter(selectorOf(path)),
+      });
     }
     if (method !== 'GET') this.writes++;
     if (method === 'POST') {
       const metadata = { ...sent.metadata, uid: `uid-${this.#log.length}`, generation: 1 };
       return object ? refusal(409) : this.#store(plural, { ...sent, metadata });
+    }
+    if (method === 'DELETE' && !name) {
+      const node = decodeURIComponent(path).split('=').at(-1);
+      for (const one of this.all(plural)) if (one.spec.node === node) this.delete(plural, one);
+      return json(200, {});
     }
     if (!object) return refusal(404);
     if (method === 'GET') return json(200, object);
@@ -81,7 +96,7 @@ export class ApiServer {
     const key = `${plural}/${object.metadata.name}`;
     if (type === 'DELETED') this.objects.delete(key);
     else this.objects.set(key, object);
-    this.#log.push({ plural, line: JSON.stringify({ type, object }) });
+    this.#log.push({ plural, type, object });
     for (const wake of this.#watchers) wake();
     this.#watchers.clear();
     this.onWrite?.(object);

@@ -1,8 +1,9 @@
 import fc from 'fast-check';
 import { DEFAULT_KINDS, OPT_IN_KINDS } from '../../pkg/model/resource.ts';
 import { type Event, events, jobs, operatorSays, play, resumeAll, schedule } from './events.ts';
-import { NOMAD, type Scheduler } from './scheduler.ts';
+import type { Scheduler } from './scheduler.ts';
 import { unsettled } from './settled.ts';
+import type { Simulation } from './simulate.ts';
 import { World } from './world.ts';
 
 const SETTINGS = { graceMs: 15_000, intervalMs: 20_000, collect: new Set([...DEFAULT_KINDS, ...OPT_IN_KINDS]) };
@@ -24,7 +25,6 @@ const histories: fc.Arbitrary<History> = fc.record({
 const brief = (job: Event['job']) =>
   JSON.stringify(job, (_, value) => (value === false || value === 0 ? undefined : value));
 
-/** Plays a history, lets the faults stop, and returns the world with whatever the oracle holds against it. */
 async function playHistory(scheduler: Scheduler, history: History, trace?: (line: string) => void): Promise<World> {
   const reports = history.events.some(({ kind }) => kind.includes('object'));
   const world = new World(history.seed, { ...SETTINGS, reports }, scheduler);
@@ -93,31 +93,12 @@ async function playHistory(scheduler: Scheduler, history: History, trace?: (line
   return world;
 }
 
-export interface Result {
-  reached: ReadonlySet<string>;
-  /** The shortest history that still fails, with its story. */
-  failure?: string;
-}
-
-/** Plays the history of one seed, and shrinks it if it fails. */
-export async function simulate(seed: number, scheduler: Scheduler = NOMAD): Promise<Result> {
-  let reached: ReadonlySet<string> | undefined;
-  const holds = fc.asyncProperty(histories, async (history) => {
-    const world = await playHistory(scheduler, history);
-    reached ??= world.reached;
-    return world.oracle.violations.length === 0;
-  });
-  const { counterexample, errorInstance } = await fc.check(holds, { seed, numRuns: 1, unbiased: true });
-  if (!counterexample) return { reached: reached! };
-  if (!reached) throw errorInstance;
-  const story = [
-    `seed ${seed} fails. Replay it with: npm run sim -- --scheduler ${scheduler.name} --seed ${seed} --histories 1`,
-    ...counterexample[0].jobs.map((job) => `job ${brief(job)}`),
-  ];
-  const { oracle } = await playHistory(
-    scheduler,
-    counterexample[0],
-    (line) => story.length < 80 && line !== story.at(-1) && story.push(line),
-  );
-  return { reached, failure: [...story, ...oracle.violations.slice(0, 3)].join('\n') };
-}
+/** One node of this scheduler, with its agent. */
+export const nodeOf = (scheduler: Scheduler): Simulation<History> => ({
+  histories,
+  async play(history, trace) {
+    for (const job of history.jobs) trace?.(`job ${brief(job)}`);
+    const { reached, oracle } = await playHistory(scheduler, history, trace);
+    return { reached, violations: oracle.violations };
+  },
+});

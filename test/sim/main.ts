@@ -4,9 +4,11 @@ import { fork } from 'node:child_process';
 import { once } from 'node:events';
 import { fileURLToPath } from 'node:url';
 import { parseArgs } from 'node:util';
-import { simulate } from './history.ts';
+import { CONTROLLERS } from './cluster/history.ts';
+import { nodeOf } from './history.ts';
 import { KUBERNETES } from './kubernetes.ts';
 import { NOMAD } from './scheduler.ts';
+import { simulate, type Simulation } from './simulate.ts';
 import { SWARM } from './swarm.ts';
 
 const NUMBER = { type: 'string' } as const;
@@ -29,9 +31,12 @@ function count(name: keyof typeof values, otherwise: number): number {
   process.exit(1);
 }
 
-const scheduler = [NOMAD, SWARM, KUBERNETES].find(({ name }) => name === values.scheduler);
-if (!scheduler) {
-  console.error('--scheduler takes nomad, swarm or kubernetes');
+const simulation = new Map<string, Simulation>([
+  ...[NOMAD, SWARM, KUBERNETES].map((scheduler) => [scheduler.name, nodeOf(scheduler)] as const),
+  ['controller', CONTROLLERS],
+]).get(values.scheduler);
+if (!simulation) {
+  console.error('--scheduler takes nomad, swarm, kubernetes or controller');
   process.exit(1);
 }
 const first = count('seed', 1);
@@ -53,9 +58,10 @@ interface Share {
 async function playShare(worker: number): Promise<Share> {
   const share: Share = { played: 0, failed: 0, tally: {} };
   for (let n = worker; n < most && Date.now() < endAt && share.failed < failures; n += workers) {
-    const { reached, failure } = await simulate(first + n, scheduler);
+    const { reached, failure } = await simulate(first + n, simulation!);
     for (const name of reached) share.tally[name] = (share.tally[name] ?? 0) + 1;
-    if (failure) console.error(failure);
+    const replay = `npm run sim -- --scheduler ${values.scheduler} --seed ${first + n} --histories 1`;
+    if (failure) console.error(`seed ${first + n} fails. Replay it with: ${replay}\n${failure}`);
     share.played++;
     share.failed += Number(failure !== undefined);
   }

@@ -94,7 +94,7 @@ test('the routes are read-only, and only readiness minds a blind pass', async ()
   const { world, first } = await running();
   const { server, listener } = createRoutes('worker-3', metricsOf(world).registry);
   world.listener = listener;
-  await listen(server, { host: '127.0.0.1', port: 0 });
+  await listen(server, '--listen', { host: '127.0.0.1', port: 0 });
   const ask = (path: string, method = 'GET') =>
     fetch(`http://127.0.0.1:${(server.address() as AddressInfo).port}${path}`, { method });
   const statuses = () =>

@@ -81,11 +81,13 @@ groups:
     rules:
       # Without `reason`, so that a changing cause does not start the wait again.
       # The second half is an agent that serves metrics and ends no pass. It counts passes, as a node's clock may be wrong.
+      # A controller that stands by makes none.
       - alert: AllocgcAgentBlind
         expr: |
           last_over_time(max by (job, instance, source) (allocgc_blind)[5m:]) > 0
             or max by (job, instance) (
               allocgc_reconcile_duration_seconds_count == allocgc_reconcile_duration_seconds_count offset 15m
+                unless min_over_time(allocgc_controller_leader[15m]) == 0
             )
         for: 15m
         labels:
@@ -107,3 +109,26 @@ groups:
           description: >-
             {{ with $labels.instance }}The agent on {{ . }} does not answer{{ else }}The job allocgc has no targets{{ end }}.
           runbook_url: '{{ or $externalLabels.allocgc_docs "docs" }}/runbooks.md#allocgcagentabsent'
+
+  - name: allocgc-controller
+    rules:
+      # Without `instance`, so that a change of leader does not start the wait again.
+      - alert: AllocgcSilentNodeHasLeaks
+        expr: last_over_time(max by (node) (allocgc_stale_node_leaks)[5m:]) > 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: A node fell silent while it had leaks.
+          description: 'The agent on {{ $labels.node }} is silent. It last reported {{ $value }} leaks.'
+          runbook_url: '{{ or $externalLabels.allocgc_docs "docs" }}/runbooks.md#allocgcsilentnodehasleaks'
+
+      - alert: AllocgcControllerLeaderless
+        expr: max by (job) (allocgc_controller_leader) == 0
+        for: 15m
+        labels:
+          severity: warning
+        annotations:
+          summary: No controller leads.
+          description: 'Every replica of {{ $labels.job }} is a standby.'
+          runbook_url: '{{ or $externalLabels.allocgc_docs "docs" }}/runbooks.md#allocgccontrollerleaderless'

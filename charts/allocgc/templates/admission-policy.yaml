@@ -20,8 +20,11 @@ spec:
   matchConditions:
     - name: allocgc
       expression: >-
-        request.userInfo.username == '{{ $inside }}' || request.userInfo.username.startsWith('{{ $outside }}')
+        request.userInfo.username in ['{{ $inside }}', '{{ $inside }}-controller'] ||
+        request.userInfo.username.startsWith('{{ $outside }}')
   variables:
+    - name: isController
+      expression: request.userInfo.username == '{{ $inside }}-controller'
     - name: node
       expression: >-
         request.userInfo.username.startsWith('{{ $outside }}')
@@ -35,12 +38,13 @@ spec:
       message: only an operator may set spec.approved, spec.hold or spec.paused
       reason: Forbidden
     - expression: >-
+        variables.isController ||
         variables.node != '' && (object == null ? oldObject : object).spec.node == variables.node
       message: an agent may touch only the objects of its own node
       reason: Forbidden
     # A longer name does not fit in a label, and is hashed.
     - expression: >-
-        object == null || size(variables.node) > 63 ||
+        variables.isController || object == null || size(variables.node) > 63 ||
         object.metadata.?labels[?'allocgc.dev/node'].orValue('') == variables.node &&
         (request.kind.kind != 'NodeReport' || object.metadata.name == variables.node)
       message: an agent's objects carry the name of its own node

@@ -19,6 +19,13 @@ spec:
       relabelings:
         - { action: replace, targetLabel: job, replacement: allocgc }
         - { action: replace, targetLabel: instance, sourceLabels: [__meta_kubernetes_pod_node_name] }
+        {{- range list "job" "instance" }}
+        - action: replace
+          sourceLabels: [__meta_kubernetes_pod_container_name]
+          regex: controller
+          targetLabel: {{ . }}
+          replacement: allocgc-controller
+        {{- end }}
 {{- end }}
 {{- if .Values.prometheusRule.enabled }}
 ---

@@ -2,9 +2,10 @@ import { EMPTY_LEDGER, type Ledger } from '../../model/ledger.ts';
 import { causeOf } from '../../model/verdict.ts';
 import type { Look } from '../../reconcile/reconciler.ts';
 import { blindness } from '../../reconcile/survey.ts';
-import { API_VERSION, LABELS, type NodeReport } from '../objects.ts';
+import { API_VERSION, type Condition, LABELS, type NodeReport } from '../objects.ts';
 import { isBraking, openLeaks } from '../summary.ts';
 import { clip, printable } from '../text.ts';
+import type { Stored } from './collection.ts';
 import { nodeKey } from './wanted.ts';
 
 export interface Identity {
@@ -14,6 +15,10 @@ export interface Identity {
   readonly sources: readonly string[];
   readonly heartbeatMs: number;
 }
+
+/** The controller's mark on the report of a silent agent. */
+export const staleness = ({ status }: Stored<NodeReport>): Condition | undefined =>
+  status?.conditions?.find((one) => one.type === 'Stale' && one.status === 'True');
 
 type Status = NodeReport['status'];
 
@@ -46,12 +51,22 @@ export class Heartbeat {
     this.#passedAt = wallMs;
   }
 
+  /** Withholds the report until another pass has ended. */
+  expire(): void {
+    this.#blind = this.#last = undefined;
+  }
+
   /** Undefined before the first pass has ended. */
-  report(ledger: Ledger = EMPTY_LEDGER, unlisted = 0): NodeReport | undefined {
+  report(ledger: Ledger = EMPTY_LEDGER, unlisted = 0, share?: string): NodeReport | undefined {
     const blind = this.#blind;
     if (!blind) return undefined;
     const { node, mode, version, sources, heartbeatMs } = this.#identity;
-    const facts = { brake: isBraking(ledger), paused: ledger.paused, counts: { ...countsOf(ledger), unlisted } };
+    const facts = {
+      brake: isBraking(ledger),
+      paused: ledger.paused,
+      counts: { ...countsOf(ledger), unlisted },
+      ledger: share,
+    };
     const gist = JSON.stringify([facts, blind.map(({ source, reason }) => [source, reason])]);
     if (this.#last?.gist === gist && Math.abs(this.#passedAt - this.#last.at) < heartbeatMs) return this.#last.report;
 

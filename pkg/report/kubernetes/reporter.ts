@@ -11,7 +11,7 @@ import { LABELS, type Leak, type NodeReport } from '../objects.ts';
 import { Collection, isRefusal, Refused, type Stored } from './collection.ts';
 import { recordEvents } from './events.ts';
 import { isHeard, Mirror, sayOf } from './mirror.ts';
-import { Heartbeat, type Identity } from './node-report.ts';
+import { Heartbeat, type Identity, staleness } from './node-report.ts';
 import { nodeKey, wantedLeaks } from './wanted.ts';
 
 /** The least time between two rounds of writes. It also bounds a quarrel with anything else that edits the objects. */
@@ -23,6 +23,8 @@ const IDLE_MS = 3600_000;
 
 export interface ReporterOptions extends Identity {
   readonly maxObjects: number;
+  /** For a ledger that has no disk: what of it each object is to carry. */
+  readonly shares?: { ofLeak(ledger: Ledger, leak: Leak): string; ofReport(ledger: Ledger): string };
 }
 
 /** Mirrors the ledger into one node's objects, level by level, and brings back what operators write on them. */
@@ -108,7 +110,7 @@ export class Reporter {
     let failures = 0;
     while (!stop.aborted) {
       const failure = this.#isListed ? await this.#sync(stop).catch((error: unknown) => error) : undefined;
-      this.#note(this, failure);
+      if (!stop.aborted) this.#note(this, failure);
       failures = failure === undefined ? 0 : failures + 1;
       await pause(this.#clock, Math.min(MAX_RETRY_MS, PACE_MS * 2 ** failures));
       if (failures === 0) await this.#alarm.sleep(IDLE_MS);
@@ -117,11 +119,11 @@ export class Reporter {
 
   /** One round. A refused object holds up no other; the first refusal is returned. */
   async #sync(stop: AbortSignal): Promise<Refused | undefined> {
-    const { node, maxObjects } = this.#options;
+    const { node, maxObjects, shares } = this.#options;
     const ledger = this.#ledger;
     const heard = ledger?.heard ?? {};
     const { leaks, unlisted } = ledger ? wantedLeaks(node, ledger, this.#leaks.objects, maxObjects) : { leaks: [] };
-    const report = this.#heartbeat.report(ledger, unlisted);
+    const report = this.#report(ledger, unlisted);
     const names = new Set(leaks.map(({ metadata }) => metadata.name));
     const present = ledger ? [...this.#leaks.objects.values()] : [];
     const surplus = present.filter(({ metadata, spec }) => spec.node === node && !names.has(metadata.name));
@@ -130,7 +132,8 @@ export class Reporter {
     const writes: (() => Promise<unknown>)[] = [
       ...surplus.map((object) => () => this.#mirrors.leaks.remove(object, heard)),
       ...leaks.map((leak) => async () => {
-        const change = await this.#mirrors.leaks.converge(leak, heard);
+        const status = { ...leak.status, ledger: ledger && shares?.ofLeak(ledger, leak) };
+        const change = await this.#mirrors.leaks.converge({ ...leak, status }, heard);
         if (change) await recordEvents(this.#client, change, new Date(this.#clock.wall()).toISOString());
       }),
       ...(report ? [() => this.#mirrors.reports.converge(report, heard)] : []),
@@ -146,6 +149,18 @@ export class Reporter {
       }
     }
     return refusal;
+  }
+
+  #report(ledger: Ledger | undefined, unlisted: number | undefined): NodeReport | undefined {
+    const { node, shares } = this.#options;
+    // A report without its share would erase the last leader's.
+    if (shares && !ledger) return undefined;
+    const report = this.#heartbeat.report(ledger, unlisted, ledger && shares?.ofReport(ledger));
+    const present = this.#reports.objects.get(nodeKey(node));
+    if (!present || !staleness(present) || present.status?.heartbeat !== report?.status.heartbeat) return report;
+    // Only a new pass answers the controller's mark. An agent whose loop hangs must not undo it.
+    this.#heartbeat.expire();
+    return undefined;
   }
 
   /** Logs trouble when it begins and when it ends. */

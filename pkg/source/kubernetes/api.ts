@@ -49,12 +49,22 @@ const node = z.object({
   }),
 });
 
+const attachment = z.object({
+  metadata: z.object({ uid: z.string(), name: z.string() }),
+  spec: z.object({
+    attacher: z.string(),
+    nodeName: z.string(),
+    source: z.object({ persistentVolumeName: z.string().optional() }),
+  }),
+});
+
 const absence = z.object({
   kind: z.literal('Status'),
   reason: z.literal('NotFound'),
   details: z.object({ name: z.string() }),
 });
 
+export type Attachment = z.infer<typeof attachment>;
 export type Pod = z.infer<typeof pod>;
 export type KubernetesNode = z.infer<typeof node>;
 
@@ -66,10 +76,10 @@ export interface Pods {
 
 /** The questions of one look. None names a resource version, so every answer is a consistent read. */
 export class KubernetesApi {
-  readonly #get: (path: string) => Promise<Reply>;
+  readonly #get: (path: string, accept?: string) => Promise<Reply>;
 
   constructor(get: Get, signal: AbortSignal) {
-    this.#get = (path) => get(`/api/v1/${path}`, signal);
+    this.#get = (path, accept) => get(path.startsWith('/') ? path : `/api/v1/${path}`, signal, accept);
   }
 
   async clusterId(): Promise<string> {
@@ -90,6 +100,18 @@ export class KubernetesApi {
     return { items, version: Number(metadata.resourceVersion), serverTimeMs: Date.parse(String(reply.headers.date)) };
   }
 
+  async attachments(): Promise<Attachment[]> {
+    const reply = await this.#get('/apis/storage.k8s.io/v1/volumeattachments');
+    return parse(z.object({ items: z.array(attachment) }), reply, 'VolumeAttachments', 'list on them').items;
+  }
+
+  /** Asks for metadata alone: whole Nodes would be many times the size. */
+  async nodeNames(): Promise<Set<string>> {
+    const reply = await this.#get('nodes', 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1');
+    const shape = z.object({ items: z.array(z.object({ metadata: z.object({ name: z.string() }) })).nullish() });
+    return new Set(parse(shape, reply, 'the nodes', 'list on nodes').items?.map(({ metadata }) => metadata.name));
+  }
+
   /** Safety rule 1. Names are reused, so a pod of that name with another UID is an absence too. */
   async pod(namespace: string, name: string, uid: string): Promise<Pod | undefined> {
     const reply = await this.#get(`namespaces/${encodeURIComponent(namespace)}/pods/${encodeURIComponent(name)}`);
@@ -107,15 +129,17 @@ function isAbsent({ status, body }: Reply): boolean {
   }
 }
 
-function parse<T>(shape: z.ZodType<T>, { status, body }: Reply, what: string): T {
+function parse<T>(
+  shape: z.ZodType<T>,
+  { status, body }: Reply,
+  what: string,
+  rights = 'get on nodes, pods and namespaces, and list on pods',
+): T {
   if (status === 200) return parseBody(shape, body, what);
   if (status === 401)
     throw new Blind('Forbidden', `cannot read ${what}: the API server does not accept the credentials`);
   if (status === 403) {
-    throw new Blind(
-      'Forbidden',
-      `cannot read ${what}: the account needs get on nodes, pods and namespaces, and list on pods`,
-    );
+    throw new Blind('Forbidden', `cannot read ${what}: the account needs ${rights}`);
   }
   throw unexpected(what, `status ${status}: ${body.trim().slice(0, 200)}`);
 }

@@ -85,6 +85,23 @@ export class NomadApi {
     }
   }
 
+  /** Any other consistent read. `next` is the token of the next page. */
+  async read<T>(
+    shape: z.ZodType<T>,
+    path: string,
+    what: string,
+    right: string,
+  ): Promise<{ value: T; index: number; serverTimeMs: number; next?: string }> {
+    const reply = await this.#get(path);
+    const value = parse(shape, reply, what, right);
+    return {
+      value,
+      index: leaderIndex(reply, what),
+      serverTimeMs: timeOf(reply),
+      next: reply.headers['x-nomad-nexttoken']?.toString(),
+    };
+  }
+
   #get(path: string): Promise<Reply> {
     return this.#transport.get(path, this.#signal);
   }
@@ -111,13 +128,13 @@ function leaderIndex({ headers }: Reply, what: string): number {
 }
 
 function parse<T>(shape: z.ZodType<T>, reply: Reply, what: string, right: string): T {
-  if (reply.status !== 200) throw refusal(reply, what, right);
+  if (reply.status !== 200) throw refusal(reply, `read ${what}`, right);
   return parseBody(shape, reply.body, what);
 }
 
-function refusal({ status, body }: Reply, what: string, right: string): Blind {
+export function refusal({ status, body }: Reply, deed: string, right: string): Blind {
   const said = body.trim().slice(0, 200);
-  const blind = (reason: string, why: string): Blind => new Blind(reason, `cannot read ${what}: ${why}`);
+  const blind = (reason: string, why: string): Blind => new Blind(reason, `cannot ${deed}: ${why}`);
   if (/ACL token (not found|expired)/.test(said)) return blind('Forbidden', 'the server does not accept NOMAD_TOKEN');
   if (status === 401 || status === 403 || /Unknown allocation|Permission denied/.test(said)) {
     return blind('Forbidden', `the token lacks ${right}. Set NOMAD_TOKEN to one that has it.`);
@@ -129,5 +146,5 @@ function refusal({ status, body }: Reply, what: string, right: string): Blind {
     return blind('Unreachable', 'the servers know no such region. Check NOMAD_REGION.');
   if (said.includes('HTTP request to an HTTPS server'))
     return blind('Unreachable', 'NOMAD_ADDR must begin with https://');
-  return unexpected(what, `status ${status}: ${said}`);
+  return blind('UnexpectedReply', `status ${status}: ${said}`);
 }

@@ -1,7 +1,7 @@
 import { z } from 'zod';
 
 /** Go leaves an empty list or map as null. */
-const list = <T extends z.ZodType>(item: T): z.ZodType<z.output<T>[]> =>
+export const list = <T extends z.ZodType>(item: T): z.ZodType<z.output<T>[]> =>
   z
     .array(item)
     .nullish()
@@ -36,6 +36,12 @@ const network = z.object({
   DynamicPorts: list(port),
 });
 
+const taskState = z.object({
+  State: z.string(),
+  StartedAt: z.string().nullish(),
+  Events: z.array(z.object({ Type: z.string() })).nullish(),
+});
+
 /** Only what the verdicts need. The rest of a job, with its secrets, is dropped as it is read. */
 export const allocation = z.object({
   ID: z.string(),
@@ -52,7 +58,7 @@ export const allocation = z.object({
   ModifyIndex: z.number(),
   ModifyTime: nanoseconds,
   NetworkStatus: z.object({ Address: z.string().nullish() }).nullish(),
-  TaskStates: z.record(z.string(), z.object({ State: z.string() })).nullish(),
+  TaskStates: z.record(z.string(), taskState).nullish(),
   Job: z.object({ TaskGroups: list(group) }).nullish(),
   AllocatedResources: z
     .object({

@@ -3,9 +3,16 @@ import type { Reply } from '../../host/http.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
 import { type Get, parseBody, unexpected } from '../replies.ts';
 
+const attachment = z.object({
+  Network: z.object({ Spec: z.object({ Name: z.string() }) }),
+  Addresses: z.array(z.string()).nullish(),
+});
+
 const task = z.object({
   ID: z.string(),
   NodeID: z.string().optional(),
+  ServiceID: z.string().optional(),
+  NetworksAttachments: z.array(attachment).nullish(),
   DesiredState: z.string(),
   Status: z.object({ State: z.string() }),
   Spec: z.object({ ContainerSpec: z.object({ StopGracePeriod: z.number().nullish() }).nullish() }),
@@ -62,6 +69,14 @@ export class SwarmApi {
   async tasksOn(nodeId: string): Promise<Task[]> {
     const filters = encodeURIComponent(JSON.stringify({ node: { [nodeId]: true } }));
     return parse(z.array(task), await this.#get(`/tasks?filters=${filters}`), "this node's tasks");
+  }
+
+  async tasks(): Promise<Task[]> {
+    return parse(z.array(task), await this.#get('/tasks'), 'the tasks');
+  }
+
+  async nodes(): Promise<SwarmNode[]> {
+    return parse(z.array(node), await this.#get('/nodes'), 'the nodes');
   }
 
   async #lookUp<T extends { ID: string }>(shape: z.ZodType<T>, noun: string, id: string): Promise<T | undefined> {

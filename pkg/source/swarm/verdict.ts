@@ -6,7 +6,7 @@ import { INDEX_REWOUND, keep, keepAndTell, nodeNotReady, ownOwner } from '../ver
 import type { SwarmNode, Task } from './api.ts';
 
 const DEFAULT_STOP_MS = 10_000;
-const FINAL = ['complete', 'shutdown', 'failed', 'rejected', 'remove'];
+export const FINAL = ['complete', 'shutdown', 'failed', 'rejected', 'remove'];
 /** A swarm's one container for each task, as a stop plan names it. */
 export const CONTAINER = 'container';
 

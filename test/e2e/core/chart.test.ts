@@ -72,6 +72,13 @@ scenario(
     const { NOMAD_CACERT, NOMAD_CLIENT_CERT, NOMAD_CLIENT_KEY } = nomad.tlsEnv;
     const files = `--from-file=ca.crt=${NOMAD_CACERT},tls.crt=${NOMAD_CLIENT_CERT},tls.key=${NOMAD_CLIENT_KEY}`;
     await own('create', 'secret', 'generic', 'tls', files);
+    await own(
+      'create',
+      'secret',
+      'generic',
+      'controller',
+      `--from-literal=token=${(await secret('own')).stringData.token}`,
+    );
     const values = {
       nomad: { address: 'https://$(HOST_IP):4646', tokenSecret: { name: 'token' }, tlsSecret: { name: 'tls' } },
       settings: { grace: '2s', interval: '2s' },
@@ -86,6 +93,8 @@ scenario(
       'allocgc',
       ['/var/lib/allocgc'],
     ]);
+    const controller = await objects.report('allocgc-controller');
+    expect(controller.status).toMatchObject({ sources: ['kubernetes'], blind: [] });
     const visitor = await lab.host();
     expect(await visitor.fetch(`http://${host.ip}:9753/metrics`)).toContain('allocgc_leaks');
     expect(await visitor.fetch(`http://${host.ip}:9753/leaks`)).toBeUndefined();
@@ -96,7 +105,19 @@ scenario(
     await own('exec', 'daemonset/allocgc', '--', 'allocgc', 'hold', kept);
     const held = await inventory(host, kept);
     await cluster.kubectl('label', 'node', host.name, 'first=true');
-    await helmUpgrade(cluster, { ...values, enforceOn: { first: 'true' } }, '--wait');
+    await helmUpgrade(
+      cluster,
+      {
+        ...values,
+        enforceOn: { first: 'true' },
+        controller: { replicas: 1, nomad: { tokenSecret: { name: 'controller' } } },
+      },
+      '--wait',
+    );
+    await objects.report(
+      'allocgc-controller',
+      ({ status }) => status.sources.includes('nomad') && !status.blind.length,
+    );
     await objects.report(host.name, ({ status }) => status.mode === 'enforce');
     expect((await objects.leak(kept, 'Held Forgotten')).status.firstSeen).toBe(leak.status.firstSeen);
 

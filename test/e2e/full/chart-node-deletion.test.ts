@@ -16,7 +16,11 @@ scenario(
     await new Objects(cluster).report(host.name, ({ status }) => status.conditions[0].status === 'True');
 
     const settings = { grace: '2s', interval: '2s' };
-    await helmUpgrade(cluster, { mode: 'enforce', verdictAccount: { enabled: true }, settings }, '--wait');
+    await helmUpgrade(
+      cluster,
+      { mode: 'enforce', controller: { enabled: false }, verdictAccount: { enabled: true }, settings },
+      '--wait',
+    );
     await new Objects(cluster).report(host.name, ({ status }) => status.mode === 'enforce' && !status.blind.length);
     const may = (account: string, ...what: string[]) =>
       cluster

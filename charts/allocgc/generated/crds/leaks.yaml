@@ -55,7 +55,7 @@ spec:
               properties:
                 node:
                   type: string
-                  description: The node whose agent reports it.
+                  description: The node whose agent reports it, or the name of the controller's Lease.
                   x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: cannot be changed
@@ -158,6 +158,9 @@ spec:
                     - owner
                     - resources
                   description: The columns of a table.
+                ledger:
+                  type: string
+                  description: "On the controller's objects only: their share of its ledger, for the next leader."
                 observedGeneration:
                   type: integer
                   description: The generation whose spec the ledger has taken in.

@@ -59,7 +59,7 @@ spec:
               properties:
                 node:
                   type: string
-                  description: The node that the agent runs on.
+                  description: The node that the agent runs on, or the name of the controller's Lease.
                   x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: cannot be changed
@@ -144,6 +144,9 @@ spec:
                     - findings
                     - unlisted
                   description: A blind pass keeps the last counts.
+                ledger:
+                  type: string
+                  description: "On the controller's objects only: their share of its ledger, for the next leader."
                 observedGeneration:
                   type: integer
                   description: The generation whose spec the ledger has taken in.
@@ -177,7 +180,7 @@ spec:
                       - reason
                       - message
                       - lastTransitionTime
-                  description: Ready, which is false while passes are blind.
+                  description: Ready, which is false while passes are blind; and Stale, once the agent is silent.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type

@@ -48,6 +48,9 @@ roleRef: { apiGroup: rbac.authorization.k8s.io, kind: ClusterRole, name: {{ $nam
 subjects:
   - { kind: ServiceAccount, name: {{ $asker }}, namespace: {{ .Release.Namespace | quote }} }
 {{- end }}
+{{- if .Values.controller.enabled }}
+{{- $reporters = append $reporters (dict "kind" "ServiceAccount" "name" (printf "%s-controller" $name) "namespace" .Release.Namespace) }}
+{{- end }}
 {{- with .Values.outsideAgents.namespace }}
 {{- if eq . $.Release.Namespace }}{{ fail "outsideAgents.namespace must be a namespace of its own, not the release's" }}{{ end }}
 {{- $reporters = append $reporters (dict "apiGroup" "rbac.authorization.k8s.io" "kind" "Group" "name" (printf "system:serviceaccounts:%s" .)) }}

@@ -1,0 +1,67 @@
+import { mkdirSync } from 'node:fs';
+import { join, resolve } from 'node:path';
+import { strandedAttachments } from '../../pkg/cluster/kubernetes.ts';
+import type { Term } from '../../pkg/cluster/lease.ts';
+import { nomadRecords } from '../../pkg/cluster/nomad/source.ts';
+import { ghostTasks } from '../../pkg/cluster/swarm.ts';
+import { Engine } from '../../pkg/collector/docker/engine.ts';
+import type { Config } from '../../pkg/config/settings.ts';
+import { systemClock } from '../../pkg/host/clock.ts';
+import { lockHost } from '../../pkg/host/flock.ts';
+import { hostAt } from '../../pkg/host/host.ts';
+import type { KubeClient } from '../../pkg/host/kube-client.ts';
+import { ledgerFile } from '../../pkg/host/ledger-file.ts';
+import { rotating } from '../../pkg/host/token.ts';
+import type { Source } from '../../pkg/model/source.ts';
+import { messageOf } from '../../pkg/model/verdict.ts';
+import type { Machine } from '../../pkg/reconcile/reconciler.ts';
+import { auditLog } from '../../pkg/report/audit-log.ts';
+import { readConnection } from '../../pkg/source/nomad/connection.ts';
+import { httpTransport, send } from '../../pkg/source/nomad/http.ts';
+import { swarmManagers } from '../../pkg/source/swarm/managers.ts';
+
+/** Those that `--source` names, or else each that has an address. With none at all, Nomad at its default address. */
+export function clusterSources(config: Config, cluster?: KubeClient): (term?: Term) => Source[] {
+  const { env } = process;
+  const given = {
+    nomad: env.NOMAD_ADDR ?? env.NOMAD_TOKEN ?? config.nomadTokenFile,
+    swarm: config.swarmManager,
+    kubernetes: cluster,
+  };
+  const found = Object.entries(given).flatMap(([name, address]) => (address ? [name] : []));
+  const names: readonly string[] = config.source ?? (found.length > 0 ? found : ['nomad']);
+  if (names.includes('kubernetes') && !cluster)
+    throw new Error('--source: to ask kubernetes, the controller needs --kubeconfig');
+
+  const nomad = names.includes('nomad') && rotating(() => readConnection(env, config.nomadTokenFile));
+  const others = [
+    ...(names.includes('swarm') ? [ghostTasks(swarmManagers(config.swarmManager, new Engine(hostAt('')), env))] : []),
+    ...(names.includes('kubernetes') && cluster
+      ? [strandedAttachments((path, signal, accept) => cluster.send(path, { signal, accept }))]
+      : []),
+  ];
+  return (term) => {
+    if (!nomad) return others;
+    const remove = (path: string, signal: AbortSignal): ReturnType<typeof send> => send(nomad, 'DELETE', path, signal);
+    return [nomadRecords({ ...httpTransport(nomad), delete: remove }, term), ...others];
+  };
+}
+
+/** Apart from an agent's on the same host. */
+export const controllerStateDir = ({ stateDir }: Config): string => resolve(stateDir, 'controller');
+
+/** The controller without Kubernetes: its ledger is on disk, and its lock lies beside that, so it needs no root. */
+export function controllerOnDisk(config: Config): Omit<Machine, 'sources'> {
+  const directory = controllerStateDir(config);
+  const lock: Machine['lock'] = async () => {
+    try {
+      mkdirSync(directory, { recursive: true, mode: 0o700 });
+    } catch (error) {
+      throw new Error(`--state-dir: ${messageOf(error)}. Give a directory that this user may write to.`, {
+        cause: error,
+      });
+    }
+    return lockHost(hostAt(''), join(directory, 'lock'));
+  };
+  return { clock: systemClock, ledger: ledgerFile(directory), audit: auditLog(directory), lock };
+}

@@ -1,0 +1,61 @@
+import { randomUUID } from 'node:crypto';
+import { hostname } from 'node:os';
+import { type Role, runReplica } from '../../pkg/cluster/controller.ts';
+import { systemClock as clock } from '../../pkg/host/clock.ts';
+import { kindsOf } from '../../pkg/model/source.ts';
+import type { AuditRecord } from '../../pkg/reconcile/audit.ts';
+import { runLoop } from '../../pkg/reconcile/loop.ts';
+import { type Listener, Reconciler } from '../../pkg/reconcile/reconciler.ts';
+import { allOf } from '../../pkg/report/listeners.ts';
+import { changeLog, createLogger } from '../../pkg/report/log.ts';
+import { addControllerMetrics, createMetrics } from '../../pkg/report/metrics.ts';
+import { clusterSources, controllerOnDisk } from './cluster-machine.ts';
+import type { Invocation } from './invocation.ts';
+import { clusterOf, policyOf, reporterOptions, serveRoutes, untilStopped } from './serve.ts';
+
+export async function controller(call: Invocation): Promise<number> {
+  const { config, version } = call;
+  const { mode, interval, leaseName } = config;
+  const log = createLogger(config.logLevel);
+  const client = await clusterOf(config);
+  const sourcesFor = clusterSources(config, client);
+  const sources = sourcesFor().map(({ name }) => name);
+  const onDisk = client ? undefined : controllerOnDisk(config);
+  // A directory that cannot be used should end the start, not fail each pass.
+  (await onDisk?.lock())?.();
+
+  let role: Role = { leads: !client };
+  const metrics = createMetrics({ version, mode, sources, kinds: kindsOf(sourcesFor()) }, clock);
+  addControllerMetrics(metrics.registry, () => ({
+    leads: role.leads,
+    staleNodes: role.leads ? role.silent?.lastCounts : undefined,
+  }));
+  const routes = await serveRoutes(config, leaseName, metrics.registry);
+  const listenerFor = (): Listener => allOf(changeLog(log), metrics.listener, routes.listener);
+  log.info({ version, mode, sources, listen: routes.server.address() }, `started; asking ${sources.join(', ')}`);
+
+  return untilStopped(log, async (stop) => {
+    if (onDisk) {
+      const machine = { ...onDisk, sources: sourcesFor(), hook: call.hook };
+      await runLoop(new Reconciler(machine, policyOf(config), interval, listenerFor()), clock, interval, stop);
+    }
+    if (!client) return;
+    const became = (next: Role): void => {
+      role = next;
+      if (!next.leads) metrics.forget();
+      routes.idle(next.leads ? 'no pass has ended yet' : next.trouble);
+    };
+    // The audit log is part of the pod's log, at a level that no setting hides.
+    const audited = createLogger('info');
+    const audit = (records: readonly AuditRecord[]): Promise<void> =>
+      Promise.resolve(records.forEach((record) => audited.info({ audit: record }, `about to ${record.step}`)));
+    const options = {
+      lease: { name: leaseName, identity: `${hostname()}_${randomUUID()}`, durationMs: config.leaseDuration },
+      reporter: reporterOptions(call, leaseName, sources),
+      policy: policyOf(config),
+      intervalMs: interval,
+      forgetAfterMs: config.forgetAfter,
+    };
+    await runReplica({ client, clock, log, audit, sourcesFor, listenerFor, became }, options, stop);
+  });
+}

@@ -1,0 +1,160 @@
+import type { Logger } from 'pino';
+import type { KubeClient } from '../host/kube-client.ts';
+import { type Clock, pause } from '../model/clock.ts';
+import type { Ledger } from '../model/ledger.ts';
+import type { Source } from '../model/source.ts';
+import { messageOf } from '../model/verdict.ts';
+import type { Policy } from '../plan/types.ts';
+import type { Audit } from '../reconcile/audit.ts';
+import { runLoop } from '../reconcile/loop.ts';
+import { type Listener, type Machine, Reconciler } from '../reconcile/reconciler.ts';
+import { Collection } from '../report/kubernetes/collection.ts';
+import { Reporter, type ReporterOptions } from '../report/kubernetes/reporter.ts';
+import { nodeKey } from '../report/kubernetes/wanted.ts';
+import { allOf } from '../report/listeners.ts';
+import { LABELS, type Leak, type NodeReport } from '../report/objects.ts';
+import { openLeaks } from '../report/summary.ts';
+import { Election, type LeaseOptions, type Term } from './lease.ts';
+import { SilentAgents } from './silent-agents.ts';
+import { ledgerInMemory, ledgerOf, shareOfLeak, shareOfReport } from './stored-ledger.ts';
+
+const RETRY_MS = 2000;
+/** A new leader loses the part of a wait since the last look, so suspects are looked at this often within their grace. */
+const LOOKS_IN_GRACE = 6;
+
+/** What a replica is at present. A standby may have a `trouble` that keeps it from ever leading. */
+export type Role =
+  { readonly leads: true; readonly silent?: SilentAgents } | { readonly leads: false; readonly trouble?: string };
+
+export interface ControllerParts {
+  readonly client: KubeClient;
+  readonly clock: Clock;
+  readonly log: Pick<Logger, 'info' | 'warn'>;
+  readonly audit: Audit;
+  /** The sources of one term. They write to a scheduler only while it lasts. */
+  readonly sourcesFor: (term: Term) => readonly Source[];
+  readonly listenerFor: (term: Term) => Listener;
+  readonly became: (role: Role) => void;
+}
+
+export interface ControllerOptions {
+  readonly lease: LeaseOptions;
+  readonly reporter: ReporterOptions;
+  readonly policy: Policy;
+  readonly intervalMs: number;
+  readonly forgetAfterMs: number;
+}
+
+/** One replica: stands by, leads for a term, and stands by again, until `stop`. */
+export async function runReplica(parts: ControllerParts, options: ControllerOptions, stop: AbortSignal): Promise<void> {
+  const { client, clock, log, became } = parts;
+  const election = new Election(client, options.lease, clock);
+  let leading = false;
+  let trouble: string | undefined;
+  const note = (error?: unknown): void => {
+    const now = error === undefined ? undefined : messageOf(error);
+    if (now !== undefined && trouble === undefined) log.warn(now);
+    trouble = now;
+    if (!leading) became({ leads: false, trouble });
+  };
+
+  for (let term = await election.win(note, stop); term; term = await election.win(note, stop)) {
+    leading = true;
+    log.info('this replica is the leader');
+    await lead(parts, options, term);
+    leading = false;
+    became({ leads: false, trouble });
+    log.info('this replica is a standby');
+  }
+  await election.resign();
+}
+
+/** The agent's own loop, on a ledger that the last leader left in the objects. Returns when the term ends. */
+async function lead(parts: ControllerParts, options: ControllerOptions, term: Term): Promise<void> {
+  const { clock, log } = parts;
+  const { policy, intervalMs } = options;
+  const client = fenced(parts.client, term);
+  const listener = parts.listenerFor(term);
+  const silent = new SilentAgents(client, clock, options.forgetAfterMs);
+  parts.became({ leads: true, silent });
+  const inherited = await inherit(client, options.reporter.node, clock, listener, term);
+  if (!inherited) return;
+
+  const shares = {
+    ofLeak: (ledger: Ledger, leak: Leak) => shareOfLeak(ledger, leak, policy.graceMs),
+    ofReport: shareOfReport,
+  };
+  const reporter = new Reporter(client, { ...options.reporter, shares }, clock, log);
+  const machine: Machine = {
+    sources: parts.sourcesFor(term),
+    clock,
+    ledger: ledgerInMemory(inherited),
+    lock: () => new Promise((resolve) => (term.check(), resolve(() => undefined))),
+    audit: async (records) => (term.check(), parts.audit(records)),
+    says: reporter.says,
+  };
+  const lookAgain: Listener = {
+    looked(look) {
+      const waits = openLeaks(look).some(({ status }) => status.phase === 'Suspected');
+      if (waits) reconciler.alarm.ringWithin(Math.max(1000, policy.graceMs / LOOKS_IN_GRACE));
+    },
+  };
+  const listeners = during(term, allOf(listener, reporter.listener, lookAgain));
+  const reconciler = new Reconciler(machine, policy, intervalMs, listeners);
+
+  void watchAgents(silent, parts, intervalMs, term);
+  void reporter.start(reconciler.alarm, term.signal).then(() => runLoop(reconciler, clock, intervalMs, term.signal));
+  if (!term.signal.aborted) await new Promise((ended) => term.signal.addEventListener('abort', ended, { once: true }));
+}
+
+/** Without the last leader's holds, nothing may be done. Undefined when the term ends first. */
+async function inherit(
+  client: KubeClient,
+  node: string,
+  clock: Clock,
+  listener: Listener,
+  term: Term,
+): Promise<Ledger | undefined> {
+  const selector = { labelSelector: `${LABELS.node}=${nodeKey(node)}` };
+  const leaks = new Collection<Leak>(client, 'leaks', selector);
+  const reports = new Collection<NodeReport>(client, 'nodereports', selector);
+  while (!term.signal.aborted) {
+    try {
+      await Promise.all([leaks.list(), reports.list()]);
+      const shares = [...leaks.objects.values()].flatMap(({ status }) => status?.ledger ?? []);
+      return ledgerOf(reports.objects.get(nodeKey(node))?.status?.ledger, shares);
+    } catch (error) {
+      during(term, listener).passed?.(error as Error, 0);
+      await pause(clock, RETRY_MS);
+    }
+  }
+  return undefined;
+}
+
+async function watchAgents(
+  silent: SilentAgents,
+  { clock, log }: ControllerParts,
+  intervalMs: number,
+  term: Term,
+): Promise<void> {
+  silent.watch(term.signal);
+  let failing = false;
+  while (!term.signal.aborted) {
+    const error = await silent.check().catch(messageOf);
+    if (error && !failing && !term.signal.aborted) log.warn(`silent agents are not being marked: ${error}`);
+    failing = Boolean(error);
+    await pause(clock, intervalMs);
+  }
+}
+
+const fenced = (client: KubeClient, term: Term): KubeClient => ({
+  ...client,
+  send: async (path, request) => (term.check(), client.send(path, { ...request, signal: term.signal })),
+});
+
+/** A pass may outlast its term, and what it then has to say is no longer so. */
+const during = ({ signal }: Term, listener: Listener): Listener => ({
+  looked: (look) => void (signal.aborted || listener.looked?.(look)),
+  removed: (resource, succeeded) => listener.removed?.(resource, succeeded),
+  passed: (result, durationMs) => void (signal.aborted || listener.passed?.(result, durationMs)),
+});

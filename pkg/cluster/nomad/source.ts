@@ -1,0 +1,186 @@
+import pLimit from 'p-limit';
+import { z } from 'zod';
+import { groupBy } from '../../model/group.ts';
+import { type Holding, isUuid } from '../../model/owner.ts';
+import type { Inquiry, Judged, Judgement, Source } from '../../model/source.ts';
+import { memoReader } from '../../source/memos.ts';
+import { type Answer, NomadApi } from '../../source/nomad/api.ts';
+import { list, type NodeRecord } from '../../source/nomad/schema.ts';
+import { LOOKUPS_AT_ONCE } from '../../source/replies.ts';
+import { keep, unknown } from '../../source/verdicts.ts';
+import type { Term } from '../lease.ts';
+import { claimCollector, type Registration, type Servers, serviceCollector, type VolumeClaim } from './records.ts';
+import { readableMemos, recallMemo, updateMemo, verdictOnClaim, verdictOnServices } from './verdict.ts';
+
+const NOMAD = 'nomad';
+/** For so long after the servers lost state, clients may register allocations that were lost with it. */
+const AFTERMATH_MS = 24 * 3600_000;
+
+/** An allocation with its registrations; or one claim, as `<allocation>/<volume>`, so that it is approved on its own. */
+interface RecordHolding extends Holding {
+  readonly resources: readonly (Registration | VolumeClaim)[];
+}
+
+const stubs = list(
+  z.object({
+    ID: z.string(),
+    Name: z.string(),
+    NodeID: z.string(),
+    DesiredStatus: z.string(),
+    ClientStatus: z.string(),
+    ModifyIndex: z.number(),
+  }),
+);
+type Stub = z.infer<typeof stubs>[number];
+
+const history = z.object({ version: z.literal(1), index: z.number(), rewoundAt: z.number().optional() });
+const { recall: recallHistory } = memoReader(history, { version: 1, index: 0 });
+
+const isClaim = (id: string): boolean => id.includes('/');
+const allocationOf = (id: string): string => id.split('/')[0] ?? '';
+
+/** What Nomad's servers keep for allocations that are gone. With a `term`, nothing is written once that has ended. */
+export function nomadRecords(access: Servers, term?: Term): Source<RecordHolding> {
+  const servers: Servers = {
+    ...access,
+    delete(path, signal) {
+      term?.check();
+      return access.delete(path, term ? AbortSignal.any([signal, term.signal]) : signal);
+    },
+  };
+  const collectors = { services: serviceCollector(servers), claims: claimCollector(servers) };
+  return {
+    name: NOMAD,
+    needs: Object.values(collectors),
+    isId: (text) => isUuid(allocationOf(text)),
+    attribute(host, memos) {
+      const all = [...host.of(collectors.services), ...host.of(collectors.claims)];
+      const held = groupBy(all, (one) =>
+        isUuid(one.allocation) ? [one.kind === 'service' ? one.allocation : one.id] : [],
+      );
+      const known = readableMemos(memos);
+      for (const [id, { suspect }] of known) if (suspect && !held.has(id)) held.set(id, []);
+      return [...held].map(([id, resources]) => {
+        const { name, namespace } = known.get(id) ?? {};
+        return {
+          owner: { source: NOMAD, id, name, namespace: resources[0]?.namespace ?? namespace },
+          resources,
+          occupants: [],
+        };
+      });
+    },
+    judge: (holdings, inquiry) => judge(new NomadApi(servers, inquiry.signal), holdings, inquiry, collectors),
+  };
+}
+
+async function judge(
+  api: NomadApi,
+  holdings: readonly RecordHolding[],
+  { memos, history: recalled }: Inquiry,
+  collectors: { services: ReturnType<typeof serviceCollector>; claims: ReturnType<typeof claimCollector> },
+): Promise<Judgement> {
+  const [region, { running, index, serverTimeMs }] = await Promise.all([api.region(), runningAllocations(api)]);
+  const before = recallHistory(recalled);
+  const rewoundAt = index < before.index ? serverTimeMs : before.rewoundAt;
+  const inAftermath = rewoundAt !== undefined && !(serverTimeMs - rewoundAt > AFTERMATH_MS);
+  const limit = pLimit(LOOKUPS_AT_ONCE);
+  const answers = once((id): Promise<Answer> => limit(() => api.allocation(id)));
+  const nodes = once((id): Promise<NodeRecord | undefined> => limit(() => api.node(id)));
+  const readable = {
+    services: once((namespace) => collectors.services.requireReadable(namespace, api)),
+    claims: once((namespace) => collectors.claims.requireReadable(namespace, api)),
+  };
+
+  const hear = async (holding: RecordHolding): Promise<Judged[]> => {
+    const { owner, resources } = holding;
+    const { id, namespace } = owner;
+    if (resources.length === 0) return readable[isClaim(id) ? 'claims' : 'services'](namespace ?? '').then(() => []);
+
+    const registrations = resources.filter((one): one is Registration => one.kind === 'service');
+    const known = { ...recallMemo(memos.get(id)), namespace };
+    const stub = running.get(allocationOf(id));
+    // Safety rule 1: the list may acquit, but only the allocation's own lookup condemns.
+    const answer = stub ? undefined : await answers(allocationOf(id));
+    const nodeId = stub?.NodeID ?? answer?.record?.NodeID ?? registrations[0]?.node ?? known.node;
+    const placed = isClaim(id) ? resources.map((one) => onNode(one as VolumeClaim, nodeId)) : resources;
+    if (!answer) {
+      const memo = {
+        ...known,
+        name: stub?.Name,
+        node: nodeId,
+        seenAt: Math.max(known.seenAt ?? 0, stub?.ModifyIndex ?? 0),
+        suspect: undefined,
+      };
+      const verdict = keep({ reason: 'Wanted', message: 'the server wants it' });
+      return [
+        {
+          owner: { ...owner, name: stub?.Name },
+          resources: placed,
+          occupants: [],
+          verdict,
+          memo,
+          remote: isClaim(id) ? undefined : { node: nodeId },
+        },
+      ];
+    }
+
+    const node = nodeId === undefined ? undefined : await nodes(nodeId);
+    // A registration that is newer than the last change to any allocation comes from a client that runs a lost one.
+    const newest = Math.max(known.seenAt ?? 0, ...registrations.map(({ modifyIndex }) => modifyIndex));
+    const memo = updateMemo({ ...known, node: nodeId }, answer, node, inAftermath ? Infinity : newest);
+    const verdict = (isClaim(id) ? verdictOnClaim : verdictOnServices)({ answer, memo, node });
+    return [
+      {
+        owner: { ...owner, name: memo.name ?? registrations[0]?.job },
+        resources: placed,
+        occupants: [],
+        verdict,
+        memo: { ...memo, suspect: verdict.is === 'unwanted' || verdict.findings.length > 0 || undefined },
+        remote: isClaim(id) ? undefined : { node: node?.ID },
+      },
+    ];
+  };
+
+  const judged = holdings.map((holding) =>
+    hear(holding).catch((error: unknown) => [{ ...holding, verdict: unknown(error) }]),
+  );
+  return {
+    judged: (await Promise.all(judged)).flat(),
+    claims: [],
+    history: { version: 1, index, rewoundAt: inAftermath ? rewoundAt : undefined },
+    cluster: { id: `region ${region}`, knowsNode: true },
+  };
+}
+
+/** Safety rule 3: a detach takes the volume from the whole node, so any other claim from there is a veto. */
+function onNode(claim: VolumeClaim, node: string | undefined): VolumeClaim {
+  const uses = [`volume ${claim.namespace}/${claim.volume} on node ${node ?? 'unknown'}`];
+  return { ...claim, node, uses, vetoedBy: uses };
+}
+
+/** The allocations that are plainly wanted, page by page, and the index of the last change to any allocation. */
+async function runningAllocations(
+  api: NomadApi,
+): Promise<{ running: Map<string, Stub>; index: number; serverTimeMs: number }> {
+  const running = new Map<string, Stub>();
+  for (let next = ''; ;) {
+    const path = `/v1/allocations?namespace=*&task_states=false&per_page=5000&next_token=${encodeURIComponent(next)}`;
+    const page = await api.read(stubs, path, 'the allocations', 'read-job');
+    for (const stub of page.value) {
+      if (stub.DesiredStatus === 'run' && !['complete', 'failed'].includes(stub.ClientStatus))
+        running.set(stub.ID, stub);
+    }
+    if (!page.next) return { running, ...page };
+    next = page.next;
+  }
+}
+
+/** Asks each question once in a look. */
+function once<T>(ask: (key: string) => Promise<T>): (key: string) => Promise<T> {
+  const asked = new Map<string, Promise<T>>();
+  return (key) => {
+    const answer = asked.get(key) ?? ask(key);
+    asked.set(key, answer);
+    return answer;
+  };
+}

@@ -1,0 +1,131 @@
+import { z } from 'zod';
+import { type Cause, FORGOTTEN, type Keep, type Unwanted } from '../../model/verdict.ts';
+import { memoReader } from '../../source/memos.ts';
+import type { Answer } from '../../source/nomad/api.ts';
+import { hasEnded, isGivenUp, isWanted } from '../../source/nomad/record.ts';
+import type { Allocation, NodeRecord } from '../../source/nomad/schema.ts';
+import { keep, keepAndTell } from '../../source/verdicts.ts';
+
+const memo = z.object({
+  version: z.literal(1),
+  name: z.string().optional(),
+  namespace: z.string().optional(),
+  node: z.string().optional(),
+  /** The index of its last record. */
+  seenAt: z.number().optional(),
+  nodeDeleted: z.boolean().optional(),
+  onlyCopy: z.boolean().optional(),
+  /** Its absence was answered by servers that had lost state. The index catching up does not end this. */
+  rewound: z.boolean().optional(),
+  /** It was unwanted, so it stays in the ledger until its namespace is seen to be without it. */
+  suspect: z.boolean().optional(),
+});
+
+/** What the ledger keeps about an allocation that has registrations or a claim. */
+export type Memo = z.infer<typeof memo>;
+export const { recall: recallMemo, readable: readableMemos } = memoReader<Memo>(memo, { version: 1 });
+
+export interface Facts {
+  readonly answer: Answer;
+  /** Already updated with the answer. */
+  readonly memo: Memo;
+  /** Its node. Undefined: the server knows no such node. */
+  readonly node: NodeRecord | undefined;
+}
+
+/** A failed restore marks every task dead, and no event says that they exited. They may be serving still. */
+function mayStillRun({ TaskStates }: Allocation): boolean {
+  return Object.values(TaskStates ?? {}).some(({ StartedAt, Events }) => {
+    const last = Events?.findLast(({ Type }) => Type === 'Started' || Type === 'Terminated');
+    return last ? last.Type === 'Started' : Date.parse(StartedAt ?? '') > 0;
+  });
+}
+
+/** @param lostUpTo its absence is doubted when it is answered from below this index */
+export function updateMemo(before: Memo, answer: Answer, node: NodeRecord | undefined, lostUpTo: number): Memo {
+  const { record } = answer;
+  if (!record) return { ...before, rewound: before.rewound ?? (answer.index < lostUpTo || undefined) };
+  const onlyCopy =
+    record.ClientStatus === 'failed' && record.DesiredStatus === 'run' && !record.NextAllocation && mayStillRun(record);
+  // An older record may be a deposed leader's. It may add a reason to hold, and takes none away.
+  if (record.ModifyIndex < (before.seenAt ?? 0))
+    return { ...before, onlyCopy: before.onlyCopy ?? (onlyCopy || undefined) };
+  return {
+    ...before,
+    name: record.Name,
+    seenAt: record.ModifyIndex,
+    nodeDeleted: (!node && isGivenUp(record)) || undefined,
+    onlyCopy: onlyCopy || undefined,
+    rewound: record.ModifyIndex > (before.seenAt ?? 0) ? undefined : before.rewound,
+  };
+}
+
+function serversWord({ answer: { record }, memo: { nodeDeleted }, node }: Facts): Cause {
+  const deleted = { reason: 'NodeDeleted', message: 'its node was deleted' };
+  if (!record)
+    return nodeDeleted && !node ? deleted : { reason: FORGOTTEN, message: 'the server knows no such allocation' };
+  if (isWanted(record)) return { reason: 'Wanted', message: `the server wants it, and it is ${record.ClientStatus}` };
+  if (!node && isGivenUp(record)) return deleted;
+  if (hasEnded(record))
+    return { reason: 'Terminated', message: `the allocation is ${record.ClientStatus}, and all its tasks have ended` };
+  if (record.ClientStatus === 'lost' || node?.Status === 'down') {
+    return { reason: 'Lost', message: 'the server gave it up with its node' };
+  }
+  return { reason: 'Stopping', message: 'it was given up, and a task has yet to end' };
+}
+
+const isKept = ({ reason }: Cause): boolean => reason === 'Wanted' || reason === 'Stopping';
+
+/** A deleted registration never comes back, so a node that may return keeps its own. */
+export function verdictOnServices(facts: Facts): Keep | Unwanted {
+  const said = serversWord(facts);
+  const { node, memo: known } = facts;
+  if (isKept(said)) return keep(said);
+  if (node && node.Status !== 'ready') {
+    return keepAndTell('NodeNotReady', `${said.message}, but its node is only ${node.Status}, and may return`);
+  }
+  const onlyCopy = { reason: 'OnlyCopy', message: 'its tasks may still serve, and nothing has replaced them' };
+  return unwanted(
+    `${said.message}, and it is still registered`,
+    said,
+    facts,
+    known.onlyCopy && node ? onlyCopy : undefined,
+  );
+}
+
+/** On a live node, the client and the server settle a claim between them. */
+export function verdictOnClaim(facts: Facts): Keep | Unwanted {
+  const said = serversWord(facts);
+  const { node, memo: known } = facts;
+  if (isKept(said)) return keep(said);
+  if (known.node === undefined) {
+    return keepAndTell('Unproven', `${said.message}, nor its node; \`nomad volume detach\` takes that node's ID`);
+  }
+  if (node && node.Status !== 'down')
+    return keep({ reason: 'Stopping', message: 'its node is there to release the claim' });
+  return unwanted(`${said.message}, and it still claims the volume; that machine may still be writing`, said, facts);
+}
+
+function unwanted(message: string, { reason }: Cause, { answer, memo: known, node }: Facts, hold?: Cause): Unwanted {
+  const { record } = answer;
+  const rewound = {
+    reason: 'IndexRewound',
+    message: 'it may still run: the servers have lost state that they once had',
+  };
+  return {
+    is: 'unwanted',
+    reason,
+    message,
+    noun: 'allocation',
+    evidence: [
+      record
+        ? `its record at index ${record.ModifyIndex}: desired ${record.DesiredStatus}, client ${record.ClientStatus}`
+        : `its own lookup answered 404 at index ${answer.index}`,
+      `its node ${known.node ?? ''} is ${node?.Status ?? 'unknown to the server'}`,
+    ],
+    final: reason === 'Terminated',
+    spare: [],
+    held: known.rewound ? rewound : hold,
+    basis: reason,
+  };
+}

@@ -1,0 +1,29 @@
+import type { Reader } from '../model/collector.ts';
+import type { Holding } from '../model/owner.ts';
+import type { Source } from '../model/source.ts';
+import type { Cause } from '../model/verdict.ts';
+import { keepAndTell } from '../source/verdicts.ts';
+
+export interface Findings {
+  readonly cluster: string;
+  readonly found: readonly (Holding & { readonly finding: Cause })[];
+}
+
+/** A source of records that are reported and never removed. It has no collector, so nothing can remove them. */
+export function reportingSource(name: string, what: string, find: (signal: AbortSignal) => Promise<Findings>): Source {
+  const reader: Reader<Findings> = { name: what, list: async ({ signal }) => [await find(signal)] };
+  return {
+    name,
+    needs: [reader],
+    isId: () => false,
+    attribute: (host) => host.of(reader).flatMap(({ found }) => found),
+    judge(_, { host }) {
+      const [{ cluster, found } = { cluster: '', found: [] }] = host.of(reader);
+      const judged = found.map(({ finding, ...holding }) => ({
+        ...holding,
+        verdict: keepAndTell(finding.reason, finding.message),
+      }));
+      return Promise.resolve({ judged, claims: [], cluster: { id: cluster, knowsNode: true } });
+    },
+  };
+}

@@ -1,0 +1,69 @@
+// In a cluster the controller has no disk. Each of its objects carries its share of the ledger, in the ledger's format.
+import { EMPTY_LEDGER, type Entry, type Ledger } from '../model/ledger.ts';
+import { ownerKey } from '../model/owner.ts';
+import { decodeLedger, encodeLedger } from '../reconcile/ledger-format.ts';
+import type { LedgerFile } from '../reconcile/ledger-store.ts';
+import type { Leak } from '../report/objects.ts';
+
+/** Past these, an object would grow too large. The brake trips long before, and each leak stores that it did. */
+const MOST = { turns: 500, holds: 1000 };
+const WHERE = "the controller's objects";
+
+/** Ledger time begins anew with each leader, so a share holds no time but the wait, and that only up to the grace. */
+export function shareOfLeak(ledger: Ledger, { metadata: { name }, spec, status }: Leak, graceMs: number): string {
+  const key = ownerKey(spec.owner);
+  const [entry, heard] = [ledger.owners[key], ledger.heard?.[name]];
+  const share = { ...EMPTY_LEDGER, heard: heard && { [name]: heard } };
+  if (status.phase === 'Collected' || !entry) {
+    const collected = ledger.collected.filter(({ owner }) => ownerKey(owner) === key).map((one) => ({ ...one, at: 0 }));
+    return encodeLedger({ ...share, collected });
+  }
+  const { wait } = entry;
+  const timeless = wait && {
+    ...wait,
+    seenMs: Math.min(wait.seenMs, graceMs),
+    progress: wait.progress && { startedAt: 0, signalled: [], removed: wait.progress.removed },
+  };
+  return encodeLedger({ ...share, owners: { [key]: { ...entry, wait: timeless } } });
+}
+
+/** What concerns no one leak; and the holds once more, since they must outlast their objects. */
+export function shareOfReport(ledger: Ledger): string {
+  const held = Object.entries(ledger.owners).filter(([, { hold }]) => hold);
+  const holds = held
+    .slice(0, MOST.holds)
+    .map(([key, { owner, memo }]): [string, Entry] => [key, { owner, memo, hold: true, statuses: [] }]);
+  return encodeLedger({
+    ...ledger,
+    timeMs: 0,
+    tickedAt: 0,
+    owners: Object.fromEntries(holds),
+    heard: Object.fromEntries(Object.entries(ledger.heard ?? {}).filter(([, { owner }]) => owner === undefined)),
+    forgotten: ledger.forgotten.slice(-MOST.turns).map((turn) => ({ ...turn, at: 0 })),
+    collected: [],
+  });
+}
+
+/** Puts the shares together. One that cannot be read may have had a hold in it, as a damaged file may. */
+export function ledgerOf(report: string | undefined, leaks: readonly string[]): Ledger {
+  const [base, ...shares] = [report ?? encodeLedger(EMPTY_LEDGER), ...leaks].map(decodeLedger);
+  const all = [base, ...shares].flatMap((share) => share ?? []);
+  return {
+    ...(base ?? EMPTY_LEDGER),
+    ...(all.length <= leaks.length && { damaged: WHERE }),
+    owners: Object.fromEntries(all.flatMap(({ owners }) => Object.entries(owners))),
+    heard: Object.fromEntries(all.flatMap(({ heard }) => Object.entries(heard ?? {}))),
+    collected: all.flatMap(({ collected }) => collected),
+  };
+}
+
+/** The ledger of one term. The reporter makes it last, a moment later; a wait can only come out longer for that. */
+export function ledgerInMemory(first: Ledger): LedgerFile {
+  let text = encodeLedger(first);
+  return {
+    path: WHERE,
+    read: () => Promise.resolve(text),
+    write: (next) => Promise.resolve(void (text = next)),
+    setAside: () => Promise.resolve(WHERE),
+  };
+}

@@ -1,0 +1,150 @@
+import type { Reply } from '../../../pkg/host/http.ts';
+import { DEFAULT_KINDS } from '../../../pkg/model/resource.ts';
+import type { Listener, Look } from '../../../pkg/reconcile/reconciler.ts';
+import { ApiServer } from '../api-server.ts';
+import { seeded, Time } from '../time.ts';
+import type { Settings } from '../world.ts';
+import { CONTROLLER, LEASE_MS, Replica } from './replica.ts';
+import { type Allocation, ClusterServers } from './servers.ts';
+
+/** A change that comes this soon before a deletion may have come after the last question. */
+const BLIND_SPOT_MS = 200;
+
+/** Two controllers, an API server and Nomad's servers; and the oracle, which judges every write by the model's truth. */
+export class Cluster {
+  readonly time = new Time();
+  readonly api = new ApiServer();
+  readonly servers = new ClusterServers(this.time);
+  readonly settings: Settings;
+  readonly random: () => number;
+  readonly replicas: Replica[] = [];
+  readonly violations: string[] = [];
+  readonly reached = new Set<string>();
+  /** When each registration or claim was deleted. */
+  readonly deletions: { allocation: Allocation; what: string; at: number }[] = [];
+  /** Allocations that serve, although the servers have lost them or call them failed. */
+  readonly serving = new Set<Allocation>();
+  readonly approved = new Set<string>();
+  readonly held = new Set<string>();
+  /** The servers have just forgotten most of what runs. */
+  vanished: Allocation[] = [];
+  lastLook?: Look;
+  #changedAt = -Infinity;
+  readonly #unwantedSince = new Map<Allocation, number>();
+  #serial = 0;
+
+  constructor(seed = 1, settings: Partial<Settings> = {}) {
+    this.random = seeded(seed);
+    this.settings = {
+      mode: 'enforce',
+      graceMs: 60_000,
+      intervalMs: 30_000,
+      collect: new Set(DEFAULT_KINDS),
+      ...settings,
+    };
+  }
+
+  readonly listener: Listener = {
+    looked: (look) => {
+      this.lastLook = look;
+      for (const { judged } of look.surveys)
+        for (const { verdict } of judged)
+          this.reached.add(`verdict: ${verdict.is === 'unknown' ? 'Unknown' : verdict.reason}`);
+      for (const { statuses } of Object.values(look.ledger.owners)) {
+        for (const { phase, because } of statuses) if (phase === 'Held') this.reached.add(`held: ${because}`);
+      }
+    },
+  };
+
+  start(slot: number): void {
+    this.replicas[slot] = new Replica(this, `replica-${++this.#serial}`);
+  }
+
+  get leader(): Replica | undefined {
+    return this.replicas.find(({ identity }) => identity === this.#holder);
+  }
+
+  get #holder(): string | undefined {
+    return this.api.objects.get(`leases/${CONTROLLER}`)?.spec.holderIdentity;
+  }
+
+  place(more: Partial<Allocation> = {}): Allocation {
+    const id = `${String(++this.#serial).padStart(8, '0')}-aaaa-aaaa-aaaa-aaaaaaaaaaaa`;
+    const allocation: Allocation = { id, node: 'a', namespace: 'default', claims: false, ...more };
+    this.servers.update(allocation, {});
+    this.servers.register(allocation);
+    if (allocation.claims) this.servers.state.claimed.add(allocation);
+    return allocation;
+  }
+
+  /** Every change to the servers' state goes through here, so that the oracle knows since when each thing is so. */
+  change(make: () => void): void {
+    make();
+    this.#changedAt = this.time.now;
+    const { registered, claimed } = this.servers.state;
+    for (const allocation of [...registered.keys(), ...claimed]) {
+      if (!this.isWanted(allocation) && !this.#unwantedSince.has(allocation))
+        this.#unwantedSince.set(allocation, this.time.now);
+    }
+  }
+
+  isWanted(allocation: Allocation): boolean {
+    const placement = this.servers.state.placements.get(allocation);
+    return placement?.desired === 'run' && !['complete', 'failed'].includes(placement.status);
+  }
+
+  stateOf(id: string): string | undefined {
+    const status = this.lastLook?.ledger.owners[`nomad/${id}`]?.statuses[0];
+    return status && `${status.phase} ${status.reason} ${status.because}`;
+  }
+
+  fail(what: string): void {
+    this.violations.push(`at ${this.time.now} ms: ${what}`);
+  }
+
+  writing(replica: Replica, path: string): void {
+    if (this.#holder !== replica.identity) this.fail(`${replica.identity} wrote ${path} without the Lease`);
+  }
+
+  delete(replica: Replica, path: string): Reply {
+    const { state } = this.servers;
+    this.writing(replica, path);
+    const { searchParams } = new URL(path, 'http://nomad');
+    const node = searchParams.get('node');
+    const what = node ? 'claim' : 'registration';
+    const targets = node
+      ? [...state.claimed].filter((one) => one.node === node && one.namespace === searchParams.get('namespace'))
+      : [...state.registered.keys()].filter(({ id }) => path.includes(id));
+    for (const allocation of targets) {
+      const protection = this.#protection(replica, allocation, what, targets);
+      if (protection) this.fail(`deleted the ${what} of ${allocation.id}, which ${protection}`);
+      (node ? state.claimed : state.registered).delete(allocation);
+      this.deletions.push({ allocation, what, at: this.time.now });
+      this.reached.add(`step: ${what}`);
+    }
+    const found = node !== null || targets.length > 0;
+    return { status: found ? 200 : 500, headers: {}, body: found ? '' : 'service registration not found' };
+  }
+
+  #protection(replica: Replica, allocation: Allocation, what: string, together: Allocation[]): string | undefined {
+    const { time, settings } = this;
+    const status = this.servers.state.nodes.get(allocation.node);
+    const ownerOf = ({ id }: Allocation) => (what === 'claim' ? `${id}/data` : id);
+    const askedAt = replica.lookedUp.get(allocation.id) ?? -Infinity;
+    // A freeze too short to end a term can fall between the last question and the deletion.
+    if (this.#changedAt >= askedAt - BLIND_SPOT_MS && time.now - askedAt < LEASE_MS) return undefined;
+    if (this.isWanted(allocation)) return 'is wanted';
+    if (what === 'claim' ? status && status !== 'down' : status && status !== 'ready')
+      return `is on a node that is ${status}`;
+    if (time.now - askedAt > LEASE_MS) return 'was not looked up just before';
+    if (!together.some((one) => replica.audited.has(ownerOf(one)))) return 'is not in the audit log';
+    if (this.held.has(ownerOf(allocation))) return 'is held by an operator';
+    if (this.approved.has(ownerOf(allocation))) return undefined;
+    if (what === 'claim' && !settings.collect.has('csi-claim')) return 'nobody asked for';
+    if (what !== 'claim' && status && this.serving.has(allocation)) return 'still serves';
+    if (what !== 'claim' && this.vanished.includes(allocation)) return 'is part of a mass disappearance';
+    return time.now - (this.#unwantedSince.get(allocation) ?? time.now) < settings.graceMs
+      ? 'is within its grace'
+      : undefined;
+  }
+}

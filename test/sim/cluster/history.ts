@@ -1,0 +1,292 @@
+import fc from 'fast-check';
+import { DEFAULT_KINDS } from '../../../pkg/model/resource.ts';
+import type { Simulation } from '../simulate.ts';
+import { Cluster } from './cluster.ts';
+import type { Replica } from './replica.ts';
+import { type Allocation, NODES, type State } from './servers.ts';
+
+const TIMING = { graceMs: 20_000, intervalMs: 15_000 };
+const SETTLE_MS = 10 * 60_000;
+
+interface Event {
+  kind: string;
+  afterMs: number;
+  pick: number;
+  ms: number;
+  flag: boolean;
+}
+
+interface Stage {
+  cluster: Cluster;
+  backup: State;
+  /** When the last fault ends. */
+  calmAt: number;
+}
+
+/** Returns false when it does not apply. */
+type Play = (stage: Stage, event: Event) => unknown;
+
+const among = <T>([...items]: Iterable<T>, { pick }: Event): T | undefined => items[pick % items.length];
+const wanted = (cluster: Cluster) =>
+  [...cluster.servers.state.placements.keys()].filter((one) => cluster.isWanted(one));
+
+const onWanted =
+  (play: (cluster: Cluster, allocation: Allocation, event: Event) => void): Play =>
+  ({ cluster }, event) => {
+    const allocation = among(wanted(cluster), event);
+    return allocation ? play(cluster, allocation, event) : false;
+  };
+
+function giveUp(cluster: Cluster, node: string, status: 'lost' | 'unknown'): void {
+  for (const one of wanted(cluster).filter((allocation) => allocation.node === node)) {
+    cluster.servers.update(one, { status, desired: status === 'lost' ? 'stop' : 'run' });
+  }
+}
+
+function lasting(stage: Stage, ms: number, begin: () => () => void): void {
+  stage.calmAt = Math.max(stage.calmAt, stage.cluster.time.now + ms);
+  stage.cluster.time.after(ms, begin());
+}
+
+/** Whether a leader has had time to see the servers as they are, and to store that. */
+const hasSeenAll = ({ cluster, calmAt }: Stage) => cluster.time.now - calmAt > 50_000;
+
+/** Mostly strikes the leader; now, or at its next lookup or audit record. */
+const onReplica =
+  (strike: (stage: Stage, replica: Replica, event: Event) => void): Play =>
+  (stage, event) => {
+    const { leader, replicas } = stage.cluster;
+    const replica = (event.pick % 5 > 0 && leader) || among(replicas, event)!;
+    if (event.flag) strike(stage, replica, event);
+    else replica.trap = { at: event.pick % 2 ? 'audit' : 'lookup', strike: () => strike(stage, replica, event) };
+  };
+
+function restart(stage: Stage, replica: Replica, ms: number): void {
+  const { replicas } = stage.cluster;
+  lasting(stage, ms, () => () => replicas.includes(replica) && stage.cluster.start(replicas.indexOf(replica)));
+}
+
+const partition = (server: 'api' | 'nomad') =>
+  onReplica((stage, { cutOff }, { ms }) => lasting(stage, ms, () => (cutOff[server]++, () => cutOff[server]--)));
+
+const distort =
+  (name: 'noLeader' | 'filtered' | 'follower'): Play =>
+  (stage, { ms }) => {
+    const { distortions } = stage.cluster.servers;
+    lasting(stage, ms, () => (distortions[name]++, () => distortions[name]--));
+  };
+
+const onObject =
+  (play: (cluster: Cluster, leak: ReturnType<Cluster['api']['all']>[number]) => void): Play =>
+  ({ cluster }, event) => {
+    const leak = among(cluster.api.all('leaks'), event);
+    return leak ? play(cluster, leak) : false;
+  };
+
+const HAPPENINGS: Record<string, [number, Play]> = {
+  start: [2, ({ cluster }, event) => place(cluster, event.pick)],
+  'exit that leaves its registration': [
+    6,
+    onWanted(({ servers }, one, { flag }) =>
+      servers.update(one, { status: flag ? 'failed' : 'complete', exited: true }),
+    ),
+  ],
+  'failed restore': [
+    1,
+    onWanted(({ servers, serving }, one) => (servers.update(one, { status: 'failed' }), serving.add(one))),
+  ],
+  'server GC': [
+    3,
+    (stage) => {
+      const { cluster } = stage;
+      for (const one of cluster.servers.state.placements.keys()) {
+        if (cluster.isWanted(one)) continue;
+        cluster.servers.update(one, undefined);
+        // Nobody can know what no leader has seen.
+        if (!cluster.stateOf(one.id)?.includes('OnlyCopy') || !hasSeenAll(stage)) cluster.serving.delete(one);
+      }
+    },
+  ],
+  'node down': [
+    3,
+    (stage, event) => {
+      const { cluster } = stage;
+      const node = among(cluster.servers.state.nodes.keys(), event);
+      if (!node) return false;
+      cluster.servers.state.nodes.set(node, event.flag ? 'down' : 'disconnected');
+      giveUp(cluster, node, event.flag ? 'lost' : 'unknown');
+      const back = () => cluster.servers.state.nodes.has(node) && cluster.servers.state.nodes.set(node, 'ready');
+      return lasting(stage, event.ms, () => () => cluster.change(back));
+    },
+  ],
+  'node deleted': [
+    2,
+    ({ cluster }, event) => {
+      giveUp(cluster, among(NODES, event)!, 'lost');
+      cluster.servers.state.nodes.delete(among(NODES, event)!);
+    },
+  ],
+  'mass disappearance': [
+    1,
+    ({ cluster }) => {
+      const all = wanted(cluster);
+      const { registered, nodes } = cluster.servers.state;
+      const areUp = all.every(({ node }) => nodes.get(node) === 'ready');
+      if (all.length < 4 || all.length < registered.size || cluster.deletions.length > 0 || !areUp) return false;
+      if (cluster.servers.distortions.filtered > 0) return false;
+      for (const one of all) cluster.servers.update(one, undefined);
+      return (cluster.vanished = all);
+    },
+  ],
+  'approval on an object': [
+    2,
+    onObject(
+      ({ api, approved }, leak) => (approved.add(leak.spec.owner.id), api.say('leaks', leak, { approved: true })),
+    ),
+  ],
+  'hold on an object': [
+    2,
+    onObject(({ api, held }, leak) => {
+      api.say('leaks', leak, { hold: true });
+      const key = `nomad/${leak.spec.owner.id}`;
+      api.onWrite = ({ kind, status }) => {
+        if (kind === 'NodeReport' && status && JSON.parse(status.ledger).owners[key]) held.add(leak.spec.owner.id);
+      };
+    }),
+  ],
+  // A reason to hold that only a deleted object knew is lost if its leader ends before making it again.
+  'object deleted': [
+    1,
+    onObject((cluster, leak) => {
+      for (const one of cluster.serving) if (one.id === leak.spec.owner.id) cluster.serving.delete(one);
+      cluster.vanished = [];
+      cluster.api.delete('leaks', leak);
+    }),
+  ],
+};
+
+const FAULTS: Record<string, [number, Play]> = {
+  crash: [5, onReplica((stage, replica, { ms }) => (replica.crash(), restart(stage, replica, ms)))],
+  freeze: [
+    6,
+    onReplica((stage, replica, { ms }) => lasting(stage, ms / 2, () => (replica.freeze(ms / 2), () => undefined))),
+  ],
+  SIGTERM: [1, onReplica((stage, replica) => (replica.terminate(), restart(stage, replica, 6000)))],
+  'partition from the API server': [3, partition('api')],
+  'partition from Nomad': [2, partition('nomad')],
+  'clock jump': [1, onReplica((_, replica, { ms, pick }) => (replica.wallSkewMs += (pick % 3 ? 1000 : -1000) * ms))],
+  'no leader': [1, distort('noLeader')],
+  'filtered answers': [
+    2,
+    (stage, event) => (stage.cluster.vanished.length > 0 ? false : distort('filtered')(stage, event)),
+  ],
+  'stale answers': [1, distort('follower')],
+  'restored servers': [
+    2,
+    (stage, { ms }) => {
+      const { cluster, backup } = stage;
+      const { servers } = cluster;
+      const lost = wanted(cluster).filter((one) => !backup.placements.has(one));
+      if (!hasSeenAll(stage) || lost.length === 0) return false;
+      servers.state = backup;
+      stage.backup = servers.snapshot();
+      cluster.serving.clear();
+      cluster.held.clear();
+      cluster.vanished = [];
+      // Their clients know no better, and register them again when a task restarts.
+      const again = () => lost.forEach((one) => (servers.register(one), cluster.serving.add(one)));
+      return lasting(stage, ms, () => () => cluster.change(again));
+    },
+  ],
+};
+
+function place(cluster: Cluster, pick: number): unknown {
+  const node = NODES[pick % NODES.length];
+  if (cluster.servers.state.nodes.get(node) !== 'ready' || cluster.vanished.length > 0) return false;
+  return cluster.place({ node, namespace: pick % 4 === 1 ? 'billing' : 'default', claims: pick % 5 < 2 });
+}
+
+/** Once the faults have stopped, each registration is wanted, gone, or Held on a ground that the model shares. */
+function unsettled(cluster: Cluster): string | undefined {
+  const { registered, claimed, placements, nodes } = cluster.servers.state;
+  const grounds = {
+    OperatorHold: 'event: hold on an object',
+    OnlyCopy: 'event: failed restore',
+    IndexRewound: 'fault: restored servers',
+  };
+  const mayStay = (id: string) => {
+    const [phase, , because] = cluster.stateOf(id)?.split(' ') ?? [];
+    if (because === 'Brake') return cluster.deletions.length + registered.size > 3;
+    return phase === 'Held' && (because === 'InUse' || cluster.reached.has(grounds[because as keyof typeof grounds]));
+  };
+  const left = [...registered.keys()].find(
+    (one) =>
+      !cluster.isWanted(one) &&
+      nodes.get(one.node) !== 'down' &&
+      nodes.get(one.node) !== 'disconnected' &&
+      !mayStay(one.id),
+  );
+  if (left) return `${left.id} is still registered, and is ${cluster.stateOf(left.id)}`;
+  const stranded = [...claimed].filter((one) => !nodes.has(one.node) && placements.has(one) && !cluster.isWanted(one));
+  const isReported = (id: string) =>
+    !cluster.settings.collect.has('csi-claim') && cluster.stateOf(id)?.startsWith('Reported');
+  const claim = stranded.find(({ id }) => !mayStay(`${id}/data`) && !isReported(`${id}/data`));
+  if (claim) return `${claim.id} still has its claim, and is ${cluster.stateOf(`${claim.id}/data`)}`;
+  return cluster.replicas.filter(({ role }) => role.leads).length === 1 ? undefined : 'there is not one leader';
+}
+
+const seconds = (min: number, max: number) => fc.integer({ min, max }).map((n) => n * 1000);
+const kinds = Object.entries({ ...HAPPENINGS, ...FAULTS }).flatMap(([kind, [weight]]) =>
+  Array<string>(weight).fill(kind),
+);
+const histories = fc.record({
+  seed: fc.noShrink(fc.nat()),
+  detaches: fc.boolean(),
+  allocations: fc.array(fc.nat(59), { minLength: 1, maxLength: 7, size: 'max' }),
+  events: fc.array(
+    fc.record({
+      kind: fc.constantFrom(...kinds),
+      afterMs: seconds(0, 25),
+      pick: fc.nat(59),
+      ms: seconds(1, 70),
+      flag: fc.boolean(),
+    }),
+    { minLength: 1, maxLength: 12, size: 'max' },
+  ),
+});
+
+/** Two controllers, on their production election, loop and reporter. */
+export const CONTROLLERS: Simulation<typeof histories extends fc.Arbitrary<infer H> ? H : never> = {
+  histories,
+  async play({ seed, detaches, allocations, events }, trace) {
+    const cluster = new Cluster(seed, {
+      ...TIMING,
+      collect: new Set([...DEFAULT_KINDS, ...(detaches ? ['csi-claim'] : [])]),
+    });
+    const { time, reached } = cluster;
+    const stage = { cluster, backup: cluster.servers.snapshot(), calmAt: -Infinity };
+    for (const pick of allocations) place(cluster, pick);
+    for (const slot of [0, 1]) cluster.start(slot);
+    await time.run(5000);
+    for (const event of events) {
+      await time.run(event.afterMs);
+      trace?.(`${time.now} ${JSON.stringify(event)}, led by ${cluster.leader?.identity}`);
+      const group = event.kind in FAULTS ? 'fault' : 'event';
+      cluster.change(() => {
+        if ((FAULTS[event.kind] ?? HAPPENINGS[event.kind])[1](stage, event) !== false)
+          reached.add(`${group}: ${event.kind}`);
+      });
+      if (/^start|failed restore/.test(event.kind)) stage.calmAt = Math.max(stage.calmAt, time.now);
+    }
+
+    // Traps get their chance at the deletions that the last events caused.
+    await time.run(TIMING.graceMs + TIMING.intervalMs);
+    for (const replica of cluster.replicas) replica.trap = undefined;
+    await time.run(stage.calmAt - time.now + 1);
+    if (!(await time.run(SETTLE_MS, () => unsettled(cluster) === undefined)))
+      cluster.fail(`never settled: ${unsettled(cluster)}`);
+    await time.run(TIMING.graceMs + TIMING.intervalMs);
+    if (cluster.api.objects.get('leases/controller')!.spec.leaseTransitions > 0) reached.add('event: change of leader');
+    return cluster;
+  },
+};

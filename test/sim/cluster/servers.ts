@@ -1,0 +1,130 @@
+import type { Reply } from '../../../pkg/host/http.ts';
+import { EPOCH } from '../servers.ts';
+import type { Time } from '../time.ts';
+
+export const NODES = ['a', 'b', 'c'];
+
+export interface Allocation {
+  readonly id: string;
+  readonly node: string;
+  readonly namespace: 'default' | 'billing';
+  readonly claims: boolean;
+}
+
+export interface Placement {
+  readonly desired: 'run' | 'stop';
+  readonly status: 'running' | 'complete' | 'failed' | 'lost' | 'unknown';
+  /** Its task's exit was seen. A failed restore has none. */
+  readonly exited?: boolean;
+  readonly modified: number;
+}
+
+export interface State {
+  index: number;
+  /** Of the last change to any allocation. */
+  allocationsIndex: number;
+  placements: Map<Allocation, Placement>;
+  /** Each with the index at which it was written. */
+  registered: Map<Allocation, number>;
+  claimed: Set<Allocation>;
+  nodes: Map<string, 'ready' | 'down' | 'disconnected'>;
+}
+
+/** The Nomad servers of a whole cluster, as the controller asks them. They never clean up by themselves. */
+export class ClusterServers {
+  state: State = {
+    index: 10,
+    allocationsIndex: 10,
+    placements: new Map(),
+    registered: new Map(),
+    claimed: new Set(),
+    nodes: new Map(NODES.map((node) => [node, 'ready'])),
+  };
+  /** Counts of the faults that now cause each. */
+  readonly distortions = { noLeader: 0, filtered: 0, follower: 0 };
+  readonly #time: Time;
+
+  constructor(time: Time) {
+    this.#time = time;
+  }
+
+  snapshot(): State {
+    const { placements, registered, claimed, nodes } = this.state;
+    const copies = { placements: new Map(placements), registered: new Map(registered), nodes: new Map(nodes) };
+    return { ...this.state, ...copies, claimed: new Set(claimed) };
+  }
+
+  update(allocation: Allocation, change: Partial<Placement> | undefined): void {
+    const { state } = this;
+    const modified = (state.allocationsIndex = ++state.index);
+    const before = state.placements.get(allocation) ?? { desired: 'run', status: 'running' };
+    if (change) state.placements.set(allocation, { ...before, ...change, modified });
+    else state.placements.delete(allocation);
+  }
+
+  register(allocation: Allocation): void {
+    this.state.registered.set(allocation, ++this.state.index);
+  }
+
+  reply(address: string): Reply {
+    const { noLeader, filtered, follower } = this.distortions;
+    const { pathname, searchParams } = new URL(address, 'http://nomad');
+    const [, , noun, id, last] = pathname.split('/');
+    const { placements, registered, claimed, nodes, allocationsIndex } = this.state;
+    const headers = {
+      'x-nomad-index': String(allocationsIndex),
+      'x-nomad-knownleader': 'true',
+      'x-nomad-lastcontact': follower ? '4200' : '0',
+      date: new Date(EPOCH + this.#time.now).toUTCString(),
+    };
+    const say = (status: number, body: string): Reply => ({ status, headers, body });
+    const json = (body: unknown) => say(200, JSON.stringify(body));
+    const wanted = searchParams.get('namespace');
+    const visible = (all: Iterable<Allocation>) =>
+      [...all].filter(({ namespace }) => !(filtered && namespace === 'billing') && ['*', namespace].includes(wanted!));
+
+    if (noun === 'agent') return json({ ServerRegion: 'global' });
+    if (noLeader) return say(500, 'No cluster leader');
+    if (filtered && wanted === 'billing') return say(403, 'Permission denied');
+    if (noun === 'node') return nodes.has(id) ? json({ ID: id, Status: nodes.get(id) }) : say(404, 'node not found');
+    if (noun === 'allocations') return json(visible(placements.keys()).map((one) => this.#record(one)));
+    if (noun === 'services') {
+      const spaces = new Set(visible(registered.keys()).map(({ namespace }) => namespace));
+      return json([...spaces].map((Namespace) => ({ Namespace, Services: [{ ServiceName: 'web' }] })));
+    }
+    if (noun === 'service') {
+      const common = { JobID: 'web', Address: '10.0.0.1', Port: 80 };
+      const instance = (one: Allocation) => ({ ID: `task-${one.id}`, AllocID: one.id, NodeID: one.node, ...common });
+      return json(visible(registered.keys()).map((one) => ({ ...instance(one), ModifyIndex: registered.get(one) })));
+    }
+    if (noun === 'volumes') {
+      const spaces = new Set(visible(claimed).map(({ namespace }) => namespace));
+      return json([...spaces].map((Namespace) => ({ ID: 'data', Namespace, CurrentReaders: 0, CurrentWriters: 1 })));
+    }
+    if (last === 'data')
+      return json({ WriteAllocs: Object.fromEntries(visible(claimed).map((one) => [one.id, null])) });
+    const allocation = [...placements.keys()].find((one) => one.id === id);
+    if (!allocation || follower) return say(404, 'alloc not found');
+    return filtered && allocation.namespace === 'billing'
+      ? say(500, 'Unknown allocation')
+      : json(this.#record(allocation));
+  }
+
+  #record(allocation: Allocation) {
+    const { desired, status, exited, modified } = this.state.placements.get(allocation)!;
+    const Events = [{ Type: 'Started' }, ...(exited ? [{ Type: 'Terminated' }] : [])];
+    return {
+      ID: allocation.id,
+      Name: 'web.web[0]',
+      Namespace: allocation.namespace,
+      NodeID: allocation.node,
+      JobID: 'web',
+      TaskGroup: 'web',
+      DesiredStatus: desired,
+      ClientStatus: status,
+      CreateIndex: 1,
+      ModifyIndex: modified,
+      TaskStates: { web: { State: ['complete', 'failed'].includes(status) ? 'dead' : 'running', Events } },
+    };
+  }
+}
