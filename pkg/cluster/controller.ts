@@ -138,11 +138,11 @@ async function watchAgents(
   term: Term,
 ): Promise<void> {
   silent.watch(term.signal);
-  let failing = false;
+  let last: unknown;
   while (!term.signal.aborted) {
     const error = await silent.check().catch(messageOf);
-    if (error && !failing && !term.signal.aborted) log.warn(`silent agents are not being marked: ${error}`);
-    failing = Boolean(error);
+    if (error && !last) log.warn(`silent agents are not being marked: ${error}`);
+    last = error;
     await pause(clock, intervalMs);
   }
 }
@@ -154,7 +154,7 @@ const fenced = (client: KubeClient, term: Term): KubeClient => ({
 
 /** A pass may outlast its term, and what it then has to say is no longer so. */
 const during = ({ signal }: Term, listener: Listener): Listener => ({
-  looked: (look) => void (signal.aborted || listener.looked?.(look)),
+  looked: (look) => (signal.aborted ? undefined : listener.looked?.(look)),
   removed: (resource, succeeded) => listener.removed?.(resource, succeeded),
-  passed: (result, durationMs) => void (signal.aborted || listener.passed?.(result, durationMs)),
+  passed: (result, durationMs) => (signal.aborted ? undefined : listener.passed?.(result, durationMs)),
 });

@@ -86,7 +86,9 @@ export class Election {
       if (this.#leftMs <= 0) ended.abort();
       return !signal.aborted;
     };
-    const expire = (): void => void (isOn() && this.#clock.after(this.#leftMs, expire));
+    const expire = (): void => {
+      if (isOn()) this.#clock.after(this.#leftMs, expire);
+    };
     const renew = async (): Promise<void> => {
       for (;;) {
         await pause(this.#clock, this.#options.durationMs * RETRY);

@@ -33,7 +33,7 @@ export interface VolumeClaim extends Record {
 
 export interface RecordCollector<R extends Record> extends Collector<R> {
   /** Throws unless the token can see this namespace's records. A listing of all namespaces would not say. */
-  requireReadable(namespace: string, api: NomadApi): Promise<void>;
+  requireReadable(namespace: string, api: NomadApi): Promise<unknown>;
 }
 
 const inPath = encodeURIComponent;
@@ -57,7 +57,7 @@ export function serviceCollector(servers: Servers): RecordCollector<Registration
   return {
     name: 'service registrations',
     kinds: ['service'],
-    requireReadable: async (namespace, api) => void (await listNames(namespace, api)),
+    requireReadable: listNames,
     async list({ signal }) {
       const api = new NomadApi(servers, signal);
       const all = (await listNames('*', api)).flatMap(({ Namespace, Services }) =>
@@ -142,6 +142,11 @@ export function claimCollector(servers: Servers): RecordCollector<VolumeClaim> {
         if (!node) throw new Error(`the node that claims volume ${volume} is not known`);
         const path = `/v1/volume/csi/${inPath(volume)}/detach?node=${inPath(node)}&namespace=${inPath(namespace)}`;
         const reply = await servers.delete(path, signal);
+        if (reply.body.trim() === 'Unknown allocation') {
+          throw new Error(
+            `cannot detach volume ${volume}: this release of Nomad fails every detach, as 1.5 and 1.6 do`,
+          );
+        }
         if (reply.status !== 200) throw refusal(reply, `detach volume ${volume}`, 'csi-mount-volume and plugin read');
       }),
   };

@@ -3,6 +3,7 @@ import { z } from 'zod';
 import { groupBy } from '../../model/group.ts';
 import { type Holding, isUuid } from '../../model/owner.ts';
 import type { Inquiry, Judged, Judgement, Source } from '../../model/source.ts';
+import type { Verdict } from '../../model/verdict.ts';
 import { memoReader } from '../../source/memos.ts';
 import { type Answer, NomadApi } from '../../source/nomad/api.ts';
 import { list, type NodeRecord } from '../../source/nomad/schema.ts';
@@ -10,7 +11,7 @@ import { LOOKUPS_AT_ONCE } from '../../source/replies.ts';
 import { keep, unknown } from '../../source/verdicts.ts';
 import type { Term } from '../lease.ts';
 import { claimCollector, type Registration, type Servers, serviceCollector, type VolumeClaim } from './records.ts';
-import { readableMemos, recallMemo, updateMemo, verdictOnClaim, verdictOnServices } from './verdict.ts';
+import { type Memo, readableMemos, recallMemo, updateMemo, verdictOnClaim, verdictOnServices } from './verdict.ts';
 
 const NOMAD = 'nomad';
 /** For so long after the servers lost state, clients may register allocations that were lost with it. */
@@ -92,53 +93,26 @@ async function judge(
   };
 
   const hear = async (holding: RecordHolding): Promise<Judged[]> => {
-    const { owner, resources } = holding;
-    const { id, namespace } = owner;
-    if (resources.length === 0) return readable[isClaim(id) ? 'claims' : 'services'](namespace ?? '').then(() => []);
-
-    const registrations = resources.filter((one): one is Registration => one.kind === 'service');
+    const { id, namespace = '' } = holding.owner;
+    if (holding.resources.length === 0) return readable[isClaim(id) ? 'claims' : 'services'](namespace).then(() => []);
     const known = { ...recallMemo(memos.get(id)), namespace };
     const stub = running.get(allocationOf(id));
-    // Safety rule 1: the list may acquit, but only the allocation's own lookup condemns.
-    const answer = stub ? undefined : await answers(allocationOf(id));
-    const nodeId = stub?.NodeID ?? answer?.record?.NodeID ?? registrations[0]?.node ?? known.node;
-    const placed = isClaim(id) ? resources.map((one) => onNode(one as VolumeClaim, nodeId)) : resources;
-    if (!answer) {
-      const memo = {
-        ...known,
-        name: stub?.Name,
-        node: nodeId,
-        seenAt: Math.max(known.seenAt ?? 0, stub?.ModifyIndex ?? 0),
-        suspect: undefined,
-      };
-      const verdict = keep({ reason: 'Wanted', message: 'the server wants it' });
-      return [
-        {
-          owner: { ...owner, name: stub?.Name },
-          resources: placed,
-          occupants: [],
-          verdict,
-          memo,
-          remote: isClaim(id) ? undefined : { node: nodeId },
-        },
-      ];
+    if (stub) {
+      const seenAt = Math.max(known.seenAt ?? 0, stub.ModifyIndex);
+      const memo = { ...known, name: stub.Name, node: stub.NodeID, seenAt, suspect: undefined };
+      return [judgedAs(holding, keep({ reason: 'Wanted', message: 'the server wants it' }), memo, stub.NodeID)];
     }
 
+    // Safety rule 1: the list may acquit, but only the allocation's own lookup condemns.
+    const answer = await answers(allocationOf(id));
+    const nodeId = answer.record?.NodeID ?? holding.resources[0]?.node ?? known.node;
     const node = nodeId === undefined ? undefined : await nodes(nodeId);
     // A registration that is newer than the last change to any allocation comes from a client that runs a lost one.
-    const newest = Math.max(known.seenAt ?? 0, ...registrations.map(({ modifyIndex }) => modifyIndex));
+    const newest = Math.max(known.seenAt ?? 0, ...registrationsOf(holding).map(({ modifyIndex }) => modifyIndex));
     const memo = updateMemo({ ...known, node: nodeId }, answer, node, inAftermath ? Infinity : newest);
     const verdict = (isClaim(id) ? verdictOnClaim : verdictOnServices)({ answer, memo, node });
-    return [
-      {
-        owner: { ...owner, name: memo.name ?? registrations[0]?.job },
-        resources: placed,
-        occupants: [],
-        verdict,
-        memo: { ...memo, suspect: verdict.is === 'unwanted' || verdict.findings.length > 0 || undefined },
-        remote: isClaim(id) ? undefined : { node: node?.ID },
-      },
-    ];
+    const suspect = verdict.is === 'unwanted' || verdict.findings.length > 0;
+    return [judgedAs(holding, verdict, { ...memo, suspect: suspect || undefined }, node?.ID)];
   };
 
   const judged = holdings.map((holding) =>
@@ -150,6 +124,17 @@ async function judge(
     history: { version: 1, index, rewoundAt: inAftermath ? rewoundAt : undefined },
     cluster: { id: `region ${region}`, knowsNode: true },
   };
+}
+
+const registrationsOf = ({ resources }: RecordHolding): Registration[] =>
+  resources.filter((one): one is Registration => one.kind === 'service');
+
+/** @param node its node, if that still exists */
+function judgedAs(holding: RecordHolding, verdict: Verdict, memo: Memo, node: string | undefined): Judged {
+  const owner = { ...holding.owner, name: memo.name ?? registrationsOf(holding)[0]?.job };
+  const judged = { ...holding, owner, verdict, memo };
+  if (!isClaim(owner.id)) return { ...judged, remote: { node } };
+  return { ...judged, resources: holding.resources.map((claim) => onNode(claim as VolumeClaim, memo.node)) };
 }
 
 /** Safety rule 3: a detach takes the volume from the whole node, so any other claim from there is a veto. */

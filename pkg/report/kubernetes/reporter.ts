@@ -90,7 +90,7 @@ export class Reporter {
         };
         const failed = (error: unknown): void => {
           started();
-          if (!stop.aborted) this.#note(collection, error);
+          this.#note(collection, error, stop);
         };
         void collection.follow(this.#clock, changed, failed, stop);
       }
@@ -110,7 +110,7 @@ export class Reporter {
     let failures = 0;
     while (!stop.aborted) {
       const failure = this.#isListed ? await this.#sync(stop).catch((error: unknown) => error) : undefined;
-      if (!stop.aborted) this.#note(this, failure);
+      this.#note(this, failure, stop);
       failures = failure === undefined ? 0 : failures + 1;
       await pause(this.#clock, Math.min(MAX_RETRY_MS, PACE_MS * 2 ** failures));
       if (failures === 0) await this.#alarm.sleep(IDLE_MS);
@@ -164,7 +164,8 @@ export class Reporter {
   }
 
   /** Logs trouble when it begins and when it ends. */
-  #note(part: object, error?: unknown): void {
+  #note(part: object, error?: unknown, stop?: AbortSignal): void {
+    if (stop?.aborted) return;
     if (error === undefined) {
       if (this.#failing.delete(part) && this.#failing.size === 0) this.#log.info('reporting to Kubernetes works again');
       return;

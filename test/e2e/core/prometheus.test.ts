@@ -5,6 +5,7 @@ import { expect, test } from '@jest/globals';
 import { parse } from 'yaml';
 import { Agent } from '../../lab/allocgc.ts';
 import { attach } from '../../lab/cni.ts';
+import { startController } from '../../lab/controller.ts';
 import { kindsLeft } from '../../lab/inventory.ts';
 import { PROJECT } from '../../lab/lab-host.ts';
 import { Prometheus, type RuleFile } from '../../lab/prometheus.ts';
@@ -93,7 +94,11 @@ scenario(
 
     // A misspelt metric would keep its alert quiet for ever.
     const used = alerts.flatMap(({ expr }) => expr.match(/allocgc_\w+/g) ?? []);
-    expect(await prometheus.labelValues('{job="allocgc"}', '__name__')).toEqual(expect.arrayContaining(used));
+    const controller = await startController(host, [], {}, 9754);
+    const declared = (await controller.get('/metrics'))!.match(/(?<=# HELP )allocgc_(controller|stale)_\w+/g)!;
+    await controller.daemon.stop('TERM');
+    const scraped = await prometheus.labelValues('{job="allocgc"}', '__name__');
+    expect([...scraped, ...declared]).toEqual(expect.arrayContaining(used));
 
     const leaks = [];
     for (const hostPort of [8080, 9001, 9002, 9003, 9004]) leaks.push(await attach(host, { ports: [{ hostPort }] }));

@@ -52,7 +52,8 @@ scenario('the registration of an only copy stays after a failed restore', async 
   expect([await registered(nomad), await host.answer(8080)]).toEqual([['web'], id]);
 });
 
-// Nomad 1.6 frees the claim of a purged node by itself, so the volume's replies are those recorded before the purge.
+// Nomad frees the claim of a purged node by itself, so the volume's replies are those recorded before the purge.
+// The lab's releases refuse every detach, so the reply that accepts one is made up: an empty 200, as the API documents.
 scenario("a deleted node's CSI claim is reported, and detached only when asked (recorded volume)", async (lab) => {
   const { host, nomad } = await lab.node();
   await (await Plugin.start(nomad)).addVolume('data');
@@ -73,9 +74,9 @@ scenario("a deleted node's CSI claim is reported, and detached only when asked (
   const file = host.file('replies.json');
   const replay = await host.start('replay', ['node', join(PROJECT, 'test/lab/replay.js'), file, host.env.NOMAD_ADDR]);
   const options = { env: { NOMAD_ADDR: 'http://127.0.0.1:4747' } };
-  const detach = `DELETE /v1/volume/csi/data/detach?node=${nomad.nodeId}&namespace=default`;
+  const detach = `/v1/volume/csi/data/detach?node=${nomad.nodeId}&namespace=default`;
   for (const asking of [[`${id}/data`], ['--collect', 'default,csi-claim']]) {
-    host.write(file, JSON.stringify(recorded));
+    host.write(file, JSON.stringify({ ...recorded, [detach]: {} }));
     await until('the recording answers', () => host.fetch('http://127.0.0.1:4747/v1/agent/members'));
     const before = replay.log();
     const unasked = await sweep(host, ['--controller'], options);
@@ -87,10 +88,17 @@ scenario("a deleted node's CSI claim is reported, and detached only when asked (
     const asked = await sweep(host, ['--controller', ...asking], options);
     expect([asked.states, replay.log()]).toEqual([
       { [`${id}/data`]: 'Collected NodeDeleted' },
-      `${before}${detach} 200\n`,
+      `${before}DELETE ${detach}\n`,
     ]);
   }
   expect(readFileSync(host.file('allocgc/controller/audit.log'), 'utf8')).toContain('"step":"detach"');
+
+  host.write(file, JSON.stringify(recorded));
+  const refused = await sweep(host, ['--controller', `${id}/data`], options);
+  expect(refused.of(`${id}/data`)).toMatchObject({
+    phase: 'Failed',
+    message: expect.stringContaining('this release of Nomad fails every detach'),
+  });
 });
 
 scenario('a Swarm task that never ends on a removed node is reported with its address, and left', async (lab) => {
@@ -107,7 +115,11 @@ scenario('a Swarm task that never ends on a removed node is reported with its ad
 
   await swarm.cutOff();
   await swarm.docker('node', 'rm', '--force', swarm.nodeId);
-  console.log(await worker.fetch(`http://${manager}/tasks`));
+  const orphaned = await scan(worker, ['--controller'], options);
+  expect([orphaned.states, orphaned.of(id).message]).toEqual([
+    { [id]: 'Reported GhostTask' },
+    expect.stringContaining('still orphaned'),
+  ]);
   // Docker 20.10 orphans such a task at once. The list from before the removal shows one that still runs.
   const file = worker.write(worker.file('replies.json'), JSON.stringify({ '/tasks': recorded }));
   const replay = await worker.start('replay', ['node', join(PROJECT, 'test/lab/replay.js'), file, `http://${manager}`]);
