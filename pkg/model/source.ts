@@ -8,7 +8,11 @@ export interface Judged extends Holding {
   /** What the ledger keeps for the source: JSON, versioned by the source, opaque to others. */
   readonly memo?: unknown;
   /** It may be running where we cannot look, on this node if that is known. The brake counts it as running. */
-  readonly remote?: { readonly node?: string };
+  readonly remote?: {
+    readonly node?: string;
+    /** The server has no record of it. That counts for the brake also where the verdict keeps it. */
+    readonly forgotten?: boolean;
+  };
 }
 
 /** What the server gave to an owner that is kept, whether or not the host shows it yet. */

@@ -42,7 +42,7 @@ export function applyBrake(surveys: readonly Survey[], ledger: Ledger, elapsedMs
       const node = one.remote?.node;
       if (mayRun(one)) nodeOf.set(key, node);
       if (one.verdict.reason === 'Wanted') window.delete(key);
-      else if (countsForBrake(one) && !window.has(key) && !wasCounted(ledger, one)) {
+      else if (!window.has(key) && turnsForgotten(ledger, one)) {
         window.set(key, { source, key, node, at: ledger.timeMs });
       }
     }
@@ -61,9 +61,11 @@ export function applyBrake(surveys: readonly Survey[], ledger: Ledger, elapsedMs
   };
 }
 
-function wasCounted(ledger: Ledger, { owner, remote }: Judged): boolean {
+function turnsForgotten(ledger: Ledger, judged: Judged): boolean {
+  const { owner, remote, verdict } = judged;
   const { wait, statuses = [] } = ledger.owners[ownerKey(owner)] ?? {};
-  return (
-    wait !== undefined && (wait.running || remote !== undefined) && statuses.some(({ reason }) => reason === FORGOTTEN)
-  );
+  if (verdict.is === 'keep') return remote?.forgotten === true && statuses.length === 0;
+  const wasCounted =
+    wait !== undefined && (wait.running || remote !== undefined) && statuses.some(({ reason }) => reason === FORGOTTEN);
+  return countsForBrake(judged) && !wasCounted;
 }

@@ -1,5 +1,5 @@
 // replay.js FILE [SERVER]: stands in for a server on 127.0.0.1:4747, with the recorded replies in FILE, by path.
-// Other requests go to the real SERVER. A write that FILE answers is printed, and ends the recording.
+// Other requests go to the real SERVER. A write that FILE answers is printed, and its reply becomes the new FILE.
 import { readFileSync, writeFileSync } from 'node:fs';
 import { createServer, request } from 'node:http';
 
@@ -10,7 +10,7 @@ createServer(({ method, url }, response) => {
   const reply = JSON.parse(readFileSync(file, 'utf8'))[url];
   if (reply && method !== 'GET') {
     console.log(method, url);
-    writeFileSync(file, '{}');
+    writeFileSync(file, JSON.stringify(reply));
   }
   if (reply || !server) return response.writeHead(reply ? 200 : 500, LEADER).end(JSON.stringify(reply));
   request(server + url, { method }, (real) => real.pipe(response.writeHead(real.statusCode, real.headers))).end();

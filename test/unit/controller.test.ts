@@ -78,6 +78,13 @@ describe('registrations', () => {
     expect([await deleted(), cluster.stateOf(all[0].id)]).toEqual([[], 'Held Forgotten Brake']);
   });
 
+  test('the brake also counts what is forgotten on a node that is down', async () => {
+    const { cluster, servers, all, purge, deleted } = await led(['a', 'a', 'b', 'b'].map((node) => ({ node })));
+    servers.state.nodes.set('b', 'down');
+    purge(...all);
+    expect([await deleted(), cluster.stateOf(all[0].id)]).toEqual([[], 'Held Forgotten Brake']);
+  });
+
   test('one that a client renews after a restore is held, although the index has caught up', async () => {
     const { cluster, servers, first, deleted, replaceLeader } = await led();
     const backup = servers.snapshot();
@@ -157,6 +164,17 @@ describe('a change of leader', () => {
     };
     end(first);
     expect([await deleted(), old.trap, old.role.leads]).toEqual([[], undefined, false]);
+  });
+
+  test('finds the old leader deleting no more of a batch that it had begun', async () => {
+    const { cluster, all, end, deleted } = await led(Array(20).fill({}));
+    const old = cluster.leader!;
+    old.trap = {
+      at: 'deletion',
+      strike: () => (old.freeze(30_000), (cluster.replicas.find((one) => one !== old)!.cutOff.nomad = 1)),
+    };
+    all.forEach(end);
+    expect(await deleted()).toHaveLength(8);
   });
 
   test('comes only after a leader that cannot renew has stopped', async () => {

@@ -100,7 +100,9 @@ async function judge(
     if (stub) {
       const seenAt = Math.max(known.seenAt ?? 0, stub.ModifyIndex);
       const memo = { ...known, name: stub.Name, node: stub.NodeID, seenAt, suspect: undefined };
-      return [judgedAs(holding, keep({ reason: 'Wanted', message: 'the server wants it' }), memo, stub.NodeID)];
+      return [
+        judgedAs(holding, keep({ reason: 'Wanted', message: 'the server wants it' }), memo, { node: stub.NodeID }),
+      ];
     }
 
     // Safety rule 1: the list may acquit, but only the allocation's own lookup condemns.
@@ -112,7 +114,8 @@ async function judge(
     const memo = updateMemo({ ...known, node: nodeId }, answer, node, inAftermath ? Infinity : newest);
     const verdict = (isClaim(id) ? verdictOnClaim : verdictOnServices)({ answer, memo, node });
     const suspect = verdict.is === 'unwanted' || verdict.findings.length > 0;
-    return [judgedAs(holding, verdict, { ...memo, suspect: suspect || undefined }, node?.ID)];
+    const remote = { node: node?.ID, forgotten: !answer.record };
+    return [judgedAs(holding, verdict, { ...memo, suspect: suspect || undefined }, remote)];
   };
 
   const judged = holdings.map((holding) =>
@@ -129,11 +132,10 @@ async function judge(
 const registrationsOf = ({ resources }: RecordHolding): Registration[] =>
   resources.filter((one): one is Registration => one.kind === 'service');
 
-/** @param node its node, if that still exists */
-function judgedAs(holding: RecordHolding, verdict: Verdict, memo: Memo, node: string | undefined): Judged {
+function judgedAs(holding: RecordHolding, verdict: Verdict, memo: Memo, remote: Judged['remote']): Judged {
   const owner = { ...holding.owner, name: memo.name ?? registrationsOf(holding)[0]?.job };
   const judged = { ...holding, owner, verdict, memo };
-  if (!isClaim(owner.id)) return { ...judged, remote: { node } };
+  if (!isClaim(owner.id)) return { ...judged, remote };
   return { ...judged, resources: holding.resources.map((claim) => onNode(claim as VolumeClaim, memo.node)) };
 }
 

@@ -52,8 +52,8 @@ scenario('the registration of an only copy stays after a failed restore', async 
   expect([await registered(nomad), await host.answer(8080)]).toEqual([['web'], id]);
 });
 
-// Nomad frees the claim of a purged node by itself, so the volume's replies are those recorded before the purge.
-// The lab's releases refuse every detach, so the reply that accepts one is made up: an empty 200, as the API documents.
+// Nomad frees the claim of a purged node with its next GC, so the volume's replies are pinned to those from before.
+// The lab's releases refuse every detach, so a stand-in accepts it, and from then on lists no claim.
 scenario("a deleted node's CSI claim is reported, and detached only when asked (recorded volume)", async (lab) => {
   const { host, nomad } = await lab.node();
   await (await Plugin.start(nomad)).addVolume('data');
@@ -70,13 +70,14 @@ scenario("a deleted node's CSI claim is reported, and detached only when asked (
   await nomad.client.stop('KILL');
   await nomad.api('POST', `/v1/node/${nomad.nodeId}/purge`);
   await until('it is lost', async () => (await nomad.allocation(id)).ClientStatus === 'lost');
+  expect((await scan(host, ['--controller'])).states).toEqual({ [`${id}/data`]: 'Reported NodeDeleted' });
 
   const file = host.file('replies.json');
   const replay = await host.start('replay', ['node', join(PROJECT, 'test/lab/replay.js'), file, host.env.NOMAD_ADDR]);
   const options = { env: { NOMAD_ADDR: 'http://127.0.0.1:4747' } };
   const detach = `/v1/volume/csi/data/detach?node=${nomad.nodeId}&namespace=default`;
   for (const asking of [[`${id}/data`], ['--collect', 'default,csi-claim']]) {
-    host.write(file, JSON.stringify({ ...recorded, [detach]: {} }));
+    host.write(file, JSON.stringify({ ...recorded, [detach]: { [paths[0]]: [] } }));
     await until('the recording answers', () => host.fetch('http://127.0.0.1:4747/v1/agent/members'));
     const before = replay.log();
     const unasked = await sweep(host, ['--controller'], options);

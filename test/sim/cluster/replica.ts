@@ -9,6 +9,8 @@ export const LEASE_MS = 15_000;
 export const CONTROLLER = 'controller';
 const LATENCY_MS = 5;
 
+type Moment = 'lookup' | 'audit' | 'deletion';
+
 /** One controller process. Frozen, it gets no timer and no reply until it thaws; crashed, never again. */
 export class Replica {
   readonly identity: string;
@@ -20,7 +22,7 @@ export class Replica {
   readonly lookedUp = new Map<string, number>();
   readonly audited = new Set<string>();
   /** Strikes when the replica next does this. */
-  trap?: { at: 'audit' | 'lookup'; strike: () => void };
+  trap?: { at: Moment; strike: () => void };
   #frozenUntil = 0;
   readonly #cluster: Cluster;
   readonly #stop = new AbortController();
@@ -45,7 +47,12 @@ export class Replica {
         if (id) this.#spring('lookup');
         return this.#deliver(reply);
       },
-      delete: async (path: string) => (this.#reach('nomad'), this.#deliver(cluster.delete(this, path))),
+      delete: async (path: string) => {
+        this.#reach('nomad');
+        const reply = cluster.delete(this, path);
+        this.#spring('deletion');
+        return this.#deliver(reply);
+      },
     };
     const parts: Parameters<typeof runReplica>[0] = {
       client: {
@@ -93,7 +100,7 @@ export class Replica {
     this.#stop.abort();
   }
 
-  #spring(at: 'audit' | 'lookup'): void {
+  #spring(at: Moment): void {
     const { trap } = this;
     if (trap?.at !== at) return;
     this.trap = undefined;
