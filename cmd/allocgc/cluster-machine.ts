@@ -23,6 +23,7 @@ import { swarmManagers } from '../../pkg/source/swarm/managers.ts';
 /** Those that `--source` names, or else each that has an address. With none at all, Nomad at its default address. */
 export function clusterSources(config: Config, cluster?: KubeClient): (term?: Term) => Source[] {
   const { env } = process;
+  const host = hostAt('');
   const given = {
     nomad: env.NOMAD_ADDR ?? env.NOMAD_TOKEN ?? config.nomadTokenFile,
     swarm: config.swarmManager,
@@ -35,7 +36,9 @@ export function clusterSources(config: Config, cluster?: KubeClient): (term?: Te
 
   const nomad = names.includes('nomad') && rotating(() => readConnection(env, config.nomadTokenFile));
   const others = [
-    ...(names.includes('swarm') ? [ghostTasks(swarmManagers(config.swarmManager, new Engine(hostAt('')), env))] : []),
+    ...(names.includes('swarm')
+      ? [ghostTasks(swarmManagers(config.swarmManager ?? [new Engine(host).address], host, env))]
+      : []),
     ...(names.includes('kubernetes') && cluster
       ? [strandedAttachments((path, signal, accept) => cluster.send(path, { signal, accept }))]
       : []),

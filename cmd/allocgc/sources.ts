@@ -79,7 +79,7 @@ export async function createSources(config: Config, host: Host, engine: Engine):
   }
   if (hasSwarm) {
     const readers = { processes, containers, member: memberReader(engine) };
-    sources.push(swarmSource(readers, swarmManagers(config.swarmManager, engine, env)));
+    sources.push(swarmSource(readers, swarmManagers(config.swarmManager ?? [engine.address], host, env)));
   }
   if (kubelet && hasKubernetes) {
     const { root, criEndpoint } = kubelet;

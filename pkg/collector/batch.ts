@@ -1,6 +1,7 @@
 import pLimit from 'p-limit';
 
 const AT_ONCE = 8;
+const BATCH = 50;
 
 /** One outcome for each item, a few at a time. Nothing new starts after the deadline. */
 export function eachOf<T, R>(
@@ -15,6 +16,16 @@ export function eachOf<T, R>(
       return work(item);
     }),
   );
+}
+
+/** As `eachOf`, for work that takes many items in one command. */
+export function eachBatchOf<T, R>(
+  items: readonly T[],
+  signal: AbortSignal,
+  work: (some: T[]) => Promise<R>,
+): Promise<R[]> {
+  const starts = Array.from({ length: Math.ceil(items.length / BATCH) }, (_, i) => i * BATCH);
+  return Promise.all(eachOf(starts, signal, (start) => work(items.slice(start, start + BATCH))));
 }
 
 /** Runs a synchronous listing so that its errors become rejections. */

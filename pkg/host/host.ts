@@ -12,7 +12,8 @@ export interface Host {
   at(path: string): string;
   /** Follows symlinks against the host's root. What does not exist is kept as written. */
   resolve(path: string): string;
-  has(program: string): boolean;
+  /** The file that a program's name leads to. */
+  find(program: string): string | undefined;
   run(program: string, args: readonly string[], options?: CommandOptions): Promise<string>;
 }
 
@@ -46,10 +47,12 @@ export function hostAt(root: string, enter?: readonly [string, ...string[]]): Ho
   return {
     at,
     resolve,
-    has: (program) =>
-      searchPath().some((directory) =>
-        existsSync(root ? at(resolve(`${directory}/${program}`)) : `${directory}/${program}`),
-      ),
+    find: (program) =>
+      searchPath()
+        .map((directory) => `${directory}/${program}`)
+        .filter((path) => root !== '' || existsSync(path))
+        .map(resolve)
+        .find((path) => existsSync(at(path))),
     run: (program, args, options = {}) =>
       runCommand(program, enter ? [...enter, program, ...args] : [program, ...args], options),
   };

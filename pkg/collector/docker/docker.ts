@@ -1,6 +1,5 @@
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import type Docker from 'dockerode';
 import { z } from 'zod';
 import { hostAddress } from '../../host/address.ts';
 import { outsideHost, type ProcessFacts, walkProcesses } from '../../host/processes.ts';
@@ -35,16 +34,17 @@ const containerList = z.array(
   }),
 );
 
-const statusOf = (error: unknown): number | undefined => (error as { statusCode?: number }).statusCode;
+const inspected = z
+  .object({
+    Config: z.object({ StopSignal: z.string().nullish() }),
+    State: z.object({ Running: z.boolean(), Pid: z.number() }),
+  })
+  .optional();
 
-/** Passes over the answers which say that the container is already gone, or already stopped. */
-async function unless(statuses: readonly number[], call: Promise<unknown>): Promise<void> {
-  try {
-    await call;
-  } catch (error) {
-    if (!statuses.includes(statusOf(error) ?? 0)) throw error;
-  }
-}
+const [GONE, NOT_RUNNING] = [404, 409];
+
+const inspect = async (engine: Engine, id: string, signal: AbortSignal): Promise<z.infer<typeof inspected>> =>
+  conform(inspected, await engine.ask('GET', `/containers/${id}/json`, signal, [GONE]));
 
 export function dockerCollector(engine: Engine): Collector<Container> {
   return {
@@ -54,33 +54,26 @@ export function dockerCollector(engine: Engine): Collector<Container> {
     async list(observation) {
       const processes = observation.once(walkProcesses);
       if (engine.isAbsent(processes)) return [];
-      const docker = await engine.client();
-      const reply = await docker
-        .listContainers({ all: true, abortSignal: observation.signal })
-        .catch((error: unknown) => {
-          throw new Blind('RuntimeDown', `no list of containers from ${engine.address}: ${messageOf(error)}`);
-        });
+      const reply = await engine.ask('GET', '/containers/json?all=true', observation.signal).catch((error: unknown) => {
+        throw new Blind('RuntimeDown', `no list of containers from ${engine.address}: ${messageOf(error)}`);
+      });
       const containers = conform(containerList, reply).map(toContainer);
-      await requireVisible(docker, containers, processes);
+      await requireVisible(engine, containers, processes, observation.signal);
       return containers;
     },
 
     // Only a sandbox is still running at this point. Docker itself refuses to remove a task that has started again.
     remove: (batch, { signal }) =>
       eachOf(batch, signal, async ({ id, step }) => {
-        const container = (await engine.client()).getContainer(id);
-        await unless([404], container.remove({ force: step === 'sandbox', v: false, abortSignal: signal }));
+        await engine.ask('DELETE', `/containers/${id}?v=false&force=${String(step === 'sandbox')}`, signal, [GONE]);
       }),
 
-    async kill({ id }, name, abortSignal) {
-      const container = (await engine.client()).getContainer(id);
-      const send = async (): Promise<void> => {
-        const config = name
-          ? undefined
-          : ((await container.inspect({ abortSignal })).Config as { StopSignal?: string });
-        await container.kill({ signal: name ?? (config?.StopSignal || 'SIGTERM'), abortSignal });
-      };
-      await unless([404, 409], send());
+    async kill({ id }, name, signal) {
+      const chosen = name ?? ((await inspect(engine, id, signal))?.Config.StopSignal || 'SIGTERM');
+      await engine.ask('POST', `/containers/${id}/kill?signal=${encodeURIComponent(chosen)}`, signal, [
+        GONE,
+        NOT_RUNNING,
+      ]);
     },
   };
 }
@@ -106,21 +99,17 @@ function toContainer({ Id, Names, State, Labels, Mounts, Ports }: z.infer<typeof
 
 /** Safety rule 4: when no running container has a process here, this is not the engine's host, or not its PID namespace. */
 async function requireVisible(
-  docker: Docker,
+  engine: Engine,
   containers: readonly Container[],
   processes: readonly ProcessFacts[],
+  signal: AbortSignal,
 ): Promise<void> {
   const visible = new Set(processes.map(({ container }) => container));
   const running = containers.filter(({ live }) => live);
   const [sample] = running;
   if (!sample || running.some(({ id }) => visible.has(id))) return;
   const isHidden = async (): Promise<boolean> => {
-    const state = (
-      await docker
-        .getContainer(sample.id)
-        .inspect()
-        .catch(() => undefined)
-    )?.State;
+    const state = (await inspect(engine, sample.id, signal).catch(() => undefined))?.State;
     return state !== undefined && state.Running && state.Pid > 0 && !existsSync(`/proc/${state.Pid}`);
   };
   // Docker learns of an exit a moment late.

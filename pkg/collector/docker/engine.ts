@@ -1,59 +1,60 @@
 import { existsSync } from 'node:fs';
-import { setTimeout as sleep } from 'node:timers/promises';
-import type Docker from 'dockerode';
+import { z } from 'zod';
+import { DOCKER_SOCKET, type DockerClient, dockerClient } from '../../host/docker-client.ts';
 import type { Host } from '../../host/host.ts';
+import { readReply } from '../../host/http.ts';
 import { type ProcessFacts, programOf } from '../../host/processes.ts';
+import { conform } from '../../host/shape.ts';
 
-const DEFAULT_SOCKET = '/var/run/docker.sock';
 const RECONNECT_MS = 5000;
 const DETECT_MS = 5000;
+/** Each caller has a shorter deadline of its own. */
+const SILENCE_MS = 3600_000;
+const EVENTS = JSON.stringify({ type: ['container'], event: ['create', 'start', 'die', 'destroy'] });
+
+const info = z.object({ Swarm: z.object({ NodeID: z.string().optional() }).nullish() });
 
 /** The local Docker engine, wherever `DOCKER_HOST` says it is. */
 export class Engine {
   readonly #host: Host;
   readonly #address = process.env.DOCKER_HOST ?? '';
-  #client: Promise<Docker> | undefined;
+  readonly #client: DockerClient;
 
   constructor(host: Host) {
     this.#host = host;
+    this.#client = dockerClient(this.address, host, process.env);
   }
 
   get address(): string {
-    return this.#address || `unix://${DEFAULT_SOCKET}`;
+    return this.#address || `unix://${DOCKER_SOCKET}`;
   }
 
-  /** Where this process finds the socket of a `unix://` address. */
-  socketOf(address: string): string | undefined {
-    const socket = /^unix:\/\/(.*)/.exec(address)?.[1];
-    return socket === undefined ? undefined : this.#host.at(this.#host.resolve(socket || DEFAULT_SOCKET));
+  /** Returns the reply's JSON. Undefined for an empty one, and for a status in `tolerated`. */
+  async ask(method: string, path: string, signal: AbortSignal, tolerated: readonly number[] = []): Promise<unknown> {
+    const { status, body } = await readReply(await this.#client(path, { method, signal, timeout: SILENCE_MS }));
+    if (status === 204 || tolerated.includes(status)) return undefined;
+    if (status !== 200) throw new Error(`Docker answered ${status}: ${body.trim().slice(0, 300)}`);
+    return JSON.parse(body);
   }
 
   /** Empty when the engine is in no swarm. */
-  async swarmNodeId(): Promise<string> {
-    const { Swarm } = (await (await this.client()).info()) as { Swarm?: { NodeID?: string } };
-    return Swarm?.NodeID ?? '';
+  async swarmNodeId(signal: AbortSignal): Promise<string> {
+    return conform(info, await this.ask('GET', '/info', signal)).Swarm?.NodeID ?? '';
   }
 
   /** A stopped engine still shows that in its files. */
   async isInSwarm(): Promise<boolean> {
-    if (existsSync(this.#host.at(this.#host.resolve('/var/lib/docker/swarm/docker-state.json')))) return true;
-    if (this.isAbsent([])) return false;
-    return Promise.race([this.swarmNodeId().then(Boolean, () => false), sleep(DETECT_MS, false, { ref: false })]);
+    if (this.#has('/var/lib/docker/swarm/docker-state.json')) return true;
+    return !this.isAbsent([]) && this.swarmNodeId(AbortSignal.timeout(DETECT_MS)).then(Boolean, () => false);
   }
 
   /** Safety rule 4: an engine that is merely stopped still has containers, so it is not absent. */
   isAbsent(processes: readonly ProcessFacts[]): boolean {
-    const exists = (path: string): boolean => existsSync(this.#host.at(this.#host.resolve(path)));
-    if (this.#address || exists(DEFAULT_SOCKET) || processes.some((one) => programOf(one) === 'dockerd')) return false;
-    return !exists('/run/docker/containerd') && !(exists('/var/lib/docker/containers') && this.#host.has('dockerd'));
-  }
-
-  /** dockerode is large, so it is loaded only on a host that has Docker. */
-  client(): Promise<Docker> {
-    return (this.#client ??= import('dockerode').then(({ default: Client }) => {
-      const socketPath = this.socketOf(this.address);
-      return socketPath === undefined ? new Client() : new Client({ socketPath });
-    }));
+    if (this.#address || this.#has(DOCKER_SOCKET) || processes.some((one) => programOf(one) === 'dockerd'))
+      return false;
+    return (
+      !this.#has('/run/docker/containerd') && !(this.#has('/var/lib/docker/containers') && this.#host.find('dockerd'))
+    );
   }
 
   /** Calls `wake` when a container comes or goes. The events carry no facts, and losing them costs only time. */
@@ -62,16 +63,17 @@ export class Engine {
       if (!stop.aborted) setTimeout(() => this.watch(wake, stop), RECONNECT_MS).unref();
     };
     if (this.isAbsent([])) return again();
-    const filters = { type: ['container' as const], event: ['create', 'start', 'die', 'destroy'] };
-    this.client()
-      .then((docker) => docker.getEvents({ filters }))
-      .then(
-        (events) =>
-          events
-            .on('data', wake)
-            .on('error', () => undefined)
-            .once('close', again),
-        again,
-      );
+    this.#client(`/events?filters=${encodeURIComponent(EVENTS)}`, { timeout: SILENCE_MS }).then(
+      (events) =>
+        events
+          .on('data', wake)
+          .on('error', () => undefined)
+          .once('close', again),
+      again,
+    );
+  }
+
+  #has(path: string): boolean {
+    return existsSync(this.#host.at(this.#host.resolve(path)));
   }
 }

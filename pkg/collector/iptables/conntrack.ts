@@ -13,7 +13,7 @@ export async function forgetFlows(
   addresses: ReadonlySet<string>,
   signal: AbortSignal,
 ): Promise<void> {
-  if (addresses.size === 0 || !host.has('conntrack')) return;
+  if (addresses.size === 0 || !host.find('conntrack')) return;
   const table = await host.run('conntrack', ['--dump', '--family', family], { signal });
   const selectors = new Map<string, string[]>();
   for (const [, from = '', answeredBy = ''] of table.matchAll(/ src=(\S+) .*? src=(\S+) /g)) {

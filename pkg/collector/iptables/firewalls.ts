@@ -15,14 +15,22 @@ const FAMILIES = [
   { family: 'ipv6', stem: 'ip6tables', legacyTables: 'ip6_tables_names', enabledBy: 'if_inet6' },
 ];
 
+/** What plain `iptables` means here. Most hosts link it to a program that says so in its name, which spares a command. */
+async function usualBackend(host: Host, signal: AbortSignal): Promise<string | undefined> {
+  const program = host.find('iptables-save');
+  if (program === undefined) return undefined;
+  const named = /\/xtables-(nft|legacy)-multi$/.exec(program)?.[1];
+  return (
+    named ?? ((await host.run('iptables-save', ['--version'], { signal })).includes('nf_tables') ? 'nft' : 'legacy')
+  );
+}
+
 /**
  * Safety rule 4: every backend that may hold rules, since CNI may have written to either.
  * Legacy is read only where the kernel has its tables; running its tools elsewhere would load its modules.
  */
 export async function findFirewalls(host: Host, signal: AbortSignal): Promise<Firewall[]> {
-  const version = host.has('iptables-save') ? await host.run('iptables-save', ['--version'], { signal }) : undefined;
-  const usual = version === undefined ? undefined : version.includes('nf_tables') ? 'nft' : 'legacy';
-
+  const usual = await usualBackend(host, signal);
   return FAMILIES.filter(({ enabledBy }) => existsSync(`/proc/self/net/${enabledBy}`)).flatMap(
     ({ family, stem, legacyTables }) => {
       const firewall = (backend: string): Firewall => ({
@@ -31,7 +39,7 @@ export async function findFirewalls(host: Host, signal: AbortSignal): Promise<Fi
       });
       const tables = unlessAbsent(() => readFileSync(`/proc/self/net/${legacyTables}`, 'utf8')) ?? '';
       return [
-        ...(host.has(`${firewall('nft').program}-save`) ? [firewall('nft')] : []),
+        ...(host.find(`${firewall('nft').program}-save`) ? [firewall('nft')] : []),
         ...(/^(nat|filter)$/m.test(tables) ? [firewall('legacy')] : []),
       ];
     },

@@ -81,7 +81,7 @@ export function iptablesCollector(host: Host): Collector<RuleSet> {
       try {
         firewalls = await findFirewalls(host, observation.signal);
         const sets = (await Promise.all(firewalls.map((firewall) => read(firewall, observation.signal, note)))).flat();
-        if (sets.length > 0 && !host.has('conntrack')) {
+        if (sets.length > 0 && !host.find('conntrack')) {
           note('conntrack is not installed, so flows to a removed address last until they time out');
         }
         return sets;

@@ -7,8 +7,8 @@ import type { Collector } from '../../model/collector.ts';
 import { groupBy } from '../../model/group.ts';
 import { addressUse, type Resource } from '../../model/resource.ts';
 import { messageOf } from '../../model/verdict.ts';
-import { eachOf } from '../batch.ts';
-import { addressesAt, addressesThrough, isProbe } from './addresses.ts';
+import { eachBatchOf, eachOf } from '../batch.ts';
+import { addressesAt, addressesThrough, addressTables, isProbe } from './addresses.ts';
 
 const NAMED = '/var/run/netns';
 
@@ -32,6 +32,29 @@ const namespaceOf = (id: string, facts: NamespaceFacts): Namespace => ({
   uses: facts.addresses.map(addressUse),
 });
 
+/** The addresses in mounted namespaces, by inode. When a batch fails, each is tried alone: one may just have gone. */
+async function probe(
+  host: Host,
+  mounted: readonly (readonly [inode: string, point: string])[],
+  signal: AbortSignal,
+): Promise<[string, string[]][]> {
+  const read = async (some: typeof mounted): Promise<[string, string[]][]> => {
+    try {
+      const held = await addressesAt(
+        host,
+        some.map(([, point]) => point),
+        signal,
+      );
+      return some.map(([inode], i) => [inode, held[i] ?? []]);
+    } catch (error) {
+      if (some.length > 1) return (await Promise.all(eachOf(some, signal, (one) => read([one])))).flat();
+      if (readMountTable().some(({ root }) => root === some[0]?.[0])) throw error;
+      return [];
+    }
+  };
+  return (await eachBatchOf(mounted, signal, read)).flat();
+}
+
 /** Every network namespace but the host's, found through processes and mounts, with the addresses that it holds. */
 export function netnsCollector(host: Host): Collector<Namespace> {
   return {
@@ -46,15 +69,12 @@ export function netnsCollector(host: Host): Collector<Namespace> {
       const inodeAt = new Map(mounts.map(({ point, root }) => [point, root]));
       const pointOf = new Map(mounts.map(({ point, root }) => [root, point]));
 
-      const addressesOf = async (inode: string): Promise<string[]> => {
-        const point = pointOf.get(inode);
-        const known = addressesThrough(inhabited.get(inode) ?? []);
-        if (known || point === undefined || inode === own) return known ?? [];
-        return addressesAt(host, point, observation.signal).catch((error: unknown) => {
-          if (readMountTable().some(({ root }) => root === inode)) throw error;
-          return [];
-        });
-      };
+      const tables = addressTables();
+      const addresses = new Map(
+        [...inhabited].map(([inode, processes]) => [inode, addressesThrough(processes, tables)]),
+      );
+      const empty = [...pointOf].filter(([inode]) => inode !== own && !addresses.get(inode));
+      for (const [inode, held] of await probe(host, empty, observation.signal)) addresses.set(inode, held);
 
       const directory = host.resolve(NAMED);
       const names = (unlessAbsent(() => readdirSync(host.at(directory), { withFileTypes: true })) ?? [])
@@ -63,12 +83,14 @@ export function netnsCollector(host: Host): Collector<Namespace> {
       const named = new Set(names.map(({ inode }) => inode));
       const unnamed = [...new Set([...inhabited.keys(), ...pointOf.keys()])].filter((inode) => !named.has(inode));
       const found = [...names, ...unnamed.map((inode) => ({ id: inode, inode }))];
-      return Promise.all(
-        eachOf(found, observation.signal, async ({ id, ...facts }) => {
-          const addresses = facts.inode ? await addressesOf(facts.inode) : [];
-          return namespaceOf(id, { ...facts, addresses, processes: inhabited.get(facts.inode ?? '') ?? [] });
-        }),
-      );
+      return found.map(({ id, ...facts }) => {
+        const inode = facts.inode ?? '';
+        return namespaceOf(id, {
+          ...facts,
+          addresses: addresses.get(inode) ?? [],
+          processes: inhabited.get(inode) ?? [],
+        });
+      });
     },
 
     // The host's own rm, because a copy of the mount in our mount namespace would keep us from unlinking the file.
@@ -84,15 +106,15 @@ export function netnsCollector(host: Host): Collector<Namespace> {
           .then(() => undefined, messageOf);
       };
       // Both go on after a failure, and the file under a mount that stayed cannot be unlinked.
-      const complaint = (async () => {
+      const complaint = eachBatchOf(batch, signal, async (some) => {
         const unmounting = await attempt(
           'umount',
           '--no-canonicalize',
-          batch.filter(({ inode }) => inode),
+          some.filter(({ inode }) => inode),
         );
-        const unlinking = await attempt('rm', '--force', batch);
+        const unlinking = await attempt('rm', '--force', some);
         return unmounting ?? unlinking;
-      })();
+      }).then((complaints) => complaints.find(Boolean), messageOf);
       return batch.map(async ({ id }) => {
         const why = await complaint;
         if (why !== undefined && existsSync(host.at(id))) throw new Error(why);
