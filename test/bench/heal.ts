@@ -2,15 +2,14 @@
 import { Agent } from '../lab/allocgc.ts';
 import { kindsLeft } from '../lab/inventory.ts';
 import type { WebOptions } from '../lab/jobs.ts';
-import { Lab } from '../lab/lab.ts';
+import { inLab } from '../lab/lab.ts';
 import { type NomadOptions, VERSIONS } from '../lab/nomad.ts';
 import { until } from '../lab/wait.ts';
 
 const REACH_S = { port: 15, rest: 120 };
 
 async function measure(version: NomadOptions['version'], network: WebOptions['network'], withAgent: boolean) {
-  const lab = new Lab();
-  try {
+  return inLab(async (lab) => {
     const { host, nomad } = await lab.node({ version });
     // Nomad's own reschedule delay of 30 s, in place of the lab's short one.
     const old = await nomad.runWeb('web', 8080, { network, group: { ReschedulePolicy: undefined } });
@@ -37,18 +36,21 @@ async function measure(version: NomadOptions['version'], network: WebOptions['ne
       port: seconds(Math.min(...placements), answeredAt),
       rest: seconds(failedAt, goneAt),
     };
-  } finally {
-    await lab.down();
-  }
+  });
 }
 
-const rows = [];
-for (const version of VERSIONS)
-  rows.push(...(await Promise.all([true, false].map((agent) => measure(version, 'bridge', agent)))));
-// Without a bridge, only 1.5.0 leaks.
-for (const network of ['host', 'portmap'] as const) {
-  rows.push(...(await Promise.all([true, false].map((agent) => measure('1.5.0', network, agent)))));
+export async function heal(): Promise<void> {
+  const rows = [];
+  const cases = [
+    ...VERSIONS.map((version) => [version, 'bridge'] as const),
+    // Without a bridge, only 1.5.0 leaks.
+    ['1.5.0', 'host'],
+    ['1.5.0', 'portmap'],
+  ] as const;
+  for (const [version, network] of cases) {
+    rows.push(...(await Promise.all([true, false].map((agent) => measure(version, network, agent)))));
+  }
+  console.log(`port: seconds from the replacement's placement until it answers (reach: ${REACH_S.port})`);
+  console.log(`rest: seconds from the client's restart until nothing is left (reach: ${REACH_S.rest})`);
+  console.table(rows);
 }
-console.log(`port: seconds from the replacement's placement until it answers (reach: ${REACH_S.port})`);
-console.log(`rest: seconds from the client's restart until nothing is left (reach: ${REACH_S.rest})`);
-console.table(rows);

@@ -2,6 +2,9 @@ import { randomUUID } from 'node:crypto';
 import type { Spec } from './jobs.ts';
 import type { LabHost } from './lab-host.ts';
 
+type Runner = Pick<LabHost, 'run' | 'write'>;
+type Result = { ips: { address: string }[] };
+
 export interface Network {
   name?: string;
   bridge?: string;
@@ -29,11 +32,22 @@ export interface Attachment extends Network {
 }
 
 /** Makes a namespace and runs the real plugins' ADD on it, as a runtime would. With a new ID, that is a leak. */
-export async function attach(host: LabHost, attachment: Attachment = {}): Promise<{ id: string; addresses: string[] }> {
-  const { id = randomUUID(), name = 'nomad', ports = [], address } = attachment;
+export async function attach(host: Runner, attachment: Attachment = {}): Promise<{ id: string; addresses: string[] }> {
+  const { id = randomUUID(), name = 'nomad' } = attachment;
   await host.run(['ip', 'netns', 'add', id]);
+  let result: Result | undefined;
+  for (const plugin of pluginsOf(attachment)) {
+    result = JSON.parse(await call(host, 'ADD', plugin, { ...attachment, id }, result));
+  }
+  const cache = { kind: 'cniCacheV1', containerId: id, ifName: 'eth0', networkName: name, result };
+  host.write(`/var/lib/cni/results/${name}-${id}-eth0`, JSON.stringify(cache));
+  return { id, addresses: result!.ips.map((ip) => ip.address.split('/')[0]) };
+}
+
+export function call(host: Runner, command: 'ADD' | 'DEL', plugin: Spec, attachment: Attachment, prevResult?: Result) {
+  const { id, name = 'nomad', ports = [], address } = attachment;
   const env = {
-    CNI_COMMAND: 'ADD',
+    CNI_COMMAND: command,
     CNI_CONTAINERID: id,
     CNI_NETNS: `/var/run/netns/${id}`,
     CNI_IFNAME: 'eth0',
@@ -41,12 +55,6 @@ export async function attach(host: LabHost, attachment: Attachment = {}): Promis
     CNI_ARGS: address && `IgnoreUnknown=1;IP=${address}`,
   };
   const runtimeConfig = { portMappings: ports.map((port) => ({ containerPort: 80, protocol: 'tcp', ...port })) };
-  let result: { ips: { address: string }[] } | undefined;
-  for (const plugin of pluginsOf(attachment)) {
-    const input = JSON.stringify({ ...plugin, cniVersion: '0.4.0', name, runtimeConfig, prevResult: result });
-    result = JSON.parse(await host.run([`/usr/lib/cni/${plugin.type}`], { env, input }));
-  }
-  const cache = { kind: 'cniCacheV1', containerId: id, ifName: 'eth0', networkName: name, result };
-  host.write(`/var/lib/cni/results/${name}-${id}-eth0`, JSON.stringify(cache));
-  return { id, addresses: result!.ips.map((ip) => ip.address.split('/')[0]) };
+  const input = JSON.stringify({ ...plugin, cniVersion: '0.4.0', name, runtimeConfig, prevResult });
+  return host.run([`/usr/lib/cni/${plugin.type}`], { env, input });
 }

@@ -7,6 +7,15 @@ import { until } from './wait.ts';
 export const PROJECT = fileURLToPath(new URL('../..', import.meta.url));
 const SCRIPT = join(PROJECT, 'test/lab/host');
 
+/** The command line that runs one of the project's TypeScript files inside a host. */
+export const script = (path: string, ...args: (string | number)[]) => [
+  'node',
+  '--import',
+  join(PROJECT, 'node_modules/tsx/dist/loader.mjs'),
+  join(PROJECT, path),
+  ...args.map(String),
+];
+
 export interface Result {
   status: number | null;
   stdout: string;

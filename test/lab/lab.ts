@@ -19,7 +19,7 @@ export class Lab {
 
   constructor() {
     const root = process.env.LAB_RUN;
-    if (!root) throw new Error('run the lab through npm run test:e2e, test:e2e:full or bench');
+    if (!root) throw new Error('run the lab through npm run test:e2e, test:e2e:full, bench or soak');
     this.#dir = join(root, randomBytes(2).toString('hex'));
   }
 
@@ -60,4 +60,10 @@ export class Lab {
   async down(): Promise<void> {
     for (const dir of foldersIn(this.#dir)) await takeDown(dir);
   }
+}
+
+/** Outside Jest: a lab whose hosts go down afterwards. */
+export async function inLab<T>(play: (lab: Lab) => Promise<T>): Promise<T> {
+  const lab = new Lab();
+  return play(lab).finally(() => lab.down());
 }

@@ -47,20 +47,23 @@ export class Objects {
     return items.map(({ reason }: { reason: string }) => reason).sort();
   }
 
-  /** How many requests the API server has had for allocgc's kinds, by verb. */
-  async requests(): Promise<Record<string, number>> {
+  /** How many requests the API server has had for allocgc's kinds, as `PUT nodereports/status`. */
+  async requestsByKind(): Promise<Record<string, number>> {
     const counts: Record<string, number> = {};
     const metrics = await this.#cluster.kubectl('get', '--raw', '/metrics');
-    for (const [, verb, n] of metrics.matchAll(
-      /^apiserver_request_total\{.*group="allocgc.dev".*verb="(\w+)".* (\S+)$/gm,
-    )) {
-      counts[verb] = (counts[verb] ?? 0) + Number(n);
+    const series =
+      /^apiserver_request_total\{.*group="allocgc.dev",resource="(\w+)".*subresource="(\w*)",verb="(\w+)".* (\S+)$/gm;
+    for (const [, kind, part, verb, n] of metrics.matchAll(series)) {
+      const what = `${verb} ${kind}${part && `/${part}`}`;
+      counts[what] = (counts[what] ?? 0) + Number(n);
     }
     return counts;
   }
 
   async writes(): Promise<number> {
-    const { POST = 0, PUT = 0, PATCH = 0, DELETE = 0 } = await this.requests();
-    return POST + PUT + PATCH + DELETE;
+    const writes = Object.entries(await this.requestsByKind()).filter(([what]) =>
+      /^(POST|PUT|PATCH|DELETE)/.test(what),
+    );
+    return writes.reduce((sum, [, n]) => sum + n, 0);
   }
 }

@@ -1,4 +1,4 @@
-// run.ts core|full|bench [FILTER…]: installs what the lab needs, builds, runs, and takes every host down.
+// run.ts core|full|bench|soak [FILTER…]: installs what the lab needs, builds, runs, and takes every host down.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, rmdirSync, rmSync } from 'node:fs';
@@ -25,7 +25,7 @@ async function run(program: string, ...args: string[]): Promise<boolean> {
 }
 
 function play(): Promise<boolean> {
-  if (suite === 'bench') return run('npx', 'tsx', 'test/bench/heal.ts', ...filter);
+  if (['bench', 'soak'].includes(suite)) return run('npx', 'tsx', `test/${suite}/main.ts`, ...filter);
   // A filter is a test file, or else words from a scenario's title. Anything after a flag goes to Jest as it is.
   const isTitle = filter.length > 0 && !/\.ts$|^-/.test(filter[0]);
   const chosen = isTitle ? ['--testNamePattern', filter.join(' ')] : filter;

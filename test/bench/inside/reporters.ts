@@ -1,0 +1,48 @@
+// reporters.ts KUBECONFIG COUNT HEARTBEAT_S: the product's reporter for many nodes, each with one leak that never changes.
+import { randomUUID } from 'node:crypto';
+import { setMaxListeners } from 'node:events';
+import { systemClock } from '../../../pkg/host/clock.ts';
+import { kubeClient } from '../../../pkg/host/kube-client.ts';
+import { kubeconfigCredentials } from '../../../pkg/host/kube-credentials.ts';
+import { DEFAULT_KINDS } from '../../../pkg/model/resource.ts';
+import type { Source } from '../../../pkg/model/source.ts';
+import { ledgerInMemory } from '../../../pkg/cluster/stored-ledger.ts';
+import { EMPTY_LEDGER } from '../../../pkg/model/ledger.ts';
+import { runLoop } from '../../../pkg/reconcile/loop.ts';
+import { Reconciler } from '../../../pkg/reconcile/reconciler.ts';
+import { Reporter } from '../../../pkg/report/kubernetes/reporter.ts';
+import { createLogger } from '../../../pkg/report/log.ts';
+import { judgeUnused, type UnusedHolding, unusedHolding } from '../../../pkg/source/verdicts.ts';
+import { sleep } from '../../lab/wait.ts';
+
+const INTERVAL_MS = 5000;
+const [kubeconfig, count, heartbeatS] = process.argv.slice(2);
+const client = kubeClient(await kubeconfigCredentials(kubeconfig));
+const policy = { mode: 'report', graceMs: 0, collect: new Set(DEFAULT_KINDS), maxBackoffMs: 0 } as const;
+const log = createLogger('warn');
+const { signal } = new AbortController();
+setMaxListeners(0, signal);
+
+for (let n = 0; n < Number(count); n++, await sleep(30)) {
+  const leak = unusedHolding('nomad', randomUUID(), [{ kind: 'ip-lease', id: 'lease', detail: '', step: 'lease' }]);
+  const source: Source<UnusedHolding> = {
+    name: 'nomad',
+    needs: [],
+    isId: () => true,
+    attribute: () => [leak],
+    judge: async (all) => ({ judged: all.map(judgeUnused), claims: [], cluster: { id: 'lab', knowsNode: true } }),
+  };
+  const identity = { node: `node-${n}`, mode: 'report', version: 'bench', sources: ['nomad'] };
+  const options = { ...identity, maxObjects: 100, heartbeatMs: Number(heartbeatS) * 1000 };
+  const reporter = new Reporter(client, options, systemClock, log);
+  const machine = {
+    sources: [source],
+    clock: systemClock,
+    ledger: ledgerInMemory(EMPTY_LEDGER),
+    audit: async () => undefined,
+    lock: async () => () => undefined,
+    says: reporter.says,
+  };
+  const reconciler = new Reconciler(machine, policy, INTERVAL_MS, reporter.listener);
+  void reporter.start(reconciler.alarm, signal).then(() => runLoop(reconciler, systemClock, INTERVAL_MS, signal));
+}

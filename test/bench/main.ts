@@ -1,0 +1,19 @@
+// npm run bench [-- NAME…]: each measure beside its baseline, one after the other.
+import { fleet } from './fleet.ts';
+import { heal } from './heal.ts';
+import { idle } from './idle.ts';
+import { pass } from './pass.ts';
+import { removal } from './removal.ts';
+
+const BENCHMARKS = new Map(Object.entries({ removal, pass, idle, fleet, heal }));
+
+const names = process.argv.length > 2 ? process.argv.slice(2) : [...BENCHMARKS.keys()];
+const unknown = names.find((name) => !BENCHMARKS.has(name));
+if (unknown) {
+  console.error(`there is no benchmark "${unknown}". They are ${[...BENCHMARKS.keys()].join(', ')}.`);
+  process.exit(1);
+}
+for (const name of names) {
+  console.log(`\n${name}`);
+  await BENCHMARKS.get(name)!();
+}

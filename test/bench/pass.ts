@@ -1,0 +1,52 @@
+// One steady pass over wanted allocations, beside the raw reads alone.
+import { randomBytes } from 'node:crypto';
+import { Agent, scan } from '../lab/allocgc.ts';
+import { PROJECT } from '../lab/lab-host.ts';
+import { inLab } from '../lab/lab.ts';
+import { median, rounded, usageOf } from '../lab/usage.ts';
+import { makeNetworks } from './networks.ts';
+import { copyOf, type Originals, recordOriginals, STAND_IN, startStandIn, timePasses } from './stand-in.ts';
+
+const PASSES = 9;
+const INSIDE = `${PROJECT}test/bench/inside`;
+
+const measure = (real: Originals, allocations: number) =>
+  inLab(async (lab) => {
+    const host = await lab.host();
+    const dataDir = (host.env.ALLOCGC_NOMAD_DATA_DIR = host.file('nomad'));
+    host.write(`${dataDir}/client/client-id`, real.node.ID);
+    const copies = (await makeNetworks(host, allocations)).map(({ id, port }) => {
+      const ids = real.containers.map(({ Id }) => [Id, randomBytes(32).toString('hex')]);
+      const changes = { [real.dataDir]: dataDir, [real.id]: id, ':8080': `:${port}`, ...Object.fromEntries(ids) };
+      return { id, ...copyOf({ record: real.record, containers: real.containers }, changes) };
+    });
+    const input = copies.map(({ id, containers }) => `${id} ${containers.map(({ Id }) => Id).join(' ')}\n`).join('');
+    await host.run(['bash', `${INSIDE}/inhabit`, `${dataDir}/alloc`], { input });
+    const list = `/v1/node/${real.node.ID}/allocations`;
+    const replies = {
+      '/v1/agent/members': { body: real.members },
+      [`/v1/node/${real.node.ID}`]: { body: real.node },
+      [list]: { body: copies.map(({ record }) => record) },
+      '/info': { body: {} },
+      '/containers/json': { body: copies.flatMap(({ containers }) => containers) },
+    };
+    await startStandIn(host, replies, '/run/docker.sock');
+    const { leaks, stderr } = await scan(host);
+    if (leaks.length > 0 || !stderr.includes(`${allocations} wanted`)) throw new Error(`not all are wanted: ${stderr}`);
+
+    const rounds = await host.run(['node', `${INSIDE}/raw-reads.js`, STAND_IN + list, String(3 + PASSES)]);
+    const rawMs = median(JSON.parse(rounds).slice(3));
+    const agent = await Agent.start(host, ['--mode', 'enforce', '--interval', '2s']);
+    const { ms, requests, kB } = await timePasses(agent, PASSES);
+    const residentMB = Math.round(usageOf(agent.daemon).residentMB);
+    return { allocations, rawMs: Math.round(rawMs), passMs: ms, ratio: rounded(ms / rawMs), requests, kB, residentMB };
+  });
+
+export async function pass(): Promise<void> {
+  const real = await recordOriginals();
+  const rows = [await measure(real, 100), await measure(real, 1000)];
+  console.log(
+    `medians of ${PASSES}; ratio: a pass over the raw reads (reach: 3); requests and kB: from Nomad, in one pass`,
+  );
+  console.table(rows);
+}
