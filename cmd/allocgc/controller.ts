@@ -10,8 +10,8 @@ import { allOf } from '../../pkg/report/listeners.ts';
 import { changeLog, createLogger } from '../../pkg/report/log.ts';
 import { addControllerMetrics, createMetrics } from '../../pkg/report/metrics.ts';
 import { clusterSources, controllerOnDisk } from './cluster-machine.ts';
-import type { Invocation } from './invocation.ts';
-import { clusterOf, policyOf, reporterOptions, serveRoutes, untilStopped } from './serve.ts';
+import { type Invocation, policyOf } from './invocation.ts';
+import { clusterOf, reporterOptions, serveRoutes, untilStopped } from './serve.ts';
 
 export async function controller(call: Invocation): Promise<number> {
   const { config, version } = call;

@@ -4,10 +4,10 @@ import { lockHost } from '../../pkg/host/flock.ts';
 import { localHost } from '../../pkg/host/host.ts';
 import { inPod } from '../../pkg/host/kube-credentials.ts';
 import { ledgerFile } from '../../pkg/host/ledger-file.ts';
-import type { Machine } from '../../pkg/reconcile/reconciler.ts';
+import { type Machine, Reconciler } from '../../pkg/reconcile/reconciler.ts';
 import { auditLog } from '../../pkg/report/audit-log.ts';
 import { clusterSources, controllerOnDisk } from './cluster-machine.ts';
-import type { Invocation } from './invocation.ts';
+import { type Invocation, policyOf } from './invocation.ts';
 import { createSources } from './sources.ts';
 
 /** The ledger that a command is about, with its lock and audit log. */
@@ -37,4 +37,9 @@ export async function realMachine(call: Invocation): Promise<Machine & { engine:
   const engine = new Engine(host);
   const sources = forController ? clusterSources(config)() : await createSources(config, host, engine);
   return { ...state, sources, hook, engine };
+}
+
+/** The loop of a command that removes nothing. */
+export async function onlooker(call: Invocation): Promise<Reconciler> {
+  return new Reconciler(await realMachine(call), { ...policyOf(call.config), mode: 'look' }, call.config.interval);
 }

@@ -5,9 +5,9 @@ import { Reporter } from '../../pkg/report/kubernetes/reporter.ts';
 import { allOf } from '../../pkg/report/listeners.ts';
 import { changeLog, createLogger } from '../../pkg/report/log.ts';
 import { createMetrics } from '../../pkg/report/metrics.ts';
-import { type Invocation, nodeName } from './invocation.ts';
+import { type Invocation, nodeName, policyOf } from './invocation.ts';
 import { realMachine } from './machine.ts';
-import { clusterOf, policyOf, reporterOptions, serveRoutes, untilStopped } from './serve.ts';
+import { clusterOf, reporterOptions, serveRoutes, untilStopped } from './serve.ts';
 
 /** A burst of container events costs one pass. */
 const EVENT_DELAY_MS = 1500;

@@ -5,22 +5,12 @@ import type { Registry } from 'prom-client';
 import type { Config } from '../../pkg/config/settings.ts';
 import { type KubeClient, kubeClient } from '../../pkg/host/kube-client.ts';
 import { inPod, kubeconfigCredentials, podCredentials } from '../../pkg/host/kube-credentials.ts';
-import type { Policy } from '../../pkg/plan/types.ts';
-import { AGENT_MAX_BACKOFF_MS } from '../../pkg/reconcile/loop.ts';
 import type { ReporterOptions } from '../../pkg/report/kubernetes/reporter.ts';
 import { createRoutes, listen, type Routes } from '../../pkg/report/server.ts';
 import type { Invocation } from './invocation.ts';
 
 /** A pass that takes longer to wind up is abandoned; the next start finishes its work. */
 const SHUTDOWN_MS = 5000;
-
-export const policyOf = ({ mode, grace, collect, keepCollected }: Config): Policy => ({
-  mode,
-  graceMs: grace,
-  collect,
-  maxBackoffMs: AGENT_MAX_BACKOFF_MS,
-  keepCollectedMs: keepCollected,
-});
 
 export const reporterOptions = (
   { config, version }: Invocation,

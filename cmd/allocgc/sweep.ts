@@ -3,13 +3,13 @@ import { rehearse, sweep as sweepNode, type SweepOptions } from '../../pkg/recon
 import { changeLog, createLogger } from '../../pkg/report/log.ts';
 import { describeSteps } from '../../pkg/report/summary.ts';
 import { printable } from '../../pkg/report/text.ts';
-import { type Invocation, tell } from './invocation.ts';
+import { type Invocation, policyOf, tell } from './invocation.ts';
 import { realMachine } from './machine.ts';
 import { conclude } from './result.ts';
 
 export async function sweep(call: Invocation): Promise<number> {
   const { config, owners } = call;
-  const options = { graceMs: config.grace, collect: config.collect, named: new Set(owners) };
+  const options = { ...policyOf(config), named: new Set(owners) };
   const machine = await realMachine(call);
   if (call.dryRun) return dryRun(call, machine, options);
   if (owners.length > 0) await rehearse(machine, options);

@@ -32,7 +32,7 @@ export function shareOfReport(ledger: Ledger): string {
   const held = Object.entries(ledger.owners).filter(([, { hold }]) => hold);
   const holds = held
     .slice(0, MOST.holds)
-    .map(([key, { owner, memo }]): [string, Entry] => [key, { owner, memo, hold: true, statuses: [] }]);
+    .map(([key, { owner, memo, traits }]): [string, Entry] => [key, { owner, memo, traits, hold: true, statuses: [] }]);
   return encodeLedger({
     ...ledger,
     timeMs: 0,

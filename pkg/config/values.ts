@@ -40,6 +40,20 @@ export const listOf =
     ),
   ];
 
+/** A list that may be empty. */
+export const names: Parse<string[]> = (text) =>
+  text
+    .split(',')
+    .map((name) => name.trim())
+    .filter(Boolean);
+
+export const labels: Parse<{ key: string; value?: string }[]> = (text) =>
+  names(text).map((label) => {
+    const [, key, value] = /^([^\s=!]+)(?:\s*=\s*(?!=)(.*))?$/s.exec(label) ?? [];
+    if (key === undefined) throw new Error(`"${label}" is not a label such as keep or keep=true`);
+    return { key, value };
+  });
+
 /** parse-duration skips what it does not understand, so the form is checked first. */
 export const duration =
   (leastMs: number): Parse<number> =>

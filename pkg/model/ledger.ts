@@ -1,4 +1,4 @@
-import type { Owner } from './owner.ts';
+import type { Owner, Traits } from './owner.ts';
 import { APPROVABLE_KINDS, type ResourceRef, type Step } from './resource.ts';
 
 export const PHASES = ['Suspected', 'Confirmed', 'Held', 'Collecting', 'Collected', 'Failed', 'Reported'] as const;
@@ -63,6 +63,8 @@ export interface Wait {
 export interface Entry {
   readonly owner: Owner;
   readonly memo?: unknown;
+  /** For when its record has gone. Of the labels, only those that an exemption has asked about. */
+  readonly traits?: Traits;
   /** An operator's hold. */
   readonly hold?: boolean;
   /** Present while the owner is unwanted. */

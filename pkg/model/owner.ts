@@ -8,6 +8,13 @@ export interface Owner {
   readonly namespace?: string;
 }
 
+/** What an exemption can name, besides a namespace. */
+export interface Traits {
+  /** Its Nomad job, its Swarm service, or what controls its pod. */
+  readonly job?: string;
+  readonly labels?: Readonly<Record<string, string>>;
+}
+
 /** An owner with what it has on this host. */
 export interface Holding {
   readonly owner: Owner;

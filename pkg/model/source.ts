@@ -1,5 +1,5 @@
 import { isCollector, type Reader, type Snapshot } from './collector.ts';
-import type { Holding } from './owner.ts';
+import type { Holding, Traits } from './owner.ts';
 import type { Port } from './resource.ts';
 import type { Cause, Verdict } from './verdict.ts';
 
@@ -7,6 +7,8 @@ export interface Judged extends Holding {
   readonly verdict: Verdict;
   /** What the ledger keeps for the source: JSON, versioned by the source, opaque to others. */
   readonly memo?: unknown;
+  /** As far as this look has learnt them. */
+  readonly traits?: Traits;
   /** It may be running where we cannot look, on this node if that is known. The brake counts it as running. */
   readonly remote?: {
     readonly node?: string;

@@ -5,6 +5,7 @@ import type { Judged } from '../model/source.ts';
 import type { Keep } from '../model/verdict.ts';
 import { applyBrake } from './brake.ts';
 import { decide, type Decision, mayAct } from './decide.ts';
+import { EXEMPT, traitsOf } from './exemptions.ts';
 import { shadowFinder } from './ports.ts';
 import { record } from './progress.ts';
 import { assess, type Circumstances, type Standing } from './standing.ts';
@@ -30,7 +31,7 @@ export function plan(seen: Seen, before: Ledger, policy: Policy): Plan {
     const entry = ledger.owners[key];
     if (one.verdict.is === 'unwanted') standings.push(assess(one, one.verdict, entry, now));
     else if (one.verdict.is === 'keep') {
-      owners[key] = keptEntry(one, one.verdict, entry, seen.wall);
+      owners[key] = keptEntry(one, one.verdict, entry, now);
       if (entry?.statuses.some(isOpenLeak)) cleared++;
     }
   }
@@ -89,14 +90,22 @@ function unseenEntries(ledger: Ledger, seen: Seen, judged: ReadonlyMap<string, J
   return owners;
 }
 
-function keptEntry({ owner, memo, resources }: Judged, verdict: Keep, entry: Entry | undefined, wall: string): Entry {
-  const statuses = verdict.findings.map((finding) => findingStatus(finding, resources, entry, wall));
-  return { owner, memo, hold: entry?.hold, statuses };
+/** What is kept of an owner, whatever its verdict. */
+const lasting = (judged: Judged, entry: Entry | undefined, { exempt }: Policy): Omit<Entry, 'statuses'> => ({
+  owner: judged.owner,
+  memo: judged.memo,
+  traits: traitsOf(judged, entry, exempt),
+  hold: entry?.hold,
+});
+
+function keptEntry(judged: Judged, verdict: Keep, entry: Entry | undefined, { policy, seen }: Circumstances): Entry {
+  const statuses = verdict.findings.map((finding) => findingStatus(finding, judged.resources, entry, seen.wall));
+  return { ...lasting(judged, entry, policy), statuses };
 }
 
 function leakEntry(standing: Standing, decision: Decision, entry: Entry | undefined, now: Circumstances): Entry {
   const { judged, verdict, leaked, collect, held, releases } = standing;
-  const kept = { owner: judged.owner, memo: judged.memo, hold: entry?.hold };
+  const kept = lasting(judged, entry, now.policy);
   if (leaked.length === 0) return { ...kept, statuses: [] };
 
   // The wait runs even for kinds that this process does not collect: another, with other flags, may share the ledger.
@@ -105,12 +114,15 @@ function leakEntry(standing: Standing, decision: Decision, entry: Entry | undefi
   const wait: Wait = finished
     ? { ...standing.wait, approval: undefined, progress: undefined }
     : { ...standing.wait, progress: decision.progress };
-  if (collects || leaked.some(({ kind }) => !OPT_IN_KINDS.includes(kind))) {
+  const isExempt = held?.reason === EXEMPT;
+  if (!isExempt && (collects || leaked.some(({ kind }) => !OPT_IN_KINDS.includes(kind)))) {
     return { ...kept, wait, statuses: [leakStatus(standing, decision, entry, now.seen.wall)] };
   }
   const kinds = [...new Set(leaked.map(({ kind }) => kind))].join(',');
   const remedy = APPROVABLE_KINDS.includes(kinds) ? 'an approval' : `\`allocgc sweep --collect ${kinds}\``;
-  const message = [verdict.message, held?.message, `${remedy} removes what is left`].filter(Boolean).join('; ');
+  const message = [verdict.message, held?.message, !isExempt && `${remedy} removes what is left`]
+    .filter(Boolean)
+    .join('; ');
   const status = findingStatus({ reason: verdict.reason, message }, leaked, entry, now.seen.wall);
   return { ...kept, wait, statuses: [{ ...status, releases: releases.length > 0 ? releases : undefined }] };
 }

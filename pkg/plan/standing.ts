@@ -4,6 +4,7 @@ import { APPROVABLE_KINDS, type Resource, resourceKey } from '../model/resource.
 import type { Judged } from '../model/source.ts';
 import type { Cause, Unwanted } from '../model/verdict.ts';
 import { type Brake, countsForBrake } from './brake.ts';
+import { doubtAboutExemption, exemptionOf, traitsOf } from './exemptions.ts';
 import type { Shadow } from './ports.ts';
 import type { Policy, Seen } from './types.ts';
 
@@ -38,8 +39,11 @@ export function assess(judged: Judged, verdict: Unwanted, entry: Entry | undefin
   const leaked = judged.resources.filter((resource) => !spared.has(resourceKey(resource)));
   const running = isRunning(judged);
   const earlier = continuedWait(entry?.wait, verdict, running);
+  const traits = traitsOf(judged, entry, now.policy.exempt);
+  const exemption = exemptionOf(judged.owner, traits, now.policy.exempt);
   const braked = countsForBrake(judged) && (entry?.wait?.braked === true || now.tripped(judged));
-  const reasons = reasonsToHold(verdict, braked, now.ledger);
+  const doubt = running ? doubtAboutExemption(traits, now.policy.exempt) : undefined;
+  const reasons = [...reasonsToHold(verdict, braked, now.ledger), ...(doubt ? [doubt] : [])];
   const lesserWays = leaked.flatMap(({ needsApproval }) => needsApproval ?? []);
   const releases = [...new Set([...reasons, ...lesserWays].map(({ reason }) => reason))];
   const approval = now.seen.approve.has(judged.owner.id)
@@ -59,7 +63,7 @@ export function assess(judged: Judged, verdict: Unwanted, entry: Entry | undefin
     wait: { seenMs, sighted: true, basis: verdict.basis, running, braked, approval, progress },
     // A teardown that has begun goes on, although its first step may have ended the outage that hurried it.
     graceLeftMs: (approval ?? progress) ? 0 : Math.max(0, graceMs - seenMs),
-    held: operatorsHold(entry, now.ledger) ?? (approval ? undefined : reasons[0]),
+    held: exemption ?? operatorsHold(entry, now.ledger) ?? (approval ? undefined : reasons[0]),
   };
 }
 

@@ -4,11 +4,20 @@ import type { Resource, Step } from '../model/resource.ts';
 import type { Survey } from '../model/source.ts';
 import type { Unwanted } from '../model/verdict.ts';
 
+/** The owners that an operator has put out of reach. */
+export interface Exemptions {
+  readonly namespaces: readonly string[];
+  readonly jobs: readonly string[];
+  /** Without a value, any value matches. */
+  readonly labels: readonly { readonly key: string; readonly value?: string }[];
+}
+
 export interface Policy {
   /** `look` never acts, `report` acts on approved leaks only. */
   readonly mode: 'look' | 'report' | 'enforce';
   readonly graceMs: number;
   readonly collect: ReadonlySet<string>;
+  readonly exempt?: Exemptions;
   readonly maxBackoffMs: number;
   readonly keepCollectedMs?: number;
   /** Owners that this process leaves to others. They are still judged and timed. */

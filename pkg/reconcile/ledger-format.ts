@@ -43,6 +43,7 @@ const wait = z.object({
 const entry = z.object({
   owner,
   memo: z.unknown().optional(),
+  traits: z.object({ job: z.string().optional(), labels: z.record(z.string(), z.string()).optional() }).optional(),
   hold: z.boolean().optional(),
   wait: wait.optional(),
   statuses: z.array(status),

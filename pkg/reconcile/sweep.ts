@@ -9,7 +9,7 @@ const TRIES = 3;
 const LOOK_EVERY_MS = 5000;
 const UNDER_WAY: readonly Phase[] = ['Suspected', 'Collecting', 'Failed'];
 
-export interface SweepOptions extends Pick<Policy, 'graceMs' | 'collect'> {
+export interface SweepOptions extends Pick<Policy, 'graceMs' | 'collect' | 'exempt'> {
   /** Full IDs. They limit the sweep, and approve those owners. */
   readonly named: ReadonlySet<string>;
 }
@@ -19,10 +19,11 @@ export interface Swept {
   readonly collected: Ledger['collected'];
 }
 
-const sweepPolicy = ({ graceMs, collect, named }: SweepOptions): Policy & Required<Pick<Policy, 'skips'>> => ({
+const sweepPolicy = ({ graceMs, collect, exempt, named }: SweepOptions): Policy & Required<Pick<Policy, 'skips'>> => ({
   mode: 'enforce',
   graceMs,
   collect,
+  exempt,
   maxBackoffMs: 1000,
   skips: ({ id }) => named.size > 0 && !named.has(id),
 });

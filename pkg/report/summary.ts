@@ -14,7 +14,7 @@ export const openLeaks = ({ ledger }: Pick<Look, 'ledger'>): { owner: Owner; sta
   );
 
 export const isBraking = ({ owners }: Ledger): boolean =>
-  Object.values(owners).some(({ wait }) => wait?.braked && !wait.approval);
+  Object.values(owners).some(({ wait, statuses }) => wait?.braked && !wait.approval && statuses.some(isOpenLeak));
 
 export const counted = (n: number, noun: string): string => `${n} ${noun}${n === 1 ? '' : 's'}`;
 

@@ -1,6 +1,7 @@
 // The real loop, at its default timings, on an in-memory node that suffers a failed restore.
 import { leaksOf } from '../../pkg/report/leak.ts';
-import { renderTable, shortId } from '../../pkg/report/table.ts';
+import { renderTable } from '../../pkg/report/table.ts';
+import { shortId } from '../../pkg/report/text.ts';
 import { EPOCH } from './servers.ts';
 import { World } from './world.ts';
 

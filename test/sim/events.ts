@@ -356,6 +356,7 @@ export const jobs: fc.Arbitrary<Event['job']> = fc.record({
   prestart: mostly(false, fc.constant(true), 7),
   secrets: mostly(false, fc.constant(true)),
   volume: mostly<string | undefined>(undefined, fc.constantFrom(...VOLUMES), 5),
+  precious: mostly(false, fc.constant(true), 30),
 });
 
 export const events: fc.Arbitrary<Event> = fc.record({

@@ -4,6 +4,7 @@ import { type Event, events, jobs, operatorSays, play, resumeAll, schedule } fro
 import type { Scheduler } from './scheduler.ts';
 import { unsettled } from './settled.ts';
 import type { Simulation } from './simulate.ts';
+import { EXEMPTIONS } from './workload.ts';
 import { World } from './world.ts';
 
 const SETTINGS = { graceMs: 15_000, intervalMs: 20_000, collect: new Set([...DEFAULT_KINDS, ...OPT_IN_KINDS]) };
@@ -27,7 +28,10 @@ const brief = (job: Event['job']) =>
 
 async function playHistory(scheduler: Scheduler, history: History, trace?: (line: string) => void): Promise<World> {
   const reports = history.events.some(({ kind }) => kind.includes('object'));
-  const world = new World(history.seed, { ...SETTINGS, reports }, scheduler);
+  const exempt = [...history.jobs, ...history.events.map(({ job }) => job)].some(({ precious }) => precious)
+    ? EXEMPTIONS
+    : undefined;
+  const world = new World(history.seed, { ...SETTINGS, reports, exempt }, scheduler);
   const { time, oracle, client, node } = world;
   let lookedAt = -1;
   let complaint: string | undefined = 'the agent never ended a pass';

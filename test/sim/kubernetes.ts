@@ -8,7 +8,7 @@ import type { Program } from './program.ts';
 import { sandboxContainer, taskContainer } from './readers.ts';
 import { json, NOMAD_ONLY, PLAIN, type Scheduler } from './scheduler.ts';
 import type { Placement } from './servers.ts';
-import { externalId, KILL_TIMEOUT_MS, type Workload } from './workload.ts';
+import { externalId, KILL_TIMEOUT_MS, labelsOf, type Workload } from './workload.ts';
 import type { World } from './world.ts';
 
 const ROOT = '/var/lib/kubelet';
@@ -18,6 +18,7 @@ const podOf = ({ workload: { id, job }, desired, status, modified }: Placement) 
     uid: id,
     name: id,
     namespace: 'default',
+    labels: labelsOf(job),
     resourceVersion: String(modified),
     deletionTimestamp: desired === 'stop' ? '2026-01-01T00:00:00Z' : undefined,
   },

@@ -1,5 +1,5 @@
 import type { Program } from './program.ts';
-import { KILL_TIMEOUT_MS, type Task, type Workload } from './workload.ts';
+import { isExempt, KILL_TIMEOUT_MS, type Task, type Workload } from './workload.ts';
 import type { World } from './world.ts';
 
 /** The oldest that a look may be when it is acted on: a few slow calls, and no wait. */
@@ -139,7 +139,9 @@ export class Oracle {
     if (!program.authority.lookedUp.has(workload.id)) return 'was not looked up by its ID';
     if (!program.audited.has(workload.id)) return 'is not in the audit log';
     if (this.held.has(workload) || this.paused) return 'is held by an operator';
+    if (isExempt(workload.job) && this.known.has(workload)) return 'is exempt';
     if (this.approved.has(workload)) return undefined;
+    if (isExempt(workload.job) && workload.running) return 'may be exempt';
     if (this.unanswered) return 'may have had a hold in the damaged ledger';
     if (this.#isOnlyCopy(workload)) return 'is the only copy';
     if (workload.running && this.#mustHold.has(workload)) return `is ${this.#mustHold.get(workload)}`;

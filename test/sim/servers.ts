@@ -1,6 +1,6 @@
 import type { Reply } from '../../pkg/host/http.ts';
 import type { Time } from './time.ts';
-import { externalId, KILL_TIMEOUT_MS, type Workload } from './workload.ts';
+import { externalId, KILL_TIMEOUT_MS, labelsOf, type Workload } from './workload.ts';
 
 export const NODE_ID = '58ec3564-3d98-d2dd-65ae-4cbf9377ef08';
 export const EPOCH = Date.UTC(2026, 0, 1);
@@ -165,7 +165,7 @@ export function recordOf({
     ModifyIndex: modified,
     ModifyTime: (EPOCH + modifiedAt) * 1e6,
     TaskStates: status === 'pending' ? undefined : Object.fromEntries(states),
-    Job: { TaskGroups: [{ Name: 'app', ShutdownDelay: job.delayMs * 1e6, Tasks, Volumes }] },
+    Job: { Meta: labelsOf(job), TaskGroups: [{ Name: 'app', ShutdownDelay: job.delayMs * 1e6, Tasks, Volumes }] },
     AllocatedResources: {
       Shared: {
         Networks: [{ Mode: job.network === 'custom' ? 'cni/custom' : job.network }],

@@ -1,4 +1,4 @@
-import type { Workload } from './workload.ts';
+import { isExempt, type Workload } from './workload.ts';
 import type { World } from './world.ts';
 
 const hasPlugin = ({ node }: World) => node.workloads.some((one) => one.job.plugin && one.running && one.supervised);
@@ -17,7 +17,7 @@ function mayBeHeld(world: World, workload: Workload): boolean {
   const serversLostState = ['restored servers', 'rebuilt servers', 'leader change', "another region's answers"].some(
     (fault) => reached.has(`fault: ${fault}`),
   );
-  if (serversLostState) return true;
+  if (serversLostState || (world.settings.exempt && !world.oracle.known.has(workload))) return true;
   if (placement) return placement.status === 'failed' && placement.desired === 'run';
   return forgotten.length > 3 || (world.scheduler.name === 'nomad' && !workload.tasks.some(({ logmon }) => logmon));
 }
@@ -28,7 +28,7 @@ export function unsettled(world: World): string | undefined {
   const statuses = Object.values(world.lastLook?.ledger.owners ?? {}).flatMap((entry) => entry.statuses);
   const underWay = statuses.find(({ phase }) => ['Suspected', 'Collecting', 'Failed'].includes(phase));
   if (underWay) return `a leak is still ${underWay.phase}: ${underWay.message}`;
-  for (const workload of node.workloads) {
+  for (const workload of node.workloads.filter(({ job }) => !isExempt(job))) {
     const placement = servers.of(workload);
     const isPredecessor = node.workloads.some(
       (other) => other.previous === workload && (other.running || servers.of(other)),

@@ -4,7 +4,7 @@ import { collectorOf } from './listed.ts';
 import { taskContainer } from './readers.ts';
 import { json, NOMAD_ONLY, PLAIN, type Scheduler } from './scheduler.ts';
 import type { Placement } from './servers.ts';
-import { KILL_TIMEOUT_MS } from './workload.ts';
+import { KILL_TIMEOUT_MS, labelsOf } from './workload.ts';
 import type { World } from './world.ts';
 
 const NODE = 'n'.repeat(25);
@@ -52,6 +52,8 @@ export const SWARM: Scheduler = {
       world.node.workloads.flatMap((workload) => {
         const [task] = workload.tasks;
         const labels = {
+          ...labelsOf(workload.job),
+          'com.docker.swarm.service.name': workload.job.name,
           'com.docker.swarm.task.id': workload.id,
           'com.docker.swarm.node.id': workload.foreign ? 'o'.repeat(25) : NODE,
         };

@@ -19,6 +19,8 @@ export interface Job {
   prestart?: boolean;
   secrets?: boolean;
   volume?: string;
+  /** It has the label that exempts it. */
+  precious?: boolean;
   /** It is the CSI plugin. */
   plugin?: boolean;
 }
@@ -36,6 +38,10 @@ export const WEB: Job = {
 };
 
 export const PLUGIN = { name: 'plugin', plugin: true, system: true, network: 'host', port: 9808 } as const;
+
+export const isExempt = ({ precious, volume }: Omit<Job, 'name'>) => precious === true && !volume;
+export const labelsOf = (job: Job) => ({ keep: isExempt(job) ? 'yes' : 'no' });
+export const EXEMPTIONS = { namespaces: [], jobs: [], labels: [{ key: 'keep', value: 'yes' }] };
 
 export const KILL_TIMEOUT_MS = 4000;
 

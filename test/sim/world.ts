@@ -1,4 +1,5 @@
 import { DEFAULT_KINDS } from '../../pkg/model/resource.ts';
+import type { Exemptions } from '../../pkg/plan/types.ts';
 import type { AuditRecord } from '../../pkg/reconcile/audit.ts';
 import { AGENT_MAX_BACKOFF_MS, runLoop } from '../../pkg/reconcile/loop.ts';
 import { type Listener, type Look, Reconciler } from '../../pkg/reconcile/reconciler.ts';
@@ -20,6 +21,7 @@ export interface Settings {
   graceMs: number;
   intervalMs: number;
   collect: ReadonlySet<string>;
+  exempt?: Exemptions;
   /** The agent reports to a Kubernetes API server. */
   reports?: boolean;
 }

@@ -16,7 +16,7 @@ export interface Job {
 
 export const JOBS: Job[] = [
   { name: 'steady', port: 8080, steady: true },
-  { name: 'keeper', port: 8081, steady: true, volume: 'shared' },
+  { name: 'keeper', port: 8081, volume: 'shared' },
   { name: 'sharer', port: 8082, volume: 'shared' },
   { name: 'loner', port: 8083, volume: 'own' },
   { name: 'plain', port: 8084 },

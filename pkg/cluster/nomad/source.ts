@@ -6,6 +6,7 @@ import type { Inquiry, Judged, Judgement, Source } from '../../model/source.ts';
 import type { Verdict } from '../../model/verdict.ts';
 import { memoReader } from '../../source/memos.ts';
 import { type Answer, NomadApi } from '../../source/nomad/api.ts';
+import { traitsOf } from '../../source/nomad/record.ts';
 import { list, type NodeRecord } from '../../source/nomad/schema.ts';
 import { LOOKUPS_AT_ONCE } from '../../source/replies.ts';
 import { keep, unknown } from '../../source/verdicts.ts';
@@ -115,7 +116,8 @@ async function judge(
     const verdict = (isClaim(id) ? verdictOnClaim : verdictOnServices)({ answer, memo, node });
     const suspect = verdict.is === 'unwanted' || verdict.findings.length > 0;
     const remote = { node: node?.ID, forgotten: !answer.record };
-    return [judgedAs(holding, verdict, { ...memo, suspect: suspect || undefined }, remote)];
+    const traits = answer.record ? traitsOf(answer.record) : { job: registrationsOf(holding)[0]?.job };
+    return [{ ...judgedAs(holding, verdict, { ...memo, suspect: suspect || undefined }, remote), traits }];
   };
 
   const judged = holdings.map((holding) =>

@@ -19,6 +19,8 @@ const pod = z.object({
     uid: z.string(),
     name: z.string(),
     namespace: z.string(),
+    labels: z.record(z.string(), z.string()).optional(),
+    ownerReferences: z.array(z.object({ name: z.string(), controller: z.boolean().optional() })).optional(),
     resourceVersion: z.string(),
     deletionTimestamp: z.string().nullish(),
     deletionGracePeriodSeconds: z.number().nullish(),

@@ -1,6 +1,6 @@
 import pLimit from 'p-limit';
 import { hostAddress } from '../../host/address.ts';
-import { isUuid } from '../../model/owner.ts';
+import { isUuid, type Traits } from '../../model/owner.ts';
 import { UNSEEN } from '../../model/resource.ts';
 import type { Claim, Inquiry, Judgement, Source } from '../../model/source.ts';
 import { Blind } from '../../model/verdict.ts';
@@ -58,7 +58,14 @@ async function judge(
     const memo = { ...before, placed, sandboxes: holding.sandboxes, rewound: rewound || undefined };
     const { name, namespace } = placed ?? holding.owner;
     const verdict = verdictOf({ holding, record, memo, kubelet, node, serverTimeMs: pods.serverTimeMs });
-    return { ...holding, owner: { ...holding.owner, name, namespace }, holding, verdict, memo };
+    return {
+      ...holding,
+      owner: { ...holding.owner, name, namespace },
+      holding,
+      verdict,
+      memo,
+      traits: record && traitsOf(record),
+    };
   };
 
   const hear = async (holding: PodHolding): Promise<Ruling> => {
@@ -96,6 +103,13 @@ async function judge(
       hint: '--node-name and the kubeconfig',
     },
   };
+}
+
+/** A Deployment's pods belong to a ReplicaSet, whose name is the Deployment's and a hash. */
+function traitsOf({ metadata: { name, labels, ownerReferences } }: Pod): Traits {
+  const job = ownerReferences?.find(({ controller }) => controller)?.name ?? name;
+  const suffix = `-${labels?.['pod-template-hash'] ?? ''}`;
+  return { job: job.endsWith(suffix) ? job.slice(0, -suffix.length) : job, labels };
 }
 
 const wrongNode = ({ metadata, spec }: Pod, nodeName: string): Blind =>

@@ -62,7 +62,7 @@ export async function withVolumes(
     });
 
   const pods = rulings.map(async (ruling): Promise<Judged> => {
-    const { holding, verdict, memo, owner } = ruling;
+    const { holding, verdict, memo, owner, traits } = ruling;
     const inherited = released.filter(({ heir }) => heir === ruling).map(({ path }) => path);
     const paths = [...holding.published, ...inherited];
     // Safety rule 8: what may be a CSI plugin goes last.
@@ -75,6 +75,7 @@ export async function withVolumes(
     return {
       owner,
       verdict,
+      traits,
       occupants: holding.occupants,
       resources: [...others, ...(verdict.is === 'unwanted' ? await Promise.all(paths.map(prepare)) : paths)],
       memo: memo && { ...memo, volumes },

@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { isRunning } from '../../model/owner.ts';
+import { isRunning, type Traits } from '../../model/owner.ts';
 import { NEXT_ADDRESS, UNSEEN } from '../../model/resource.ts';
 import { type Claim, condemns, type Inquiry, type Judged, type Judgement } from '../../model/source.ts';
 import { LOOKUPS_AT_ONCE } from '../replies.ts';
@@ -11,7 +11,7 @@ import { volumeUse } from './csi-layout.ts';
 import type { Helper } from './helpers.ts';
 import { IDLE_HELPER, idleHelpers, judgeIdleHelper } from './idle-helpers.ts';
 import { readableMemos, recallMemo, updateMemo } from './memo.ts';
-import { isWanted, networkMode, portsOf, volumesOf } from './record.ts';
+import { isWanted, networkMode, portsOf, traitsOf, volumesOf } from './record.ts';
 import type { Allocation, NodeRecord } from './schema.ts';
 import { type Facts, verdictOf } from './verdict.ts';
 import { type Ruling, Volumes } from './volumes.ts';
@@ -26,6 +26,7 @@ export interface Setting {
 
 interface Heard extends Ruling {
   readonly idle: readonly Helper[];
+  readonly traits?: Traits;
 }
 
 /** The questions of one look. A wanted allocation costs none of its own: the node's list is enough to keep it. */
@@ -111,7 +112,14 @@ export class Hearing {
     const first = verdictOf(facts);
     const local = first.is === 'unwanted' ? await this.#askClient(holding, first.final) : undefined;
     const verdict = local ? verdictOf({ ...facts, ...local }) : first;
-    return { holding, verdict, memo, idle: answer.record ? idleHelpers(answer.record, holding) : [] };
+    const { record } = answer;
+    return {
+      holding,
+      verdict,
+      memo,
+      idle: record ? idleHelpers(record, holding) : [],
+      traits: record && traitsOf(record),
+    };
   }
 
   /** Asks the local client, where its answer could change the verdict. */
@@ -138,7 +146,7 @@ export class Hearing {
 
 /** The allocation as the planner sees it, and each of its idle helpers. */
 async function conclude(heard: Heard, volumes: Volumes): Promise<Judged[]> {
-  const { holding, verdict, memo, idle } = heard;
+  const { holding, verdict, memo, idle, traits } = heard;
   const owner = { ...holding.owner, name: memo?.last?.name, namespace: memo?.last?.namespace };
   // With host networking, what runs holds the allocation's ports through sockets of its own.
   const ports = memo?.last?.hostPorts ?? [];
@@ -147,8 +155,8 @@ async function conclude(heard: Heard, volumes: Volumes): Promise<Judged[]> {
     .map((one) => (one.live && !one.ports?.length && ports.length > 0 ? { ...one, ports } : one));
   const { resources, volumes: known } = await volumes.of(heard, own);
   return [
-    { owner, resources, occupants: holding.occupants, verdict, memo: memo && { ...memo, volumes: known } },
-    ...idle.map((helper) => judgeIdleHelper(helper, owner)),
+    { owner, resources, occupants: holding.occupants, verdict, traits, memo: memo && { ...memo, volumes: known } },
+    ...idle.map((helper) => ({ ...judgeIdleHelper(helper, owner), traits })),
   ];
 }
 

@@ -1,4 +1,5 @@
 import { hostAddress } from '../../host/address.ts';
+import type { Traits } from '../../model/owner.ts';
 import type { Port } from '../../model/resource.ts';
 import type { Allocation, Group } from './schema.ts';
 
@@ -16,6 +17,11 @@ export const isWanted = (record: Allocation): boolean => !isGivenUp(record) && !
 
 export const groupOf = ({ Job, TaskGroup }: Allocation): Group | undefined =>
   Job?.TaskGroups.find(({ Name }) => Name === TaskGroup);
+
+export const traitsOf = (record: Allocation): Traits => ({
+  job: record.JobID,
+  labels: { ...record.Job?.Meta, ...groupOf(record)?.Meta },
+});
 
 /** The CSI volumes that it asks for. With `per_alloc`, the name ends in the allocation's index. */
 export const volumesOf = (record: Allocation): string[] =>

@@ -20,10 +20,12 @@ const task = z.object({
   Lifecycle: z.object({ Hook: z.string(), Sidecar: z.boolean().nullish() }).nullish(),
 });
 
+const meta = z.record(z.string(), z.string()).nullish();
 const request = z.object({ Type: z.string(), Source: z.string(), PerAlloc: z.boolean().nullish() });
 const group = z.object({
   Name: z.string(),
   ShutdownDelay: nanoseconds,
+  Meta: meta,
   Tasks: list(task),
   Volumes: z.record(z.string(), request).nullish(),
 });
@@ -59,7 +61,7 @@ export const allocation = z.object({
   ModifyTime: nanoseconds,
   NetworkStatus: z.object({ Address: z.string().nullish() }).nullish(),
   TaskStates: z.record(z.string(), taskState).nullish(),
-  Job: z.object({ TaskGroups: list(group) }).nullish(),
+  Job: z.object({ Meta: meta, TaskGroups: list(group) }).nullish(),
   AllocatedResources: z
     .object({
       Shared: z.object({

@@ -50,6 +50,7 @@ function attribute(host: Snapshot, readers: SwarmReaders): TaskHolding[] {
       },
       resources: [{ ...container, task: CONTAINER }],
       occupants: [],
+      traits: { job: labels[`${LABEL}service.name`], labels },
       labelledNode,
       own: container.id === self?.container,
     };

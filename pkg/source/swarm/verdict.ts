@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import { type Holding, isRunning } from '../../model/owner.ts';
+import { type Holding, isRunning, type Traits } from '../../model/owner.ts';
 import { type Cause, FORGOTTEN, type Keep, type Unwanted } from '../../model/verdict.ts';
 import { memoReader } from '../memos.ts';
 import { INDEX_REWOUND, keep, keepAndTell, nodeNotReady, ownOwner } from '../verdicts.ts';
@@ -21,6 +21,7 @@ export type Memo = z.infer<typeof memo>;
 export const { recall: recallMemo } = memoReader<Memo>(memo, { version: 1 });
 
 export interface TaskHolding extends Holding {
+  readonly traits: Traits;
   /** The node that its container's label names. */
   readonly labelledNode: string;
   /** allocgc itself runs in it. */
