@@ -1,25 +1,12 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { Command, CommanderError, Option } from 'commander';
-import { type Flags, loadConfig } from '../../pkg/config/load.ts';
-import { flagOf, type Key, KEYS, type Setting, SETTINGS } from '../../pkg/config/settings.ts';
+import { addVariables, type Flags, loadConfig, usualFiles } from '../../pkg/config/load.ts';
+import { flagOf, type Key, type Setting, SETTINGS } from '../../pkg/config/settings.ts';
 import { messageOf } from '../../pkg/model/verdict.ts';
 import type { StepHook } from '../../pkg/reconcile/teardown.ts';
 import { printable } from '../../pkg/report/text.ts';
-import type { Invocation } from './invocation.ts';
-
-const SERVING: readonly Key[] = [
-  'mode',
-  'listen',
-  'metricsListen',
-  'reporter',
-  'maxObjects',
-  'keepCollected',
-  'heartbeat',
-];
-const ELECTION: readonly Key[] = ['leaseName', 'leaseDuration', 'forgetAfter'];
-const HOST: readonly Key[] = ['nomadDataDir', 'nomadAllocDir', 'kubeletRoot', 'criEndpoint', 'verdictTokenFile'];
-const allBut = (...left: readonly Key[]): Key[] => KEYS.filter((key) => !left.includes(key));
-const PASS_KEYS = allBut(...SERVING, ...ELECTION);
+import { type CommandSpec, FIRST_STEPS, GROUPS, PASS_KEYS } from './commands.ts';
+import type { Invocation, Options } from './invocation.ts';
 
 /** package.json is two folders up from the source, and three from the build. */
 function packageVersion(): string {
@@ -35,77 +22,65 @@ function optionOf(key: Key): Option {
   return new Option(flags, otherwise ? `${help} (default: ${otherwise})` : help);
 }
 
-/** Each command is loaded only when it runs, and returns its exit status. */
+function examplesOf(examples: CommandSpec['examples']): string {
+  const width = Math.max(...examples.map(([line]) => line.length));
+  const lines = examples.map(([line, does]) => `  allocgc ${line.padEnd(width)}   ${does && `# ${does}`}`.trimEnd());
+  return ['', 'Examples:', ...lines].join('\n');
+}
+
+function addCommand(
+  program: Command,
+  { usage, help, keys, shown = keys, options = [], examples }: CommandSpec,
+): Command {
+  const command = program.command(usage).description(help).addHelpText('after', examplesOf(examples));
+  for (const [flags, what] of options) command.option(flags, what);
+  if (keys === PASS_KEYS) command.option('--controller', "the controller's leaks and ledger, in place of this node's");
+  command.option(
+    '--config <file>',
+    `a YAML or JSON file of settings (default: ${usualFiles(usage === 'controller')}.yaml)`,
+  );
+  for (const key of keys) command.addOption(optionOf(key).helpGroup('Settings:').hideHelp(!shown.includes(key)));
+  return command;
+}
+
+function invocationOf(command: Command): Omit<Invocation, 'version'> {
+  const options = command.opts<Flags & Options & { controller?: boolean }>();
+  const forController = options.controller === true;
+  const usual = usualFiles(forController || command.name() === 'controller');
+  addVariables(process.env, `${usual}.env`);
+  const config = loadConfig(options, process.env, `${usual}.yaml`);
+  const flags = [...PASS_KEYS, 'config' as const].flatMap((key) =>
+    key !== 'output' && options[key] ? [`${flagOf(key)}=${options[key]}`] : [],
+  );
+  return {
+    config,
+    owners: command.args,
+    options,
+    flags: forController ? ['--controller', ...flags] : flags,
+    forController,
+  };
+}
+
 function createProgram(hook: StepHook | undefined, exit: (status: number) => void): Command {
   const version = packageVersion();
+  const oneLine = (text: string): string =>
+    text
+      .trim()
+      .replace(/^error: /, '')
+      .replace('\n', ' ');
   const program = new Command('allocgc')
-    .description('Finds and removes what a scheduler left behind on this node.')
+    .description('Finds and removes what Nomad, Swarm or Kubernetes left behind on this node.')
     .version(version)
+    .addHelpText('after', examplesOf(FIRST_STEPS))
     .exitOverride()
-    .configureOutput({
-      outputError: (text, write) =>
-        write(
-          errorLine(
-            text
-              .trim()
-              .replace(/^error: /, '')
-              .replace('\n', ' '),
-          ),
-        ),
-    });
-
-  const add = (
-    usage: string,
-    help: string,
-    keys: readonly Key[],
-    act: (call: Invocation) => Promise<number>,
-  ): Command => {
-    const command = program.command(usage).description(help);
-    for (const key of keys) command.addOption(optionOf(key));
-    if (keys === PASS_KEYS)
-      command.option('--controller', "the controller's leaks and ledger, in place of this node's");
-    return command.option('--config <file>', 'a YAML or JSON file of settings').action(async () => {
-      const flags = command.opts<Flags & { dryRun?: boolean; controller?: boolean }>();
-      exit(
-        await act({
-          config: loadConfig(flags, process.env),
-          owners: command.args,
-          dryRun: flags.dryRun === true,
-          forController: flags.controller === true,
-          version,
-          hook,
-        }),
-      );
-    });
-  };
-
-  add('scan', 'List the leaks on this node. Changes nothing.', PASS_KEYS, async (call) =>
-    (await import('./scan.ts')).scan(call),
-  );
-  add(
-    'sweep [owner...]',
-    'Wait out the grace, collect, verify. Full owner IDs limit it to them, and approve them.',
-    PASS_KEYS,
-    async (call) => (await import('./sweep.ts')).sweep(call),
-  ).option('--dry-run', 'print the steps, and change nothing');
-  add('run', 'Run the node agent.', allBut(...ELECTION), async (call) => (await import('./run.ts')).run(call));
-  add(
-    'controller',
-    "Run the cluster-side loop, for what the schedulers' servers keep. Needs no root.",
-    allBut(...HOST),
-    async (call) => (await import('./controller.ts')).controller(call),
-  );
-
-  const say = (): Promise<typeof import('./say.ts')> => import('./say.ts');
-  add('hold <owner...>', 'Keep these owners, whatever their verdict.', PASS_KEYS, async (call) =>
-    (await say()).hold(call),
-  );
-  add('release <owner...>', 'End a hold.', PASS_KEYS, async (call) => (await say()).release(call));
-  add('pause', 'Remove nothing on this node until resumed.', PASS_KEYS, async (call) => (await say()).pause(call));
-  add('resume', 'End a pause, or accept the loss of a damaged ledger.', PASS_KEYS, async (call) =>
-    (await say()).resume(call),
-  );
-  return program;
+    .configureOutput({ outputError: (text, write) => write(errorLine(oneLine(text))) });
+  for (const [heading, specs] of Object.entries(GROUPS)) {
+    for (const spec of specs) {
+      const command = addCommand(program, spec).helpGroup(heading);
+      command.action(async () => exit(await spec.act({ ...invocationOf(command), version, hook })));
+    }
+  }
+  return program.commandsGroup('Learn:').helpCommand('help [command]', "Show a command's options and examples");
 }
 
 const errorLine = (message: string): string => `allocgc: ${printable(message)}\n`;

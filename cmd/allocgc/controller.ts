@@ -9,7 +9,8 @@ import { type Listener, Reconciler } from '../../pkg/reconcile/reconciler.ts';
 import { allOf } from '../../pkg/report/listeners.ts';
 import { changeLog, createLogger } from '../../pkg/report/log.ts';
 import { addControllerMetrics, createMetrics } from '../../pkg/report/metrics.ts';
-import { clusterSources, controllerOnDisk } from './cluster-machine.ts';
+import { onRing } from './agent.ts';
+import { clusterSources, controllerOnDisk, controllerStateDir } from './cluster-machine.ts';
 import { type Invocation, policyOf } from './invocation.ts';
 import { clusterOf, reporterOptions, serveRoutes, untilStopped } from './serve.ts';
 
@@ -37,7 +38,9 @@ export async function controller(call: Invocation): Promise<number> {
   return untilStopped(log, async (stop) => {
     if (onDisk) {
       const machine = { ...onDisk, sources: sourcesFor(), hook: call.hook };
-      await runLoop(new Reconciler(machine, policyOf(config), interval, listenerFor()), clock, interval, stop);
+      const reconciler = new Reconciler(machine, policyOf(config), interval, listenerFor());
+      onRing(controllerStateDir(config), () => reconciler.alarm.ringWithin(0), stop);
+      await runLoop(reconciler, clock, interval, stop);
     }
     if (!client) return;
     const became = (next: Role): void => {

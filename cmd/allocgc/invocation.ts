@@ -1,15 +1,27 @@
 import { hostname } from 'node:os';
 import type { Config } from '../../pkg/config/settings.ts';
+import type { Parse } from '../../pkg/config/values.ts';
+import { messageOf } from '../../pkg/model/verdict.ts';
 import type { Policy } from '../../pkg/plan/types.ts';
 import { AGENT_MAX_BACKOFF_MS } from '../../pkg/reconcile/loop.ts';
 import type { StepHook } from '../../pkg/reconcile/teardown.ts';
 import { printable } from '../../pkg/report/text.ts';
 
+/** The options that are no settings, as typed. */
+export type Options = Readonly<
+  Partial<
+    Record<'dryRun' | 'watch' | 'printPolicy', boolean> &
+      Record<'port' | 'ip' | 'pid' | 'phase' | 'reason' | 'kind' | 'namespace' | 'since', string>
+  >
+>;
+
 /** What the command line hands to a command. */
 export interface Invocation {
   readonly config: Config;
   readonly owners: readonly string[];
-  readonly dryRun: boolean;
+  readonly options: Options;
+  /** The settings that were given as flags, for a command that is suggested next. */
+  readonly flags: readonly string[];
   /** It is about the controller's ledger, not this node's. */
   readonly forController: boolean;
   readonly version: string;
@@ -18,6 +30,19 @@ export interface Invocation {
 
 /** In lower case, as the kubelet has it. */
 export const nodeName = (config: Config): string => config.nodeName ?? hostname().toLowerCase();
+
+/** The node that a command's leaks name. */
+export const nodeOf = ({ config, forController }: Invocation): string =>
+  forController ? config.leaseName : nodeName(config);
+
+/** Parses an option of the command's own. A mistake names the flag. */
+export function parsed<T>(flag: string, text: string | undefined, parse: Parse<T>): T | undefined {
+  try {
+    return text === undefined ? undefined : parse(text);
+  } catch (error) {
+    throw new Error(`${flag}: ${messageOf(error)}`, { cause: error });
+  }
+}
 
 export const policyOf = (config: Config): Policy => ({
   mode: config.mode,

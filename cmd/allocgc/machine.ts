@@ -6,9 +6,12 @@ import { inPod } from '../../pkg/host/kube-credentials.ts';
 import { ledgerFile } from '../../pkg/host/ledger-file.ts';
 import { type Machine, Reconciler } from '../../pkg/reconcile/reconciler.ts';
 import { auditLog } from '../../pkg/report/audit-log.ts';
-import { clusterSources, controllerOnDisk } from './cluster-machine.ts';
+import { clusterSources, controllerOnDisk, controllerStateDir } from './cluster-machine.ts';
 import { type Invocation, policyOf } from './invocation.ts';
 import { createSources } from './sources.ts';
+
+export const stateDirOf = ({ config, forController }: Invocation): string =>
+  forController ? controllerStateDir(config) : config.stateDir;
 
 /** The ledger that a command is about, with its lock and audit log. */
 export function stateOf({ config, forController }: Invocation): Omit<Machine, 'sources'> {

@@ -1,22 +1,20 @@
 import type { Ledger } from '../../pkg/model/ledger.ts';
 import type { Look } from '../../pkg/reconcile/reconciler.ts';
 import { blindness } from '../../pkg/reconcile/survey.ts';
+import { paintFor } from '../../pkg/report/colour.ts';
 import { leaksOf, unjudgedOf } from '../../pkg/report/leak.ts';
 import { renderLeaks } from '../../pkg/report/output.ts';
 import { openLeaks, remarks } from '../../pkg/report/summary.ts';
-import { type Invocation, nodeName, tell } from './invocation.ts';
+import { type Invocation, nodeOf, tell } from './invocation.ts';
 
 /** Prints the result of `scan` or `sweep`, and returns its exit status. */
-export function conclude(
-  { config, owners, forController }: Invocation,
-  look: Look,
-  collected: Ledger['collected'] = [],
-): number {
-  const [node, now] = [forController ? config.leaseName : nodeName(config), new Date()];
+export function conclude(call: Invocation, look: Look, collected: Ledger['collected'] = []): number {
+  const { config, owners, forController } = call;
+  const [node, now] = [nodeOf(call), new Date()];
   const concerns = (id: string): boolean => owners.length === 0 || owners.includes(id);
   const leaks = [...leaksOf(node, look.ledger, collected), ...unjudgedOf(node, look, now.toISOString())];
   const shown = leaks.filter(({ spec }) => concerns(spec.owner.id));
-  process.stdout.write(renderLeaks(shown, config.output, now.getTime()));
+  process.stdout.write(renderLeaks(shown, config.output, now.getTime(), paintFor(process.stdout)));
 
   const judged = look.surveys.flatMap((survey) => survey.judged);
   const unlisted = owners.filter((id) => !shown.some(({ spec }) => spec.owner.id === id));

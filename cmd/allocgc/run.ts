@@ -5,6 +5,7 @@ import { Reporter } from '../../pkg/report/kubernetes/reporter.ts';
 import { allOf } from '../../pkg/report/listeners.ts';
 import { changeLog, createLogger } from '../../pkg/report/log.ts';
 import { createMetrics } from '../../pkg/report/metrics.ts';
+import { onRing } from './agent.ts';
 import { type Invocation, nodeName, policyOf } from './invocation.ts';
 import { realMachine } from './machine.ts';
 import { clusterOf, reporterOptions, serveRoutes, untilStopped } from './serve.ts';
@@ -33,6 +34,7 @@ export async function run(call: Invocation): Promise<number> {
   );
   return untilStopped(log, async (stop) => {
     machine.engine.watch(() => reconciler.alarm.ringWithin(EVENT_DELAY_MS), stop);
+    onRing(config.stateDir, () => reconciler.alarm.ringWithin(0), stop);
     await reporter?.start(reconciler.alarm, stop);
     await runLoop(reconciler, machine.clock, interval, stop);
   });

@@ -1,4 +1,6 @@
 import { readFileSync, statSync } from 'node:fs';
+import { parseEnv } from 'node:util';
+import { closest } from 'fastest-levenshtein';
 import { isMap, isScalar, isSeq, LineCounter, type ParsedNode, parseDocument } from 'yaml';
 import { messageOf } from '../model/verdict.ts';
 import { flagOf, type Key, KEYS } from './settings.ts';
@@ -16,7 +18,7 @@ function readText(path: string): string {
     if (statSync(path).size > MAX_CONFIG_BYTES) throw new Error('it is larger than 1 MiB');
     return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path));
   } catch (error) {
-    throw new Error(`--config: cannot read ${path}: ${messageOf(error)}`, { cause: error });
+    throw new Error(`cannot read the settings in ${path}: ${messageOf(error)}`, { cause: error });
   }
 }
 
@@ -40,11 +42,24 @@ export function readConfigFile(path: string): Map<Key, Given> {
   for (const { key: keyNode, value } of contents.items) {
     const [name, line] = [textOf(keyNode), at(keyNode.range[0])];
     const key = KEYS.find((known) => known === name || flagOf(known) === `--${name ?? ''}`);
-    if (!key) throw new Error(`${line}: unknown key "${name ?? ''}". The keys are ${KEYS.join(', ')}.`);
+    if (!key) throw new Error(`${line}: unknown key "${name ?? ''}". The nearest is ${closest(name ?? '', KEYS)}.`);
     if (given.has(key)) throw new Error(`${line}: ${key} is set twice`);
     const text = textOf(value);
     if (text === undefined) throw new Error(`${line}: ${key} takes a value, or a list of values`);
     given.set(key, { text, where: `${line}: ${key}` });
   }
   return given;
+}
+
+/** Reads lines of `NAME=value`, as a shell would take them. No error quotes a line: it may hold a token. */
+export function readEnvFile(path: string): NodeJS.Dict<string> {
+  const lines = readText(path).split(/\r?\n/);
+  const odd = lines.findIndex((line) => !/^\s*(#|$|(export\s+)?\w+\s*=)/.test(line));
+  if (odd >= 0) throw new Error(`${path}:${odd + 1}: expected a line such as NOMAD_ADDR=http://127.0.0.1:4646`);
+  return parseEnv(
+    lines
+      .map((line) => line.trim())
+      .filter((line) => /^\w/.test(line))
+      .join('\n'),
+  );
 }

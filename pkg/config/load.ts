@@ -1,12 +1,29 @@
+import { accessSync, constants, existsSync } from 'node:fs';
 import { messageOf } from '../model/verdict.ts';
-import { type Given, readConfigFile } from './file.ts';
+import { type Given, readConfigFile, readEnvFile } from './file.ts';
 import { type Config, flagOf, type Key, KEYS, type Setting, SETTINGS, variableOf } from './settings.ts';
 
 export type Flags = Partial<Record<Key | 'config', string>>;
 
-/** Flags beat the environment, which beats the file. A mistake names the place where it was made. */
-export function loadConfig(flags: Flags, env: NodeJS.ProcessEnv): Config {
-  const path = flags.config ?? (env.ALLOCGC_CONFIG || undefined);
+/** With `.yaml`, the settings of every command; with `.env`, their variables. The controller has its own token and mode. */
+export const usualFiles = (forController: boolean): string => `/etc/allocgc/${forController ? 'controller' : 'agent'}`;
+
+/** Fills in the variables that are not set. The file holds a token, so other users than its owner go without. */
+export function addVariables(env: NodeJS.ProcessEnv, path: string): void {
+  try {
+    accessSync(path, constants.R_OK);
+  } catch {
+    return;
+  }
+  for (const [name, value] of Object.entries(readEnvFile(path))) env[name] ??= value;
+}
+
+/**
+ * Flags beat the environment, which beats the file. A mistake names the place where it was made.
+ * @param usual the file that is read, if it exists and no other is named
+ */
+export function loadConfig(flags: Flags, env: NodeJS.ProcessEnv, usual = ''): Config {
+  const path = flags.config ?? (env.ALLOCGC_CONFIG || (existsSync(usual) ? usual : undefined));
   const file = path === undefined ? undefined : readConfigFile(path);
 
   const valueOf = (key: Key): unknown => {

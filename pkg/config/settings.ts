@@ -1,5 +1,4 @@
 import {
-  count,
   dockerAddress,
   duration,
   kinds,
@@ -8,6 +7,7 @@ import {
   listOf,
   names,
   nonEmpty,
+  numberUpTo,
   objectName,
   oneOf,
   type Parse,
@@ -77,8 +77,8 @@ export const SETTINGS = {
   output: {
     value: 'format',
     short: 'o',
-    help: 'table, wide, json or yaml',
-    parse: oneOf('table', 'wide', 'json', 'yaml'),
+    help: 'table, wide, json, yaml, or name for full IDs alone',
+    parse: oneOf('table', 'wide', 'json', 'yaml', 'name'),
     default: 'table',
   },
   mode: {
@@ -104,7 +104,7 @@ export const SETTINGS = {
     parse: oneOf('on', 'off'),
     default: 'on',
   },
-  maxObjects: { value: 'count', help: 'the most Leak objects to make', parse: count, default: '100' },
+  maxObjects: { value: 'count', help: 'the most Leak objects to make', parse: numberUpTo(1_000_000), default: '100' },
   keepCollected: {
     value: 'duration',
     help: 'how long a collected leak stays on show',

@@ -12,10 +12,13 @@ export const nonEmpty: Parse<string> = (text) => {
   return text;
 };
 
-export const count: Parse<number> = (text) => {
-  if (!/^\d{1,6}$/.test(text.trim())) throw new Error(`"${text}" is not a whole number below a million`);
-  return Number(text);
-};
+export const numberUpTo =
+  (most: number): Parse<number> =>
+  (text) => {
+    if (!/^\d+$/.test(text.trim()) || Number(text) > most)
+      throw new Error(`"${text}" is not a whole number up to ${most}`);
+    return Number(text);
+  };
 
 export const objectName: Parse<string> = (text) => {
   if (/^(?=.{1,63}$)[a-z0-9]+(-+[a-z0-9]+)*$/.test(text)) return text;
@@ -25,7 +28,7 @@ export const objectName: Parse<string> = (text) => {
 export const oneOf =
   <const T extends string>(...choices: readonly T[]): Parse<T> =>
   (text) => {
-    const choice = choices.find((one) => one === text.trim());
+    const choice = choices.find((one) => one.toLowerCase() === text.trim().toLowerCase());
     if (choice === undefined) throw new Error(`"${text}" is not one of ${choices.join(', ')}`);
     return choice;
   };
@@ -56,7 +59,7 @@ export const labels: Parse<{ key: string; value?: string }[]> = (text) =>
 
 /** parse-duration skips what it does not understand, so the form is checked first. */
 export const duration =
-  (leastMs: number): Parse<number> =>
+  (leastMs: number, mostMs = WEEK_MS): Parse<number> =>
   (text) => {
     const compact = text.replace(/\s+/g, '');
     if (compact !== '0' && !/^(\d+(\.\d+)?(ms|s|m|h|d))+$/.test(compact)) {
@@ -64,7 +67,7 @@ export const duration =
       throw new Error(`"${text}" ${problem}: write it as 90s, 1m30s or 1h`);
     }
     const ms = Math.round(parseDuration(compact) ?? 0);
-    if (ms < leastMs || ms > WEEK_MS) throw new Error(`"${text}" is not between ${leastMs}ms and 7d`);
+    if (ms < leastMs || ms > mostMs) throw new Error(`"${text}" is not between ${leastMs}ms and 7d`);
     return ms;
   };
 

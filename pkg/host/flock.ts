@@ -1,6 +1,6 @@
 import { closeSync, constants, openSync } from 'node:fs';
 import type { Release } from '../model/collector.ts';
-import { Blind, messageOf } from '../model/verdict.ts';
+import { Blind, explained } from '../model/verdict.ts';
 import { CommandFailed } from './command.ts';
 import type { Host } from './host.ts';
 
@@ -24,6 +24,6 @@ export async function lockHost(host: Host, path = HOST_LOCK): Promise<Release> {
   try {
     return await flock(host, path, HOST_LOCK_WAIT_S);
   } catch (error) {
-    throw new Blind('Locked', `cannot take the host lock: ${messageOf(error)}`);
+    throw new Blind('Locked', `cannot take the host lock: ${explained(error)}`);
   }
 }

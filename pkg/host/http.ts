@@ -1,8 +1,9 @@
-import { type IncomingMessage, request as httpRequest } from 'node:http';
+import { type ClientRequest, type IncomingMessage, request as httpRequest } from 'node:http';
 import { request as httpsRequest, type RequestOptions } from 'node:https';
 import { Blind } from '../model/verdict.ts';
 
 const MAX_REPLY_BYTES = 128 * 1024 * 1024;
+const SECRET_HEADERS = ['authorization', 'x-nomad-token'];
 
 export interface Reply {
   readonly status: number;
@@ -32,6 +33,13 @@ export function open(url: URL, { body, signal, ...options }: Request): Promise<I
   });
 }
 
+/** A proxy's complaint may quote the request, and complaints go into logs and objects. */
+function withoutSecrets(complaint: string, response: IncomingMessage): string {
+  const { req } = response as IncomingMessage & { req: ClientRequest };
+  const secrets = SECRET_HEADERS.flatMap((name) => req.getHeader(name)?.toString().split(' ').at(-1) || []);
+  return secrets.reduce((text, secret) => text.replaceAll(secret, '[token]'), complaint);
+}
+
 export async function readReply(response: IncomingMessage): Promise<Reply> {
   const chunks: Buffer[] = [];
   let bytes = 0;
@@ -42,7 +50,8 @@ export async function readReply(response: IncomingMessage): Promise<Reply> {
       throw new Blind('UnexpectedReply', `the reply is larger than ${MAX_REPLY_BYTES / 2 ** 20} MiB`);
     }
   }
-  return { status: response.statusCode ?? 0, headers: response.headers, body: Buffer.concat(chunks).toString() };
+  const [status, body] = [response.statusCode ?? 0, Buffer.concat(chunks).toString()];
+  return { status, headers: response.headers, body: status === 200 ? body : withoutSecrets(body, response) };
 }
 
 export const request = async (url: URL, options: Request): Promise<Reply> => readReply(await open(url, options));

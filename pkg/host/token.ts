@@ -14,7 +14,11 @@ export function readToken(path: string, flag: string): string {
   try {
     text = new TextDecoder().decode(readFileSync(path));
   } catch (error) {
-    throw new Error(`${flag}: ${messageOf(error)}`, { cause: error });
+    // A token that was given in place of its file would be quoted as a path.
+    const why = path.includes('/')
+      ? messageOf(error)
+      : 'cannot read the file. Give its path, and not the token itself.';
+    throw new Error(`${flag}: ${why}`, { cause: error });
   }
   return checkedToken(text, `${flag}: ${path}`);
 }

@@ -1,3 +1,4 @@
+import type { Check } from './check.ts';
 import { isCollector, type Reader, type Snapshot } from './collector.ts';
 import type { Holding, Traits } from './owner.ts';
 import type { Port } from './resource.ts';
@@ -61,6 +62,8 @@ export interface Source<H extends Holding = Holding> {
   attribute(host: Snapshot, memos: Memos): readonly H[];
   /** Asks the server, then gives every holding a verdict. Throws when the server as a whole cannot be seen. */
   judge(holdings: readonly H[], inquiry: Inquiry): Promise<Judgement>;
+  /** For `doctor`, after a look that succeeded: what only a later one might find amiss, such as a right that is lacking. */
+  examine?(host: Snapshot, signal: AbortSignal): Promise<Check[]>;
 }
 
 /** One source's part of one look. */

@@ -69,6 +69,10 @@ export class Blind extends Error implements Cause {
 
 export const messageOf = (error: unknown): string => (error instanceof Error ? error.message : String(error));
 
+/** For a file of allocgc's own, which only root may open. */
+export const explained = (error: unknown): string =>
+  messageOf(error) + (messageOf(error).startsWith('EACCES') ? '. Run allocgc as root.' : '');
+
 export const causeOf = (error: unknown, otherwise: string): Cause => ({
   reason: error instanceof Blind ? error.reason : otherwise,
   message: messageOf(error),

@@ -4,6 +4,9 @@ import type { Cause } from '../model/verdict.ts';
 import type { Standing } from './standing.ts';
 import type { Vetoes } from './veto.ts';
 
+/** An approval does not get past these. */
+export const FIRM_HOLDS: readonly string[] = ['OperatorHold', 'Paused', 'Exempt', 'InUse', 'StillRunning'];
+
 /** What of a due leak may go. When nothing can go now, `obstacle` says why. */
 export function clearance(standing: Standing, vetoes: Vetoes): { resources: Resource[]; obstacle?: Cause } {
   const { judged, leaked, wait, collect } = standing;

@@ -8,6 +8,7 @@ import { decide, type Decision, mayAct } from './decide.ts';
 import { EXEMPT, traitsOf } from './exemptions.ts';
 import { shadowFinder } from './ports.ts';
 import { record } from './progress.ts';
+import { reviewOf } from './review.ts';
 import { assess, type Circumstances, type Standing } from './standing.ts';
 import { collectedStatus, findingStatus, leakStatus } from './status.ts';
 import type { Plan, Policy, Seen } from './types.ts';
@@ -38,7 +39,8 @@ export function plan(seen: Seen, before: Ledger, policy: Policy): Plan {
 
   const removable = ({ kind }: Resource): boolean => policy.collect.has(kind);
   const due = standings.filter((s) => !s.held && s.graceLeftMs === 0 && !s.wait.running && mayAct(s, policy));
-  const vetoes = findVetoes(seen, removable, new Set(due.map((standing) => ownerKey(standing.judged.owner))));
+  const dueKeys = new Set(due.map((standing) => ownerKey(standing.judged.owner)));
+  const vetoes = findVetoes(seen, removable, dueKeys);
   const decisions = standings.map((standing) => {
     const key = ownerKey(standing.judged.owner);
     const decision = decide(standing, vetoes, now);
@@ -59,6 +61,10 @@ export function plan(seen: Seen, before: Ledger, policy: Policy): Plan {
     wakeInMs: decisions.reduce((soonest, { wakeInMs }) => Math.min(soonest, wakeInMs ?? Infinity), Infinity),
     failures,
     cleared,
+    review(owner) {
+      const standing = standings.find((one) => ownerKey(one.judged.owner) === ownerKey(owner));
+      return standing && reviewOf(standing, findVetoes(seen, removable, new Set([...dueKeys, ownerKey(owner)])));
+    },
   };
 }
 

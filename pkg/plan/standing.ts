@@ -22,6 +22,8 @@ export interface Standing {
   readonly shadows: readonly Shadow[];
   readonly graceLeftMs: number;
   readonly held?: Cause;
+  /** Every reason to hold it, whether or not it is approved. */
+  readonly holds: readonly Cause[];
   /** The reasons to hold it that an approval would release. */
   readonly releases: readonly string[];
 }
@@ -59,6 +61,7 @@ export function assess(judged: Judged, verdict: Unwanted, entry: Entry | undefin
     leaked,
     collect: approval ? new Set([...now.policy.collect, ...APPROVABLE_KINDS]) : now.policy.collect,
     shadows,
+    holds: [exemption ?? [], operatorsHold(entry, now.ledger) ?? [], reasons, lesserWays].flat(),
     releases,
     wait: { seenMs, sighted: true, basis: verdict.basis, running, braked, approval, progress },
     // A teardown that has begun goes on, although its first step may have ended the outage that hurried it.
@@ -77,10 +80,14 @@ function continuedWait(wait: Wait | undefined, verdict: Unwanted, running: boole
   return wait.running && !wait.progress && !verdict.final ? undefined : wait;
 }
 
+export const isOutage = (verdict: Unwanted, running: boolean, shadows: readonly Shadow[]): boolean =>
+  shadows.length > 0 && (verdict.final || !running);
+
 /** Safety rule 5. */
 function graceFor(verdict: Unwanted, running: boolean, shadows: readonly Shadow[], policy: Policy): number {
-  const isOutage = shadows.length > 0 && (verdict.final || !running);
-  return isOutage ? Math.min(OUTAGE_GRACE_MS, policy.graceMs) : policy.graceMs + (verdict.extraGraceMs ?? 0);
+  return isOutage(verdict, running, shadows)
+    ? Math.min(OUTAGE_GRACE_MS, policy.graceMs)
+    : policy.graceMs + (verdict.extraGraceMs ?? 0);
 }
 
 /** The holds that an approval releases. */

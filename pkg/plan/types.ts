@@ -2,7 +2,7 @@ import type { Ledger } from '../model/ledger.ts';
 import type { Owner } from '../model/owner.ts';
 import type { Resource, Step } from '../model/resource.ts';
 import type { Survey } from '../model/source.ts';
-import type { Unwanted } from '../model/verdict.ts';
+import type { Cause, Unwanted } from '../model/verdict.ts';
 
 /** The owners that an operator has put out of reach. */
 export interface Exemptions {
@@ -76,6 +76,19 @@ export interface Work extends Intent {
   isShared(use: string): boolean;
 }
 
+/** What stands between a leak and its teardown. */
+export interface Review {
+  readonly graceLeftMs: number;
+  /** Its grace is the short one of an outage. */
+  readonly isOutage: boolean;
+  /** Every reason to hold it, also those that an approval has released. */
+  readonly holds: readonly Cause[];
+  readonly approved: boolean;
+  /** What would go, and what stays with the reason why. */
+  readonly going: readonly Resource[];
+  readonly staying: readonly { readonly resource: Resource; readonly veto?: string }[];
+}
+
 export interface Plan {
   readonly ledger: Ledger;
   readonly intended: readonly Intent[];
@@ -86,4 +99,6 @@ export interface Plan {
   readonly failures: readonly { readonly owner: Owner; readonly step: Step }[];
   /** Suspects that are wanted again. */
   readonly cleared: number;
+  /** Undefined for an owner that is not unwanted. */
+  review(owner: Owner): Review | undefined;
 }

@@ -1,5 +1,7 @@
+import { z } from 'zod';
 import type { Owner } from '../model/owner.ts';
-import type { ResourceRef, Step } from '../model/resource.ts';
+import { type ResourceRef, type Step, STEPS } from '../model/resource.ts';
+import { owner } from './ledger-format.ts';
 
 /** One line of the audit log: what is about to be done to one owner in one step, and why. */
 export interface AuditRecord {
@@ -16,3 +18,24 @@ export interface AuditRecord {
 
 /** Resolves once the records are durable. If it rejects, the step is not taken. */
 export type Audit = (records: readonly AuditRecord[]) => Promise<void>;
+
+const record: z.ZodType<AuditRecord> = z.object({
+  version: z.literal(1),
+  time: z.string(),
+  action: z.enum(['signal', 'remove']),
+  step: z.enum(STEPS),
+  owner,
+  reason: z.string(),
+  evidence: z.array(z.string()),
+  approved: z.boolean(),
+  resources: z.array(z.object({ kind: z.string(), id: z.string(), detail: z.string(), signal: z.string().optional() })),
+});
+
+/** Undefined for a line that was cut short, or is of a later format. */
+export function decodeRecord(line: string): AuditRecord | undefined {
+  try {
+    return record.parse(JSON.parse(line));
+  } catch {
+    return undefined;
+  }
+}

@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { type Ledger, PHASES } from '../model/ledger.ts';
 import { STEPS } from '../model/resource.ts';
 
-const owner = z.object({
+export const owner = z.object({
   source: z.string(),
   id: z.string(),
   name: z.string().optional(),

@@ -1,5 +1,5 @@
 import { EMPTY_LEDGER, type Ledger } from '../model/ledger.ts';
-import { Blind, messageOf } from '../model/verdict.ts';
+import { Blind, explained } from '../model/verdict.ts';
 import { decodeLedger, encodeLedger } from './ledger-format.ts';
 
 export interface LedgerFile {
@@ -34,7 +34,7 @@ export class LedgerStore {
       else this.#damaged = true;
       return ledger ?? { ...EMPTY_LEDGER, damaged: this.#file.path };
     } catch (error) {
-      throw new Blind('LedgerUnreadable', `cannot read the ledger ${this.#file.path}: ${messageOf(error)}`);
+      throw new Blind('LedgerUnreadable', `cannot read the ledger ${this.#file.path}: ${explained(error)}`);
     }
   }
 
@@ -49,7 +49,7 @@ export class LedgerStore {
       this.#last = { text, ledger };
       return ledger;
     } catch (error) {
-      throw new Blind('LedgerUnwritable', `cannot write the ledger ${this.#file.path}: ${messageOf(error)}`);
+      throw new Blind('LedgerUnwritable', `cannot write the ledger ${this.#file.path}: ${explained(error)}`);
     }
   }
 }

@@ -21,11 +21,7 @@ export function withHold(ledger: Ledger, ids: readonly string[], hold: boolean):
   let { heard } = ledger;
   for (const id of ids) {
     const found = Object.entries(owners).find(([, { owner }]) => owner.id === id);
-    if (!found) {
-      throw new Error(
-        `the ledger knows no owner ${id}. It takes the full ID of an owner that \`run\` or \`sweep\` has seen.`,
-      );
-    }
+    if (!found) throw new Error(`${id} has nothing left on this node`);
     owners[found[0]] = { ...found[1], hold: hold || undefined };
     if (hold) heard = releasesHeard(heard, found[0]);
   }

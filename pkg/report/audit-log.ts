@@ -1,7 +1,9 @@
+import { readFileSync, statSync } from 'node:fs';
 import { mkdir, open, rename, stat } from 'node:fs/promises';
 import { join } from 'node:path';
-import { messageOf } from '../model/verdict.ts';
-import type { Audit } from '../reconcile/audit.ts';
+import { unlessAbsent } from '../host/files.ts';
+import { explained, messageOf } from '../model/verdict.ts';
+import { type Audit, type AuditRecord, decodeRecord } from '../reconcile/audit.ts';
 import { inertJson } from './text.ts';
 
 const MAX_FILE_BYTES = 16 * 1024 * 1024;
@@ -33,4 +35,31 @@ export function auditLog(stateDir: string, maxBytes = MAX_FILE_BYTES): Audit {
     append(records.map((record) => `${inertJson(JSON.stringify(record))}\n`).join('')).catch((error: unknown) => {
       throw new Error(`cannot write the audit log ${path}: ${messageOf(error)}`, { cause: error });
     });
+}
+
+/** Each call returns the lines that are new since the last, oldest first. It follows a file through its rotation. */
+export function auditReader(stateDir: string): () => { records: AuditRecord[]; unreadable: number } {
+  let bytesRead = new Map<number, number>();
+  const newLines = (path: string, next: Map<number, number>): string[] => {
+    const { ino, size } = statSync(path);
+    // A new file may get the inode of one that has gone.
+    const from = (bytesRead.get(ino) ?? 0) <= size ? (bytesRead.get(ino) ?? 0) : 0;
+    const fresh = size > from ? readFileSync(path).subarray(from) : Buffer.alloc(0);
+    const whole = fresh.subarray(0, fresh.lastIndexOf('\n') + 1);
+    next.set(ino, from + whole.length);
+    return whole.toString().split('\n').filter(Boolean);
+  };
+  return () => {
+    const next = new Map<number, number>();
+    try {
+      const lines = ['audit.log.1', 'audit.log'].flatMap(
+        (name) => unlessAbsent(() => newLines(join(stateDir, name), next)) ?? [],
+      );
+      const records = lines.flatMap((line) => decodeRecord(line) ?? []);
+      bytesRead = next;
+      return { records, unreadable: lines.length - records.length };
+    } catch (error) {
+      throw new Error(`cannot read the audit log: ${explained(error)}`, { cause: error });
+    }
+  };
 }

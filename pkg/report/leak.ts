@@ -11,12 +11,10 @@ const MAX_NAME = 256;
 const MAX_MESSAGE = 1024;
 
 /** As `container×2,ip-lease`. */
-const briefly = (resources: readonly ResourceRef[]): string =>
+export const briefly = (resources: readonly ResourceRef[]): string =>
   [...groupBy(resources, ({ kind }) => [kind])]
     .map(([kind, { length }]) => (length > 1 ? `${kind}×${length}` : kind))
     .join(',') || '-';
-
-export const leakList = (items: readonly Leak[]): object => ({ apiVersion: 'v1', kind: 'List', items });
 
 /** A Kubernetes name that is unique in a cluster, also for owners such as `address-172.26.64.9` that every node may have. */
 function nameOf(node: string, owner: Owner, status: Status): string {

@@ -1,10 +1,13 @@
 import { stringify } from 'yaml';
-import { leakList } from './leak.ts';
+import { type Paint, PLAIN } from './colour.ts';
 import type { Leak } from './objects.ts';
-import { renderTable } from './table.ts';
-import { inertJson } from './text.ts';
+import { renderTable, Table } from './table.ts';
+import { inertJson, printable } from './text.ts';
 
-export type Format = 'table' | 'wide' | 'json' | 'yaml';
+export type Format = 'table' | 'wide' | 'json' | 'yaml' | 'name';
+
+/** The other formats are for programs. */
+export const isTable = (format: Format): boolean => format === 'table' || format === 'wide';
 
 export const renderJson = (value: unknown): string => `${inertJson(JSON.stringify(value, undefined, 2))}\n`;
 
@@ -19,8 +22,21 @@ const renderYaml = (value: unknown): string =>
     }),
   );
 
-export function renderLeaks(leaks: readonly Leak[], format: Format, nowMs: number): string {
-  if (format === 'json') return renderJson(leakList(leaks));
-  if (format === 'yaml') return renderYaml(leakList(leaks));
-  return renderTable(leaks, format === 'wide', nowMs);
+export const listOf = (items: readonly unknown[]): object => ({ apiVersion: 'v1', kind: 'List', items });
+
+/**
+ * Results for a program. A watch gives one document for each item, where there would be one list.
+ * @param nameOf what `-o name` prints
+ */
+export function renderData<T>(items: readonly T[], format: Format, nameOf: (item: T) => string, watch = false): string {
+  if (format === 'name') return [...new Set(items.map(nameOf))].map((name) => `${printable(name)}\n`).join('');
+  if (!watch) return (format === 'yaml' ? renderYaml : renderJson)(listOf(items));
+  return items.map((item) => (format === 'yaml' ? `---\n${renderYaml(item)}` : renderJson(item))).join('');
 }
+
+export const idOfLeak = ({ spec }: Leak): string => spec.owner.id;
+
+export const renderLeaks = (leaks: readonly Leak[], format: Format, nowMs: number, paint: Paint = PLAIN): string =>
+  isTable(format)
+    ? renderTable(leaks, format === 'wide', nowMs, new Table(paint))
+    : renderData(leaks, format, idOfLeak);

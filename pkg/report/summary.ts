@@ -25,6 +25,12 @@ export const tally = (words: readonly string[]): string =>
 export const damageWarning = (path: string): string =>
   `the ledger was damaged (kept as ${path}), and its holds are lost. Nothing is removed until you answer: hold what must stay, then \`allocgc resume\`.`;
 
+/** What stops every removal on the node. */
+export const ledgerWarnings = ({ damaged, paused }: Ledger): string[] => [
+  ...(damaged === undefined ? [] : [damageWarning(damaged)]),
+  ...(paused ? ['this node is paused: nothing is removed until `allocgc resume`.'] : []),
+];
+
 /** What `scan` and `sweep` say beside their results. */
 export function remarks(look: Look): string[] {
   const sources = look.surveys.map((survey) => {
@@ -34,12 +40,11 @@ export function remarks(look: Look): string[] {
     const { length } = openLeaks(look).filter(({ owner }) => owner.source === survey.source);
     return `${survey.source}: ${length > 0 ? counted(length, 'leak') : 'no leaks'}${kept.length > 0 ? `; left alone: ${tally(kept)}` : ''}`;
   });
-  const { damaged } = look.ledger;
-  return [...look.notes, ...(damaged === undefined ? [] : [damageWarning(damaged)]), ...sources];
+  return [...look.notes, ...ledgerWarnings(look.ledger), ...sources];
 }
 
-/** The steps of one teardown, as `sweep --dry-run` prints them. */
-export function describeSteps({ owner, verdict, resources }: Intent): string[] {
+/** The steps of one teardown, as `sweep --dry-run` and `explain` print them. */
+export function describeSteps({ verdict, resources }: Pick<Intent, 'verdict' | 'resources'>): string[] {
   const tierOf = ({ task }: Resource): number => stopOf(verdict.stop, task).tier;
   const live = resources.filter((one) => one.live).sort((a, b) => tierOf(a) - tierOf(b));
   const delayMs = live.length > 0 ? (verdict.stop?.delayMs ?? 0) : 0;
@@ -52,5 +57,5 @@ export function describeSteps({ owner, verdict, resources }: Intent): string[] {
     ...STEPS.flatMap((step) => resources.filter((one) => one.step === step)).map(
       ({ kind, id, detail }) => `remove ${kind} ${shortId(id)}: ${detail}`,
     ),
-  ].map((line) => `${shortId(owner.id)}: ${line}`);
+  ];
 }

@@ -1,55 +1,98 @@
 import prettyMs from 'pretty-ms';
 import stringWidth from 'string-width';
+import type { Phase } from '../model/ledger.ts';
+import type { Owner } from '../model/owner.ts';
+import type { ResourceRef } from '../model/resource.ts';
+import { FIRM_HOLDS } from '../plan/obstacles.ts';
+import type { AuditRecord } from '../reconcile/audit.ts';
+import { type Paint, PLAIN, type Style } from './colour.ts';
+import { briefly } from './leak.ts';
 import type { Leak } from './objects.ts';
 import { clip, printable, shortId } from './text.ts';
 
 const GAP = '   ';
 
-function align(rows: readonly (readonly string[])[]): string[] {
-  const widths = rows.reduce<number[]>(
-    (most, row) => row.map((cell, i) => Math.max(most[i] ?? 0, stringWidth(cell))),
-    [],
-  );
-  const pad = (cell: string, i: number): string => cell + ' '.repeat((widths[i] ?? 0) - stringWidth(cell));
-  return rows.map((row) => row.map(pad).join(GAP).trimEnd());
+interface Row {
+  readonly cells: readonly string[];
+  readonly beneath?: readonly string[];
 }
+
+/** Aligned columns. A watch adds rows later: they get no second heading, and their columns never narrow. */
+export class Table {
+  readonly paint: Paint;
+  readonly #widths: number[] = [];
+
+  constructor(paint = PLAIN) {
+    this.paint = paint;
+  }
+
+  /** The cells must be printable already. */
+  lines(rows: readonly Row[], heading?: readonly string[]): string[] {
+    const isFirst = this.#widths.length === 0 && rows.length > 0;
+    const all: readonly Row[] = heading && isFirst ? [{ cells: heading }, ...rows] : rows;
+    for (const { cells } of all)
+      cells.forEach((cell, i) => (this.#widths[i] = Math.max(this.#widths[i] ?? 0, stringWidth(cell))));
+    const pad = (cell: string, i: number): string => cell + ' '.repeat((this.#widths[i] ?? 0) - stringWidth(cell));
+    return all.flatMap(({ cells, beneath = [] }) => [cells.map(pad).join(GAP).trimEnd(), ...beneath]);
+  }
+}
+
+export const asText = (lines: readonly string[]): string => lines.map((line) => `${line}\n`).join('');
+
+export const columns = (rows: readonly (readonly string[])[]): string[] =>
+  new Table().lines(rows.map((cells) => ({ cells })));
+
+const PHASE_STYLES: Readonly<Record<Phase, Style>> = {
+  Suspected: 'yellow',
+  Confirmed: 'red',
+  Held: 'yellow',
+  Collecting: 'green',
+  Collected: 'green',
+  Failed: 'red',
+  Reported: 'dim',
+};
+
+const ownerHeading = (wide: boolean): string[] => ['OWNER', ...(wide ? ['SOURCE', 'NAMESPACE'] : []), 'NAME'];
+
+const ownerCells = ({ id, source, namespace = '-', name = '-' }: Owner, wide: boolean): string[] =>
+  (wide ? [id, source, namespace, name] : [shortId(id), clip(name, 40)]).map(printable);
+
+const resourceLines = (resources: readonly ResourceRef[]): string[] =>
+  columns(resources.map(({ kind, id, detail }) => [kind, id, detail].map(printable))).map((line) => `    ${line}`);
 
 /** A row for each leak with its message beneath. `wide` gives full IDs, and a line for each resource. */
-export function renderTable(leaks: readonly Leak[], wide: boolean, nowMs: number): string {
-  if (leaks.length === 0) return '';
-  const rows = leaks.map((leak) => {
-    const { owner } = leak.spec;
-    const { phase, reason, firstSeen, brief } = leak.status;
-    return [
-      wide ? owner.id : shortId(owner.id),
-      ...(wide ? [owner.source, owner.namespace ?? '-'] : []),
-      clip(owner.name ?? '-', wide ? Infinity : 40),
-      phase,
-      reason,
-      prettyMs(Math.max(0, nowMs - Date.parse(firstSeen)), { compact: true }).replace(/^\d+ms$/, '0s'),
-      brief.resources,
-    ].map(printable);
-  });
-  const heading = ['OWNER', ...(wide ? ['SOURCE', 'NAMESPACE'] : []), 'NAME', 'PHASE', 'REASON', 'AGE', 'RESOURCES'];
-  const [head, ...lines] = align([heading, ...rows]);
-  const body = leaks.flatMap(({ status, spec }, i) => {
-    const resources = wide
-      ? align(status.resources.map(({ kind, id, detail }) => [kind, id, detail].map(printable)))
-      : [];
-    return [
-      lines[i],
+export function renderTable(leaks: readonly Leak[], wide: boolean, nowMs: number, table = new Table()): string {
+  const rows = leaks.map(({ spec: { owner }, status }) => ({
+    cells: [
+      ...ownerCells(owner, wide),
+      table.paint(PHASE_STYLES[status.phase], status.phase),
+      printable(status.reason),
+      prettyMs(Math.max(0, nowMs - Date.parse(status.firstSeen)), { compact: true }).replace(/^\d+ms$/, '0s'),
+      printable(status.brief.resources),
+    ],
+    beneath: [
       `  ${printable(status.message)}`,
-      ...nextCommand(status, spec.owner.id),
-      ...resources.map((line) => `    ${line}`),
-    ];
-  });
-  return `${[head, ...body].join('\n')}\n`;
+      ...nextCommand(status, owner.id),
+      ...(wide ? resourceLines(status.resources) : []),
+    ],
+  }));
+  return asText(table.lines(rows, [...ownerHeading(wide), 'PHASE', 'REASON', 'AGE', 'RESOURCES']));
 }
-
-/** An approval does not get past these. */
-const FIRM_HOLDS = ['OperatorHold', 'Paused', 'InUse', 'StillRunning'];
 
 function nextCommand({ conditions }: Leak['status'], id: string): string[] {
   const held = conditions.find(({ type, status }) => type === 'Held' && status === 'True');
   return held && !FIRM_HOLDS.includes(held.reason) ? [`  to collect it anyway: allocgc sweep ${printable(id)}`] : [];
+}
+
+/** A row for each step. `wide` adds the evidence, and a line for each resource. */
+export function renderHistory(records: readonly AuditRecord[], wide: boolean, table: Table): string {
+  const rows = records.map(({ time, owner, reason, approved, step, resources, evidence }) => ({
+    cells: [
+      printable(time.replace(/\.\d+Z$/, 'Z')),
+      ...ownerCells(owner, wide),
+      ...[reason, approved ? 'yes' : 'no', step, briefly(resources)].map(printable),
+    ],
+    beneath: wide ? [`  ${printable(evidence.join('; '))}`, ...resourceLines(resources)] : [],
+  }));
+  return asText(table.lines(rows, ['TIME', ...ownerHeading(wide), 'REASON', 'APPROVED', 'STEP', 'RESOURCES']));
 }

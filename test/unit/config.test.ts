@@ -3,7 +3,7 @@ import { mkdtempSync, rmSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from '@jest/globals';
-import { loadConfig } from '../../pkg/config/load.ts';
+import { addVariables, loadConfig } from '../../pkg/config/load.ts';
 
 const scratch = mkdtempSync(join(tmpdir(), 'allocgc-'));
 afterAll(() => rmSync(scratch, { recursive: true }));
@@ -34,7 +34,9 @@ test.each([
 });
 
 test.each([
-  ['mode: report\ngrce: 1m', 'config.yaml:2: unknown key "grce"'],
+  ['mode: report\ngrce: 1m', 'config.yaml:2: unknown key "grce". The nearest is grace.'],
+  ['exempt_namespace: [a]', 'The nearest is exemptNamespaces.'],
+  ['exemptLabels: [keep!=yes]', 'config.yaml:1: exemptLabels: "keep!=yes" is not a label'],
   ['grace: 60', 'config.yaml:1: grace: "60" needs a unit (ms, s, m, h or d)'],
   ['grace: 1m\ngrace: 2m', 'config.yaml:2: Map keys must be unique'],
   ['grace:\n  seconds: 1', 'config.yaml:1: grace takes a value'],
@@ -42,6 +44,28 @@ test.each([
   [Buffer.from('\ufeffgrace: 1m', 'utf16le'), 'not valid for encoding utf-8'],
 ])('the file %j is refused with its cause', (text, message) => {
   expect(() => loadConfig({ config: file(text) }, {})).toThrow(message);
+});
+
+test('the usual file is read unless another is named', () => {
+  const [usual, other] = [file('grace: 1s', 'usual.yaml'), file('interval: 2s')];
+  const graces = [
+    loadConfig({}, {}, usual),
+    loadConfig({ config: other }, {}, usual),
+    loadConfig({}, {}, `${usual}.not`),
+  ];
+  expect(graces.map(({ grace }) => grace)).toEqual([1000, 60_000, 60_000]);
+});
+
+test('a file of variables, as people write one, fills in those that are not set', () => {
+  const env = { A: 'set' };
+  addVariables(
+    env,
+    file('\ufeff# D=4\r\nA=1\r\n\r\n  export B="two words" # why\r\nC = 3\r\nE=\r\nF=6\r\n# the end', 'agent.env'),
+  );
+  expect(env).toEqual({ A: 'set', B: 'two words', C: '3', E: '', F: '6' });
+  expect(() => addVariables({}, file('A=1\nNOMAD_TOKEN: secret', 'agent.env'))).toThrow(
+    /agent.env:2: expected a line(?!.*secret)/,
+  );
 });
 
 test.each<[string[], Record<string, string>, string]>([
@@ -61,7 +85,20 @@ test.each<[string[], Record<string, string>, string]>([
   [['scan', '--nomad-data-dir', '/no/such'], {}, '--nomad-data-dir: /no/such'],
   [['scan', '--swarm-manager', 'ssh://me@host'], {}, '--swarm-manager: "ssh://me@host" is not an address'],
   [['scan', '--source', 'mesos'], {}, '--source: "mesos" is not one of nomad, swarm, kubernetes'],
-  [['scan', '--config', '/no/such.yaml'], {}, '--config: cannot read /no/such.yaml'],
+  [
+    ['scan', '--nomad-token-file', 'secret'],
+    {},
+    '--nomad-token-file: cannot read the file. Give its path, and not the token',
+  ],
+  [['scan'], { DOCKER_HOST: 'ssh://me@host' }, 'DOCKER_HOST is not an address'],
+  [['explian'], {}, 'Did you mean explain?'],
+  [['explain'], {}, 'explain takes one of'],
+  [['explain', '--port', '80', '--pid', '1'], {}, 'explain takes one of'],
+  [['explain', '--port', '65536'], {}, '--port: "65536" is not a whole number up to 65535'],
+  [['explain', '--ip', '10.0.0'], {}, '--ip: "10.0.0" is not an IP address'],
+  [['get', '--phase', 'Gone'], {}, '--phase: "Gone" is not one of Suspected'],
+  [['history', '--since', '5'], {}, '--since: "5" needs a unit'],
+  [['scan', '--config', '/no/such.yaml'], {}, 'cannot read the settings in /no/such.yaml'],
 ])('allocgc %j with %j gives one line that names the mistake, and status 1', (args, env, named) => {
   const command = ['--import', 'tsx', 'cmd/allocgc/main.ts', ...args];
   const { status, stdout, stderr } = spawnSync(process.execPath, command, { env, encoding: 'utf8' });

@@ -192,7 +192,12 @@ describe('leases and CNI caches', () => {
     fc.assert(
       fc.property(fc.uuid(), hostile, fc.nat(), (id, network, cut) => {
         const [name, text] = [`${network}-${id}-eth0`, cache(id, network)];
-        expect(parseCache(name, text)).toEqual({ network, holder: id, addresses: ['fd00::2'] });
+        expect(parseCache(name, text)).toEqual({
+          network,
+          holder: id,
+          addresses: ['fd00::2'],
+          subnets: [expect.stringMatching(/\/64$/)],
+        });
         expect(parseCache(`x${name}`, text)).toBeUndefined();
         expect(parseCache(name, text.slice(0, cut % text.length))).toBeUndefined();
       }),

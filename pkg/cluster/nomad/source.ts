@@ -6,6 +6,7 @@ import type { Inquiry, Judged, Judgement, Source } from '../../model/source.ts';
 import type { Verdict } from '../../model/verdict.ts';
 import { memoReader } from '../../source/memos.ts';
 import { type Answer, NomadApi } from '../../source/nomad/api.ts';
+import { examineToken } from '../../source/nomad/policy.ts';
 import { traitsOf } from '../../source/nomad/record.ts';
 import { list, type NodeRecord } from '../../source/nomad/schema.ts';
 import { LOOKUPS_AT_ONCE } from '../../source/replies.ts';
@@ -71,6 +72,7 @@ export function nomadRecords(access: Servers, term?: Term): Source<RecordHolding
         };
       });
     },
+    examine: (_, signal) => examineToken(servers, signal),
     judge: (holdings, inquiry) => judge(new NomadApi(servers, inquiry.signal), holdings, inquiry, collectors),
   };
 }

@@ -15,6 +15,8 @@ export interface CachedResult {
   readonly holder: string;
   /** What it was once given. The addresses may be another's by now, which is why a cached DEL is never replayed. */
   readonly addresses: readonly string[];
+  /** Those addresses with their prefix lengths. */
+  readonly subnets?: readonly string[];
   /** The name of its namespace under /var/run/netns. */
   readonly namespace?: string;
   /** A CRI runtime made it for a pod. */
@@ -47,7 +49,14 @@ export function parseCache(name: string, text: string): CachedResult | undefined
       ?.map(({ sandbox }) => /^(?:\/var)?\/run\/netns\/([^/]+)$/.exec(sandbox ?? '')?.[1])
       .find(Boolean);
     const forPod = cniArgs?.some(([key]) => key === 'K8S_POD_UID');
-    return { network: networkName, holder: containerId, addresses, namespace, forPod };
+    return {
+      network: networkName,
+      holder: containerId,
+      addresses,
+      subnets: result?.ips?.map(({ address }) => address),
+      namespace,
+      forPod,
+    };
   } catch {
     return undefined;
   }

@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import { hostAddress } from '../../host/address.ts';
+import { ok } from '../../model/check.ts';
 import { isUuid, type Traits } from '../../model/owner.ts';
 import { UNSEEN } from '../../model/resource.ts';
 import type { Claim, Inquiry, Judgement, Source } from '../../model/source.ts';
@@ -32,6 +33,11 @@ export function kubernetesSource(readers: KubernetesReaders, options: Kubernetes
     isId: isUuid,
     needs: Object.values(readers),
     attribute: (host, memos) => attribute(host, readers, readableMemos(memos), options),
+    // A steady pass only lists. The lookup that condemns takes a right of its own.
+    async examine(_, signal) {
+      await new KubernetesApi(options.get, signal).pod('default', 'allocgc-probe', '');
+      return [ok('kubernetes account', 'it can list and look up pods')];
+    },
     judge: (holdings, inquiry) => judge(holdings, inquiry, readers, options),
   };
 }

@@ -137,7 +137,10 @@ export function refusal({ status, body }: Reply, deed: string, right: string): B
   const blind = (reason: string, why: string): Blind => new Blind(reason, `cannot ${deed}: ${why}`);
   if (/ACL token (not found|expired)/.test(said)) return blind('Forbidden', 'the server does not accept NOMAD_TOKEN');
   if (status === 401 || status === 403 || /Unknown allocation|Permission denied/.test(said)) {
-    return blind('Forbidden', `the token lacks ${right}. Set NOMAD_TOKEN to one that has it.`);
+    return blind(
+      'Forbidden',
+      `the token lacks ${right}. \`allocgc doctor --print-policy\` shows a policy for NOMAD_TOKEN.`,
+    );
   }
   if (/No cluster leader|Not ready to serve consistent reads/.test(said)) {
     return blind('NoLeader', 'the Nomad servers have no leader');

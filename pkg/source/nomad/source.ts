@@ -1,3 +1,4 @@
+import { ok } from '../../model/check.ts';
 import { isUuid } from '../../model/owner.ts';
 import type { Source } from '../../model/source.ts';
 import { Blind } from '../../model/verdict.ts';
@@ -5,6 +6,7 @@ import { NomadApi, type Transport } from './api.ts';
 import { attribute, NOMAD, type NomadHolding, type NomadOptions, type NomadReaders } from './attribute.ts';
 import { Hearing } from './hearing.ts';
 import { readableMemos } from './memo.ts';
+import { examineToken } from './policy.ts';
 
 export function nomadSource(
   readers: NomadReaders,
@@ -16,6 +18,14 @@ export function nomadSource(
     isId: isUuid,
     needs: Object.values(readers),
     attribute: (host, memos) => attribute(host, readers, readableMemos(memos), options),
+    examine: async (host, signal) => [
+      ...host
+        .of(readers.client)
+        .map(({ dataDir, nodeId, agent }) =>
+          ok('nomad client', `node ${nodeId.slice(0, 8)} in ${dataDir}, ${agent ? 'running' : 'not running'}`),
+        ),
+      ...(await examineToken(transport, signal)),
+    ],
     async judge(holdings, inquiry) {
       const [client] = inquiry.host.of(readers.client);
       if (!client) throw new Blind('NoNodeId', 'the Nomad client has no node ID');

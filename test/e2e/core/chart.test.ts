@@ -1,6 +1,7 @@
 import { execFileSync, spawnSync } from 'node:child_process';
 import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
+import { AGENT_POLICY } from '../../../pkg/source/nomad/policy.ts';
 import { parse, parseAllDocuments } from 'yaml';
 import { CHART, chartNode, HELM, helmUpgrade } from '../../lab/chart.ts';
 import { attach } from '../../lab/cni.ts';
@@ -65,8 +66,7 @@ scenario(
     await cluster.place(webPod('bystander', 8081));
 
     await cluster.kubectl('create', 'namespace', 'allocgc');
-    const rules = 'node { policy = "read" }\nnamespace "*" { capabilities = ["read-job"] }';
-    const secret = async (name: string) => ({ stringData: { token: await nomad.tokenFor(name, rules) } });
+    const secret = async (name: string) => ({ stringData: { token: await nomad.tokenFor(name, AGENT_POLICY) } });
     const first = await secret('first');
     await own('create', 'secret', 'generic', 'token', `--from-literal=token=${first.stringData.token}`);
     const { NOMAD_CACERT, NOMAD_CLIENT_CERT, NOMAD_CLIENT_KEY } = nomad.tlsEnv;
@@ -99,6 +99,10 @@ scenario(
     expect(await visitor.fetch(`http://${host.ip}:9753/metrics`)).toContain('allocgc_leaks');
     expect(await visitor.fetch(`http://${host.ip}:9753/leaks`)).toBeUndefined();
     expect(await host.fetch('http://127.0.0.1:9753/leaks')).toContain('"List"');
+
+    const examined = await own('exec', 'daemonset/allocgc', '--', 'allocgc', 'doctor');
+    expect(examined).toMatch(/^ok +reporting/m);
+    expect(examined).not.toMatch(/^(warning|failed)/m);
 
     const { id: kept } = await attach(host);
     const leak = await objects.leak(kept, 'Confirmed Forgotten');

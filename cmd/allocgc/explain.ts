@@ -1,0 +1,72 @@
+import { resolve } from 'node:path';
+import { addressesThrough, addressTables } from '../../pkg/collector/netns/addresses.ts';
+import { numberUpTo } from '../../pkg/config/values.ts';
+import { canonicalAddress } from '../../pkg/host/address.ts';
+import { localHost } from '../../pkg/host/host.ts';
+import { type ProcessFacts, readProcess, walkProcesses } from '../../pkg/host/processes.ts';
+import { listenersOn } from '../../pkg/host/sockets.ts';
+import { describeExplanation, explanationOf, quoted } from '../../pkg/inspect/explanation.ts';
+import { findSubject, notFound, type Subject } from '../../pkg/inspect/subject.ts';
+import { groupBy } from '../../pkg/model/group.ts';
+import { blindness } from '../../pkg/reconcile/survey.ts';
+import { paintFor } from '../../pkg/report/colour.ts';
+import { isTable, renderData } from '../../pkg/report/output.ts';
+import { asText } from '../../pkg/report/table.ts';
+import { printable } from '../../pkg/report/text.ts';
+import { agentMode } from './agent.ts';
+import { type Invocation, parsed, tell } from './invocation.ts';
+import { onlooker } from './machine.ts';
+
+const MAX_PID = 2 ** 22;
+
+function address(text: string): string {
+  const canonical = canonicalAddress(text.trim().replace(/\/\d+$/, ''));
+  if (!canonical) throw new Error(`"${text}" is not an IP address`);
+  return canonical;
+}
+
+/** A process of each network namespace that holds the address. */
+const holdersOf = (ip: string): ProcessFacts[] =>
+  [...groupBy(walkProcesses(), ({ netns }) => [netns]).values()]
+    .filter((processes) => addressesThrough(processes, addressTables())?.includes(ip))
+    .flatMap((processes) => processes.slice(0, 1));
+
+function subjectOf({ owners: [text], options }: Invocation): Subject {
+  if ([text, options.port, options.ip, options.pid].filter((given) => given !== undefined).length !== 1) {
+    throw new Error(
+      'explain takes one of an owner, a path, --port, --ip and --pid. For example: allocgc explain --port 8080',
+    );
+  }
+  const port = parsed('--port', options.port?.replace(/^:|\/(tcp|udp)$/g, ''), numberUpTo(65535));
+  if (port !== undefined) return { is: 'port', port, processes: listenersOn(port, walkProcesses()) };
+  const ip = parsed('--ip', options.ip, address);
+  if (ip !== undefined) return { is: 'ip', address: ip, processes: holdersOf(ip) };
+  const pid = parsed('--pid', options.pid, numberUpTo(MAX_PID));
+  if (pid !== undefined) return { is: 'pid', pid, processes: [readProcess(pid) ?? []].flat() };
+  // Only the start of a path is resolved: what lies further down may be a volume that hangs.
+  if (text && /^\.{0,2}\//.test(text))
+    return { is: 'path', path: resolve(text).replace(/^(\/[^/]+){1,2}/, (start) => localHost().resolve(start)) };
+  return { is: 'owner', text: text ?? '' };
+}
+
+export async function explain(call: Invocation): Promise<number> {
+  const { config, flags } = call;
+  const subject = subjectOf(call);
+  const [look, mode] = await Promise.all([onlooker(call).then((one) => one.scan()), agentMode(config)]);
+  const blind = look.surveys.flatMap((survey) => blindness(survey) ?? []);
+  const found = findSubject(subject, look.surveys);
+  if (!found) throw new Error(blind[0] ? `${blind[0].message} (allocgc doctor says more)` : notFound(subject));
+
+  const command = (words: string): string =>
+    [...(process.env.SUDO_USER ? ['sudo'] : []), 'allocgc', words, ...flags.map(quoted)].join(' ');
+  const explanations = found.owners.map((judged) => explanationOf(judged, look, { mode, command }));
+  if (isTable(config.output)) {
+    const paint = paintFor(process.stdout);
+    const details = explanations.flatMap((one) => ['', ...describeExplanation(one, config.output === 'wide', paint)]);
+    process.stdout.write(asText([paint('bold', printable(found.answer)), ...details]));
+  } else {
+    process.stdout.write(renderData(explanations, config.output, ({ owner }) => owner.id));
+    tell([found.answer]);
+  }
+  return found.owners.some(({ verdict }) => verdict.is === 'unknown') ? 1 : 0;
+}

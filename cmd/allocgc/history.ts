@@ -1,0 +1,39 @@
+import { duration } from '../../pkg/config/values.ts';
+import type { AuditRecord } from '../../pkg/reconcile/audit.ts';
+import { auditReader } from '../../pkg/report/audit-log.ts';
+import { paintFor } from '../../pkg/report/colour.ts';
+import { isTable, renderData } from '../../pkg/report/output.ts';
+import { counted } from '../../pkg/report/summary.ts';
+import { renderHistory, Table } from '../../pkg/report/table.ts';
+import { type Invocation, parsed, tell } from './invocation.ts';
+import { filterOf, keepWatching } from './listing.ts';
+import { stateDirOf } from './machine.ts';
+
+const AGAIN_MS = 500;
+
+export async function history(call: Invocation): Promise<number> {
+  const {
+    config: { output },
+    options,
+  } = call;
+  const passes = filterOf(call);
+  const fromMs = Date.now() - (parsed('--since', options.since, duration(0, Infinity)) ?? Infinity);
+  const readMore = auditReader(stateDirOf(call));
+  const table = new Table(paintFor(process.stdout));
+
+  const next = (): AuditRecord[] => {
+    const { records, unreadable } = readMore();
+    if (unreadable > 0) tell([`left out ${counted(unreadable, 'line')} of the audit log that cannot be read`]);
+    return records.filter((record) => passes(record) && Date.parse(record.time) >= fromMs);
+  };
+  const render = (records: readonly AuditRecord[]): string =>
+    isTable(output)
+      ? renderHistory(records, output === 'wide', table)
+      : renderData(records, output, ({ owner }) => owner.id, options.watch);
+  if (options.watch) return keepWatching(() => Promise.resolve({ text: render(next()), againInMs: AGAIN_MS }));
+
+  const records = next();
+  process.stdout.write(render(records));
+  if (records.length === 0 && isTable(output)) tell([`no steps found in ${stateDirOf(call)}/audit.log`]);
+  return 0;
+}

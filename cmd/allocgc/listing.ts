@@ -1,0 +1,40 @@
+// What `get` and `history` share.
+import { setTimeout as sleep } from 'node:timers/promises';
+import { kinds, listOf, names } from '../../pkg/config/values.ts';
+import type { Owner } from '../../pkg/model/owner.ts';
+import type { ResourceRef } from '../../pkg/model/resource.ts';
+import { type Invocation, parsed } from './invocation.ts';
+
+interface Listed {
+  readonly owner: Owner;
+  readonly reason: string;
+  readonly resources: readonly ResourceRef[];
+}
+
+/** An item must pass every filter that is given, and any one value of each. */
+export function filterOf({ config, owners, options }: Invocation): (item: Listed) => boolean {
+  const lower = (text: string): string => text.trim().toLowerCase();
+  const reasons = parsed('--reason', options.reason, listOf(lower));
+  const namespaces = parsed('--namespace', options.namespace, names);
+  const ofKinds = parsed('--kind', options.kind, kinds);
+  const sources: readonly string[] | undefined = config.source;
+  return ({ owner, reason, resources }) =>
+    (owners.length === 0 || owners.some((start) => lower(owner.id).startsWith(lower(start)))) &&
+    (sources?.includes(owner.source) ?? true) &&
+    (namespaces?.includes(owner.namespace ?? '') ?? true) &&
+    (reasons?.includes(lower(reason)) ?? true) &&
+    (!ofKinds || resources.some(({ kind }) => ofKinds.has(kind)));
+}
+
+/** Prints what each round returns, until an interrupt or until nobody reads it. A round says how long to wait. */
+export async function keepWatching(round: () => Promise<{ text: string; againInMs: number }>): Promise<number> {
+  const stop = new AbortController();
+  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => stop.abort());
+  process.stdout.on('error', () => stop.abort());
+  while (!stop.signal.aborted) {
+    const { text, againInMs } = await round();
+    process.stdout.write(text);
+    await sleep(againInMs, undefined, { signal: stop.signal }).catch(() => undefined);
+  }
+  return 0;
+}

@@ -1,0 +1,74 @@
+# The agent on every Linux client, from the self-contained tarball. It takes the raw_exec driver, and a client that is root.
+#
+#   nomad var put nomad/jobs/allocgc NOMAD_TOKEN=…     (with ACLs; NOMAD_CACERT and the like go there too)
+#   nomad job run -var tarball=https://…/allocgc-0.1.0-linux-x64.tar.gz deploy/nomad/allocgc.nomad.hcl
+
+variable "tarball" {
+  type        = string
+  description = "Where the clients fetch the tarball that `npm run package` builds."
+}
+
+variable "address" {
+  type        = string
+  default     = "http://127.0.0.1:4646"
+  description = "Nomad's API. Prefer the servers: through the local client, the agent is blind while that is down."
+}
+
+variable "mode" {
+  type    = string
+  default = "report"
+}
+
+job "allocgc" {
+  type        = "system"
+  datacenters = ["*"]
+  priority    = 90
+
+  constraint {
+    attribute = "${attr.kernel.name}"
+    value     = "linux"
+  }
+
+  group "agent" {
+    # The time to clean up is after trouble, so it outlasts a lost connection.
+    max_client_disconnect = "24h"
+
+    restart {
+      mode  = "delay"
+      delay = "10s"
+    }
+
+    task "agent" {
+      driver       = "raw_exec"
+      kill_timeout = "15s"
+
+      artifact {
+        source = var.tarball
+      }
+
+      config {
+        command = "local/allocgc/allocgc"
+        args    = ["run", "--mode", var.mode]
+      }
+
+      env {
+        NOMAD_ADDR = var.address
+      }
+
+      template {
+        destination = "secrets/agent.env"
+        env         = true
+        data        = <<-EOT
+          {{ if nomadVarExists "nomad/jobs/allocgc" }}{{ with nomadVar "nomad/jobs/allocgc" }}{{ range .Tuples }}
+          {{ .K }}={{ .V | toJSON }}
+          {{ end }}{{ end }}{{ end }}
+        EOT
+      }
+
+      resources {
+        cpu    = 100
+        memory = 256
+      }
+    }
+  }
+}

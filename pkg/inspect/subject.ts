@@ -1,0 +1,113 @@
+// Finds whose a thing is.
+import type { RuleSet } from '../collector/iptables/rule-sets.ts';
+import { isWithin } from '../host/mounts.ts';
+import { type ProcessFacts, programOf } from '../host/processes.ts';
+import { isRunning } from '../model/owner.ts';
+import { addressUse, type Resource } from '../model/resource.ts';
+import type { Judged, Survey } from '../model/source.ts';
+import { shortId } from '../report/text.ts';
+import { ownersNamed } from './owners.ts';
+
+export type Subject =
+  | { readonly is: 'owner'; readonly text: string }
+  | { readonly is: 'path'; readonly path: string }
+  | ({ readonly processes: readonly ProcessFacts[] } & (
+      | { readonly is: 'port'; readonly port: number }
+      | { readonly is: 'ip'; readonly address: string }
+      | { readonly is: 'pid'; readonly pid: number }
+    ));
+
+export interface Found {
+  /** In a sentence or two. */
+  readonly answer: string;
+  /** Leaks come first. */
+  readonly owners: readonly Judged[];
+}
+
+const hasProcess = ({ resources, occupants }: Judged, { pid, started, container }: ProcessFacts): boolean =>
+  resources.some(({ id }) => id === `${pid}@${started}` || id === container) ||
+  occupants.some((occupant) => occupant.startsWith(`process ${pid} `));
+
+const hasAddress = (resource: Resource, address: string): boolean =>
+  resource.uses?.includes(addressUse(address)) === true ||
+  (resource as Partial<RuleSet>).addresses?.includes(address) === true;
+
+function ownersOf(subject: Subject, all: readonly Judged[]): Judged[] {
+  const having = (matches: (resource: Resource) => boolean): Judged[] =>
+    all.filter(({ resources }) => resources.some(matches));
+  if (subject.is === 'owner') {
+    const text = subject.text.trim();
+    const candidates = [
+      ownersNamed(text, all),
+      all.filter(({ owner, traits }) => [owner.name, traits?.job].includes(text) && !owner.id.includes('/')),
+      having(({ kind, id }) => kind === 'container' && text.length >= 6 && id.startsWith(text)),
+    ];
+    return candidates.find(({ length }) => length > 0) ?? [];
+  }
+  if (subject.is === 'path') {
+    const holders = having(({ id }) => id.startsWith('/') && isWithin(subject.path, id));
+    return holders.length > 0 ? holders : all.filter(({ owner }) => subject.path.includes(owner.id));
+  }
+  const holders = having(
+    (resource) =>
+      (subject.is === 'port' && resource.ports?.some(({ port }) => port === subject.port) === true) ||
+      (subject.is === 'ip' && hasAddress(resource, subject.address)),
+  );
+  return [
+    ...new Set([...holders, ...all.filter((one) => subject.processes.some((process) => hasProcess(one, process)))]),
+  ];
+}
+
+function titleOf(subject: Subject): string {
+  if (subject.is === 'port') return `Port ${subject.port}`;
+  if (subject.is === 'ip') return `Address ${subject.address}`;
+  return subject.is === 'pid' ? `Process ${subject.pid}` : subject.is === 'path' ? subject.path : `"${subject.text}"`;
+}
+
+function describe(judged: Judged): string {
+  const { owner, verdict } = judged;
+  const name = `${shortId(owner.id)}${owner.name ? ` (${owner.name})` : ''}`;
+  if (verdict.is === 'unwanted')
+    return `${name}, a leaked ${verdict.noun}${isRunning(judged) ? ' that still runs' : ''}`;
+  return `${name}, ${verdict.is === 'unknown' ? 'which cannot be judged now' : `which is ${verdict.reason}`}`;
+}
+
+/** Undefined when the host shows no such thing at all. */
+export function findSubject(subject: Subject, surveys: readonly Survey[]): Found | undefined {
+  const all = surveys.flatMap(({ judged }) => judged);
+  const holders = ownersOf(subject, all);
+  const leaks = holders.filter(({ verdict }) => verdict.is === 'unwanted');
+  const title = titleOf(subject);
+  const strangers =
+    'processes' in subject ? subject.processes.map((one) => `process ${one.pid} (${programOf(one)})`) : [];
+  if (subject.is !== 'port') {
+    if (holders.length === 0)
+      return strangers[0]
+        ? { answer: `${title} leads to ${strangers[0]}, which is no workload's. allocgc leaves it alone.`, owners: [] }
+        : undefined;
+    const owners = [...new Set([...leaks, ...holders])];
+    return {
+      answer: `${title} ${subject.is === 'owner' ? 'is' : 'belongs to'} ${owners.map(describe).join('; and ')}.`,
+      owners,
+    };
+  }
+
+  // A wanted owner has rules for its port even while a leak's come first, so a leak is the answer where there is one.
+  const owners = leaks.length > 0 ? leaks : holders;
+  const given = surveys
+    .flatMap(({ claims }) => claims)
+    .filter(
+      ({ by, ports }) =>
+        ports.some(({ port }) => port === subject.port) && !owners.some(({ owner }) => owner.id === by),
+    )
+    .map(({ by }) => ` The server gave it to ${shortId(by)}.`);
+  const held =
+    owners.length > 0 ? owners.map(describe).join('; and ') : strangers[0] && `${strangers[0]}, which is no workload's`;
+  if (!held && given.length === 0) return undefined;
+  return { answer: `${title} ${held ? `is held by ${held}` : 'is held by nobody'}.${given.join('')}`, owners };
+}
+
+export const notFound = (subject: Subject): string =>
+  subject.is === 'owner'
+    ? `no owner on this node has the ID, name or container ${titleOf(subject)}. \`allocgc history ${subject.text}\` shows whether it was collected.`
+    : `${titleOf(subject)} belongs to nothing that allocgc sees on this node.`;

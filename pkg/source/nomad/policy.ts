@@ -1,0 +1,51 @@
+import { type Check, ok, warning } from '../../model/check.ts';
+import type { Transport } from './api.ts';
+
+export const AGENT_POLICY = `# allocgc's agent only reads. Without CSI volumes, read-job will do.
+node {
+  policy = "read"
+}
+
+namespace "*" {
+  capabilities = ["read-job", "csi-list-volume"]
+}
+`;
+
+export const CONTROLLER_POLICY = `# allocgc's controller deletes service registrations, which takes submit-job. The rest is for CSI claims.
+node {
+  policy = "read"
+}
+
+plugin {
+  policy = "read"
+}
+
+namespace "*" {
+  capabilities = ["read-job", "submit-job", "csi-list-volume", "csi-read-volume", "csi-mount-volume"]
+}
+`;
+
+const NAME = 'nomad token';
+const REMEDY = 'Use a token with the policy that `allocgc doctor --print-policy` prints.';
+/** A namespace that only a policy for all of them can reach. */
+const ANY = 'namespace=allocgc-probe';
+
+/** Lists are filtered in silence, so a token's gaps show only when an allocation falls into one. This asks ahead. */
+export async function examineToken(transport: Transport, signal: AbortSignal): Promise<Check[]> {
+  const refuses = async (path: string): Promise<boolean> => (await transport.get(path, signal)).status === 403;
+  const token = await transport.get('/v1/acl/token/self', signal);
+  const checks = [
+    (await refuses(`/v1/allocations?${ANY}`)) &&
+      warning(
+        NAME,
+        'it cannot read every namespace, and an allocation in one of the others makes passes blind',
+        REMEDY,
+      ),
+    (await refuses(`/v1/volumes?type=csi&${ANY}`)) &&
+      warning(NAME, 'it cannot list CSI volumes in every namespace, so leaked ones wait for an approval', REMEDY),
+    token.status === 200 &&
+      /"Type":\s*"management"/.test(token.body) &&
+      warning(NAME, 'it is a management token, which can do far more than allocgc needs', REMEDY),
+  ].filter((check) => check !== false);
+  return checks.length > 0 ? checks : [ok(NAME, 'it reaches the allocations and volumes of every namespace')];
+}

@@ -1,0 +1,54 @@
+import { appendFileSync, readFileSync, statSync } from 'node:fs';
+import { expect } from '@jest/globals';
+import { attach } from '../../lab/cni.ts';
+import { startDocker } from '../../lab/docker.ts';
+import { kindsLeft } from '../../lab/inventory.ts';
+import { Nomad } from '../../lab/nomad.ts';
+import { hideNode, ownSystemFolders, packaged } from '../../lab/packages.ts';
+import { scenario } from '../../lab/scenario.ts';
+import { until } from '../../lab/wait.ts';
+
+scenario(
+  'on a host without Node, the .deb says who holds a dead port, and the command that it gives brings the port back',
+  async (lab) => {
+    const [host, deb] = [await lab.host(), await packaged('.deb')];
+    await ownSystemFolders(host);
+    await hideNode(host);
+    await startDocker(host);
+    const nomad = await new Nomad(host, { version: '1.5.0' }).start();
+    const old = await nomad.runWeb('web', 8080);
+    await nomad.failRestore(old);
+    const replacement = await nomad.awaitAllocation('web', 'running', old);
+    expect(await host.answer(8080)).toBe(old);
+
+    await host.run(['dpkg', '--install', deb]);
+    expect(await host.attempt(['systemd-analyze', 'verify', 'allocgc.service'])).toEqual({
+      status: 0,
+      stdout: '',
+      stderr: '',
+    });
+    expect(statSync(host.at('/etc/allocgc/agent.env')).mode & 0o777).toBe(0o600);
+    appendFileSync(host.at('/etc/allocgc/agent.env'), `export NOMAD_ADDR="${host.env.NOMAD_ADDR}"\r\n`);
+    // As under sudo or systemd.
+    const bare = { env: { NOMAD_ADDR: undefined, ALLOCGC_STATE_DIR: undefined } };
+    const explained = await host.run(['allocgc', 'explain', '--port', '8080'], bare);
+    expect(explained.split('\n')[0]).toBe(
+      `Port 8080 is held by ${old.slice(0, 8)} (web.web[0]), a leaked failed allocation that still runs. The server gave it to ${replacement.slice(0, 8)}.`,
+    );
+    await host.run(/^Next +(.*)/m.exec(explained)![1].split(' '), bare);
+    expect([await kindsLeft(host, old), await host.answer(8080)]).toEqual([[], replacement]);
+
+    const { id } = await attach(host);
+    expect(await kindsLeft(host, id)).toContain('rules');
+    host.write('/etc/allocgc/agent.yaml', 'mode: enforce\ngrace: 1s\n');
+    const unit = readFileSync(host.at('/usr/lib/systemd/system/allocgc.service'), 'utf8');
+    const agent = await host.start('allocgc', /^ExecStart=(.*)/m.exec(unit)![1].split(' '), bare);
+    await until("the unit's command collects it", async () => (await kindsLeft(host, id)).length === 0);
+    expect(await agent.stop('TERM')).toBe(0);
+
+    await host.run(['dpkg', '--purge', 'allocgc']);
+    const left = ['/usr/lib/allocgc', '/etc/allocgc', '/var/lib/allocgc/audit.log'].filter((path) => host.exists(path));
+    expect([left, await host.answer(8080)]).toEqual([['/var/lib/allocgc/audit.log'], replacement]);
+  },
+  8,
+);

@@ -1,0 +1,98 @@
+import { cpSync, mkdirSync } from 'node:fs';
+import { basename, dirname } from 'node:path';
+import { expect } from '@jest/globals';
+import { AGENT_POLICY } from '../../../pkg/source/nomad/policy.ts';
+import { attach } from '../../lab/cni.ts';
+import { kindsLeft } from '../../lab/inventory.ts';
+import { type LabHost, PROJECT } from '../../lab/lab-host.ts';
+import { hideNode, onMachine, packaged } from '../../lab/packages.ts';
+import { scenario } from '../../lab/scenario.ts';
+import { until } from '../../lab/wait.ts';
+
+async function removesALeak(host: LabHost, program: string): Promise<void> {
+  const { id } = await attach(host, { ports: [{ hostPort: 8080 }] });
+  expect(await kindsLeft(host, id)).toEqual(['rules', 'leases', 'caches', 'namespaces']);
+  await host.run([program, 'sweep', '--grace', '0']);
+  expect(await kindsLeft(host, id)).toEqual([]);
+}
+
+/** A repository of the sources as they are now, with nothing built or installed. */
+async function repository(path: string): Promise<string> {
+  for (const name of ['cmd', 'pkg', 'scripts', 'package.json', 'package-lock.json', 'tsconfig.json', '.gitignore']) {
+    cpSync(PROJECT + name, `${path}/${name}`, { recursive: true });
+  }
+  for (const step of [
+    ['init'],
+    ['add', '.'],
+    ['-c', 'user.name=lab', '-c', 'user.email=lab@localhost', 'commit', '-m', 'lab'],
+  ]) {
+    await onMachine(path, 'git', ...step);
+  }
+  return `git+file://${path}`;
+}
+
+scenario(
+  'the npm package installs from its tarball and from a git URL, and each removes a leak',
+  async (lab) => {
+    const { host } = await lab.node();
+    for (const [name, from] of [
+      ['tarball', await packaged('.tgz')],
+      ['git', await repository(host.file('source'))],
+    ]) {
+      await onMachine(host.dir, 'npm', 'install', '--global', '--prefix', host.file(name), from);
+      await removesALeak(host, host.file(name, 'bin/allocgc'));
+    }
+  },
+  10,
+);
+
+scenario('the self-contained tarball removes a leak on a host without Node', async (lab) => {
+  const { host } = await lab.node();
+  await hideNode(host);
+  mkdirSync(host.file('a folder'));
+  await host.run(['tar', '-C', host.file('a folder'), '-xzf', await packaged('.tar.gz')]);
+  await host.run(['ln', '-s', host.file('a folder/allocgc/allocgc'), host.file('bin/allocgc')]);
+  await removesALeak(host, 'allocgc');
+});
+
+scenario(
+  'the Nomad system job takes its token from a variable, and heals a failed restore on its node',
+  async (lab) => {
+    const { host, nomad } = await lab.node({ secure: true, version: '1.5.0' });
+    await hideNode(host);
+    const tarball = await packaged('.tar.gz');
+    await host.start('files', ['busybox', 'httpd', '-f', '-p', '127.0.0.1:8000', '-h', dirname(tarball)]);
+    const admin = { env: { ...nomad.tlsEnv, NOMAD_TOKEN: nomad.token } };
+    const items = { ...nomad.tlsEnv, NOMAD_TOKEN: await nomad.tokenFor('allocgc', AGENT_POLICY) };
+    await host.run(
+      [nomad.binary, 'var', 'put', 'nomad/jobs/allocgc', ...Object.entries(items).map((item) => item.join('='))],
+      admin,
+    );
+    const values = [
+      `tarball=http://127.0.0.1:8000/${basename(tarball)}`,
+      `address=${host.env.NOMAD_ADDR}`,
+      'mode=enforce',
+    ];
+    await host.run(
+      [
+        nomad.binary,
+        'job',
+        'run',
+        ...values.map((value) => `-var=${value}`),
+        `${PROJECT}deploy/nomad/allocgc.nomad.hcl`,
+      ],
+      admin,
+    );
+    const own = await nomad.awaitAllocation('allocgc', 'running');
+    await until('the agent sees', () => host.fetch('http://127.0.0.1:9753/readyz'));
+
+    const old = await nomad.runWeb('web', 8080);
+    await nomad.failRestore(old);
+    expect(await kindsLeft(host, old)).toContain('containers');
+    const replacement = await nomad.awaitAllocation('web', 'running', old);
+    await until('the port reaches the replacement', async () => (await host.answer(8080)) === replacement);
+    await until('nothing is left', async () => (await kindsLeft(host, old)).length === 0, 150);
+    expect((await nomad.allocation(own)).ClientStatus).toBe('running');
+  },
+  8,
+);
