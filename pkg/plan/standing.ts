@@ -36,16 +36,18 @@ export interface Circumstances {
   shadowsOf(resources: readonly Resource[]): Shadow[];
 }
 
+const isCause = (cause: Cause | undefined): cause is Cause => cause !== undefined;
+
 export function assess(judged: Judged, verdict: Unwanted, entry: Entry | undefined, now: Circumstances): Standing {
   const spared = new Set(verdict.spare.map(resourceKey));
   const leaked = judged.resources.filter((resource) => !spared.has(resourceKey(resource)));
   const running = isRunning(judged);
   const earlier = continuedWait(entry?.wait, verdict, running);
   const traits = traitsOf(judged, entry, now.policy.exempt);
-  const exemption = exemptionOf(judged.owner, traits, now.policy.exempt);
+  const firm = [exemptionOf(judged.owner, traits, now.policy.exempt), operatorsHold(entry, now.ledger)].filter(isCause);
   const braked = countsForBrake(judged) && (entry?.wait?.braked === true || now.tripped(judged));
   const doubt = running ? doubtAboutExemption(traits, now.policy.exempt) : undefined;
-  const reasons = [...reasonsToHold(verdict, braked, now.ledger), ...(doubt ? [doubt] : [])];
+  const reasons = [...reasonsToHold(verdict, braked, now.ledger), doubt].filter(isCause);
   const lesserWays = leaked.flatMap(({ needsApproval }) => needsApproval ?? []);
   const releases = [...new Set([...reasons, ...lesserWays].map(({ reason }) => reason))];
   const approval = now.seen.approve.has(judged.owner.id)
@@ -61,12 +63,12 @@ export function assess(judged: Judged, verdict: Unwanted, entry: Entry | undefin
     leaked,
     collect: approval ? new Set([...now.policy.collect, ...APPROVABLE_KINDS]) : now.policy.collect,
     shadows,
-    holds: [exemption ?? [], operatorsHold(entry, now.ledger) ?? [], reasons, lesserWays].flat(),
+    holds: [...firm, ...reasons, ...lesserWays],
     releases,
     wait: { seenMs, sighted: true, basis: verdict.basis, running, braked, approval, progress },
     // A teardown that has begun goes on, although its first step may have ended the outage that hurried it.
     graceLeftMs: (approval ?? progress) ? 0 : Math.max(0, graceMs - seenMs),
-    held: exemption ?? operatorsHold(entry, now.ledger) ?? (approval ? undefined : reasons[0]),
+    held: firm[0] ?? (approval ? undefined : reasons[0]),
   };
 }
 

@@ -53,6 +53,7 @@ async function measure(cluster: Kubernetes, real: Originals, nodes: number) {
     script('test/bench/inside/reporters.ts', cluster.kubeconfig, nodes, HEARTBEAT_S),
   );
   const kubeconfig = await kubeconfigOf(cluster, 'allocgc-controller', 'allocgc');
+  await until('all leak', () => agents.log().includes('all leak'), 300);
   await until(
     'all have reported',
     async () => (await objects.leaks()).filter(({ status }) => status).length === nodes,
@@ -66,6 +67,7 @@ async function measure(cluster: Kubernetes, real: Originals, nodes: number) {
   const asked = Object.entries(await objects.requestsByKind())
     .map(([what, n]) => [what, n - (before[what] ?? 0)] as const)
     .filter(([, n]) => n > 0);
+  if (agents.log().trim() !== 'all leak') throw new Error(`the agents had trouble: ${agents.log().slice(0, 1000)}`);
   const residentMB = Math.round(usageOf(controller.daemon).residentMB);
   for (const daemon of [agents, controller.daemon, standIn]) await daemon.stop('TERM');
   return {

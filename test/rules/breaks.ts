@@ -83,7 +83,7 @@ export const BREAKS: Break[] = [
   { rule: 8, what: 'allocgc collects its own owner', file: nomad('verdict'), tests: 'identity',
     from: 'if (facts.holding.own)', to: 'if (false)' },
   { rule: 9, what: 'an approval beats a hold', file: plan('standing'), tests: 'safety', simulated: 'nomad',
-    from: 'operatorsHold(entry, now.ledger) ?? (approval ? undefined : reasons[0])', to: 'approval ? undefined : (operatorsHold(entry, now.ledger) ?? reasons[0])' },
+    from: 'firm[0] ?? (approval ? undefined : reasons[0])', to: 'approval ? undefined : (firm[0] ?? reasons[0])' },
   { rule: 9, what: 'an exemption is forgotten with the record', file: plan('exemptions'), tests: 'exemptions', simulated: 'nomad',
     from: ': before?.labels;', to: ': undefined;' },
   { rule: 9, what: 'a running owner of an unknown job cannot be exempt', file: plan('exemptions'), tests: 'exemptions', simulated: 'nomad',

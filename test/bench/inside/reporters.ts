@@ -23,13 +23,15 @@ const log = createLogger('warn');
 const { signal } = new AbortController();
 setMaxListeners(0, signal);
 
-for (let n = 0; n < Number(count); n++, await sleep(30)) {
+// The leaks come once all have started: a first list costs this API server as much as all leaks together.
+let leaking = 0;
+for (let n = 0; n < Number(count); n++) {
   const leak = unusedHolding('nomad', randomUUID(), [{ kind: 'ip-lease', id: 'lease', detail: '', step: 'lease' }]);
   const source: Source<UnusedHolding> = {
     name: 'nomad',
     needs: [],
     isId: () => true,
-    attribute: () => [leak],
+    attribute: () => (n < leaking ? [leak] : []),
     judge: async (all) => ({ judged: all.map(judgeUnused), claims: [], cluster: { id: 'lab', knowsNode: true } }),
   };
   const identity = { node: `node-${n}`, mode: 'report', version: 'bench', sources: ['nomad'] };
@@ -44,5 +46,8 @@ for (let n = 0; n < Number(count); n++, await sleep(30)) {
     says: reporter.says,
   };
   const reconciler = new Reconciler(machine, policy, INTERVAL_MS, reporter.listener);
-  void reporter.start(reconciler.alarm, signal).then(() => runLoop(reconciler, systemClock, INTERVAL_MS, signal));
+  await reporter.start(reconciler.alarm, signal);
+  void runLoop(reconciler, systemClock, INTERVAL_MS, signal);
 }
+while (leaking++ < Number(count)) await sleep(60);
+console.log('all leak');
