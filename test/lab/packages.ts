@@ -1,5 +1,5 @@
 import { execFile } from 'node:child_process';
-import { mkdirSync, readdirSync, realpathSync } from 'node:fs';
+import { cpSync, mkdirSync, readdirSync, realpathSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { type LabHost, PROJECT } from './lab-host.ts';
 import { madeOnce } from './tools.ts';
@@ -17,6 +17,10 @@ export async function packaged(ending: '.tgz' | '.tar.gz' | '.deb'): Promise<str
 /** Lets a host write to the system's folders without the machine seeing it. */
 export async function ownSystemFolders(host: LabHost): Promise<void> {
   await host.run(['mount', '-t', 'tmpfs', '-o', 'X-mount.mkdir', 'tmpfs', '/run/layers']);
+  // The host's stand-in for a module list is a mount of its own, which an overlay does not show.
+  if ((await host.attempt(['mountpoint', '/usr/lib/modules'])).status === 0) {
+    cpSync(host.at('/usr/lib/modules'), host.at('/run/layers/usr/upper/lib/modules'), { recursive: true });
+  }
   for (const path of ['/usr', '/etc', '/var/lib/dpkg', '/var/log']) {
     const [upper, work] = [`/run/layers${path}/upper`, `/run/layers${path}/work`];
     for (const folder of [upper, work]) mkdirSync(host.at(folder), { recursive: true });
