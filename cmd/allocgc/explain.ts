@@ -58,7 +58,7 @@ export async function explain(call: Invocation): Promise<number> {
   if (!found) throw new Error(blind[0] ? `${blind[0].message} (allocgc doctor says more)` : notFound(subject));
 
   const command = (words: string): string =>
-    [...(process.env.SUDO_USER ? ['sudo'] : []), 'allocgc', words, ...flags.map(quoted)].join(' ');
+    [...(process.env.SUDO_USER ? ['sudo', '-E'] : []), 'allocgc', words, ...flags.map(quoted)].join(' ');
   const explanations = found.owners.map((judged) => explanationOf(judged, look, { mode, command }));
   if (isTable(config.output)) {
     const paint = paintFor(process.stdout);

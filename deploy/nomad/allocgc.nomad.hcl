@@ -34,8 +34,10 @@ job "allocgc" {
     max_client_disconnect = "24h"
 
     restart {
-      mode  = "delay"
-      delay = "10s"
+      mode     = "delay"
+      attempts = 5
+      delay    = "10s"
+      interval = "1m"
     }
 
     task "agent" {

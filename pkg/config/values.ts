@@ -43,16 +43,22 @@ export const listOf =
     ),
   ];
 
-/** A list that may be empty. */
-export const names: Parse<string[]> = (text) =>
+const itemsOf = (text: string): string[] =>
   text
     .split(',')
-    .map((name) => name.trim())
+    .map((item) => item.trim())
     .filter(Boolean);
 
+/** An exemption that matches nothing would fail in silence, so what can be no name is refused. */
+export const names: Parse<string[]> = (text) =>
+  itemsOf(text).map((name) => {
+    if (/[\s*;]/.test(name)) throw new Error(`"${name}" is not a name: give exact ones, with commas between them`);
+    return name;
+  });
+
 export const labels: Parse<{ key: string; value?: string }[]> = (text) =>
-  names(text).map((label) => {
-    const [, key, value] = /^([^\s=!]+)(?:\s*=\s*(?!=)(.*))?$/s.exec(label) ?? [];
+  itemsOf(text).map((label) => {
+    const [, key, value] = /^([^\s=!:*]+)(?:\s*=\s*([^=*"'][^*]*)?)?$/.exec(label) ?? [];
     if (key === undefined) throw new Error(`"${label}" is not a label such as keep or keep=true`);
     return { key, value };
   });

@@ -26,7 +26,7 @@ const REMEDIES: Readonly<Record<string, string>> = {
   HostUnreadable: 'Make that path readable for root.',
 };
 
-const VARIABLES = 'Variables can go in /etc/allocgc/agent.env, where sudo does not drop them.';
+const VARIABLES = 'sudo drops variables: use sudo -E, or put them in /etc/allocgc/agent.env.';
 const CONNECTING: Readonly<Record<string, string>> = {
   nomad: `Set NOMAD_ADDR, the NOMAD_* variables for TLS, and a NOMAD_TOKEN with the policy of \`allocgc doctor --print-policy\`. ${VARIABLES}`,
   swarm: `Name this swarm's managers with --swarm-manager, and their certificates with DOCKER_CERT_PATH. ${VARIABLES}`,

@@ -124,7 +124,8 @@ async function requireNoHiddenClient(host: Host, dataDir: string, signal: AbortS
   const fd = unlessAbsent(() => openSync(host.at(`${dataDir}/client/state.db`), 'r'));
   if (fd === undefined) return;
   try {
-    await host.run('flock', ['--shared', '--nonblock', '3'], { fd, signal });
+    // A client that was killed keeps its lock a moment longer than it shows in /proc.
+    await host.run('flock', ['--shared', '--wait', '1', '3'], { fd, signal });
   } catch (error) {
     if (!(error instanceof CommandFailed && error.status === 1)) throw error;
     if (runningClients(walkProcesses()).length > 0) throw new Blind('ClientStarting', 'it is just starting');

@@ -39,7 +39,7 @@ scenario(
       ['tarball', await packaged('.tgz')],
       ['git', await repository(host.file('source'))],
     ]) {
-      await onMachine(host.dir, 'npm', 'install', '--global', '--prefix', host.file(name), from);
+      await onMachine(host.dir, 'npm', 'install', '--global', '--install-links', '--prefix', host.file(name), from);
       await removesALeak(host, host.file(name, 'bin/allocgc'));
     }
   },
@@ -75,7 +75,7 @@ scenario(
     ];
     await host.run(
       [
-        nomad.binary,
+        ...['env', '--chdir=/', nomad.binary],
         'job',
         'run',
         ...values.map((value) => `-var=${value}`),
