@@ -59,7 +59,7 @@ export const GROUPS: Readonly<Record<string, readonly CommandSpec[]>> = {
     },
     {
       usage: 'get [owner...]',
-      help: "List the agent's leaks and findings",
+      help: 'List leaks and findings, and what was lately collected',
       ...LEDGER,
       shown: [...LEDGER.shown, 'source'],
       options: [['--phase <phases>', 'only these phases, such as Held'], ...FILTERS],

@@ -14,14 +14,13 @@ export function conclude(call: Invocation, look: Look, collected: Ledger['collec
   const concerns = (id: string): boolean => owners.length === 0 || owners.includes(id);
   const leaks = [...leaksOf(node, look.ledger, collected), ...unjudgedOf(node, look, now.toISOString())];
   const shown = leaks.filter(({ spec }) => concerns(spec.owner.id));
+  if (!config.source && !forController)
+    tell([`found ${look.surveys.map(({ source }) => source).join(', ')} on this host`]);
   process.stdout.write(renderLeaks(shown, config.output, now.getTime(), paintFor(process.stdout)));
 
   const judged = look.surveys.flatMap((survey) => survey.judged);
   const unlisted = owners.filter((id) => !shown.some(({ spec }) => spec.owner.id === id));
   tell([
-    ...((config.source ?? forController)
-      ? []
-      : [`found ${look.surveys.map(({ source }) => source).join(', ')} on this host`]),
     ...unlisted.map((id) => {
       const verdict = judged.find(({ owner }) => owner.id === id)?.verdict;
       return verdict ? `${id} is left alone: ${verdict.message}` : `${id} has nothing on this node`;

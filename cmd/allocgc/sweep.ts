@@ -1,8 +1,9 @@
 import type { Machine } from '../../pkg/reconcile/reconciler.ts';
 import { rehearse, sweep as sweepNode, type SweepOptions } from '../../pkg/reconcile/sweep.ts';
+import { allOf } from '../../pkg/report/listeners.ts';
 import { changeLog, createLogger } from '../../pkg/report/log.ts';
 import { isTable } from '../../pkg/report/output.ts';
-import { describeSteps } from '../../pkg/report/summary.ts';
+import { describeSteps, shadowedPorts } from '../../pkg/report/summary.ts';
 import { printable, shortId } from '../../pkg/report/text.ts';
 import { type Invocation, policyOf, tell } from './invocation.ts';
 import { realMachine } from './machine.ts';
@@ -18,9 +19,15 @@ export async function sweep(call: Invocation): Promise<number> {
   const progress = process.stderr.isTTY
     ? (await import('../../pkg/report/progress.ts')).progressLine(config.grace)
     : undefined;
-  const listener = progress ?? changeLog(createLogger(config.logLevel));
+  const taken = new Set<number>();
+  const listener = allOf(progress ?? changeLog(createLogger(config.logLevel)), {
+    looked: (look) => shadowedPorts(look).forEach((port) => taken.add(port)),
+  });
   const { look, collected } = await sweepNode(machine, options, listener).finally(() => progress?.stop());
-  return conclude(call, look, collected);
+  const status = conclude(call, look, collected);
+  const freed = status === 1 ? [] : [...taken].filter((port) => !shadowedPorts(look).has(port));
+  tell(freed.map((port) => `port ${port} no longer leads to a leak`));
+  return status;
 }
 
 async function dryRun(call: Invocation, machine: Machine, options: SweepOptions): Promise<number> {

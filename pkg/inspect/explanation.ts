@@ -1,12 +1,12 @@
 import { ownerKey, type Owner } from '../model/owner.ts';
 import { APPROVABLE_KINDS, refOf, type ResourceRef } from '../model/resource.ts';
-import type { Judged } from '../model/source.ts';
-import type { Cause, Unwanted } from '../model/verdict.ts';
+import { condemns, type Judged } from '../model/source.ts';
+import type { Cause } from '../model/verdict.ts';
 import { FIRM_HOLDS } from '../plan/obstacles.ts';
 import type { Review } from '../plan/types.ts';
 import type { Look } from '../reconcile/reconciler.ts';
 import type { Paint, Style } from '../report/colour.ts';
-import { describeSteps } from '../report/summary.ts';
+import { describeResource, describeSteps } from '../report/summary.ts';
 import { columns } from '../report/table.ts';
 import { printable, shortId } from '../report/text.ts';
 import { type RuleResult, ruleResults, seconds } from './rules.ts';
@@ -38,7 +38,7 @@ type Outlook = Pick<Explanation, 'when' | 'next'>;
 export const quoted = (word: string): string =>
   /^[\w./:=,@-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 
-function outlookOf({ id }: Owner, verdict: Unwanted, review: Review, { mode, command }: Setting): Outlook {
+function outlookOf({ id }: Owner, review: Review, { mode, command }: Setting): Outlook {
   const sweep = command(`sweep ${quoted(id)}`);
   const firm = review.holds.find(({ reason }) => FIRM_HOLDS.includes(reason));
   if (firm) {
@@ -47,15 +47,14 @@ function outlookOf({ id }: Owner, verdict: Unwanted, review: Review, { mode, com
   }
   if (review.going.length === 0) {
     const kinds = [...new Set(review.staying.map(({ resource }) => resource.kind))].join();
-    if (!kinds) return { when: `never: all that is left of this ${verdict.noun} is kept on purpose` };
     return { when: `only when --collect names ${kinds}`, next: `${sweep} --collect ${kinds}` };
   }
   const holds = review.approved ? [] : review.holds;
   if (holds[0]) return { when: `only when you approve it, since ${holds[0].message}`, next: sweep };
   const isUnasked = review.going.some(({ kind }) => !APPROVABLE_KINDS.includes(kind));
-  if (mode === undefined) return { when: 'when you say so: no agent runs here', next: sweep };
+  if (mode === undefined) return { when: 'only on your word: no agent runs here', next: sweep };
   if (!review.approved && (mode !== 'enforce' || !isUnasked))
-    return { when: `when you say so: the agent is in ${mode} mode`, next: sweep };
+    return { when: `only on your word: the agent is in ${mode} mode`, next: sweep };
   return {
     when: `${review.graceLeftMs > 0 ? `in about ${seconds(review.graceLeftMs)}` : 'now'}, by the agent`,
     next: sweep,
@@ -64,7 +63,7 @@ function outlookOf({ id }: Owner, verdict: Unwanted, review: Review, { mode, com
 
 export function explanationOf(judged: Judged, look: Look, setting: Setting): Explanation {
   const { owner, verdict, resources } = judged;
-  const review = look.review(owner);
+  const review = condemns(judged) ? look.review(owner) : undefined;
   const failure = look.ledger.owners[ownerKey(owner)]?.wait?.progress?.failure;
   const common = {
     owner,
@@ -75,7 +74,12 @@ export function explanationOf(judged: Judged, look: Look, setting: Setting): Exp
   if (verdict.is === 'unwanted' && review) {
     const findings = failure ? [{ reason: 'Failed', message: `step ${failure.step}: ${failure.message}` }] : [];
     const steps = describeSteps({ verdict, resources: review.going });
-    return { ...common, evidence: verdict.evidence, findings, steps, ...outlookOf(owner, verdict, review, setting) };
+    return { ...common, evidence: verdict.evidence, findings, steps, ...outlookOf(owner, review, setting) };
+  }
+  if (verdict.is === 'unwanted') {
+    const last = look.ledger.collected.find((one) => ownerKey(one.owner) === ownerKey(owner));
+    const when = `${last ? `it was collected at ${last.status.since}; ` : ''}the scheduler keeps the rest until it forgets the owner`;
+    return { ...common, evidence: verdict.evidence, findings: [], steps: [], when };
   }
   const outlook =
     verdict.is === 'unknown'
@@ -111,7 +115,7 @@ export function describeExplanation(explanation: Explanation, wide: boolean, pai
       'Has',
       steps.length > 0 && !wide
         ? []
-        : columns(resources.map(({ kind, id, detail }) => [kind, wide ? id : shortId(id), detail].map(printable))),
+        : resources.map((one) => printable(wide ? `${one.kind} ${one.id}: ${one.detail}` : describeResource(one))),
     ],
     [
       'Rules',

@@ -53,18 +53,20 @@ function unhindered(judged: Judged, verdict: Unwanted, review: Review): Result[]
   const vetoes = [...new Set(staying.flatMap(({ veto }) => veto ?? []))];
   const kept = [...verdict.spare, ...staying.filter(({ veto }) => !veto).map(({ resource }) => resource)];
   const passes = (message: string): Result => ({ result: 'passes', message });
-  const grace = isOutage ? 'the short grace of an outage' : 'its grace';
   return [
     passes(verdict.reason === 'Unused' ? 'it names no owner to look up' : 'the server was asked about this very ID'),
     passes(
       isRunning(judged) ? "it runs, and is proved to be this node's" : 'nothing of it runs, so nothing is stopped',
     ),
     vetoes.length > 0 ? { result: 'keeps', message: vetoes.join(', ') } : passes('nobody else uses what would go'),
-    passes('every listing was complete'),
+    passes('all of the host could be read'),
     graceLeftMs > 0
-      ? { result: 'waits', message: `${seconds(graceLeftMs)} left of ${grace}` }
+      ? {
+          result: 'waits',
+          message: `${seconds(graceLeftMs)} left${isOutage ? ', cut short since it blocks a port' : ''}; naming it to sweep skips that`,
+        }
       : passes(approved ? 'an approval skips it' : 'its grace is over'),
-    passes(isRunning(judged) ? 'not engaged for it' : 'dead remains are never braked'),
+    passes(isRunning(judged) ? 'it is not one of many that vanished at once' : 'this concerns only what still runs'),
     passes(`no volume's data is deleted${kept.length > 0 ? `; these stay: ${briefly(kept)}` : ''}`),
     passes('each resource is matched by its full ID'),
     passes(approved ? 'it is approved' : 'no hold, pause or exemption'),
@@ -79,6 +81,9 @@ export function ruleResults(judged: Judged, review: Review | undefined): RuleRes
     const rule = i + 1;
     if (verdict.is !== 'unwanted' && rule === (verdict.is === 'unknown' ? 4 : ruleOf(verdict))) {
       return { rule, name, result: 'keeps', message: verdict.message };
+    }
+    if (verdict.is === 'unwanted' && !review && rule === 7) {
+      return { rule, name, result: 'keeps', message: 'all that is left is kept on purpose' };
     }
     const holds =
       review?.holds.filter((hold) => ruleOf(hold) === rule && (!review.approved || FIRM_HOLDS.includes(hold.reason))) ??

@@ -83,7 +83,7 @@ export async function server(source: Source, survey: Survey, host: Observed, clo
           'it answers, and does not know this node',
           'Unless the node was deleted, check that this is its cluster.',
         )
-      : ok(name, `${survey.cluster} answers for ${counted(survey.judged.length, 'owner')}`);
+      : ok(name, `${survey.cluster} answers for every owner`);
   const more = await within(
     clock,
     EXAMINE_MS,

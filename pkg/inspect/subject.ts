@@ -1,10 +1,11 @@
 // Finds whose a thing is.
+import { isIP } from 'node:net';
 import type { RuleSet } from '../collector/iptables/rule-sets.ts';
 import { isWithin } from '../host/mounts.ts';
 import { type ProcessFacts, programOf } from '../host/processes.ts';
 import { isRunning } from '../model/owner.ts';
 import { addressUse, type Resource } from '../model/resource.ts';
-import type { Judged, Survey } from '../model/source.ts';
+import { condemns, type Judged, type Survey } from '../model/source.ts';
 import { shortId } from '../report/text.ts';
 import { ownersNamed } from './owners.ts';
 
@@ -67,6 +68,7 @@ function titleOf(subject: Subject): string {
 function describe(judged: Judged): string {
   const { owner, verdict } = judged;
   const name = `${shortId(owner.id)}${owner.name ? ` (${owner.name})` : ''}`;
+  if (verdict.is === 'unwanted' && !condemns(judged)) return `${name}, which has ended and is no leak`;
   if (verdict.is === 'unwanted')
     return `${name}, a leaked ${verdict.noun}${isRunning(judged) ? ' that still runs' : ''}`;
   return `${name}, ${verdict.is === 'unknown' ? 'which cannot be judged now' : `which is ${verdict.reason}`}`;
@@ -76,7 +78,7 @@ function describe(judged: Judged): string {
 export function findSubject(subject: Subject, surveys: readonly Survey[]): Found | undefined {
   const all = surveys.flatMap(({ judged }) => judged);
   const holders = ownersOf(subject, all);
-  const leaks = holders.filter(({ verdict }) => verdict.is === 'unwanted');
+  const leaks = holders.filter(condemns);
   const title = titleOf(subject);
   const strangers =
     'processes' in subject ? subject.processes.map((one) => `process ${one.pid} (${programOf(one)})`) : [];
@@ -100,14 +102,20 @@ export function findSubject(subject: Subject, surveys: readonly Survey[]): Found
       ({ by, ports }) =>
         ports.some(({ port }) => port === subject.port) && !owners.some(({ owner }) => owner.id === by),
     )
-    .map(({ by }) => ` The server gave it to ${shortId(by)}.`);
+    .map(({ by }) => ` It should lead to ${shortId(by)}.`);
   const held =
     owners.length > 0 ? owners.map(describe).join('; and ') : strangers[0] && `${strangers[0]}, which is no workload's`;
   if (!held && given.length === 0) return undefined;
   return { answer: `${title} ${held ? `is held by ${held}` : 'is held by nobody'}.${given.join('')}`, owners };
 }
 
-export const notFound = (subject: Subject): string =>
-  subject.is === 'owner'
-    ? `no owner on this node has the ID, name or container ${titleOf(subject)}. \`allocgc history ${subject.text}\` shows whether it was collected.`
-    : `${titleOf(subject)} belongs to nothing that allocgc sees on this node.`;
+export function notFound(subject: Subject): string {
+  const title = titleOf(subject);
+  if (subject.is === 'port')
+    return `${title} is held by nobody: no process listens on it, and no workload's rule forwards it.`;
+  if (subject.is !== 'owner') return `${title} belongs to nothing that allocgc sees on this node.`;
+  const { text } = subject;
+  const flag = /^:?\d{1,5}$/.test(text) ? '--port' : isIP(text) ? '--ip' : undefined;
+  const hint = flag ? `Did you mean ${flag} ${text}?` : '`allocgc history` lists those that were collected.';
+  return `no owner on this node has the ID, name or container ${title}. ${hint}`;
+}

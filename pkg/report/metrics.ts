@@ -4,7 +4,7 @@ import { isOpenLeak, type Ledger, type Phase } from '../model/ledger.ts';
 import { causeOf } from '../model/verdict.ts';
 import type { Listener, Look } from '../reconcile/reconciler.ts';
 import { blindness } from '../reconcile/survey.ts';
-import { isBraking, openLeaks } from './summary.ts';
+import { isBraking, openLeaks, shadowedPorts } from './summary.ts';
 
 /** The series that exist at 0, so that an alert has something to compare with. */
 const OPEN_PHASES: readonly Phase[] = ['Suspected', 'Confirmed', 'Held', 'Collecting', 'Failed'];
@@ -101,7 +101,7 @@ export function createMetrics(info: MetricsInfo, clock: Clock): Metrics {
     }
     const open = openLeaks({ ledger }).map(({ status }) => status);
     if (sighted.size === 0 && open.length === 0) return;
-    shadowed.set(new Set(open.flatMap(({ shadows }) => shadows)).size);
+    shadowed.set(shadowedPorts({ ledger }).size);
     oldest.set(open.reduce((most, { firstSeen }) => Math.max(most, clock.wall() - Date.parse(firstSeen)), 0) / 1000);
     brake.set(Number(isBraking(ledger)));
   };

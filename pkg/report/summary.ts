@@ -1,7 +1,7 @@
 import { groupBy } from '../model/group.ts';
 import { isOpenLeak, type Ledger, type Status } from '../model/ledger.ts';
 import type { Owner } from '../model/owner.ts';
-import { type Resource, STEPS } from '../model/resource.ts';
+import { type Resource, type ResourceRef, STEPS } from '../model/resource.ts';
 import type { Look } from '../reconcile/reconciler.ts';
 import { blindness } from '../reconcile/survey.ts';
 import { stopOf } from '../plan/stop.ts';
@@ -12,6 +12,9 @@ export const openLeaks = ({ ledger }: Pick<Look, 'ledger'>): { owner: Owner; sta
   Object.values(ledger.owners).flatMap(({ owner, statuses }) =>
     statuses.filter(isOpenLeak).map((status) => ({ owner, status })),
   );
+
+export const shadowedPorts = (look: Pick<Look, 'ledger'>): Set<number> =>
+  new Set(openLeaks(look).flatMap(({ status }) => status.shadows));
 
 export const isBraking = ({ owners }: Ledger): boolean =>
   Object.values(owners).some(({ wait, statuses }) => wait?.braked && !wait.approval && statuses.some(isOpenLeak));
@@ -43,6 +46,10 @@ export function remarks(look: Look): string[] {
   return [...look.notes, ...ledgerWarnings(look.ledger), ...sources];
 }
 
+/** A process is shown by its PID alone. */
+export const describeResource = ({ kind, id, detail }: ResourceRef): string =>
+  `${kind} ${shortId(id).replace(/^(\d+)@\d+$/, '$1')}: ${detail}`;
+
 /** The steps of one teardown, as `sweep --dry-run` and `explain` print them. */
 export function describeSteps({ verdict, resources }: Pick<Intent, 'verdict' | 'resources'>): string[] {
   const tierOf = ({ task }: Resource): number => stopOf(verdict.stop, task).tier;
@@ -55,7 +62,7 @@ export function describeSteps({ verdict, resources }: Pick<Intent, 'verdict' | '
       return `stop ${kind} ${detail}: ${signal}, then SIGKILL after ${timeoutMs / 1000}s`;
     }),
     ...STEPS.flatMap((step) => resources.filter((one) => one.step === step)).map(
-      ({ kind, id, detail }) => `remove ${kind} ${shortId(id)}: ${detail}`,
+      (resource) => `remove ${describeResource(resource)}`,
     ),
   ];
 }

@@ -67,7 +67,7 @@ function serversWord({ answer: { record }, memo: { nodeDeleted }, node }: Facts)
   if (isWanted(record)) return { reason: 'Wanted', message: `the server wants it, and it is ${record.ClientStatus}` };
   if (!node && isGivenUp(record)) return deleted;
   if (hasEnded(record))
-    return { reason: 'Terminated', message: `the allocation is ${record.ClientStatus}, and all its tasks have ended` };
+    return { reason: 'Terminated', message: `the server has it as ${record.ClientStatus}, with all its tasks ended` };
   if (record.ClientStatus === 'lost' || node?.Status === 'down') {
     return { reason: 'Lost', message: 'the server gave it up with its node' };
   }

@@ -89,7 +89,7 @@ export class Heartbeat {
           {
             type: 'Ready',
             status: cause ? 'False' : 'True',
-            reason: cause?.reason ?? 'Sighted',
+            reason: cause?.reason ?? 'PassSucceeded',
             message: cause?.message ?? '',
             lastTransitionTime: this.#readySince,
           },

@@ -39,7 +39,7 @@ export function judgeIdleHelper({ id, task, process }: Helper, allocation: Owner
     verdict: {
       is: 'unwanted',
       reason: 'IdleHelper',
-      message: `task ${task} has finished, and its log helper still takes memory`,
+      message: `task ${task} has finished, and its log helper stays, which costs only memory`,
       noun: 'idle helper',
       evidence: [`the server shows task ${task} dead, and no task restarting`, 'the host shows no process of the task'],
       final: false,

@@ -34,6 +34,7 @@ const ANY = 'namespace=allocgc-probe';
 export async function examineToken(transport: Transport, signal: AbortSignal): Promise<Check[]> {
   const refuses = async (path: string): Promise<boolean> => (await transport.get(path, signal)).status === 403;
   const token = await transport.get('/v1/acl/token/self', signal);
+  if (token.body.includes('ACL support disabled')) return [ok(NAME, 'none is needed: ACLs are off')];
   const checks = [
     (await refuses(`/v1/allocations?${ANY}`)) &&
       warning(

@@ -89,7 +89,7 @@ function serversWord({ answer, memo, itsNode, holding, client }: Facts): Cause {
     if (justStopped && client.agent && !isRunning(holding)) {
       return { reason: 'Stopping', message: 'it has just stopped, and the client is clearing up' };
     }
-    return { reason: 'Terminated', message: `the allocation is ${ClientStatus}, and all its tasks have ended` };
+    return { reason: 'Terminated', message: `the server has it as ${ClientStatus}, with all its tasks ended` };
   }
   if (ClientStatus === 'lost' || itsNode?.Status === 'down') {
     return { reason: 'Lost', message: 'the server gave it up with its node' };
@@ -154,7 +154,7 @@ function evidenceOf({ answer, memo, itsNode, thisNode, holding }: Facts): string
       : `its own lookup answered 404 at index ${answer.index}`,
     ...(record?.NextAllocation ? [`replaced by ${record.NextAllocation}`] : []),
     `its node is ${(memo.last ? itsNode : thisNode)?.Status ?? 'unknown to the server'}`,
-    isRunning(holding) ? 'it is running' : 'no process of its tasks is left',
+    isRunning(holding) ? 'yet on this host, a task of it still runs' : 'on this host, no task of it runs',
     memo.proof ?? "it has Nomad's exact naming",
   ];
 }

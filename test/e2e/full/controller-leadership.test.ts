@@ -100,7 +100,7 @@ scenario("a silent agent's report is marked, counted, and removed once its node 
     1, 1,
   ]);
   agent = await startAgent();
-  await reasons('Sighted');
+  await reasons('PassSucceeded');
   await until('the metric goes', async () => (await leader.metric('stale_node_leaks')) === undefined);
 
   await agent.daemon.stop('KILL');

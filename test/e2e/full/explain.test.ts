@@ -47,11 +47,13 @@ scenario('explain finds an owner by each of its things, healthy or leaked, and c
     });
   }
 
+  expect((await explain(host, '64999')).answer).toContain('Did you mean --port 64999?');
+
   await nomad.failRestore(id);
   await nomad.awaitAllocation('web', 'running', id);
   const before = await inventory(host, id);
   const leak = await explain(host, '--port', '8080');
-  expect(leak).toMatchObject({ id, when: 'when you say so: no agent runs here', next: `allocgc sweep ${id}` });
+  expect(leak).toMatchObject({ id, when: 'only on your word: no agent runs here', next: `allocgc sweep ${id}` });
   expect(leak.evidence[0]).toMatch(/its record at index \d+: desired \w+, client failed/);
   expect(leak.results).toEqual([...Array(4).fill('passes'), 'waits', ...Array(5).fill('passes')]);
   expect(leak.steps.map((step: string) => step.split(' ', 2).join(' '))).toEqual(
@@ -60,13 +62,20 @@ scenario('explain finds an owner by each of its things, healthy or leaked, and c
   expect([host.exists(host.file('allocgc')), await inventory(host, id)]).toEqual([false, before]);
 
   await allocgc(host, ['hold', id]);
-  await Agent.start(host);
+  const agent = await Agent.start(host);
   const held = await explain(host, id);
   expect([held.results[8], held.when, held.next]).toEqual([
     'keeps',
     'not while an operator holds it',
     `allocgc release ${id.slice(0, 8)}`,
   ]);
+
+  await allocgc(host, ['release', id]);
+  await agent.sees(id, 'Collected Terminated');
+  expect(await explain(host, id)).toMatchObject({
+    answer: expect.stringContaining('has ended and is no leak'),
+    when: expect.stringContaining('it was collected at'),
+  });
 
   await nomad.servers.get(host)!.stop('KILL');
   const blind = await explain(host, '--port', '8080');
