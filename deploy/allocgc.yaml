@@ -354,7 +354,7 @@ spec:
             limits:
               memory: 512Mi
             requests:
-              cpu: 20m
+              cpu: 10m
               memory: 128Mi
           volumeMounts:
             - name: ledger
@@ -467,7 +467,7 @@ spec:
               memory: 1Gi
             requests:
               cpu: 20m
-              memory: 128Mi
+              memory: 192Mi
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

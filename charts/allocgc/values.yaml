@@ -53,9 +53,10 @@ agent:
   port: 9753
   # The one hostPath: the ledger and the audit log.
   stateDir: /var/lib/allocgc
+  # From docs/performance.md: an agent that reports, with room for passes that remove things.
   resources:
     requests:
-      cpu: 20m
+      cpu: 10m
       memory: 128Mi
     limits:
       memory: 512Mi
@@ -84,10 +85,11 @@ controller:
     tokenSecret:
       name: ''
       key: token
+  # For about 250 nodes that run Nomad. docs/performance.md has more.
   resources:
     requests:
       cpu: 20m
-      memory: 128Mi
+      memory: 192Mi
     limits:
       memory: 1Gi
   tolerations: []

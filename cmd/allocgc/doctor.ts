@@ -10,6 +10,7 @@ import {
 import { listings, server, stateDirectory } from '../../pkg/inspect/source-checks.ts';
 import { type Check, failed, ok } from '../../pkg/model/check.ts';
 import { EMPTY_LEDGER } from '../../pkg/model/ledger.ts';
+import { readersOf } from '../../pkg/model/source.ts';
 import { messageOf } from '../../pkg/model/verdict.ts';
 import { LedgerStore } from '../../pkg/reconcile/ledger-store.ts';
 import { observe } from '../../pkg/reconcile/observe.ts';
@@ -47,7 +48,7 @@ async function* examine(call: Invocation): AsyncGenerator<Check> {
   yield check;
   try {
     const { sources, clock } = await realMachine(call);
-    const host = await observe([...new Set(sources.flatMap(({ needs }) => needs))], clock);
+    const host = await observe(readersOf(sources), clock);
     yield* listings(sources, host);
     const leaked = new Set<string>();
     for (const source of sources) {

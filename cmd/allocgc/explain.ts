@@ -1,6 +1,6 @@
 import { resolve } from 'node:path';
 import { addressesThrough, addressTables } from '../../pkg/collector/netns/addresses.ts';
-import { numberUpTo } from '../../pkg/config/values.ts';
+import { numberUpTo, parsed } from '../../pkg/config/values.ts';
 import { canonicalAddress } from '../../pkg/host/address.ts';
 import { localHost } from '../../pkg/host/host.ts';
 import { type ProcessFacts, readProcess, walkProcesses } from '../../pkg/host/processes.ts';
@@ -14,7 +14,7 @@ import { isTable, renderData } from '../../pkg/report/output.ts';
 import { asText } from '../../pkg/report/table.ts';
 import { printable } from '../../pkg/report/text.ts';
 import { agentMode } from './agent.ts';
-import { type Invocation, parsed, tell } from './invocation.ts';
+import { type Invocation, tell } from './invocation.ts';
 import { onlooker } from './machine.ts';
 
 const MAX_PID = 2 ** 22;

@@ -1,4 +1,4 @@
-import { listOf, oneOf } from '../../pkg/config/values.ts';
+import { listOf, oneOf, parsed } from '../../pkg/config/values.ts';
 import { type Ledger, PHASES } from '../../pkg/model/ledger.ts';
 import { messageOf } from '../../pkg/model/verdict.ts';
 import { LedgerStore } from '../../pkg/reconcile/ledger-store.ts';
@@ -10,7 +10,7 @@ import { idOfLeak, isTable, renderData, renderLeaks } from '../../pkg/report/out
 import { ledgerWarnings } from '../../pkg/report/summary.ts';
 import { renderTable, Table } from '../../pkg/report/table.ts';
 import { agentMode } from './agent.ts';
-import { type Invocation, nodeOf, parsed, tell } from './invocation.ts';
+import { type Invocation, nodeOf, tell } from './invocation.ts';
 import { filterOf, keepWatching } from './listing.ts';
 import { onlooker, stateOf } from './machine.ts';
 

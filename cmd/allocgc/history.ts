@@ -1,11 +1,11 @@
-import { duration } from '../../pkg/config/values.ts';
+import { duration, parsed } from '../../pkg/config/values.ts';
 import type { AuditRecord } from '../../pkg/reconcile/audit.ts';
 import { auditReader } from '../../pkg/report/audit-log.ts';
 import { paintFor } from '../../pkg/report/colour.ts';
 import { isTable, renderData } from '../../pkg/report/output.ts';
 import { counted } from '../../pkg/report/summary.ts';
 import { renderHistory, Table } from '../../pkg/report/table.ts';
-import { type Invocation, parsed, tell } from './invocation.ts';
+import { type Invocation, tell } from './invocation.ts';
 import { filterOf, keepWatching } from './listing.ts';
 import { stateDirOf } from './machine.ts';
 

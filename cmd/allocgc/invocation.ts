@@ -1,7 +1,5 @@
 import { hostname } from 'node:os';
 import type { Config } from '../../pkg/config/settings.ts';
-import type { Parse } from '../../pkg/config/values.ts';
-import { messageOf } from '../../pkg/model/verdict.ts';
 import type { Policy } from '../../pkg/plan/types.ts';
 import { AGENT_MAX_BACKOFF_MS } from '../../pkg/reconcile/loop.ts';
 import type { StepHook } from '../../pkg/reconcile/teardown.ts';
@@ -34,15 +32,6 @@ export const nodeName = (config: Config): string => config.nodeName ?? hostname(
 /** The node that a command's leaks name. */
 export const nodeOf = ({ config, forController }: Invocation): string =>
   forController ? config.leaseName : nodeName(config);
-
-/** Parses an option of the command's own. A mistake names the flag. */
-export function parsed<T>(flag: string, text: string | undefined, parse: Parse<T>): T | undefined {
-  try {
-    return text === undefined ? undefined : parse(text);
-  } catch (error) {
-    throw new Error(`${flag}: ${messageOf(error)}`, { cause: error });
-  }
-}
 
 export const policyOf = (config: Config): Policy => ({
   mode: config.mode,

@@ -1,9 +1,9 @@
 // What `get` and `history` share.
 import { setTimeout as sleep } from 'node:timers/promises';
-import { kinds, listOf, names } from '../../pkg/config/values.ts';
+import { kinds, listOf, names, parsed } from '../../pkg/config/values.ts';
 import type { Owner } from '../../pkg/model/owner.ts';
 import type { ResourceRef } from '../../pkg/model/resource.ts';
-import { type Invocation, parsed } from './invocation.ts';
+import type { Invocation } from './invocation.ts';
 
 interface Listed {
   readonly owner: Owner;

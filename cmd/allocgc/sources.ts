@@ -56,8 +56,9 @@ export async function createSources(config: Config, host: Host, engine: Engine):
   const processes = processCollector(NOMAD_INTEREST);
   const containers = dockerCollector(engine);
   const shared = {
-    processes,
+    // First, so that its commands run while the others are read.
     rules: iptablesCollector(host),
+    processes,
     leases: ipamCollector(host),
     caches: cniCacheCollector(host),
     namespaces: netnsCollector(host),

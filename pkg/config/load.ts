@@ -1,7 +1,7 @@
 import { accessSync, constants, existsSync } from 'node:fs';
-import { messageOf } from '../model/verdict.ts';
 import { type Given, readConfigFile, readEnvFile } from './file.ts';
 import { type Config, flagOf, type Key, KEYS, type Setting, SETTINGS, variableOf } from './settings.ts';
+import { parsed } from './values.ts';
 
 export type Flags = Partial<Record<Key | 'config', string>>;
 
@@ -35,11 +35,7 @@ export function loadConfig(flags: Flags, env: NodeJS.ProcessEnv, usual = ''): Co
       { text: setting.default },
     ];
     const { text, where = key } = candidates.find((candidate) => candidate?.text !== undefined) ?? {};
-    try {
-      return text === undefined ? undefined : setting.parse(text);
-    } catch (error) {
-      throw new Error(`${where}: ${messageOf(error)}`, { cause: error });
-    }
+    return parsed(where, text, setting.parse);
   };
   return Object.fromEntries(KEYS.map((key) => [key, valueOf(key)])) as Config;
 }

@@ -1,9 +1,19 @@
 import { isIP } from 'node:net';
 import parseDuration from 'parse-duration';
 import { DEFAULT_KINDS, OPT_IN_KINDS } from '../model/resource.ts';
+import { messageOf } from '../model/verdict.ts';
 
 /** Turns what an operator typed into a value, or throws a sentence about that text. */
 export type Parse<T> = (text: string) => T;
+
+/** A mistake names the place where it was made, such as a flag. */
+export function parsed<T>(where: string, text: string | undefined, parse: Parse<T>): T | undefined {
+  try {
+    return text === undefined ? undefined : parse(text);
+  } catch (error) {
+    throw new Error(`${where}: ${messageOf(error)}`, { cause: error });
+  }
+}
 
 const WEEK_MS = 7 * 24 * 3600_000;
 

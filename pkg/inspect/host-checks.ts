@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
 import type { CniCache } from '../collector/cni-cache/cni-cache.ts';
 import type { Lease } from '../collector/ipam/ipam.ts';
-import { findFirewalls } from '../collector/iptables/firewalls.ts';
+import { eachFirewall } from '../collector/iptables/firewalls.ts';
 import { inSubnet } from '../host/address.ts';
 import { unlessAbsent } from '../host/files.ts';
 import type { Host } from '../host/host.ts';
@@ -81,7 +81,7 @@ export function tools(host: Host): Check[] {
 export async function firewallBackends(host: Host, signal: AbortSignal): Promise<Check> {
   const remedy = 'Install iptables on the host.';
   try {
-    const found = await findFirewalls(host, signal);
+    const found = await eachFirewall(host, signal, (firewall) => firewall);
     const missing = found
       .flatMap(({ program }) => [`${program}-save`, `${program}-restore`])
       .find((name) => !host.find(name));

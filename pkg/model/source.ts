@@ -82,7 +82,14 @@ export interface Survey {
 export const condemns = ({ verdict, resources }: Pick<Judged, 'verdict' | 'resources'>): boolean =>
   verdict.is === 'unwanted' && verdict.spare.length < resources.length;
 
+/** Sources share their readers, so that the host is read once. */
+export const readersOf = (sources: readonly Source[]): Reader[] => [...new Set(sources.flatMap(({ needs }) => needs))];
+
 /** The kinds of resource that these sources can have. */
 export const kindsOf = (sources: readonly Source[]): string[] => [
-  ...new Set(sources.flatMap(({ needs }) => needs.filter(isCollector).flatMap(({ kinds }) => kinds))),
+  ...new Set(
+    readersOf(sources)
+      .filter(isCollector)
+      .flatMap(({ kinds }) => kinds),
+  ),
 ];

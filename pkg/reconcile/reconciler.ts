@@ -2,7 +2,7 @@ import { type Clock, within } from '../model/clock.ts';
 import { type Collector, isCollector, type Reader, type Release } from '../model/collector.ts';
 import type { Ledger } from '../model/ledger.ts';
 import { type Resource, type Stage, STAGES, type Step } from '../model/resource.ts';
-import type { Source, Survey } from '../model/source.ts';
+import { readersOf, type Source, type Survey } from '../model/source.ts';
 import { plan } from '../plan/plan.ts';
 import type { Plan, Policy, Work } from '../plan/types.ts';
 import { Alarm } from './alarm.ts';
@@ -66,7 +66,7 @@ export class Reconciler {
     this.#policy = policy;
     this.#listener = listener;
     this.#maxGapMs = intervalMs * 1.1 + 30_000;
-    this.#readers = [...new Set(machine.sources.flatMap(({ needs }) => needs))];
+    this.#readers = readersOf(machine.sources);
     this.#collectors = this.#readers.filter(isCollector);
     this.#store = new LedgerStore(machine.ledger);
     this.#lock = new SharedLock(machine.lock);

@@ -22,7 +22,7 @@ const renderYaml = (value: unknown): string =>
     }),
   );
 
-export const listOf = (items: readonly unknown[]): object => ({ apiVersion: 'v1', kind: 'List', items });
+export const asList = (items: readonly unknown[]): object => ({ apiVersion: 'v1', kind: 'List', items });
 
 /**
  * Results for a program. A watch gives one document for each item, where there would be one list.
@@ -30,7 +30,7 @@ export const listOf = (items: readonly unknown[]): object => ({ apiVersion: 'v1'
  */
 export function renderData<T>(items: readonly T[], format: Format, nameOf: (item: T) => string, watch = false): string {
   if (format === 'name') return [...new Set(items.map(nameOf))].map((name) => `${printable(name)}\n`).join('');
-  if (!watch) return (format === 'yaml' ? renderYaml : renderJson)(listOf(items));
+  if (!watch) return (format === 'yaml' ? renderYaml : renderJson)(asList(items));
   return items.map((item) => (format === 'yaml' ? `---\n${renderYaml(item)}` : renderJson(item))).join('');
 }
 

@@ -5,7 +5,7 @@ import { messageOf } from '../model/verdict.ts';
 import type { Listener, Look } from '../reconcile/reconciler.ts';
 import { blindness } from '../reconcile/survey.ts';
 import { leaksOf } from './leak.ts';
-import { listOf, renderJson } from './output.ts';
+import { asList, renderJson } from './output.ts';
 import { printable } from './text.ts';
 
 interface Page {
@@ -38,7 +38,7 @@ export function createRoutes(node: string, registry: Registry): Routes {
       '/leaks',
       () => {
         if (!last) return { status: 503, body: `${printable(trouble ?? 'this replica is a standby')}\n` };
-        const body = renderJson(listOf(leaksOf(node, last.ledger, last.ledger.collected)));
+        const body = renderJson(asList(leaksOf(node, last.ledger, last.ledger.collected)));
         return { status: 200, body, type: 'application/json' };
       },
     ],

@@ -60,7 +60,7 @@ async function measure(cluster: Kubernetes, real: Originals, nodes: number) {
     300,
   );
   const controller = await startController(host, ['--kubeconfig', kubeconfig, '--interval', '3s']);
-  const { ms, requests, kB } = await timePasses(controller, 7);
+  const { ms, requests, kB } = await timePasses(controller, 30);
 
   const before = await objects.requestsByKind();
   await sleep(QUIET_S * 1000);

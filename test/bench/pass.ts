@@ -3,11 +3,12 @@ import { randomBytes } from 'node:crypto';
 import { Agent, scan } from '../lab/allocgc.ts';
 import { PROJECT } from '../lab/lab-host.ts';
 import { inLab } from '../lab/lab.ts';
-import { median, rounded, usageOf } from '../lab/usage.ts';
+import { rounded, usageOf } from '../lab/usage.ts';
 import { makeNetworks } from './networks.ts';
 import { copyOf, type Originals, recordOriginals, STAND_IN, startStandIn, timePasses } from './stand-in.ts';
 
-const PASSES = 9;
+/** Passes and rounds of raw reads are 2 s apart. */
+const ROUNDS = 12;
 const INSIDE = `${PROJECT}test/bench/inside`;
 
 const measure = (real: Originals, allocations: number) =>
@@ -34,10 +35,10 @@ const measure = (real: Originals, allocations: number) =>
     const { leaks, stderr } = await scan(host);
     if (leaks.length > 0 || !stderr.includes(`${allocations} wanted`)) throw new Error(`not all are wanted: ${stderr}`);
 
-    const rounds = await host.run(['node', `${INSIDE}/raw-reads.js`, STAND_IN + list, String(3 + PASSES)]);
-    const rawMs = median(JSON.parse(rounds).slice(3));
+    const rounds = await host.run(['node', `${INSIDE}/raw-reads.js`, STAND_IN + list, String(3 + ROUNDS)]);
+    const rawMs = (JSON.parse(rounds) as number[]).slice(3).reduce((sum, ms) => sum + ms) / ROUNDS;
     const agent = await Agent.start(host, ['--mode', 'enforce', '--interval', '2s']);
-    const { ms, requests, kB } = await timePasses(agent, PASSES);
+    const { ms, requests, kB } = await timePasses(agent, 2 * ROUNDS);
     const residentMB = Math.round(usageOf(agent.daemon).residentMB);
     return { allocations, rawMs: Math.round(rawMs), passMs: ms, ratio: rounded(ms / rawMs), requests, kB, residentMB };
   });
@@ -46,7 +47,7 @@ export async function pass(): Promise<void> {
   const real = await recordOriginals();
   const rows = [await measure(real, 100), await measure(real, 1000)];
   console.log(
-    `medians of ${PASSES}; ratio: a pass over the raw reads (reach: 3); requests and kB: from Nomad, in one pass`,
+    `means of about ${ROUNDS}; ratio: a pass over the raw reads (reach: 3); requests and kB: from Nomad, in one pass`,
   );
   console.table(rows);
 }

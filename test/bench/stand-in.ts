@@ -2,8 +2,7 @@
 import type { Agent } from '../lab/allocgc.ts';
 import { type LabHost, PROJECT } from '../lab/lab-host.ts';
 import { inLab } from '../lab/lab.ts';
-import { median } from '../lab/usage.ts';
-import { until } from '../lab/wait.ts';
+import { sleep, until } from '../lab/wait.ts';
 
 export const STAND_IN = 'http://127.0.0.1:4646';
 
@@ -44,25 +43,22 @@ export async function startStandIn(
   return daemon;
 }
 
-/** The median of some passes after a warm-up, with what each asked of the stand-in. They must be a second or more apart. */
-export async function timePasses(agent: Agent, passes: number) {
+/** The mean pass of so many seconds after a warm-up, and what it asked of the stand-in. Nothing polls meanwhile. */
+export async function timePasses(agent: Agent, seconds: number) {
   const read = async () => ({
     count: (await agent.metric('reconcile_duration_seconds_count'))!,
     seconds: (await agent.metric('reconcile_duration_seconds_sum'))!,
     ...(JSON.parse((await agent.daemon.host.fetch(`${STAND_IN}/counts`))!) as { requests: number; bytes: number }),
   });
   await agent.passes(3);
-  const each = [];
-  for (let before = await read(); each.length < passes;) {
-    await agent.passes(1);
-    const after = await read();
-    const per = (key: keyof typeof after) => (after[key] - before[key]) / (after.count - before.count);
-    each.push({ ms: per('seconds') * 1000, requests: per('requests'), kB: per('bytes') / 1000 });
-    before = after;
-  }
+  const before = await read();
+  await sleep(seconds * 1000);
+  const after = await read();
   if (!(await agent.get('/readyz'))) throw new Error(`the passes were blind: ${agent.daemon.log()}`);
-  const [ms, requests, kB] = (['ms', 'requests', 'kB'] as const).map((key) =>
-    Math.round(median(each.map((one) => one[key]))),
-  );
-  return { ms, requests, kB };
+  const per = (key: keyof typeof after) => (after[key] - before[key]) / (after.count - before.count);
+  return {
+    ms: Math.round(per('seconds') * 1000),
+    requests: Math.round(per('requests')),
+    kB: Math.round(per('bytes') / 1000),
+  };
 }

@@ -129,8 +129,6 @@ export class Nomad {
         cpu_total_compute: 100000,
         gc_disk_usage_threshold: 100,
         gc_inode_usage_threshold: 100,
-        // Nomad 1.5's downloader cannot set up its Landlock rules in a lab host.
-        artifact: { disable_filesystem_isolation: true },
         chroot_env: { [this.host.file('image/bin')]: '/bin', '/etc/passwd': '/etc/passwd' },
         options: { 'fingerprint.denylist': 'env_aws,env_gce,env_azure,env_digitalocean,consul,vault' },
       },

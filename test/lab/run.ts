@@ -1,7 +1,7 @@
 // run.ts core|full|bench|soak [FILTER…]: installs what the lab needs, builds, runs, and takes every host down.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
-import { chmodSync, mkdirSync, mkdtempSync, rmdirSync, rmSync } from 'node:fs';
+import { mkdirSync, mkdtempSync, rmdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { PROJECT } from './lab-host.ts';
 import { takeAllDown } from './lab.ts';
@@ -49,8 +49,6 @@ function play(): Promise<boolean> {
 const root = process.env.LAB ?? '/var/tmp/allocgc';
 mkdirSync(root, { recursive: true });
 process.env.LAB_RUN = mkdtempSync(join(root, 'r'));
-// Nomad downloads artifacts as nobody.
-chmodSync(process.env.LAB_RUN, 0o711);
 try {
   const passed = (await run('bash', 'test/lab/install')) && (await run('npm', 'run', '-s', 'build')) && (await play());
   process.exitCode = passed ? 0 : 1;

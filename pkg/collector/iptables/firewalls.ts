@@ -15,22 +15,28 @@ const FAMILIES = [
   { family: 'ipv6', stem: 'ip6tables', legacyTables: 'ip6_tables_names', enabledBy: 'if_inet6' },
 ];
 
-/** What plain `iptables` means here. Most hosts link it to a program that says so in its name, which spares a command. */
-async function usualBackend(host: Host, signal: AbortSignal): Promise<string | undefined> {
+/**
+ * Gives each firewall to `use`. Most hosts link plain `iptables` to a program that names its backend, and then nothing
+ * is awaited first: a command that `use` starts runs while the rest of the host is read.
+ */
+export async function eachFirewall<T>(
+  host: Host,
+  signal: AbortSignal,
+  use: (firewall: Firewall) => Promise<T> | T,
+): Promise<T[]> {
   const program = host.find('iptables-save');
-  if (program === undefined) return undefined;
-  const named = /\/xtables-(nft|legacy)-multi$/.exec(program)?.[1];
-  return (
-    named ?? ((await host.run('iptables-save', ['--version'], { signal })).includes('nf_tables') ? 'nft' : 'legacy')
-  );
+  const usual =
+    program &&
+    (/\/xtables-(nft|legacy)-multi$/.exec(program)?.[1] ??
+      ((await host.run('iptables-save', ['--version'], { signal })).includes('nf_tables') ? 'nft' : 'legacy'));
+  return Promise.all(firewallsOf(host, usual).map(async (firewall) => use(firewall)));
 }
 
 /**
  * Safety rule 4: every backend that may hold rules, since CNI may have written to either.
  * Legacy is read only where the kernel has its tables; running its tools elsewhere would load its modules.
  */
-export async function findFirewalls(host: Host, signal: AbortSignal): Promise<Firewall[]> {
-  const usual = await usualBackend(host, signal);
+function firewallsOf(host: Host, usual: string | undefined): Firewall[] {
   return FAMILIES.filter(({ enabledBy }) => existsSync(`/proc/self/net/${enabledBy}`)).flatMap(
     ({ family, stem, legacyTables }) => {
       const firewall = (backend: string): Firewall => ({

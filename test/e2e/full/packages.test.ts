@@ -58,7 +58,8 @@ scenario('the self-contained tarball removes a leak on a host without Node', asy
 scenario(
   'the Nomad system job takes its token from a variable, and heals a failed restore on its node',
   async (lab) => {
-    const { host, nomad } = await lab.node({ secure: true, version: '1.5.0' });
+    // Nomad 1.5.0 downloads artifacts as nobody, who cannot enter the data directory.
+    const { host, nomad } = await lab.node({ secure: true });
     await hideNode(host);
     const tarball = await packaged('.tar.gz');
     await host.start('files', ['busybox', 'httpd', '-f', '-p', '127.0.0.1:8000', '-h', dirname(tarball)]);
@@ -88,7 +89,7 @@ scenario(
 
     const old = await nomad.runWeb('web', 8080);
     await nomad.failRestore(old);
-    expect(await kindsLeft(host, old)).toContain('containers');
+    expect(await kindsLeft(host, old)).toContain('rules');
     const replacement = await nomad.awaitAllocation('web', 'running', old);
     await until('the port reaches the replacement', async () => (await host.answer(8080)) === replacement);
     await until('nothing is left', async () => (await kindsLeft(host, old)).length === 0, 150);
