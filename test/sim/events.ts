@@ -91,6 +91,7 @@ function replaceServers(world: World, state: State, deafMs: number): void {
       oracle.lostWithState.set(workload, { since: time.now, index: created });
   }
   servers.state = state;
+  oracle.replacedAt = time.now;
   client.deafUntil = time.now + deafMs;
   time.after(Math.min(deafMs, 10_000), () => client.pid && (servers.state.node = 'ready'));
   time.after(deafMs, () => client.sync());

@@ -17,6 +17,8 @@ export class Oracle {
   unanswered = false;
   /** Workloads that the servers lost, with the index at which they were made. */
   readonly lostWithState = new Map<Workload, { since: number; index: number }>();
+  /** A record that a restore has brought back is as new to the agent as one just written. */
+  replacedAt = 0;
   #vanished?: { together: Workload[]; bystanders: number };
   /** Counts the changes to what an operator has said. */
   era = 0;
@@ -84,7 +86,7 @@ export class Oracle {
       // Kubernetes keeps no record of a pod that has ended, and only Nomad needs one to call a node deleted.
       const isOnRecord = placement && !(scheduler.name === 'kubernetes' && placement.allDead);
       const givenUp = placement ? placement.desired === 'stop' : scheduler.name !== 'nomad';
-      if (isOnRecord && workload.running && this.#noticed(placement.modifiedAt)) {
+      if (isOnRecord && workload.running && this.#noticed(Math.max(placement.modifiedAt, this.replacedAt))) {
         this.known.add(workload);
         if (this.#isOnlyCopy(workload) && workload.job.system) this.#mustHold.set(workload, 'the only copy');
       }

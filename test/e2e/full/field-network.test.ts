@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { readFileSync, rmSync } from 'node:fs';
+import { stripVTControlCharacters } from 'node:util';
 import { expect } from '@jest/globals';
 import { Agent, ALLOCGC, scan, sweep } from '../../lab/allocgc.ts';
 import { attach } from '../../lab/cni.ts';
@@ -126,6 +127,8 @@ scenario('on a terminal, sweep shows its progress and then a table', async (lab)
     env: { TERM: 'xterm' },
   });
   expect(screen).toMatch(/1 suspected; \ds of grace left/);
-  expect(screen).toMatch(new RegExp(`OWNER +NAME +PHASE.*\\s+${id.slice(0, 8)} +- +Collected +Forgotten`));
+  expect(stripVTControlCharacters(screen)).toMatch(
+    new RegExp(`OWNER +NAME +PHASE.*\\s+${id.slice(0, 8)} +- +Collected +Forgotten`),
+  );
   expect(screen).not.toContain('"level"');
 });
