@@ -101,7 +101,9 @@ export class Nomad {
       tls: secure ? { ...tls, ...files } : undefined,
     };
     writeFileSync(host.file(`${role}.json`), JSON.stringify({ ...common, ...config }));
-    return host.start(role, [this.binary, 'agent', '-config', host.file(`${role}.json`)]);
+    // With an https address in its environment, a client's templates cannot read variables.
+    const env = secure ? { NOMAD_ADDR: undefined } : {};
+    return host.start(role, [this.binary, 'agent', '-config', host.file(`${role}.json`)], { env });
   }
 
   async startServer(host = this.serverHosts[0]): Promise<void> {
