@@ -467,7 +467,7 @@ spec:
               memory: 1Gi
             requests:
               cpu: 20m
-              memory: 192Mi
+              memory: 256Mi
 ---
 apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicy

@@ -89,7 +89,7 @@ controller:
   resources:
     requests:
       cpu: 20m
-      memory: 192Mi
+      memory: 256Mi
     limits:
       memory: 1Gi
   tolerations: []
