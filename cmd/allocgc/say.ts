@@ -4,7 +4,7 @@ import { LedgerStore } from '../../pkg/reconcile/ledger-store.ts';
 import { amendLedger, paused, resumed, withHold } from '../../pkg/reconcile/say.ts';
 import { isTable, renderData } from '../../pkg/report/output.ts';
 import { asText } from '../../pkg/report/table.ts';
-import { printable, shortId } from '../../pkg/report/text.ts';
+import { ownerLabel, printable } from '../../pkg/report/text.ts';
 import { ring } from './agent.ts';
 import { type Invocation, nodeOf } from './invocation.ts';
 import { onlooker, stateDirOf, stateOf } from './machine.ts';
@@ -39,9 +39,7 @@ async function setHold(call: Invocation, hold: boolean): Promise<number> {
   );
 
   const { output } = call.config;
-  const lines = owners.map(({ id, name }) =>
-    printable(`${shortId(id)}${name ? ` (${name})` : ''} ${hold ? 'held' : 'released'}`),
-  );
+  const lines = owners.map((owner) => printable(`${ownerLabel(owner)} ${hold ? 'held' : 'released'}`));
   const results = owners.map((owner) => ({ owner, hold }));
   process.stdout.write(isTable(output) ? asText(lines) : renderData(results, output, ({ owner }) => owner.id));
   return 0;

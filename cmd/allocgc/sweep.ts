@@ -4,6 +4,7 @@ import { allOf } from '../../pkg/report/listeners.ts';
 import { changeLog, createLogger } from '../../pkg/report/log.ts';
 import { isTable } from '../../pkg/report/output.ts';
 import { describeSteps, shadowedPorts } from '../../pkg/report/summary.ts';
+import { asText } from '../../pkg/report/table.ts';
 import { printable, shortId } from '../../pkg/report/text.ts';
 import { type Invocation, policyOf, tell } from './invocation.ts';
 import { realMachine } from './machine.ts';
@@ -25,7 +26,8 @@ export async function sweep(call: Invocation): Promise<number> {
   });
   const { look, collected } = await sweepNode(machine, options, listener).finally(() => progress?.stop());
   const status = conclude(call, look, collected);
-  const freed = status === 1 ? [] : [...taken].filter((port) => !shadowedPorts(look).has(port));
+  const stillTaken = shadowedPorts(look);
+  const freed = status === 1 ? [] : [...taken].filter((port) => !stillTaken.has(port));
   tell(freed.map((port) => `port ${port} no longer leads to a leak`));
   return status;
 }
@@ -37,6 +39,6 @@ async function dryRun(call: Invocation, machine: Machine, options: SweepOptions)
   if (steps.length === 0) return status;
   const lines = ['', 'After the grace, sweep would:', ...steps];
   if (!isTable(call.config.output)) tell(lines);
-  else process.stdout.write(`${lines.map(printable).join('\n')}\n`);
+  else process.stdout.write(asText(lines.map(printable)));
   return status;
 }

@@ -6,7 +6,7 @@ import { type ProcessFacts, programOf } from '../host/processes.ts';
 import { isRunning } from '../model/owner.ts';
 import { addressUse, type Resource } from '../model/resource.ts';
 import { condemns, type Judged, type Survey } from '../model/source.ts';
-import { shortId } from '../report/text.ts';
+import { ownerLabel, shortId } from '../report/text.ts';
 import { ownersNamed } from './owners.ts';
 
 export type Subject =
@@ -67,7 +67,7 @@ function titleOf(subject: Subject): string {
 
 function describe(judged: Judged): string {
   const { owner, verdict } = judged;
-  const name = `${shortId(owner.id)}${owner.name ? ` (${owner.name})` : ''}`;
+  const name = ownerLabel(owner);
   if (verdict.is === 'unwanted' && !condemns(judged)) return `${name}, which has ended and is no leak`;
   if (verdict.is === 'unwanted')
     return `${name}, a leaked ${verdict.noun}${isRunning(judged) ? ' that still runs' : ''}`;

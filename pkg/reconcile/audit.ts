@@ -1,7 +1,7 @@
 import { z } from 'zod';
 import type { Owner } from '../model/owner.ts';
 import { type ResourceRef, type Step, STEPS } from '../model/resource.ts';
-import { owner } from './ledger-format.ts';
+import { owner, resource } from './ledger-format.ts';
 
 /** One line of the audit log: what is about to be done to one owner in one step, and why. */
 export interface AuditRecord {
@@ -28,7 +28,7 @@ const record: z.ZodType<AuditRecord> = z.object({
   reason: z.string(),
   evidence: z.array(z.string()),
   approved: z.boolean(),
-  resources: z.array(z.object({ kind: z.string(), id: z.string(), detail: z.string(), signal: z.string().optional() })),
+  resources: z.array(resource.extend({ signal: z.string().optional() })),
 });
 
 /** Undefined for a line that was cut short, or is of a later format. */

@@ -9,7 +9,8 @@ export const owner = z.object({
   namespace: z.string().optional(),
 });
 
-const resources = z.array(z.object({ kind: z.string(), id: z.string(), detail: z.string() }));
+export const resource = z.object({ kind: z.string(), id: z.string(), detail: z.string() });
+const resources = z.array(resource);
 
 const status = z.object({
   phase: z.enum(PHASES),

@@ -1,3 +1,5 @@
+import type { Owner } from '../model/owner.ts';
+
 /** Controls, line separators, and the marks that reorder text on a terminal. */
 const UNPRINTABLE = /[\p{Cc}\u2028\u2029\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]/gu;
 
@@ -15,3 +17,6 @@ export const clip = (text: string, most: number): string =>
 /** An owner that is not a UUID or a hash is short already, and its start alone would say nothing. */
 export const shortId = (id: string): string =>
   id.replace(/^([0-9a-z]{8})[0-9a-z]{17}$|(?<=^|^sandbox-)([0-9a-f]{8})[0-9a-f-]{24,}/, '$1$2');
+
+/** As `93a172fc (web.web[0])`. */
+export const ownerLabel = ({ id, name }: Owner): string => `${shortId(id)}${name ? ` (${name})` : ''}`;
