@@ -1,5 +1,10 @@
 import { closeSync, constants, fstatSync, openSync, readdirSync, readFileSync } from 'node:fs';
 
+/** Node copies its default options for every call that names the encoding by a bare string. */
+const UTF8 = { encoding: 'utf8' } as const;
+
+export const readText = (file: string | number): string => readFileSync(file, UTF8);
+
 export const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException | undefined)?.code;
 
 /** Gives undefined for what does not exist (or no longer does). Every other failure still throws: not seeing is not "none". */
@@ -23,7 +28,7 @@ export function readSmallFile(path: string, maxBytes: number): string | null {
   }
   try {
     const stat = fstatSync(fd);
-    return stat.isFile() && stat.size <= maxBytes ? readFileSync(fd, 'utf8') : null;
+    return stat.isFile() && stat.size <= maxBytes ? readText(fd) : null;
   } finally {
     closeSync(fd);
   }

@@ -1,7 +1,7 @@
-import { readdirSync, readFileSync, readlinkSync } from 'node:fs';
+import { readdirSync, readlinkSync } from 'node:fs';
 import { posix } from 'node:path';
 import { Blind } from '../model/verdict.ts';
-import { unlessAbsent } from './files.ts';
+import { readText, unlessAbsent } from './files.ts';
 import { parseMountTable } from './mounts.ts';
 
 const KERNEL_THREAD = 0x00200000;
@@ -35,7 +35,7 @@ export const programOf = ({ executable }: ProcessIdentity): string => posix.base
 /** Undefined for a kernel thread, and for a process that has ended. */
 export function readProcess(pid: number): ProcessFacts | undefined {
   return unlessAbsent(() => {
-    const stat = readFileSync(`/proc/${pid}/stat`, 'utf8');
+    const stat = readText(`/proc/${pid}/stat`);
     // The name before this bracket is the workload's own text. Fields are counted from the one after it.
     const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
     if (Number(fields[6]) & KERNEL_THREAD) return undefined;
@@ -43,7 +43,7 @@ export function readProcess(pid: number): ProcessFacts | undefined {
     const thread = fields[0] === 'Z' ? readdirSync(`/proc/${pid}/task`).find((tid) => tid !== String(pid)) : null;
     if (thread === undefined) return undefined;
     const procDir = `/proc/${thread ?? pid}`;
-    const cgroups = readFileSync(`${procDir}/cgroup`, 'utf8');
+    const cgroups = readText(`${procDir}/cgroup`);
     return {
       pid,
       started: Number(fields[19]),
@@ -91,7 +91,7 @@ function requireHostNamespaces(): void {
 }
 
 export const argumentsOf = ({ procDir }: ProcessFacts): string[] =>
-  unlessAbsent(() => readFileSync(`${procDir}/cmdline`, 'utf8').split('\0').slice(1, -1)) ?? [];
+  unlessAbsent(() => readText(`${procDir}/cmdline`).split('\0').slice(1, -1)) ?? [];
 
 /** What its descriptors lead to. No file is touched. */
 export const descriptorsOf = ({ procDir }: ProcessFacts): string[] =>
@@ -103,12 +103,12 @@ export const descriptorsOf = ({ procDir }: ProcessFacts): string[] =>
 export const rootOf = ({ procDir }: ProcessFacts): string | undefined =>
   unlessAbsent(() => {
     if (readlinkSync(`${procDir}/ns/mnt`) === readlinkSync('/proc/1/ns/mnt')) return undefined;
-    return parseMountTable(readFileSync(`${procDir}/mountinfo`, 'utf8')).findLast(({ point }) => point === '/')?.root;
+    return parseMountTable(readText(`${procDir}/mountinfo`)).findLast(({ point }) => point === '/')?.root;
   });
 
 /** The accepted ends of connections to named Unix sockets, as descriptors show them: `socket:[8311]`. */
 export function acceptedUnixSockets(): Set<string> {
-  const accepted = readFileSync('/proc/self/net/unix', 'utf8').matchAll(/^\w+: \w+ \w+ \w+ 0001 03 +(\d+) \S/gm);
+  const accepted = readText('/proc/self/net/unix').matchAll(/^\w+: \w+ \w+ \w+ 0001 03 +(\d+) \S/gm);
   return new Set([...accepted].map(([, inode]) => `socket:[${inode ?? ''}]`));
 }
 

@@ -1,3 +1,4 @@
+import { extend } from '../model/extend.ts';
 import { type Entry, isOpenLeak, type Ledger, type Wait } from '../model/ledger.ts';
 import { ownerKey } from '../model/owner.ts';
 import { APPROVABLE_KINDS, OPT_IN_KINDS, type Resource } from '../model/resource.ts';
@@ -106,7 +107,7 @@ const lasting = (judged: Judged, entry: Entry | undefined, { exempt }: Policy): 
 
 function keptEntry(judged: Judged, verdict: Keep, entry: Entry | undefined, { policy, seen }: Circumstances): Entry {
   const statuses = verdict.findings.map((finding) => findingStatus(finding, judged.resources, entry, seen.wall));
-  return { ...lasting(judged, entry, policy), statuses };
+  return extend(lasting(judged, entry, policy), { statuses });
 }
 
 function leakEntry(standing: Standing, decision: Decision, entry: Entry | undefined, now: Circumstances): Entry {

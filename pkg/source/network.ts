@@ -4,6 +4,7 @@ import { chainNames, type RuleSet } from '../collector/iptables/rule-sets.ts';
 import type { Namespace } from '../collector/netns/netns.ts';
 import { type ProcessFacts, programOf } from '../host/processes.ts';
 import type { Reader, Snapshot } from '../model/collector.ts';
+import { extend } from '../model/extend.ts';
 import { collate, groupBy } from '../model/group.ts';
 import { NEXT_ADDRESS, type Resource } from '../model/resource.ts';
 
@@ -36,7 +37,7 @@ export function attributeNetwork(
 ): NetworkState {
   const [rules, leases, caches] = [host.of(readers.rules), host.of(readers.leases), host.of(readers.caches)];
   const commented = rules.flatMap((set) =>
-    set.tie.by === 'comment' ? [{ ...set.tie, addresses: set.addresses }] : [],
+    set.tie.by === 'comment' ? [extend(set.tie, { addresses: set.addresses })] : [],
   );
 
   // Who has an address now, and failing that, who once had it. An undefined holder is somebody we cannot name.

@@ -4,6 +4,7 @@ import { canonicalAddress } from '../../host/address.ts';
 import { readSmallFile, unlessAbsent } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
 import type { Collector } from '../../model/collector.ts';
+import { extend } from '../../model/extend.ts';
 import type { Resource } from '../../model/resource.ts';
 import { eachOf, listing } from '../batch.ts';
 
@@ -62,13 +63,13 @@ export function parseCache(name: string, text: string): CachedResult | undefined
   }
 }
 
-const cacheOf = (path: string, cached: CachedResult): CniCache => ({
-  ...cached,
-  kind: 'cni-cache',
-  id: path,
-  detail: `network ${cached.network}`,
-  step: 'cni-cache',
-});
+const cacheOf = (path: string, cached: CachedResult): CniCache =>
+  extend(cached, {
+    kind: 'cni-cache',
+    id: path,
+    detail: `network ${cached.network}`,
+    step: 'cni-cache',
+  });
 
 /** libcni's record of each successful ADD. */
 export function cniCacheCollector(host: Host): Collector<CniCache> {

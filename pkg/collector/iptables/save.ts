@@ -12,32 +12,24 @@ export interface Saved {
   readonly rules: readonly Rule[];
 }
 
+const QUOTED = String.raw`"[^"\\]*(?:\\[^][^"\\]*)*"`;
+const WORD = new RegExp(String.raw`${QUOTED}|[^ \t\n"]+`, 'g');
+
+const unquoted = (word: string): string => (word.startsWith('"') ? word.slice(1, -1).replace(/\\([^])/g, '$1') : word);
+
 /**
  * Splits the output into statements. A quoted comment may hold a newline, so a line is not a statement: text in a
  * comment must never pass for a rule.
  */
 function* statements(text: string): Generator<{ words: string[]; text: string }> {
-  const token = /(\n)|[ \t]+|"((?:[^"\\]|\\[^])*)"|([^ \t\n"]+)/y;
-  let words: string[] = [];
-  let start = 0;
-  for (let at = 0; at < text.length;) {
-    if (at === start && text[at] === '#') {
-      start = at = text.indexOf('\n', at) + 1 || text.length;
-      continue;
-    }
-    token.lastIndex = at;
-    const match = token.exec(text);
-    if (!match) throw new Error(`a quote is never closed in: ${text.slice(start, start + 120)}`);
-    const [, newline, quoted, bare] = match;
-    if (newline) {
-      if (words.length > 0) yield { words, text: text.slice(start, at) };
-      words = [];
-      start = at + 1;
-    } else if (quoted !== undefined) words.push(quoted.replace(/\\([^])/g, '$1'));
-    else if (bare) words.push(bare);
-    at = token.lastIndex;
+  const next = new RegExp(String.raw`#[^\n]*|[^\n"]*(?:${QUOTED}[^\n"]*)*`, 'y');
+  for (let start = 0; start < text.length; start = next.lastIndex + 1) {
+    next.lastIndex = start;
+    const [statement = ''] = next.exec(text) ?? [];
+    if (text[next.lastIndex] === '"') throw new Error(`a quote is never closed in: ${text.slice(start, start + 120)}`);
+    const words = statement.startsWith('#') ? null : statement.match(WORD);
+    if (words) yield { words: words.map(unquoted), text: statement };
   }
-  if (words.length > 0) yield { words, text: text.slice(start) };
 }
 
 /** Parses `iptables-save`. Throws when the output is cut short or a table is missing from it: that is not "no rules". */

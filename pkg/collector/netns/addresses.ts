@@ -1,6 +1,6 @@
-import { existsSync, readFileSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { canonicalAddress } from '../../host/address.ts';
-import { unlessAbsent } from '../../host/files.ts';
+import { readText, unlessAbsent } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
 import { type ProcessFacts, programOf } from '../../host/processes.ts';
 
@@ -21,7 +21,7 @@ export function parseAddresses(text: string): string[] {
 /** Undefined when all of these processes have ended. */
 export function addressesThrough(processes: readonly ProcessFacts[], tables: readonly string[]): string[] | undefined {
   for (const { procDir } of processes) {
-    const texts = unlessAbsent(() => tables.map((table) => readFileSync(`${procDir}/${table}`, 'utf8')));
+    const texts = unlessAbsent(() => tables.map((table) => readText(`${procDir}/${table}`)));
     if (texts) return parseAddresses(texts.join(''));
   }
   return undefined;

@@ -4,6 +4,7 @@ import type { Host } from '../../host/host.ts';
 import { mountTable, readMountTable } from '../../host/mounts.ts';
 import { type ProcessFacts, walkProcesses } from '../../host/processes.ts';
 import type { Collector } from '../../model/collector.ts';
+import { extend } from '../../model/extend.ts';
 import { groupBy } from '../../model/group.ts';
 import { addressUse, type Resource } from '../../model/resource.ts';
 import { messageOf } from '../../model/verdict.ts';
@@ -23,14 +24,14 @@ export interface NamespaceFacts {
 
 export interface Namespace extends Resource, NamespaceFacts {}
 
-const namespaceOf = (id: string, facts: NamespaceFacts): Namespace => ({
-  ...facts,
-  kind: 'netns',
-  id,
-  detail: facts.inode ? [facts.inode, ...facts.addresses].join(' ') : 'not mounted',
-  step: 'netns',
-  uses: facts.addresses.map(addressUse),
-});
+const namespaceOf = (id: string, facts: NamespaceFacts): Namespace =>
+  extend(facts, {
+    kind: 'netns',
+    id,
+    detail: facts.inode ? [facts.inode, ...facts.addresses].join(' ') : 'not mounted',
+    step: 'netns',
+    uses: facts.addresses.map(addressUse),
+  });
 
 /** The addresses in mounted namespaces, by inode. When a batch fails, each is tried alone: one may just have gone. */
 async function probe(
@@ -85,11 +86,10 @@ export function netnsCollector(host: Host): Collector<Namespace> {
       const found = [...names, ...unnamed.map((inode) => ({ id: inode, inode }))];
       return found.map(({ id, ...facts }) => {
         const inode = facts.inode ?? '';
-        return namespaceOf(id, {
-          ...facts,
-          addresses: addresses.get(inode) ?? [],
-          processes: inhabited.get(inode) ?? [],
-        });
+        return namespaceOf(
+          id,
+          extend(facts, { addresses: addresses.get(inode) ?? [], processes: inhabited.get(inode) ?? [] }),
+        );
       });
     },
 

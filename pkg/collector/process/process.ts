@@ -11,6 +11,7 @@ import {
   walkProcesses,
 } from '../../host/processes.ts';
 import type { Collector } from '../../model/collector.ts';
+import { extend } from '../../model/extend.ts';
 import type { Resource } from '../../model/resource.ts';
 import { listing } from '../batch.ts';
 
@@ -46,16 +47,17 @@ export function processCollector(interest: Interest): Collector<Process> {
         const processes = observation.once(walkProcesses);
         const accepted = acceptedUnixSockets();
         const byPid = new Map(processes.map((facts) => [facts.pid, facts]));
-        return processes.map((facts) => ({
-          ...facts,
-          kind: 'process',
-          id: `${facts.pid}@${facts.started}`,
-          detail: programOf(facts),
-          step: 'helper',
-          self: facts.pid === process.pid,
-          inspected: interest.inspects(facts) ? inspect(facts, accepted) : undefined,
-          root: interest.needsRoot(facts, byPid.get(facts.parent)) ? rootOf(facts) : undefined,
-        }));
+        return processes.map((facts) =>
+          extend(facts, {
+            kind: 'process',
+            id: `${facts.pid}@${facts.started}`,
+            detail: programOf(facts),
+            step: 'helper',
+            self: facts.pid === process.pid,
+            inspected: interest.inspects(facts) ? inspect(facts, accepted) : undefined,
+            root: interest.needsRoot(facts, byPid.get(facts.parent)) ? rootOf(facts) : undefined,
+          }),
+        );
       }),
     remove: (batch, { signal }) => batch.map((helper) => end(helper, signal)),
     kill: (task, name) => listing(() => signalProcess(task, name ?? 'SIGTERM')),

@@ -2,6 +2,7 @@ import { posix } from 'node:path';
 import type { Cgroup } from '../../collector/cgroup/cgroup.ts';
 import type { Directory } from '../../collector/directory/directory.ts';
 import type { Mount } from '../../collector/mount/mount.ts';
+import { extend } from '../../model/extend.ts';
 import { isUuid } from '../../model/owner.ts';
 import { type Resource, UNSEEN } from '../../model/resource.ts';
 import type { ClientDirs } from './client.ts';
@@ -35,7 +36,7 @@ export function ownedMounts(mounts: readonly Mount[], { allocDir, dataDir }: Cli
     const [id, rest] = [below.slice(0, ID_LENGTH), below.slice(ID_LENGTH)];
     if (!place || !isUuid(id) || !(rest === '' || rest.startsWith(place.separator))) return [];
     const scaffolding = place.separator === '-' || mount.type === 'tmpfs' || SCAFFOLDING.test(rest);
-    const owned: AllocationMount = { ...mount, scaffolding, uses: [mountedIn(id)] };
+    const owned: AllocationMount = extend(mount, { scaffolding, uses: [mountedIn(id)] });
     return [[id, owned]];
   });
 }
@@ -44,7 +45,7 @@ export function ownedMounts(mounts: readonly Mount[], { allocDir, dataDir }: Cli
 export const ownedDirectories = (directories: readonly Directory[]): Owned[] =>
   directories
     .filter(({ name }) => isUuid(name))
-    .map((directory) => [directory.name, { ...directory, vetoedBy: [mountedIn(directory.name), UNSEEN] }]);
+    .map((directory) => [directory.name, extend(directory, { vetoedBy: [mountedIn(directory.name), UNSEEN] })]);
 
 /** Gives the cgroups of allocations, and under a made-up ID those that are empty and name nobody. */
 export function sortCgroups(cgroups: readonly Cgroup[], tasks: Tasks): { owned: Owned[]; unused: Owned[] } {

@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { extend } from '../../model/extend.ts';
 import { isRunning, type Traits } from '../../model/owner.ts';
 import { NEXT_ADDRESS, UNSEEN } from '../../model/resource.ts';
 import { type Claim, condemns, type Inquiry, type Judged, type Judgement } from '../../model/source.ts';
@@ -147,7 +148,7 @@ export class Hearing {
 /** The allocation as the planner sees it, and each of its idle helpers. */
 async function conclude(heard: Heard, volumes: Volumes): Promise<Judged[]> {
   const { holding, verdict, memo, idle, traits } = heard;
-  const owner = { ...holding.owner, name: memo?.last?.name, namespace: memo?.last?.namespace };
+  const owner = extend(holding.owner, { name: memo?.last?.name, namespace: memo?.last?.namespace });
   // With host networking, what runs holds the allocation's ports through sockets of its own.
   const ports = memo?.last?.hostPorts ?? [];
   const own = holding.resources

@@ -1,5 +1,6 @@
 import type { Process } from '../../collector/process/process.ts';
 import { type ProcessFacts, programOf, withoutDeleted } from '../../host/processes.ts';
+import { extend } from '../../model/extend.ts';
 import { UUID } from '../../model/owner.ts';
 
 const LOG_FILE = new RegExp(
@@ -49,7 +50,7 @@ export function helperOf(process: Process): Helper | undefined {
   const [place, ...others] = logs.flatMap((descriptor) => placeOf(descriptor) ?? []);
   if (!place || others.some(({ allocDir, id }) => allocDir !== place.allocDir || id !== place.id)) return undefined;
   const homeless = logs.every((descriptor) => descriptor !== withoutDeleted(descriptor));
-  return { ...place, role, process, connected: serving, homeless };
+  return extend(place, { role, process, connected: serving, homeless });
 }
 
 /** An executor holds open the log file that its JSON argument names. */

@@ -1,4 +1,5 @@
 import type { Interest, Process } from '../../collector/process/process.ts';
+import { extend } from '../../model/extend.ts';
 import { collate, groupBy } from '../../model/group.ts';
 import { UUID } from '../../model/owner.ts';
 import { type Helper, isNomad, logPlace, type Place } from './helpers.ts';
@@ -97,7 +98,12 @@ export function attributeTasks(
     return [
       [
         id,
-        { ...process, detail: `${process.detail} of task ${task}`, live: true, task, follower: isTask(process.parent) },
+        extend(process, {
+          detail: `${process.detail} of task ${task}`,
+          live: true,
+          task,
+          follower: isTask(process.parent),
+        }),
       ],
     ];
   });

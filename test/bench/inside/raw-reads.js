@@ -9,11 +9,13 @@ import { promisify } from 'node:util';
 
 const [url, times] = process.argv.slice(2);
 const LEASES = '/var/lib/cni/networks/nomad';
+// The quickest way to ask Node for text, and the agent's.
+const UTF8 = { encoding: 'utf8' };
 const fetchAll = (target) => new Promise((resolve) => get(target, (reply) => resolve(buffer(reply))));
 
 function readProcess(pid) {
   try {
-    for (const file of ['stat', 'cgroup']) readFileSync(`/proc/${pid}/${file}`, 'utf8');
+    for (const file of ['stat', 'cgroup']) readFileSync(`/proc/${pid}/${file}`, UTF8);
     for (const link of ['exe', 'ns/net']) readlinkSync(`/proc/${pid}/${link}`);
   } catch {
     // It has ended.
@@ -26,8 +28,8 @@ while (rounds.length < times) {
   const startedAt = performance.now();
   await fetchAll({ socketPath: '/run/docker.sock', path: '/containers/json' });
   await promisify(execFile)('iptables-save', { maxBuffer: 2 ** 28 });
-  for (const name of readdirSync(LEASES)) readFileSync(`${LEASES}/${name}`, 'utf8');
-  readFileSync('/proc/1/mountinfo', 'utf8');
+  for (const name of readdirSync(LEASES)) readFileSync(`${LEASES}/${name}`, UTF8);
+  readFileSync('/proc/1/mountinfo', UTF8);
   for (const name of readdirSync('/proc')) if (/^\d/.test(name)) readProcess(name);
   await fetchAll(url);
   rounds.push(performance.now() - startedAt);
