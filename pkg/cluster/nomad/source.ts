@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import { z } from 'zod';
+import { extend } from '../../model/extend.ts';
 import { groupBy } from '../../model/group.ts';
 import { type Holding, isUuid } from '../../model/owner.ts';
 import type { Inquiry, Judged, Judgement, Source } from '../../model/source.ts';
@@ -98,11 +99,11 @@ async function judge(
   const hear = async (holding: RecordHolding): Promise<Judged[]> => {
     const { id, namespace = '' } = holding.owner;
     if (holding.resources.length === 0) return readable[isClaim(id) ? 'claims' : 'services'](namespace).then(() => []);
-    const known = { ...recallMemo(memos.get(id)), namespace };
+    const known = extend(recallMemo(memos.get(id)), { namespace });
     const stub = running.get(allocationOf(id));
     if (stub) {
       const seenAt = Math.max(known.seenAt ?? 0, stub.ModifyIndex);
-      const memo = { ...known, name: stub.Name, node: stub.NodeID, seenAt, suspect: undefined };
+      const memo = extend(known, { name: stub.Name, node: stub.NodeID, seenAt, suspect: undefined });
       return [
         judgedAs(holding, keep({ reason: 'Wanted', message: 'the server wants it' }), memo, { node: stub.NodeID }),
       ];
@@ -137,9 +138,9 @@ const registrationsOf = ({ resources }: RecordHolding): Registration[] =>
   resources.filter((one): one is Registration => one.kind === 'service');
 
 function judgedAs(holding: RecordHolding, verdict: Verdict, memo: Memo, remote: Judged['remote']): Judged {
-  const owner = { ...holding.owner, name: memo.name ?? registrationsOf(holding)[0]?.job };
-  const judged = { ...holding, owner, verdict, memo };
-  if (!isClaim(owner.id)) return { ...judged, remote };
+  const owner = extend(holding.owner, { name: memo.name ?? registrationsOf(holding)[0]?.job });
+  const judged = extend(holding, { owner, verdict, memo });
+  if (!isClaim(owner.id)) return extend(judged, { remote });
   return { ...judged, resources: holding.resources.map((claim) => onNode(claim as VolumeClaim, memo.node)) };
 }
 
