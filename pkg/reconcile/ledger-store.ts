@@ -44,10 +44,12 @@ export class LedgerStore {
       const aside = this.#damaged ? await this.#file.setAside() : undefined;
       const ledger = aside !== undefined && next.damaged !== undefined ? { ...next, damaged: aside } : next;
       const text = encodeLedger(ledger);
-      if (text !== this.#last?.text) await this.#file.write(text);
+      if (text !== this.#last?.text) {
+        await this.#file.write(text);
+        this.#last = { text, ledger };
+      }
       this.#damaged = false;
-      this.#last = { text, ledger };
-      return ledger;
+      return this.#last.ledger;
     } catch (error) {
       throw new Blind('LedgerUnwritable', `cannot write the ledger ${this.#file.path}: ${explained(error)}`);
     }

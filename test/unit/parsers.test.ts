@@ -6,7 +6,7 @@ import { afterAll, describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { cniCacheCollector, parseCache } from '../../pkg/collector/cni-cache/cni-cache.ts';
 import { ipamCollector, parseLease } from '../../pkg/collector/ipam/ipam.ts';
-import { unhookScript } from '../../pkg/collector/iptables/iptables.ts';
+import { iptablesCollector, unhookScript } from '../../pkg/collector/iptables/iptables.ts';
 import { chainNames, findRuleSets } from '../../pkg/collector/iptables/rule-sets.ts';
 import { option, parseSave } from '../../pkg/collector/iptables/save.ts';
 import { parseAddresses } from '../../pkg/collector/netns/addresses.ts';
@@ -121,6 +121,29 @@ describe('iptables-save', () => {
       { by: 'address', address: '172.26.64.9', doubtful: false },
       { by: 'address', address: '192.0.2.1', doubtful: true },
     ]);
+  });
+
+  test('a quote that is never closed is refused', () => {
+    expect(() => setsIn(nat('-A X --comment "open', '-A X -j Y'))).toThrow('never closed in: -A X --comment "open');
+  });
+
+  test('rules are parsed again when one changes, but not for a new date or count, and notes are repeated', async () => {
+    let [packets, port] = [0, 80];
+    const save = () =>
+      nat(`:OUTPUT ACCEPT [${++packets}:0]`, '-N odd', ...attachment('nomad', 'a', port).lines) +
+      `# Completed on second ${packets}\n`;
+    const rules = iptablesCollector({
+      ...hostAt(scratch),
+      find: (program) => (program.startsWith('ip6') ? undefined : '/usr/sbin/xtables-nft-multi'),
+      run: async (program) => (program === 'iptables-save' ? save() : ''),
+    });
+    const [first, second] = [await observe([rules], systemClock), await observe([rules], systemClock)];
+    expect(first.of(rules)).toMatchObject([{ ports: [{ port: 80 }] }]);
+    expect(second.of(rules)[0]).toBe(first.of(rules)[0]);
+    expect([packets, second.notes]).toEqual([2, [expect.stringContaining('-N odd')]]);
+
+    port = 81;
+    expect((await observe([rules], systemClock)).of(rules)).toMatchObject([{ ports: [{ port: 81 }] }]);
   });
 
   test('a comment of megabytes is read like any other', () => {

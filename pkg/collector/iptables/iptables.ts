@@ -1,4 +1,5 @@
 import type { Host } from '../../host/host.ts';
+import { unlessUnchanged } from '../../host/unchanged.ts';
 import type { Collector, Removal } from '../../model/collector.ts';
 import { groupBy } from '../../model/group.ts';
 import { addressUse } from '../../model/resource.ts';
@@ -6,7 +7,7 @@ import { Blind, messageOf } from '../../model/verdict.ts';
 import { forgetFlows } from './conntrack.ts';
 import { eachFirewall, type Firewall } from './firewalls.ts';
 import { findRuleSets, type RuleSet } from './rule-sets.ts';
-import { parseSave } from './save.ts';
+import { parseSave, steadyPart } from './save.ts';
 
 const XTABLES_WAIT_S = '10';
 
@@ -27,12 +28,29 @@ function dropChainsScript(sets: readonly RuleSet[]): string {
   return lines.length > 0 ? `*nat\n${lines.join('')}COMMIT\n` : '';
 }
 
+interface Parsed {
+  readonly sets: readonly RuleSet[];
+  readonly notes: readonly string[];
+}
+
 export function iptablesCollector(host: Host): Collector<RuleSet> {
   let firewalls: readonly Firewall[] = [];
+  const parsers = new Map<string, ReturnType<typeof unlessUnchanged<Parsed>>>();
 
-  const read = async (firewall: Firewall, signal: AbortSignal, note: (text: string) => void): Promise<RuleSet[]> => {
-    const output = await host.run(`${firewall.program}-save`, [], { signal });
-    return findRuleSets(firewall.name, parseSave(output, note));
+  const read = async ({ name, program }: Firewall, signal: AbortSignal): Promise<Parsed> => {
+    const text = steadyPart(await host.run(`${program}-save`, [], { signal }));
+    const parser = parsers.get(name) ?? unlessUnchanged();
+    parsers.set(name, parser);
+    return parser(text, () => {
+      const notes: string[] = [];
+      return {
+        sets: findRuleSets(
+          name,
+          parseSave(text, (note) => notes.push(note)),
+        ),
+        notes,
+      };
+    });
   };
 
   /**
@@ -59,8 +77,8 @@ export function iptablesCollector(host: Host): Collector<RuleSet> {
     try {
       await erase(firewall, sets, removal);
     } catch {
-      const fresh = await read(firewall, removal.signal, () => undefined);
-      const present = new Map(fresh.map((set) => [set.id, set]));
+      const fresh = await read(firewall, removal.signal);
+      const present = new Map(fresh.sets.map((set) => [set.id, set]));
       for (const set of sets) {
         const left = [set.id, ...set.chains.map((chain) => `${name}/${chain}`)].flatMap((id) => present.get(id) ?? []);
         const isShared: Removal['isShared'] = (_, use) => removal.isShared(set, use);
@@ -78,16 +96,16 @@ export function iptablesCollector(host: Host): Collector<RuleSet> {
 
     async list(observation) {
       const { signal } = observation;
-      const note = (text: string): void => observation.note(text);
       try {
         const found = await eachFirewall(host, signal, async (firewall) => ({
           firewall,
-          sets: await read(firewall, signal, note),
+          ...(await read(firewall, signal)),
         }));
         firewalls = found.map(({ firewall }) => firewall);
+        for (const note of found.flatMap(({ notes }) => notes)) observation.note(note);
         const sets = found.flatMap((one) => one.sets);
         if (sets.length > 0 && !host.find('conntrack')) {
-          note('conntrack is not installed, so flows to a removed address last until they time out');
+          observation.note('conntrack is not installed, so flows to a removed address last until they time out');
         }
         return sets;
       } catch (error) {

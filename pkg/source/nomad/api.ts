@@ -1,5 +1,6 @@
 import type { z } from 'zod';
 import type { Reply } from '../../host/http.ts';
+import { unlessUnchanged } from '../../host/unchanged.ts';
 import { Blind } from '../../model/verdict.ts';
 import { parseBody, unexpected } from '../replies.ts';
 import * as schema from './schema.ts';
@@ -16,6 +17,8 @@ export interface Transport {
 export type Answer =
   | { readonly record: schema.Allocation; readonly serverTimeMs: number }
   | { readonly record?: undefined; readonly index: number };
+
+const nodesList = unlessUnchanged<readonly schema.Allocation[]>();
 
 /** The questions of one look. Every answer is the leader's; anything else throws Blind. */
 export class NomadApi {
@@ -45,9 +48,11 @@ export class NomadApi {
   async allocationsOn(nodeId: string): Promise<Extract<Answer, { serverTimeMs: number }>[]> {
     const what = "this node's allocations";
     const reply = await this.#get(`/v1/node/${encodeURIComponent(nodeId)}/allocations`);
-    const records = parse(schema.allocations, reply, what, 'node:read');
+    const body = bodyOf(reply, what, 'node:read');
+    const records = nodesList(body, () => parseBody(schema.allocations, body, what));
     leaderIndex(reply, what);
-    return records.map((record) => ({ record, serverTimeMs: timeOf(reply) }));
+    const serverTimeMs = timeOf(reply);
+    return records.map((record) => ({ record, serverTimeMs }));
   }
 
   /** Safety rule 1: the one question whose "no" can be trusted. */
@@ -127,10 +132,13 @@ function leaderIndex({ headers }: Reply, what: string): number {
   return Number(index);
 }
 
-function parse<T>(shape: z.ZodType<T>, reply: Reply, what: string, right: string): T {
+function bodyOf(reply: Reply, what: string, right: string): string {
   if (reply.status !== 200) throw refusal(reply, `read ${what}`, right);
-  return parseBody(shape, reply.body, what);
+  return reply.body;
 }
+
+const parse = <T>(shape: z.ZodType<T>, reply: Reply, what: string, right: string): T =>
+  parseBody(shape, bodyOf(reply, what, right), what);
 
 export function refusal({ status, body }: Reply, deed: string, right: string): Blind {
   const said = body.trim().slice(0, 200);
