@@ -7,7 +7,7 @@ import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import { type Break, BREAKS } from './breaks.ts';
 
-const MOST_HISTORIES = '5000';
+const MOST_HISTORIES = '20000';
 
 const { values, positionals: rules } = parseArgs({
   allowPositionals: true,

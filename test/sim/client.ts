@@ -33,6 +33,12 @@ export class Client {
     return workload;
   }
 
+  /** The servers stop it, and place a successor that may take over its data. */
+  replace(workload: Workload): void {
+    const successor = Object.assign(this.schedule(workload.job), { previous: workload });
+    this.#servers.update(workload, { desired: 'stop', next: successor.id });
+  }
+
   /** Brings the node in line with the servers. */
   sync(): void {
     if (!this.pid || this.#time.now < this.deafUntil) return;
@@ -194,11 +200,7 @@ export class Client {
     }
     if (!keepsContainers) workload.sandbox = undefined;
     if (workload.job.system) return;
-    this.#time.after(RESCHEDULE_MS, () => {
-      if (this.#servers.of(workload)?.desired !== 'run') return;
-      const successor = Object.assign(this.schedule(workload.job), { previous: workload });
-      this.#servers.update(workload, { desired: 'stop', next: successor.id });
-    });
+    this.#time.after(RESCHEDULE_MS, () => this.#servers.of(workload)?.desired === 'run' && this.replace(workload));
   }
 
   /** Processes, namespaces and rules go. Leases, caches and exited containers stay. */

@@ -61,6 +61,7 @@ function startAtOnce(world: World, job: Event['job']): void {
   if (job.network !== 'custom') world.client.startNow(workload);
 }
 
+/** The client that comes back does not know their directories, so its GC leaves them. */
 function loseState(world: World, workloads: Workload[], purge: boolean): void {
   world.client.kill();
   for (const workload of workloads) world.servers.update(workload, { desired: 'stop' });
@@ -166,7 +167,16 @@ const HAPPENINGS: Record<string, [number, Play]> = {
   ],
   'server GC': [3, ({ servers }) => servers.collectGarbage()],
   'failed restore': [6, onLive(({ client }, workload, { flag }) => client.failRestore(workload, flag))],
-  'lost client state': [6, onLive((world, workload, { flag }) => loseState(world, [workload], flag))],
+  'lost client state': [
+    6,
+    onLive((world, workload, { flag, pick }) => {
+      if (pick % 5 === 0 && !workload.job.plugin) {
+        world.reach('event', 'update that the client forgets');
+        world.client.replace(workload);
+      }
+      loseState(world, [workload], flag);
+    }),
+  ],
   'mass disappearance': [
     2,
     onLive((world) => {
