@@ -1,4 +1,4 @@
-// One steady pass over wanted allocations, beside the raw reads alone.
+// One pass over wanted allocations, steady and after a change, beside the raw reads alone.
 import { randomBytes } from 'node:crypto';
 import { Agent, scan } from '../lab/allocgc.ts';
 import { PROJECT } from '../lab/lab-host.ts';
@@ -10,6 +10,7 @@ import { copyOf, type Originals, recordOriginals, STAND_IN, startStandIn, timePa
 /** Passes and rounds of raw reads are 2 s apart. */
 const ROUNDS = 12;
 const INSIDE = `${PROJECT}test/bench/inside`;
+const CHANGE_A_RULE = 'iptables -A OUTPUT; while sleep 1; do iptables -R OUTPUT 1 -m comment --comment $((++n)); done';
 
 const measure = (real: Originals, allocations: number) =>
   inLab(async (lab) => {
@@ -40,7 +41,22 @@ const measure = (real: Originals, allocations: number) =>
     const agent = await Agent.start(host, ['--mode', 'enforce', '--interval', '2s']);
     const { ms, requests, kB } = await timePasses(agent, 2 * ROUNDS);
     const residentMB = Math.round(usageOf(agent.daemon).residentMB);
-    return { allocations, rawMs: Math.round(rawMs), passMs: ms, ratio: rounded(ms / rawMs), requests, kB, residentMB };
+
+    if (!(await host.fetch(`${STAND_IN}/vary`))) throw new Error('the stand-in does not vary its replies');
+    await host.start('changes', ['bash', '-ec', CHANGE_A_RULE]);
+    const changed = await timePasses(agent, 2 * ROUNDS);
+    if (!/--comment "?\d\d/.test(await host.run(['iptables', '-S', 'OUTPUT']))) throw new Error('no rule has changed');
+    return {
+      allocations,
+      rawMs: Math.round(rawMs),
+      steadyMs: ms,
+      steadyRatio: rounded(ms / rawMs),
+      changedMs: changed.ms,
+      changedRatio: rounded(changed.ms / rawMs),
+      requests,
+      kB,
+      residentMB,
+    };
   });
 
 export async function pass(): Promise<void> {
