@@ -102,6 +102,8 @@ scenario('an approval covers only the verdict on show, a pause beats it, and a f
   await until('the failure is told', async () => (await objects.events(lapsed)).includes('Failed'));
   await allocgc(host, ['hold', only]);
   const held = await objects.leak(only, 'Held Forgotten', ({ spec, status }) => status.hold && !('hold' in spec));
+  // The hold made the object anew, and one that no pass has seen yet releases nothing.
+  await agent.passes(2);
   await agent.daemon.stop('TERM');
   await objects.say(held, { hold: false, approved: true });
   await Agent.start(host, flags);
