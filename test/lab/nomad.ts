@@ -202,6 +202,8 @@ export class Nomad {
   async runWeb(name: string, port: number, options?: WebOptions): Promise<string> {
     const id = await this.run(webJob(name, port, options));
     await until(`${name} answers`, async () => (await this.host.answer(port)) === id);
+    // The port answers before the client has finished starting the task, and with it its log helper.
+    await until(`${name} has started`, async () => (await this.allocation(id)).TaskStates?.httpd?.State === 'running');
     return id;
   }
 
