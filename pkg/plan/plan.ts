@@ -40,8 +40,7 @@ export function plan(seen: Seen, before: Ledger, policy: Policy): Plan {
 
   const removable = ({ kind }: Resource): boolean => policy.collect.has(kind);
   const due = standings.filter((s) => !s.held && s.graceLeftMs === 0 && !s.wait.running && mayAct(s, policy));
-  const dueKeys = new Set(due.map((standing) => ownerKey(standing.judged.owner)));
-  const vetoes = findVetoes(seen, removable, dueKeys);
+  const vetoes = findVetoes(seen, removable, new Map(due.map((s) => [ownerKey(s.judged.owner), s.collect])));
   const decisions = standings.map((standing) => {
     const key = ownerKey(standing.judged.owner);
     const decision = decide(standing, vetoes, now);
@@ -64,7 +63,7 @@ export function plan(seen: Seen, before: Ledger, policy: Policy): Plan {
     cleared,
     review(owner) {
       const standing = standings.find((one) => ownerKey(one.judged.owner) === ownerKey(owner));
-      return standing && reviewOf(standing, findVetoes(seen, removable, new Set([...dueKeys, ownerKey(owner)])));
+      return standing && reviewOf(standing, vetoes);
     },
   };
 }

@@ -21,9 +21,13 @@ export interface Vetoes {
 /**
  * Safety rule 3, across the whole host.
  * @param removable whether this process may remove a resource at all
- * @param due the keys of the dead owners whose teardown is due
+ * @param due the dead owners whose teardown is due, by key, each with the kinds that it would take
  */
-export function findVetoes(seen: Seen, removable: (resource: Resource) => boolean, due: ReadonlySet<string>): Vetoes {
+export function findVetoes(
+  seen: Seen,
+  removable: (resource: Resource) => boolean,
+  due: ReadonlyMap<string, ReadonlySet<string>>,
+): Vetoes {
   let index: Map<string, User[]> | undefined;
   const usersOf = (use: string): User[] => (index ??= groupBy(allUsers(seen), (user) => user.uses)).get(use) ?? [];
 
@@ -34,7 +38,7 @@ export function findVetoes(seen: Seen, removable: (resource: Resource) => boolea
       return !removable(user.resource) && STEPS.indexOf(user.resource.step) < STEPS.indexOf(resource.step);
     }
     // Two dead leases on one address would otherwise protect each other for ever.
-    return !(user.resource.step === resource.step && due.has(user.owner));
+    return !(user.resource.step === resource.step && due.get(user.owner)?.has(user.resource.kind));
   };
 
   return {

@@ -120,6 +120,8 @@ export const BREAKS: Break[] = [
     from: 'remote?.forgotten === true', to: 'false' },
   { rule: 9, what: 'a claim is detached unasked', file: plan('standing'), tests: 'controller', simulated: 'controller',
     from: 'collect: approval ?', to: 'collect: true ?' },
+  { rule: 9, what: "one claim's approval detaches its neighbour", file: plan('veto'), tests: 'controller', simulated: 'controller',
+    from: 'due.get(user.owner)?.has(user.resource.kind)', to: 'due.has(user.owner)' },
   { rule: 10, what: 'a controller writes after its term', file: cluster('nomad/source'), tests: 'controller',
     from: 'term?.check();', to: '' },
   { rule: 10, what: 'a leader acts for longer than its lease', file: cluster('lease'), tests: 'controller', simulated: 'controller',

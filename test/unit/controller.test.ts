@@ -138,6 +138,21 @@ describe('CSI claims of a deleted node', () => {
     expect(await (await stranded({ collect })).deleted()).toEqual(['claim 0']);
   });
 
+  test('that one detach would release together wait until each is approved', async () => {
+    const { cluster, servers, all, deleted } = await stranded({}, 2);
+    cluster.change(() => servers.update(all[1], { desired: 'stop', status: 'lost' }));
+    await deleted();
+    const approve = ({ id }) => {
+      const leak = cluster.api.all('leaks').find(({ spec }) => spec.owner.id === `${id}/data`)!;
+      cluster.approved.add(leak.spec.owner.id);
+      cluster.api.say('leaks', leak, { approved: true });
+    };
+    approve(all[0]);
+    expect([await deleted(), cluster.stateOf(`${all[0].id}/data`)]).toEqual([[], 'Held NodeDeleted InUse']);
+    approve(all[1]);
+    expect(await deleted()).toEqual(['claim 0', 'claim 1']);
+  });
+
   test('stay while a wanted allocation claims the volume from the same node', async () => {
     const { cluster, first, deleted } = await stranded({ collect }, 2);
     expect([await deleted(), cluster.stateOf(`${first.id}/data`)]).toEqual([[], 'Held NodeDeleted InUse']);
