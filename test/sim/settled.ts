@@ -13,12 +13,15 @@ function mayBeHeld(world: World, workload: Workload): boolean {
   if (!workload.running)
     return node.workloads.some((other) => other !== workload && other.interface === workload.address);
   const placement = servers.of(workload);
-  const forgotten = node.workloads.filter((other) => other.hasRun && !servers.of(other));
+  // Kubernetes keeps no record of a pod that has ended.
+  const isOnRecord = (one: Workload) =>
+    servers.of(one) && !(world.scheduler.name === 'kubernetes' && servers.of(one)!.allDead);
+  const forgotten = node.workloads.filter((other) => other.hasRun && !isOnRecord(other));
   const serversLostState = ['restored servers', 'rebuilt servers', 'leader change', "another region's answers"].some(
     (fault) => reached.has(`fault: ${fault}`),
   );
   if (serversLostState || (world.settings.exempt && !world.oracle.known.has(workload))) return true;
-  if (placement) return placement.status === 'failed' && placement.desired === 'run';
+  if (placement && isOnRecord(workload)) return placement.status === 'failed' && placement.desired === 'run';
   return forgotten.length > 3 || (world.scheduler.name === 'nomad' && !workload.tasks.some(({ logmon }) => logmon));
 }
 
