@@ -203,7 +203,7 @@ export class Nomad {
     const id = await this.run(webJob(name, port, options));
     await until(`${name} answers`, async () => (await this.host.answer(port)) === id);
     // The port answers before the client has finished starting the task, and with it its log helper.
-    await until(`${name} has started`, async () => (await this.allocation(id)).TaskStates?.httpd?.State === 'running');
+    await until(`${name} has started`, async () => (await this.allocation(id)).TaskStates?.httpd?.State !== 'pending');
     return id;
   }
 
