@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import type { Spec } from './jobs.ts';
 import type { LabHost } from './lab-host.ts';
+import { STACK } from './stack.ts';
 
 type Runner = Pick<LabHost, 'run' | 'write'>;
 type Result = { ips: { address: string }[] };
@@ -51,10 +52,10 @@ export function call(host: Runner, command: 'ADD' | 'DEL', plugin: Spec, attachm
     CNI_CONTAINERID: id,
     CNI_NETNS: `/var/run/netns/${id}`,
     CNI_IFNAME: 'eth0',
-    CNI_PATH: '/usr/lib/cni',
+    CNI_PATH: STACK.cni,
     CNI_ARGS: address && `IgnoreUnknown=1;IP=${address}`,
   };
   const runtimeConfig = { portMappings: ports.map((port) => ({ containerPort: 80, protocol: 'tcp', ...port })) };
   const input = JSON.stringify({ ...plugin, cniVersion: '0.4.0', name, runtimeConfig, prevResult });
-  return host.run([`/usr/lib/cni/${plugin.type}`], { env, input });
+  return host.run([`${STACK.cni}/${plugin.type}`], { env, input });
 }

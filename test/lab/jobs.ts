@@ -33,8 +33,8 @@ export const scriptJob = (ID: string, Driver: string, script: string, group: Spe
   ],
 });
 
-/** For a group that stays wanted while its client is away. */
-export const SURVIVES = { MaxClientDisconnect: seconds(3600) };
+/** For a group that stays wanted while its client is away. Each release of Nomad ignores one of the two. */
+export const SURVIVES = { MaxClientDisconnect: seconds(3600), Disconnect: { LostAfter: seconds(3600) } };
 
 export const PRESTART = { Lifecycle: { Hook: 'prestart' } };
 export const SIDECAR = { Lifecycle: { Hook: 'prestart', Sidecar: true } };

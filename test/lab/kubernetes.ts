@@ -4,6 +4,7 @@ import { BORROWED, PROGRAM } from './csi.ts';
 import { IMAGE, startDocker } from './docker.ts';
 import type { Spec } from './jobs.ts';
 import type { Daemon, LabHost } from './lab-host.ts';
+import { STACK } from './stack.ts';
 import { TOOLS } from './tools.ts';
 import { until } from './wait.ts';
 
@@ -162,7 +163,7 @@ export class Kubernetes {
       sandbox_image = "docker.io/${IMAGE}"
       restrict_oom_score_adj = true
       disable_hugetlb_controller = true
-      cni = { bin_dir = "/usr/lib/cni", conf_dir = "${host.file('pods.d')}" }`;
+      cni = { bin_dir = "${STACK.cni}", conf_dir = "${host.file('pods.d')}" }`;
     await host.start('containerd', ['containerd', '--config', host.write(host.file('containerd.toml'), config)]);
     await until('containerd has the image', () =>
       host.run(['ctr', '-n', 'k8s.io', 'images', 'import', host.file('image.tar')]),

@@ -2,6 +2,7 @@ import { spawn } from 'node:child_process';
 import { existsSync, mkdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { STACK } from './stack.ts';
 import { until } from './wait.ts';
 
 export const PROJECT = fileURLToPath(new URL('../..', import.meta.url));
@@ -85,7 +86,9 @@ export class LabHost {
   private constructor(dir: string, number: number) {
     this.dir = dir;
     this.ip = `10.77.0.${number}`;
-    const path = [this.file('bin'), dirname(process.execPath), '/usr/sbin:/usr/bin:/sbin:/bin'].join(':');
+    const path = [this.file('bin'), ...STACK.programs, dirname(process.execPath), '/usr/sbin:/usr/bin:/sbin:/bin'].join(
+      ':',
+    );
     this.env = { PATH: path, HOME: dir, TMPDIR: '/run/tmp', ALLOCGC_STATE_DIR: this.file('allocgc') };
   }
 

@@ -2,10 +2,11 @@ import { readFileSync, rmSync, writeFileSync } from 'node:fs';
 import { IMAGE } from './docker.ts';
 import { type Spec, webJob, type WebOptions } from './jobs.ts';
 import type { Daemon, LabHost } from './lab-host.ts';
+import { STACK } from './stack.ts';
 import { TOOLS } from './tools.ts';
 import { until } from './wait.ts';
 
-export const VERSIONS = ['1.5.0', '1.6.3'] as const;
+export const VERSIONS = ['1.5.0', STACK.nomad] as const;
 
 /** Enough for the lab's tasks, and SYS_ADMIN for the CSI plugin's mounts. */
 const CAPABILITIES = ['chown', 'dac_override', 'fowner', 'kill', 'net_bind_service', 'setgid', 'setuid', 'sys_admin'];
@@ -46,7 +47,7 @@ export class Nomad {
   }
 
   get binary(): string {
-    return `${TOOLS}/nomad-${this.#options.version ?? '1.6.3'}/bin/nomad`;
+    return `${TOOLS}/nomad-${this.#options.version ?? STACK.nomad}/bin/nomad`;
   }
 
   get dataDir(): string {
@@ -125,7 +126,7 @@ export class Nomad {
       client: {
         enabled: true,
         servers: this.serverHosts.map(({ ip }) => `${ip}:4647`),
-        cni_path: `/usr/lib/cni:${this.host.file('bin')}`,
+        cni_path: `${STACK.cni}:${this.host.file('bin')}`,
         cni_config_dir: this.host.file('cni.d'),
         network_interface: 'eth0',
         cpu_total_compute: 100000,
