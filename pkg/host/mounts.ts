@@ -3,13 +3,17 @@ import type { Observation } from '../model/collector.ts';
 
 export interface MountEntry {
   readonly id: number;
+  /** The ID of the mount that it is mounted on. */
+  readonly parent: number;
+  /** Its file system, as `major:minor`. */
+  readonly device: string;
   /** The part of its file system that it shows. */
   readonly root: string;
   readonly point: string;
   readonly type: string;
 }
 
-const LINE = /^(\d+) \d+ \d+:\d+ ([^ ]+) ([^ ]+) [^ ]+(?: [^ ]+)*? - ([^ ]+) /;
+const LINE = /^(\d+) (\d+) (\d+:\d+) ([^ ]+) ([^ ]+) [^ ]+(?: [^ ]+)*? - ([^ ]+) /;
 
 const unescape = (field: string): string =>
   field.replace(/\\([0-7]{3})/g, (_, octal: string) => String.fromCharCode(parseInt(octal, 8)));
@@ -20,9 +24,10 @@ export function parseMountTable(text: string): MountEntry[] {
     .split('\n')
     .filter(Boolean)
     .map((line) => {
-      const [, id, root, point, type] = LINE.exec(line) ?? [];
-      if (!root || !point || !type) throw new Error(`the mount table has an unreadable line: ${line.slice(0, 200)}`);
-      return { id: Number(id), root: unescape(root), point: unescape(point), type };
+      const [, id, parent, device, root, point, type] = LINE.exec(line) ?? [];
+      if (!device || !root || !point || !type)
+        throw new Error(`the mount table has an unreadable line: ${line.slice(0, 200)}`);
+      return { id: Number(id), parent: Number(parent), device, root: unescape(root), point: unescape(point), type };
     });
 }
 
