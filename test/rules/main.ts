@@ -1,20 +1,24 @@
-// npm run test:rules [-- [--no-simulator] RULE…]
+// npm run test:rules [-- [--no-simulator] [--what WORDS] RULE…]
 // Breaks each safety rule in a scratch copy of the source, and shows which test notices.
 import { spawnSync } from 'node:child_process';
-import { cpSync, mkdtempSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
-import { type Break, BREAKS } from './breaks.ts';
+import type { Break } from './break.ts';
 
 const MOST_HISTORIES = '20000';
 
 const { values, positionals: rules } = parseArgs({
   allowPositionals: true,
-  options: { 'no-simulator': { type: 'boolean' } },
+  options: { 'no-simulator': { type: 'boolean' }, what: { type: 'string', default: '' } },
 });
-const chosen = BREAKS.filter(({ rule }) => rules.length === 0 || rules.includes(String(rule)));
-if (chosen.length === 0) throw new Error(`there is no rule ${rules.join(' or ')}`);
+const lists = readdirSync(new URL('breaks', import.meta.url)).map((name) => import(`./breaks/${name}`));
+const chosen = (await Promise.all(lists))
+  .flatMap(({ BREAKS }): Break[] => BREAKS)
+  .filter(({ rule, what }) => (rules.length === 0 || rules.includes(String(rule))) && what.includes(values.what))
+  .sort((a, b) => a.rule - b.rule);
+if (chosen.length === 0) throw new Error('no break is of that rule and has those words');
 
 const scratch = mkdtempSync(join(tmpdir(), 'allocgc-rules-'));
 const npm = (...args: string[]) =>

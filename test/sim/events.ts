@@ -1,35 +1,12 @@
 import fc from 'fast-check';
-import type { Ledger } from '../../pkg/model/ledger.ts';
-import { amendLedger, paused, resumed, withHold } from '../../pkg/reconcile/say.ts';
-import type { ApiObject } from './api-server.ts';
-import { DAMAGED } from './oracle.ts';
-import { type Point, Program, type Trap } from './program.ts';
+import { among, type Event, type Events, type Past, type Play } from './event.ts';
+import { LOOP_FAULTS, OPERATOR_EVENTS } from './operator-events.ts';
+import type { Point, Trap } from './program.ts';
+import type { Scheduler } from './scheduler.ts';
 import { type Distortions, type State, VOLUMES } from './servers.ts';
 import { type Job, PLUGIN, WEB, type Workload } from './workload.ts';
 import type { World } from './world.ts';
 
-/** Every event draws on the same few numbers, so that any of them shrinks the same way. */
-export interface Event {
-  kind: string;
-  afterMs: number;
-  /** Picks a workload, or a variant. */
-  pick: number;
-  /** How long it lasts. */
-  ms: number;
-  flag: boolean;
-  /** Whether the agent hears of it from Docker. */
-  heard: boolean;
-  job: Omit<Job, 'name'>;
-}
-
-/** What one event leaves for later ones. */
-export interface Past {
-  backup: State;
-}
-
-type Play = (world: World, event: Event, past: Past) => unknown;
-
-const among = <T>(items: readonly T[], { pick }: Event): T | undefined => items[pick % items.length];
 const live = ({ node, servers }: World) =>
   node.workloads.filter((one) => one.supervised && !one.stopping && !one.ended && servers.of(one)?.desired === 'run');
 const dead = ({ node, servers }: World) =>
@@ -111,47 +88,8 @@ const trap =
   (world, event) =>
     world.traps.push({ does, point: among(points, event)!, skip: Math.floor(event.pick / points.length) % 9 });
 
-/** The oracle drops a protection before the ledger does, and takes one on only once the ledger has it. */
-export function operatorSays(world: World, amend: (ledger: Ledger) => Ledger, protect?: () => void): Promise<boolean> {
-  let era = -1;
-  const amending = amendLedger(new Program(world).machine, (ledger) => {
-    era = ++world.oracle.era;
-    return amend(ledger);
-  });
-  return amending.then(
-    () => (era === world.oracle.era && protect?.(), true),
-    () => false,
-  );
-}
-
-export const resumeAll = (world: World) => (ledger: Ledger) => {
-  Object.assign(world.oracle, { paused: false, unanswered: false }).held.clear();
-  for (const leak of world.api.all('leaks')) if (leak.spec.hold) world.api.say('leaks', leak, { hold: false });
-  const ids = Object.values(ledger.owners).map(({ owner }) => owner.id);
-  return resumed(withHold(ledger, ids, false));
-};
-
-/** An operator's act on a Leak object, in a history whose agent reports. */
-const onObject =
-  (play: (world: World, leak: ApiObject, workload: Workload) => unknown): Play =>
-  (world, event) => {
-    const leak = among(world.api.all('leaks'), event);
-    const workload = world.node.workloads.find(({ id }) => id === leak?.spec.owner.id);
-    return workload ? play(world, leak!, workload) : false;
-  };
-
-/** It protects from when the object shows it in force. */
-function holdOnObject({ api, oracle }: World, leak: ApiObject, workload: Workload): void {
-  const { era } = oracle;
-  api.say('leaks', leak, { hold: true });
-  api.onWrite = ({ metadata, spec, status }) => {
-    const inForce = spec?.hold && status?.hold && status.observedGeneration === metadata.generation;
-    if (inForce && metadata.uid === leak.metadata.uid && era === oracle.era) oracle.held.add(workload);
-  };
-}
-
-/** What the cluster and its operators do, each with its weight. An event that returns false did not apply. */
-const HAPPENINGS: Record<string, [number, Play]> = {
+/** What the cluster and its operators do. */
+const HAPPENINGS: Events = {
   start: [5, (world, { job }) => schedule(world, job)],
   stop: [2, onLive(({ servers }, workload) => servers.update(workload, { desired: 'stop' }))],
   purge: [
@@ -235,34 +173,10 @@ const HAPPENINGS: Record<string, [number, Play]> = {
       return flag && pick % 2 === 0 ? node.leases.set(address, undefined) : node.forwarded.add(address);
     },
   ],
-  'sweep naming an owner': [
-    2,
-    (world, event) => void world.sweep(...[among(world.node.workloads, event) ?? []].flat()).catch(() => undefined),
-  ],
-  hold: [
-    2,
-    (world, event) => {
-      const workload = among(world.node.workloads, event)!;
-      void operatorSays(
-        world,
-        (ledger) => withHold(ledger, [workload.id], true),
-        () => world.oracle.held.add(workload),
-      );
-    },
-  ],
-  'hold on an object': [3, onObject(holdOnObject)],
-  'approval on an object': [
-    3,
-    onObject(
-      ({ api, oracle }, leak, workload) => (oracle.approved.add(workload), api.say('leaks', leak, { approved: true })),
-    ),
-  ],
-  'object deleted': [3, onObject(({ api }, leak) => api.delete('leaks', leak))],
-  pause: [1, (world) => void operatorSays(world, paused, () => (world.oracle.paused = true))],
-  'release and resume': [1, (world) => void operatorSays(world, resumeAll(world))],
+  ...OPERATOR_EVENTS,
 };
 
-const FAULTS: Record<string, [number, Play]> = {
+const FAULTS: Events = {
   crash: [8, trap('crash', ['before effect', 'after effect', 'before write', 'after write'])],
   'failing call': [3, trap('fail', ['before effect', 'after effect', 'read', 'ask', 'before write'])],
   'hung call': [2, trap('hang', ['before effect', 'after effect', 'read', 'ask'])],
@@ -321,25 +235,16 @@ const FAULTS: Record<string, [number, Play]> = {
   'clock jump': [2, (world, { ms, flag }) => (world.wallSkewMs += (flag ? 1000 : -1000) * ms)],
   'full disk': [2, (world, { ms }) => world.during(ms, () => (world.disk.full++, () => world.disk.full--))],
   'agent down': [1, (world, { ms }) => (world.agent ? world.crashed(world.agent.program, ms) : false)],
-  'sweep beside run': [3, (world) => void world.sweep().catch(() => undefined)],
-  'damaged ledger': [
-    1,
-    ({ hostLock, disk, oracle }) =>
-      hostLock.take(() => {
-        disk.setAside.clear();
-        disk.ledger = DAMAGED;
-        oracle.forget();
-        hostLock.release();
-      }),
-  ],
+  ...LOOP_FAULTS,
 };
 
 export function play(world: World, event: Event, past: Past): void {
   if (world.scheduler.lacks.includes(event.kind)) return;
-  const isFault = event.kind in FAULTS;
+  const faults = { ...FAULTS, ...world.scheduler.faults };
+  const isFault = event.kind in faults;
   const before = world.servers.snapshot();
   world.oracle.observe();
-  const applied = (isFault ? FAULTS : HAPPENINGS)[event.kind][1](world, event, past) !== false;
+  const applied = (isFault ? faults : HAPPENINGS)[event.kind][1](world, event, past) !== false;
   world.client.sync();
   world.oracle.observe();
   if (event.pick % 3 === 0) past.backup = before;
@@ -370,14 +275,17 @@ export const jobs: fc.Arbitrary<Event['job']> = fc.record({
   precious: mostly(false, fc.constant(true), 30),
 });
 
-export const events: fc.Arbitrary<Event> = fc.record({
-  kind: fc.constantFrom(
-    ...Object.entries({ ...HAPPENINGS, ...FAULTS }).flatMap(([kind, [weight]]) => Array<string>(weight).fill(kind)),
-  ),
-  afterMs: mostly(500, seconds(0, 45), 1),
-  pick: fc.nat(179),
-  ms: seconds(1, 90),
-  flag: fc.boolean(),
-  heard: fc.boolean(),
-  job: jobs,
-});
+export const eventsOf = ({ faults }: Scheduler): fc.Arbitrary<Event> =>
+  fc.record({
+    kind: fc.constantFrom(
+      ...Object.entries({ ...HAPPENINGS, ...FAULTS, ...faults }).flatMap(([kind, [weight]]) =>
+        Array<string>(weight).fill(kind),
+      ),
+    ),
+    afterMs: mostly(500, seconds(0, 45), 1),
+    pick: fc.nat(179),
+    ms: seconds(1, 90),
+    flag: fc.boolean(),
+    heard: fc.boolean(),
+    job: jobs,
+  });

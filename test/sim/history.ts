@@ -1,6 +1,8 @@
 import fc from 'fast-check';
 import { DEFAULT_KINDS, OPT_IN_KINDS } from '../../pkg/model/resource.ts';
-import { type Event, events, jobs, operatorSays, play, resumeAll, schedule } from './events.ts';
+import type { Event } from './event.ts';
+import { eventsOf, jobs, play, schedule } from './events.ts';
+import { operatorSays, resumeAll } from './operator-events.ts';
 import type { Scheduler } from './scheduler.ts';
 import { unsettled } from './settled.ts';
 import type { Simulation } from './simulate.ts';
@@ -17,11 +19,12 @@ export interface History {
   events: Event[];
 }
 
-const histories: fc.Arbitrary<History> = fc.record({
-  seed: fc.noShrink(fc.nat()),
-  jobs: fc.array(jobs, { minLength: 1, maxLength: 5, size: 'max' }),
-  events: fc.array(events, { minLength: 1, maxLength: 14, size: 'max' }),
-});
+const historiesOf = (scheduler: Scheduler): fc.Arbitrary<History> =>
+  fc.record({
+    seed: fc.noShrink(fc.nat()),
+    jobs: fc.array(jobs, { minLength: 1, maxLength: 5, size: 'max' }),
+    events: fc.array(eventsOf(scheduler), { minLength: 1, maxLength: 14, size: 'max' }),
+  });
 
 const brief = (job: Event['job']) =>
   JSON.stringify(job, (_, value) => (value === false || value === 0 ? undefined : value));
@@ -99,7 +102,7 @@ async function playHistory(scheduler: Scheduler, history: History, trace?: (line
 
 /** One node of this scheduler, with its agent. */
 export const nodeOf = (scheduler: Scheduler): Simulation<History> => ({
-  histories,
+  histories: historiesOf(scheduler),
   async play(history, trace) {
     for (const job of history.jobs) trace?.(`job ${brief(job)}`);
     const { reached, oracle } = await playHistory(scheduler, history, trace);

@@ -1,6 +1,7 @@
 import type { Reply } from '../../pkg/host/http.ts';
 import type { Source } from '../../pkg/model/source.ts';
 import { nomadSource } from '../../pkg/source/nomad/source.ts';
+import type { Events } from './event.ts';
 import type { Program } from './program.ts';
 import { readersOf } from './readers.ts';
 import type { Job } from './workload.ts';
@@ -14,6 +15,8 @@ export interface Scheduler {
   adapt<J extends Omit<Job, 'name'>>(job: J): J;
   /** The events and faults that it does not have. */
   readonly lacks: readonly string[];
+  /** The faults that only it has. */
+  readonly faults?: Events;
 }
 
 export const NOMAD: Scheduler = {

@@ -1,7 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { paused, withHold } from '../../pkg/reconcile/say.ts';
 import { nodeKey } from '../../pkg/report/kubernetes/wanted.ts';
-import { operatorSays } from '../sim/events.ts';
+import { operatorSays } from '../sim/operator-events.ts';
 import type { Job } from '../sim/workload.ts';
 import type { Settings } from '../sim/world.ts';
 import { changesDuring, leaveRemains, MINUTE, running } from './given.ts';

@@ -1,0 +1,17 @@
+/** One way to break a safety rule: `from` stands exactly once in `file`, and becomes `to`. */
+export interface Break {
+  rule: number;
+  what: string;
+  file: string;
+  from: string;
+  to: string;
+  /** The unit test files to run, as a pattern. */
+  tests: string;
+  /** The simulator must notice it too, with this scheduler. */
+  simulated?: 'nomad' | 'swarm' | 'kubernetes' | 'controller';
+}
+
+export const nomad = (name: string) => `pkg/source/nomad/${name}.ts`;
+export const kubernetes = (name: string) => `pkg/source/kubernetes/${name}.ts`;
+export const cluster = (name: string) => `pkg/cluster/${name}.ts`;
+export const plan = (name: string) => `pkg/plan/${name}.ts`;

@@ -1,0 +1,33 @@
+import { type Break, plan } from '../break.ts';
+
+// prettier-ignore
+export const BREAKS: Break[] = [
+  { rule: 3, what: 'other users are no veto', file: plan('veto'), tests: 'safety',
+    from: 'resource.vetoedBy ?? []', to: '[]' },
+  { rule: 5, what: 'there is no grace', file: plan('standing'), tests: 'safety', simulated: 'nomad',
+    from: 'Math.max(0, graceMs - seenMs)', to: '0' },
+  { rule: 5, what: 'blind time counts', file: plan('plan'), tests: 'safety',
+    from: 'sighted: false', to: 'sighted: true' },
+  { rule: 6, what: 'the brake never engages', file: plan('brake'), tests: 'safety', simulated: 'nomad',
+    from: 'tripped.add(name)', to: 'void name' },
+  { rule: 9, what: 'an approval beats a hold', file: plan('standing'), tests: 'safety', simulated: 'nomad',
+    from: 'firm[0] ?? (approval ? undefined : reasons[0])', to: 'approval ? undefined : (firm[0] ?? reasons[0])' },
+  { rule: 9, what: 'an exemption is forgotten with the record', file: plan('exemptions'), tests: 'exemptions', simulated: 'nomad',
+    from: ': before?.labels;', to: ': undefined;' },
+  { rule: 9, what: 'a running owner of an unknown job cannot be exempt', file: plan('exemptions'), tests: 'exemptions', simulated: 'nomad',
+    from: '!hasAny ||', to: 'true ||' },
+  { rule: 9, what: 'an approval outlasts its verdict', file: plan('standing'), tests: 'safety',
+    from: 'approval?.verdict !== verdict.reason', to: '!approval' },
+  { rule: 9, what: 'a damaged ledger holds nothing', file: plan('standing'), tests: 'safety', simulated: 'nomad',
+    from: 'ledger.damaged !== undefined', to: 'false' },
+  { rule: 9, what: 'a volume is unmounted without its plugin or an approval', file: plan('obstacles'), tests: 'storage', simulated: 'nomad',
+    from: '!wait.approval?.releases.includes(needsApproval.reason)', to: 'false' },
+  { rule: 6, what: 'the controller has no brake', file: plan('brake'), tests: 'controller', simulated: 'controller',
+    from: 'judged.remote !== undefined || ', to: '' },
+  { rule: 6, what: 'the brake overlooks what is forgotten on a node that is down', file: plan('brake'), tests: 'controller', simulated: 'controller',
+    from: 'remote?.forgotten === true', to: 'false' },
+  { rule: 9, what: 'a claim is detached unasked', file: plan('standing'), tests: 'controller', simulated: 'controller',
+    from: 'collect: approval ?', to: 'collect: true ?' },
+  { rule: 9, what: "one claim's approval detaches its neighbour", file: plan('veto'), tests: 'controller', simulated: 'controller',
+    from: 'due.get(user.owner)?.has(user.resource.kind)', to: 'due.has(user.owner)' },
+];

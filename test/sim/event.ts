@@ -1,0 +1,30 @@
+import type { State } from './servers.ts';
+import type { Job } from './workload.ts';
+import type { World } from './world.ts';
+
+/** Every event draws on the same few numbers, so that any of them shrinks the same way. */
+export interface Event {
+  kind: string;
+  afterMs: number;
+  /** Picks a workload, or a variant. */
+  pick: number;
+  /** How long it lasts. */
+  ms: number;
+  flag: boolean;
+  /** Whether the agent hears of it from Docker. */
+  heard: boolean;
+  job: Omit<Job, 'name'>;
+}
+
+/** What one event leaves for later ones. */
+export interface Past {
+  backup: State;
+}
+
+/** An event that returns false did not apply. */
+export type Play = (world: World, event: Event, past: Past) => unknown;
+
+/** Events by name, each with its weight. */
+export type Events = Record<string, [number, Play]>;
+
+export const among = <T>(items: readonly T[], { pick }: Event): T | undefined => items[pick % items.length];
