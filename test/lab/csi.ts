@@ -103,6 +103,11 @@ export class Plugin {
       );
   }
 
+  /** Where this cluster's release stages a volume of the default namespace. */
+  staged(volume: string): string {
+    return stagedIn(this.#nomad.isAtLeast('1.8') ? 'default' : undefined, volume);
+  }
+
   /** What is mounted under its root. */
   async mounts(): Promise<string[]> {
     return (await mountsNaming(this.#nomad.host, `${this.root}/`)).map((point) => point.slice(this.root.length));
@@ -118,7 +123,9 @@ export class Plugin {
 }
 
 export const published = (allocation: string, volume: string) => `/per-alloc/${allocation}/${volume}/${USAGE}`;
-export const staged = (volume: string) => `/staging/${volume}/${USAGE}`;
+/** Before Nomad 1.8, a staging path has no namespace in it. */
+export const stagedIn = (namespace: string | undefined, volume: string) =>
+  join('/staging', namespace ?? '', volume, USAGE);
 
 /** Gives a web job's one task this volume at /data. */
 export const withVolume = (Source: string, task: Spec = {}, group: Spec = {}): WebOptions => ({

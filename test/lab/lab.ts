@@ -46,6 +46,11 @@ export class Lab {
     return { host, nomad };
   }
 
+  /** A separate cluster of one server and no client, on a host of its own. Its address is `host.env.NOMAD_ADDR`. */
+  async otherCluster(options?: NomadOptions): Promise<Nomad> {
+    return new Nomad(await this.host(), options).startServers();
+  }
+
   /** Copies the daemons' logs and allocgc's state, and returns where to. */
   keepLogs(title: string): string {
     const target = join(PROJECT, 'artifacts', title.replace(/\W+/g, '-').slice(0, 100));

@@ -11,6 +11,9 @@ export const VERSIONS = ['1.5.0', STACK.nomad] as const;
 /** Enough for the lab's tasks, and SYS_ADMIN for the CSI plugin's mounts. */
 const CAPABILITIES = ['chown', 'dac_override', 'fowner', 'kill', 'net_bind_service', 'setgid', 'setuid', 'sys_admin'];
 
+/** Keeps Nomad from probing cloud metadata addresses. */
+const NO_PROBES = 'env_aws,env_gce,env_azure,env_digitalocean,consul,vault';
+
 export interface NomadOptions {
   version?: (typeof VERSIONS)[number];
   region?: string;
@@ -18,6 +21,12 @@ export interface NomadOptions {
   secure?: boolean;
   /** Added to the Docker driver's `gc` block. */
   dockerGc?: Spec;
+  /** Added to the `client` block. It is read again at each start of the client. */
+  client?: Spec;
+  /** Added to the `server` block. */
+  server?: Spec;
+  /** More `plugin` blocks, each as `{ NAME: { config: [{ … }] } }`. */
+  plugins?: Spec[];
 }
 
 export interface Allocation {
@@ -46,8 +55,22 @@ export class Nomad {
     host.env.NOMAD_ADDR = `${options.secure ? 'https' : 'http'}://${serverHosts[0].ip}:4646`;
   }
 
+  get version(): string {
+    return this.#options.version ?? STACK.nomad;
+  }
+
+  /** Whether this is the given release or a later one. */
+  isAtLeast(release: string): boolean {
+    return this.version.localeCompare(release, 'en', { numeric: true }) >= 0;
+  }
+
   get binary(): string {
-    return `${TOOLS}/nomad-${this.#options.version ?? STACK.nomad}/bin/nomad`;
+    return `${TOOLS}/nomad-${this.version}/bin/nomad`;
+  }
+
+  /** Where host-local keeps the leases of the bridge network. */
+  get leaseDir(): string {
+    return this.isAtLeast('1.9.4') ? '/run/cni/nomad' : '/var/lib/cni/networks/nomad';
   }
 
   get dataDir(): string {
@@ -72,11 +95,16 @@ export class Nomad {
   }
 
   async start(): Promise<this> {
+    await this.startServers();
+    await this.startClient();
+    return this;
+  }
+
+  async startServers(): Promise<this> {
     if (this.#options.secure) await this.#makeCertificates();
     for (const host of this.serverHosts) await this.startServer(host);
     await this.leader();
     if (this.#options.secure) this.token = (await until('ACLs', () => this.api('POST', '/v1/acl/bootstrap'))).SecretID;
-    await this.startClient();
     return this;
   }
 
@@ -113,11 +141,11 @@ export class Nomad {
       enabled: true,
       bootstrap_expect: this.serverHosts.length,
       server_join: peers.length > 0 ? { retry_join: peers, retry_interval: '1s' } : undefined,
+      ...this.#options.server,
     };
     this.servers.set(host, await this.#agent(host, 'server', { data_dir: host.file('server'), server }));
   }
 
-  /** The denylist keeps Nomad from probing cloud metadata addresses. */
   async startClient(): Promise<void> {
     const gc = [{ image: false, ...this.#options.dockerGc }];
     this.client = await this.#agent(this.host, 'client', {
@@ -133,11 +161,13 @@ export class Nomad {
         gc_disk_usage_threshold: 100,
         gc_inode_usage_threshold: 100,
         chroot_env: { [this.host.file('image/bin')]: '/bin', '/etc/passwd': '/etc/passwd' },
-        options: { 'fingerprint.denylist': 'env_aws,env_gce,env_azure,env_digitalocean,consul,vault' },
+        ...this.#options.client,
+        options: { ...(this.#options.client?.options as Spec), 'fingerprint.denylist': NO_PROBES },
       },
       plugin: [
         { docker: { config: [{ infra_image: IMAGE, allow_caps: CAPABILITIES, volumes: [{ enabled: true }], gc }] } },
         { raw_exec: { config: [{ enabled: true }] } },
+        ...(this.#options.plugins ?? []),
       ],
     });
     const local = this.host.env.NOMAD_ADDR.replace(/\/\/.*/, `//${this.host.ip}:5646`);

@@ -1,7 +1,7 @@
 import { readFileSync } from 'node:fs';
 import { expect } from '@jest/globals';
 import { Agent } from '../../lab/allocgc.ts';
-import { Plugin, published, staged, withVolume } from '../../lab/csi.ts';
+import { Plugin, published, withVolume } from '../../lab/csi.ts';
 import { IMAGE } from '../../lab/docker.ts';
 import { kindsLeft, mountsNaming } from '../../lab/inventory.ts';
 import { serve, SURVIVES } from '../../lab/jobs.ts';
@@ -30,7 +30,7 @@ scenario(
     await reporter.sees(first, 'Suspected Forgotten');
     await reporter.daemon.stop('TERM');
     expect(await plugin.mounts()).toEqual(
-      [published(first, 'shared'), published(second, 'shared'), staged('shared')].sort(),
+      [published(first, 'shared'), published(second, 'shared'), plugin.staged('shared')].sort(),
     );
     const written = intactLines('first');
 
@@ -38,7 +38,7 @@ scenario(
     await agent.sees(first, 'Collected Forgotten');
     expect([await kindsLeft(host, first), await mountsNaming(host, first)]).toEqual([[], []]);
     expect(plugin.releases()).toEqual([`NodeUnpublishVolume ext-shared ${published(first, 'shared')}`]);
-    expect(await plugin.mounts()).toEqual([published(second, 'shared'), staged('shared')]);
+    expect(await plugin.mounts()).toEqual([published(second, 'shared'), plugin.staged('shared')]);
     expect(intactLines('first')).toBeGreaterThanOrEqual(written);
     const soFar = intactLines('second');
     await until('the other keeps writing', () => intactLines('second') > soFar + 5);
@@ -47,7 +47,7 @@ scenario(
     await agent.sees(second, 'Collected Forgotten');
     expect(plugin.releases().slice(1)).toEqual([
       `NodeUnpublishVolume ext-shared ${published(second, 'shared')}`,
-      `NodeUnstageVolume ext-shared ${staged('shared')}`,
+      `NodeUnstageVolume ext-shared ${plugin.staged('shared')}`,
     ]);
     expect(await plugin.mounts()).toEqual([]);
     expect(intactLines('second')).toBeGreaterThan(soFar);

@@ -34,7 +34,7 @@ for (const version of VERSIONS) {
     );
     const rehearsal = await allocgc(host, ['sweep', '--dry-run']);
     expect(rehearsal.status).toBe(2);
-    expect(rehearsal.stdout).toContain(`remove ip-lease /var/lib/cni/networks/nomad/${address}`);
+    expect(rehearsal.stdout).toContain(`remove ip-lease ${nomad.leaseDir}/${address}`);
     expect(await inventory(host, old)).toEqual(before.old);
     expect(await firewall(host)).toEqual(before.rules);
     expect(host.exists(host.file('allocgc'))).toBe(false);

@@ -1,7 +1,7 @@
 import { mkdirSync, readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { expect } from '@jest/globals';
 import { audit, scan, sweep } from '../../lab/allocgc.ts';
-import { Plugin, published, staged, USAGE, withVolume } from '../../lab/csi.ts';
+import { Plugin, published, stagedIn, USAGE, withVolume } from '../../lab/csi.ts';
 import { kindsLeft, mountsNaming } from '../../lab/inventory.ts';
 import { scenario } from '../../lab/scenario.ts';
 import { until } from '../../lab/wait.ts';
@@ -26,7 +26,7 @@ scenario(
 
     plugin.behave();
     expect((await sweep(host)).status).toBe(0);
-    expect(await plugin.mounts()).toEqual([published(replacement, 'db'), staged('db')]);
+    expect(await plugin.mounts()).toEqual([published(replacement, 'db'), plugin.staged('db')]);
     expect(await host.run(['docker', 'exec', `httpd-${replacement}`, 'cat', '/data/file'])).toBe('precious\n');
     expect(await host.answer(8080)).toBe(replacement);
 
@@ -78,16 +78,22 @@ scenario(
     const { host, nomad } = await lab.node();
     const plugin = await Plugin.start(nomad);
     const live = (await plugin.addVolume('live'), await nomad.runWeb('web', 8080, withVolume('live')));
-    const layouts = { old: staged('old'), new: staged('default/new') };
+    const layouts = { old: stagedIn(undefined, 'old'), new: stagedIn('default', 'new') };
     for (const [volume, path] of Object.entries(layouts)) {
       const data = await plugin.addVolume(volume);
       writeFileSync(`${data}/file`, 'precious');
       await host.run(['mount', '--mkdir', '--bind', data, plugin.root + path]);
     }
     const gone = '00000000-0000-4000-8000-000000000000';
-    const empties = [published(gone, 'x'), `/per-alloc/${gone}/y`, staged('x'), staged('default/y'), '/staging/z'];
+    const empties = [
+      published(gone, 'x'),
+      `/per-alloc/${gone}/y`,
+      stagedIn(undefined, 'x'),
+      stagedIn('default', 'y'),
+      '/staging/z',
+    ];
     for (const path of empties) mkdirSync(plugin.root + path, { recursive: true });
-    host.write(`${plugin.root}${staged('unmounted')}/file`, 'precious');
+    host.write(`${plugin.root}${plugin.staged('unmounted')}/file`, 'precious');
     expect(Object.keys((await scan(host)).states).sort()).toEqual([
       gone,
       `lab${layouts.new}`,
@@ -104,13 +110,13 @@ scenario(
       `NodeUnstageVolume ext-new ${layouts.new}`,
       `NodeUnstageVolume ext-old ${layouts.old}`,
     ]);
-    expect(await plugin.mounts()).toEqual([published(live, 'live'), staged('live')]);
+    expect(await plugin.mounts()).toEqual([published(live, 'live'), plugin.staged('live')]);
     expect([readdirSync(`${plugin.root}/staging`), readdirSync(`${plugin.root}/per-alloc`)]).toEqual([
       ['live', 'unmounted'],
       [live],
     ]);
     for (const file of [
-      `${plugin.root}${staged('unmounted')}/file`,
+      `${plugin.root}${plugin.staged('unmounted')}/file`,
       host.file('csi/volumes/ext-old/file'),
       host.file('csi/volumes/ext-new/file'),
     ]) {

@@ -1,7 +1,7 @@
 import { readFileSync, writeFileSync } from 'node:fs';
 import { expect } from '@jest/globals';
 import { Agent, audit } from '../../lab/allocgc.ts';
-import { Plugin, published, staged, withVolume } from '../../lab/csi.ts';
+import { Plugin, published, withVolume } from '../../lab/csi.ts';
 import { firewall, inventory, kindsLeft, mountsNaming, processesRunning } from '../../lab/inventory.ts';
 import { SURVIVES } from '../../lab/jobs.ts';
 import { scenario } from '../../lab/scenario.ts';
@@ -35,7 +35,7 @@ scenario(
     expect([audit(host), await host.answer(8080), await plugin.mounts()]).toEqual([
       [],
       id,
-      [published(id, 'db'), staged('db')],
+      [published(id, 'db'), plugin.staged('db')],
     ]);
 
     for (const other of others) await nomad.startServer(other);
@@ -45,7 +45,7 @@ scenario(
     expect(steps.indexOf('plugin stop')).toBeGreaterThan(steps.indexOf('web unstage'));
     expect(plugin.releases()).toEqual([
       `NodeUnpublishVolume ext-db ${published(id, 'db')}`,
-      `NodeUnstageVolume ext-db ${staged('db')}`,
+      `NodeUnstageVolume ext-db ${plugin.staged('db')}`,
     ]);
     expect([
       await kindsLeft(host, id),

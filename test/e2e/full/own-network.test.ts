@@ -15,7 +15,7 @@ scenario(
     const gate = host.write(host.file('gate'), '');
     host.write(
       host.file('bin/gate'),
-      `#!/bin/sh\nwhile [ -e ${gate} ]; do sleep 0.2; done\nexec /usr/lib/cni/tuning\n`,
+      `#!/bin/sh\nwhile [ -e ${gate} ]; do sleep 0.2; done\nexec ${STACK.cni}/tuning\n`,
       0o755,
     );
     const plugins = [
@@ -78,7 +78,7 @@ for (const backend of ['nft', 'legacy']) {
     } of live) {
       const count = (pattern: string) => rules.filter((rule) => rule.includes(pattern)).length;
       expect([id, count(`"${id}\\"`), count(` ${address}/32`), count(` ${address}:80`)]).toEqual([id, 4, 3, 1]);
-      expect(readFileSync(host.at(`/var/lib/cni/networks/nomad/${address}`), 'utf8')).toBe(`${id}\r\neth0`);
+      expect(readFileSync(host.at(`${nomad.leaseDir}/${address}`), 'utf8')).toBe(`${id}\r\neth0`);
     }
   });
 }

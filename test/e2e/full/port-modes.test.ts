@@ -2,10 +2,11 @@ import { expect } from '@jest/globals';
 import { Agent } from '../../lab/allocgc.ts';
 import { kindsLeft } from '../../lab/inventory.ts';
 import { scenario } from '../../lab/scenario.ts';
+import { STACK } from '../../lab/stack.ts';
 import { until } from '../../lab/wait.ts';
 
 const cases = [
-  ['1.6.3', 'bridge'],
+  [STACK.nomad, 'bridge'],
   ['1.5.0', 'host'],
   ['1.5.0', 'portmap'],
 ] as const;

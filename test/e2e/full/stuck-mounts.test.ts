@@ -3,7 +3,7 @@ import { readFileSync, rmSync } from 'node:fs';
 import { expect } from '@jest/globals';
 import { Agent, audit, EAGER, sweep } from '../../lab/allocgc.ts';
 import { attach } from '../../lab/cni.ts';
-import { Plugin, published, staged, withVolume } from '../../lab/csi.ts';
+import { Plugin, published, withVolume } from '../../lab/csi.ts';
 import { mountsNaming } from '../../lab/inventory.ts';
 import type { LabHost } from '../../lab/lab-host.ts';
 import type { Nomad } from '../../lab/nomad.ts';
@@ -33,7 +33,7 @@ scenario(
     await agent.sees((await attach(host)).id, 'Collected Forgotten');
     expect((await agent.sees(slow, 'Failed Forgotten')).message).toContain('DEADLINE_EXCEEDED');
     expect(await agent.metric('collected_resources_total', 'kind="csi-mount"', 'result="error"')).toBeGreaterThan(0);
-    expect(await plugin.mounts()).toEqual([published(slow, 'slow'), staged('slow')]);
+    expect(await plugin.mounts()).toEqual([published(slow, 'slow'), plugin.staged('slow')]);
     expect(await mountsNaming(host, `alloc/${slow}/httpd`)).toHaveLength(2);
 
     plugin.behave();
