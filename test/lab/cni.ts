@@ -3,7 +3,7 @@ import type { Spec } from './jobs.ts';
 import type { LabHost } from './lab-host.ts';
 import { STACK } from './stack.ts';
 
-type Runner = Pick<LabHost, 'run' | 'write'>;
+type Runner = Pick<LabHost, 'run' | 'write'> & Partial<Pick<LabHost, 'nomadCniDir'>>;
 type Result = { ips: { address: string }[] };
 
 export interface Network {
@@ -35,9 +35,10 @@ export interface Attachment extends Network {
 /** Makes a namespace and runs the real plugins' ADD on it, as a runtime would. With a new ID, that is a leak. */
 export async function attach(host: Runner, attachment: Attachment = {}): Promise<{ id: string; addresses: string[] }> {
   const { id = randomUUID(), name = 'nomad' } = attachment;
+  const dataDir = name === 'nomad' ? host.nomadCniDir : undefined;
   await host.run(['ip', 'netns', 'add', id]);
   let result: Result | undefined;
-  for (const plugin of pluginsOf(attachment)) {
+  for (const plugin of pluginsOf({ dataDir, ...attachment })) {
     result = JSON.parse(await call(host, 'ADD', plugin, { ...attachment, id }, result));
   }
   const cache = { kind: 'cniCacheV1', containerId: id, ifName: 'eth0', networkName: name, result };

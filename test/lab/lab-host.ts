@@ -82,6 +82,8 @@ export class LabHost {
   readonly ip: string;
   /** Given to everything that runs here. Programs in the host's `bin` folder come first. */
   readonly env: Record<string, string>;
+  /** The `dataDir` that this host's Nomad gives host-local. A network made by hand shares it, and so its addresses. */
+  nomadCniDir = '/var/lib/cni/networks';
 
   private constructor(dir: string, number: number) {
     this.dir = dir;

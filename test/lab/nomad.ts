@@ -6,6 +6,7 @@ import { STACK } from './stack.ts';
 import { TOOLS } from './tools.ts';
 import { until } from './wait.ts';
 
+/** After a failed restore, only 1.5.0 leaves the containers running. Later releases leave the rules and the lease. */
 export const VERSIONS = ['1.5.0', STACK.nomad] as const;
 
 /** Enough for the lab's tasks, and SYS_ADMIN for the CSI plugin's mounts. */
@@ -53,6 +54,7 @@ export class Nomad {
     this.serverHosts = serverHosts;
     this.#options = options;
     host.env.NOMAD_ADDR = `${options.secure ? 'https' : 'http'}://${serverHosts[0].ip}:4646`;
+    if (this.isAtLeast('1.9.4')) host.nomadCniDir = '/run/cni';
   }
 
   get version(): string {
@@ -70,7 +72,7 @@ export class Nomad {
 
   /** Where host-local keeps the leases of the bridge network. */
   get leaseDir(): string {
-    return this.isAtLeast('1.9.4') ? '/run/cni/nomad' : '/var/lib/cni/networks/nomad';
+    return `${this.host.nomadCniDir}/nomad`;
   }
 
   get dataDir(): string {
@@ -162,7 +164,11 @@ export class Nomad {
         gc_inode_usage_threshold: 100,
         chroot_env: { [this.host.file('image/bin')]: '/bin', '/etc/passwd': '/etc/passwd' },
         ...this.#options.client,
-        options: { ...(this.#options.client?.options as Spec), 'fingerprint.denylist': NO_PROBES },
+        options: {
+          'driver.denylist': 'java,qemu',
+          ...(this.#options.client?.options as Spec),
+          'fingerprint.denylist': NO_PROBES,
+        },
       },
       plugin: [
         { docker: { config: [{ infra_image: IMAGE, allow_caps: CAPABILITIES, volumes: [{ enabled: true }], gc }] } },

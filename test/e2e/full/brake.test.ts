@@ -10,9 +10,7 @@ scenario('the brake engages on a mass disappearance, and not on hundreds of dead
   const ids = await Promise.all(ports.map((port) => nomad.runWeb(`web${port}`, port, { others: [] })));
 
   const remains = Array.from({ length: 300 }, () => randomUUID());
-  remains.forEach((id, i) =>
-    host.write(`/var/lib/cni/networks/nomad/172.26.${70 + (i >> 8)}.${i & 255}`, `${id}\r\neth0`),
-  );
+  remains.forEach((id, i) => host.write(`${nomad.leaseDir}/172.26.${70 + (i >> 8)}.${i & 255}`, `${id}\r\neth0`));
   await host.run(['ip', '-batch', '-'], {
     input: remains
       .slice(0, 100)

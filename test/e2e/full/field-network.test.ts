@@ -6,15 +6,14 @@ import { Agent, ALLOCGC, scan, sweep } from '../../lab/allocgc.ts';
 import { attach } from '../../lab/cni.ts';
 import { firewall, inventory, kindsLeft, rulesFor } from '../../lab/inventory.ts';
 import type { LabHost } from '../../lab/lab-host.ts';
+import type { Nomad } from '../../lab/nomad.ts';
 import { scenario } from '../../lab/scenario.ts';
 import { until } from '../../lab/wait.ts';
 
-const LEASES = '/var/lib/cni/networks/nomad';
-
 /** Leaves only the rules of an attachment. */
-async function strip(host: LabHost, { id, addresses }: { id: string; addresses: string[] }) {
+async function strip({ host, leaseDir }: Nomad, { id, addresses }: { id: string; addresses: string[] }) {
   await host.run(['ip', 'netns', 'delete', id]);
-  for (const path of [`${LEASES}/${addresses[0]}`, `/var/lib/cni/results/nomad-${id}-eth0`]) rmSync(host.at(path));
+  for (const path of [`${leaseDir}/${addresses[0]}`, `/var/lib/cni/results/nomad-${id}-eth0`]) rmSync(host.at(path));
 }
 
 async function deleteRules(host: LabHost, matches: (rule: string) => boolean) {
@@ -38,14 +37,14 @@ scenario('half-removed rule sets, bare namespaces and empty leases go', async (l
   await deleteRules(host, (rule) => rule.includes('dnat name') && rule.includes(masqueradeOnly.id));
   const forwardOnly = await attach(host, { ports: [{ hostPort: 9002 }] });
   await deleteRules(host, (rule) => rule.includes(forwardOnly.id));
-  for (const attachment of [portsOnly, masqueradeOnly, forwardOnly]) await strip(host, attachment);
+  for (const attachment of [portsOnly, masqueradeOnly, forwardOnly]) await strip(nomad, attachment);
   const [bare, unmounted] = [randomUUID(), randomUUID()];
   await host.run(['ip', 'netns', 'add', bare]);
   await host.run(['ip', 'netns', 'add', 'not-an-allocation']);
   host.write(`/run/netns/${unmounted}`, '');
-  host.write(`${LEASES}/172.26.64.200`, '');
+  host.write(`${nomad.leaseDir}/172.26.64.200`, '');
   const oldStyle = randomUUID();
-  host.write(`${LEASES}/172.26.64.201`, oldStyle);
+  host.write(`${nomad.leaseDir}/172.26.64.201`, oldStyle);
 
   const { states } = await scan(host);
   for (const id of [portsOnly.id, masqueradeOnly.id, bare, unmounted, oldStyle])
@@ -55,9 +54,8 @@ scenario('half-removed rule sets, bare namespaces and empty leases go', async (l
 
   expect((await sweep(host)).status).toBe(0);
   expect(await firewall(host)).toEqual(clean);
-  expect(await host.run(['ls', '/run/netns', LEASES])).toBe(
-    `/run/netns:\nnot-an-allocation\n\n${LEASES}:\n172.26.64.2\nlast_reserved_ip.0\nlock\n`,
-  );
+  expect(await host.run(['ls', '/run/netns'])).toBe('not-an-allocation\n');
+  expect(await host.run(['ls', nomad.leaseDir])).toBe('172.26.64.2\nlast_reserved_ip.0\nlock\n');
   expect(await host.answer(8080)).toBe(live);
 });
 
@@ -110,10 +108,10 @@ scenario("a port on another host address is no outage, and a lease waits for hos
   expect(found.of(elsewhere.id).message).not.toContain('port 8080');
   expect(found.of(here.id).message).toContain('port 8080 still leads to');
 
-  const locker = await host.start('locker', ['flock', '--no-fork', `${LEASES}/lock`, 'sleep', '200']);
+  const locker = await host.start('locker', ['flock', '--no-fork', `${nomad.leaseDir}/lock`, 'sleep', '200']);
   const agent = await Agent.start(host);
-  expect((await agent.sees(here.id, 'Failed Forgotten')).message).toContain(`has held ${LEASES}/lock`);
-  expect(readFileSync(host.at(`${LEASES}/${here.addresses[0]}`), 'utf8')).toContain(here.id);
+  expect((await agent.sees(here.id, 'Failed Forgotten')).message).toContain(`has held ${nomad.leaseDir}/lock`);
+  expect(readFileSync(host.at(`${nomad.leaseDir}/${here.addresses[0]}`), 'utf8')).toContain(here.id);
   await locker.stop('TERM');
   await agent.sees(here.id, 'Collected Forgotten');
   expect(await kindsLeft(host, here.id)).toEqual([]);

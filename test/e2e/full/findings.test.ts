@@ -43,7 +43,7 @@ scenario('a broken network is reported, and left', async (lab) => {
 
   const pid = (await host.run(['docker', 'inspect', '--format', '{{.State.Pid}}', `nomad_init_${cut}`])).trim();
   await host.run(['nsenter', '--target', pid, '--net', 'ip', 'link', 'delete', 'eth0']);
-  host.write('/var/lib/cni/networks/nomad/172.26.64.77', `${rebooted}\r\neth0`);
+  host.write(`${nomad.leaseDir}/172.26.64.77`, `${rebooted}\r\neth0`);
   expect((await agent.sees(cut, 'Reported BrokenNetwork')).message).toContain(
     `no address; \`nomad alloc stop -namespace default ${cut}\``,
   );

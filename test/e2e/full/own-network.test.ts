@@ -5,6 +5,7 @@ import { attach, pluginsOf } from '../../lab/cni.ts';
 import { firewall, inventory, kindsLeft, rulesFor } from '../../lab/inventory.ts';
 import { webJob } from '../../lab/jobs.ts';
 import { scenario } from '../../lab/scenario.ts';
+import { STACK } from '../../lab/stack.ts';
 import { sleep, until } from '../../lab/wait.ts';
 
 scenario(
@@ -49,7 +50,7 @@ scenario(
 
 for (const backend of ['nft', 'legacy']) {
   scenario(`removal beside concurrent CNI ADDs loses no live rule or lease, on ${backend}`, async (lab) => {
-    const { host } = await lab.node({ legacy: backend === 'legacy' });
+    const { host, nomad } = await lab.node({ legacy: backend === 'legacy' });
     // 45 addresses at most are held at once, and 54 are handed out from a pool of 48, so freed ones are taken again.
     const network = { subnets: ['172.26.64.0/24'], range: { rangeStart: '172.26.64.2', rangeEnd: '172.26.64.49' } };
     const dead = [];
