@@ -11,6 +11,7 @@ import { mountCollector } from '../../pkg/collector/mount/mount.ts';
 import { netnsCollector } from '../../pkg/collector/netns/netns.ts';
 import { processCollector } from '../../pkg/collector/process/process.ts';
 import type { Config } from '../../pkg/config/settings.ts';
+import { bindReader } from '../../pkg/host/binds.ts';
 import type { Host } from '../../pkg/host/host.ts';
 import { rotating } from '../../pkg/host/token.ts';
 import type { Source } from '../../pkg/model/source.ts';
@@ -63,6 +64,7 @@ export async function createSources(config: Config, host: Host, engine: Engine):
     caches: cniCacheCollector(host),
     namespaces: netnsCollector(host),
     mounts: mountCollector(host),
+    binds: bindReader(),
   };
 
   const sources: Source[] = [];
