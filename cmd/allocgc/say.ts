@@ -1,42 +1,79 @@
+import { readdirSync } from 'node:fs';
+import { resolve } from 'node:path';
+import { SETTINGS } from '../../pkg/config/settings.ts';
+import { unlessAbsent } from '../../pkg/host/files.ts';
 import { ownersNamed } from '../../pkg/inspect/owners.ts';
 import type { Ledger } from '../../pkg/model/ledger.ts';
+import type { Owner } from '../../pkg/model/owner.ts';
+import { explained } from '../../pkg/model/verdict.ts';
+import { ownersOnHost } from '../../pkg/reconcile/find-owners.ts';
 import { LedgerStore } from '../../pkg/reconcile/ledger-store.ts';
-import { amendLedger, paused, resumed, withHold } from '../../pkg/reconcile/say.ts';
+import { amendLedger, paused, resumed, withHold, withOwners } from '../../pkg/reconcile/say.ts';
 import { isTable, renderData } from '../../pkg/report/output.ts';
 import { asText } from '../../pkg/report/table.ts';
 import { ownerLabel, printable } from '../../pkg/report/text.ts';
 import { ring } from './agent.ts';
 import { type Invocation, nodeOf } from './invocation.ts';
-import { onlooker, stateDirOf, stateOf } from './machine.ts';
+import { onlooker, realMachine, stateDirOf, stateOf } from './machine.ts';
+
+const OWN_FILE = /^(ledger\.json|audit\.log|bell$|controller$|lock$)/;
+
+/** A command that is stored under a mistyped `--state-dir` would reach no agent. */
+function checkStateDir({ config: { stateDir }, flags }: Invocation): void {
+  if (!flags.some((flag) => flag.startsWith('--state-dir=')) || resolve(stateDir) === SETTINGS.stateDir.default) return;
+  let names: string[] | undefined;
+  try {
+    names = unlessAbsent(() => readdirSync(stateDir));
+  } catch (error) {
+    throw new Error(`--state-dir: ${explained(error)}`, { cause: error });
+  }
+  if (names && (names.length === 0 || names.some((name) => OWN_FILE.test(name)))) return;
+  throw new Error(
+    `--state-dir: ${stateDir} ${names ? 'holds no ledger' : 'does not exist'}, so nothing was changed. Give the directory that the agent uses. If the agent has never run, create its empty directory first.`,
+  );
+}
 
 async function say(call: Invocation, amend: (ledger: Ledger) => Ledger): Promise<void> {
   await amendLedger(stateOf(call), amend);
   ring(stateDirOf(call));
 }
 
-async function setHold(call: Invocation, hold: boolean): Promise<number> {
-  const find = (ledger: Ledger, text: string): Ledger['owners'][string] | undefined =>
-    ownersNamed(text, Object.values(ledger.owners))[0];
-  const stored = await new LedgerStore(stateOf(call).ledger).load();
-  // Without an agent, the ledger learns of an owner only from a pass.
-  const ledger = call.owners.every((text) => find(stored, text))
-    ? stored
-    : (await (await onlooker(call)).pass()).ledger;
-  const owners = call.owners.map((text) => {
-    const { owner } = find(ledger, text) ?? {};
-    if (!owner)
-      throw new Error(
-        `no owner here is known by "${text}". \`allocgc scan -o wide\` shows their IDs, or why it cannot.`,
-      );
-    return owner;
-  });
-  await say(call, (latest) =>
-    withHold(
-      latest,
-      owners.map(({ id }) => id),
-      hold,
-    ),
+/** Looks in the ledger, then on the host, and asks the servers only about a name that neither has. */
+async function findOwners(call: Invocation): Promise<Owner[]> {
+  const ownersIn = ({ owners }: Ledger): Owner[] => Object.values(owners).map(({ owner }) => owner);
+  const places: ((names: readonly string[]) => Promise<Owner[]>)[] = [
+    async () => ownersIn(await new LedgerStore(stateOf(call).ledger).load()),
+    async (names) => ownersOnHost(await realMachine(call), names),
+    async () => ownersIn((await (await onlooker(call)).scan()).ledger),
+  ];
+  const found = new Map<string, Owner[]>();
+  const missing = (): string[] => call.owners.filter((name) => !found.has(name));
+  for (const place of places) {
+    const owners = missing().length > 0 ? await place(missing()) : [];
+    for (const name of missing()) {
+      const id = ownersNamed(name, oncePerId(owners))[0]?.owner.id;
+      const named = owners.filter((owner) => owner.id === id);
+      if (named.length > 0) found.set(name, named);
+    }
+  }
+  const [unknown] = missing();
+  if (unknown === undefined) return call.owners.flatMap((name) => found.get(name) ?? []);
+  throw new Error(
+    `no owner here is known by "${unknown}". \`allocgc scan -o wide\` shows their IDs, or why it cannot.`,
   );
+}
+
+/** A full ID that was believed unseen may stand under two sources until the next pass. */
+const oncePerId = (owners: readonly Owner[]): { owner: Owner }[] => [
+  ...new Map(owners.map((owner) => [owner.id, { owner }])).values(),
+];
+
+async function setHold(call: Invocation, hold: boolean): Promise<number> {
+  checkStateDir(call);
+  const found = await findOwners(call);
+  const owners = oncePerId(found).map(({ owner }) => owner);
+  const ids = owners.map(({ id }) => id);
+  await say(call, (latest) => withHold(withOwners(latest, found), ids, hold));
 
   const { output } = call.config;
   const lines = owners.map((owner) => printable(`${ownerLabel(owner)} ${hold ? 'held' : 'released'}`));
@@ -46,6 +83,7 @@ async function setHold(call: Invocation, hold: boolean): Promise<number> {
 }
 
 async function setPause(call: Invocation, pause: boolean): Promise<number> {
+  checkStateDir(call);
   await say(call, pause ? paused : resumed);
   const [node, { output }] = [nodeOf(call), call.config];
   const line = `${printable(node)} ${pause ? 'paused' : 'resumed'}\n`;

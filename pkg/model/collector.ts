@@ -7,6 +7,11 @@ export interface Observation {
   once<T>(read: (observation: Observation) => T): T;
   /** Reports something that could not be understood, and is therefore left alone. */
   note(text: string): void;
+  /**
+   * Set while host-local's lock is held, when the only question is who has begun to use these addresses since
+   * `earlier`. A reader may leave out other addresses, and repeat from `earlier` what is slow to read.
+   */
+  readonly recheck?: { readonly uses: ReadonlySet<string>; readonly earlier: Snapshot };
 }
 
 /** Lists facts of one sort. What is really absent is `[]`; what is unreadable throws. */
@@ -16,6 +21,10 @@ export interface Reader<T = unknown> {
 }
 
 export interface Removal {
+  /**
+   * Aborts at the step's deadline. Call its `throwIfAborted` right before each change, also after any wait: that also
+   * throws once an operator has paused the node or held an owner (safety rule 9).
+   */
   readonly signal: AbortSignal;
   /** Whether anyone but this resource's owner holds `use`. */
   isShared(resource: Resource, use: string): boolean;
@@ -33,7 +42,7 @@ export interface Collector<R extends Resource = Resource> extends Reader<R> {
   readonly via?: string;
   /** Starts removing the batch. Returns one outcome for each resource, in order, so that a slow one holds up no other. */
   remove(batch: readonly R[], removal: Removal): readonly Promise<void>[];
-  /** Signals a live resource without waiting for it to end. With no name, sends its usual stop signal. */
+  /** Signals a live resource without waiting for it to end. With no name, sends its usual stop signal. `signal` is as in `Removal`. */
   kill?(resource: R, name: string | undefined, signal: AbortSignal): Promise<void>;
   /** Keeps other programs out while the stage with this step is checked and carried out. */
   readonly guard?: { readonly step: Resource['step']; acquire(signal: AbortSignal): Promise<Release> };

@@ -3,14 +3,22 @@ import type { Clock } from '../model/clock.ts';
 /** The loop's sleep. A ring only ever shortens it, and one that comes during a pass is kept for the next sleep. */
 export class Alarm {
   readonly #clock: Clock;
+  readonly #onRing: (() => void) | undefined;
   #dueAt = Infinity;
   #sleeper: { wake: () => void; cancel?: () => void } | undefined;
 
-  constructor(clock: Clock) {
+  /** @param onRing is told of each ring at once, also during a pass */
+  constructor(clock: Clock, onRing?: () => void) {
     this.#clock = clock;
+    this.#onRing = onRing;
   }
 
   ringWithin(ms: number): void {
+    this.#onRing?.();
+    this.#wakeWithin(ms);
+  }
+
+  #wakeWithin(ms: number): void {
     const now = this.#clock.monotonic();
     this.#dueAt = Math.min(this.#dueAt, now + ms);
     if (!this.#sleeper) return;
@@ -21,7 +29,7 @@ export class Alarm {
   async sleep(ms: number): Promise<void> {
     await new Promise<void>((wake) => {
       this.#sleeper = { wake };
-      this.ringWithin(ms);
+      this.#wakeWithin(ms);
     });
     this.#sleeper = undefined;
     this.#dueAt = Infinity;

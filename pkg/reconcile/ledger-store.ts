@@ -1,3 +1,5 @@
+import pLimit from 'p-limit';
+import type { Release } from '../model/collector.ts';
 import { EMPTY_LEDGER, type Ledger } from '../model/ledger.ts';
 import { Blind, explained } from '../model/verdict.ts';
 import { decodeLedger, encodeLedger } from './ledger-format.ts';
@@ -10,48 +12,98 @@ export interface LedgerFile {
   write(text: string): Promise<void>;
   /** Keeps the present file under another name, and returns that name. */
   setAside(): Promise<string>;
+  /** Absent when only this process can change the ledger. */
+  readonly shared?: {
+    /** Keeps other writers out. It is held for one read and one write, and is not the host lock. */
+    lock(): Promise<Release>;
+    /** As `read`, without waiting. It is called before every operation, so it must be cheap. */
+    readNow(): string | undefined;
+  };
 }
 
-/** Loads and saves the ledger. Whoever saves must have held the host lock since loading. */
+interface Stored {
+  readonly text: string | undefined;
+  readonly ledger: Ledger;
+  readonly isDamaged: boolean;
+}
+
+/** Loads and changes the ledger. */
 export class LedgerStore {
   readonly #file: LedgerFile;
-  #last: { text: string; ledger: Ledger } | undefined;
-  #damaged = false;
+  readonly #inTurn = pLimit(1);
+  #last: Stored | undefined;
 
   constructor(file: LedgerFile) {
     this.#file = file;
   }
 
   async load(): Promise<Ledger> {
+    return (await this.#read()).ledger;
+  }
+
+  /** The ledger as it is stored at this moment. */
+  loadNow(): Ledger {
     try {
-      const text = await this.#file.read();
-      this.#damaged = false;
-      if (text !== undefined && text === this.#last?.text) return this.#last.ledger;
-      this.#last = undefined;
-      if (text === undefined) return EMPTY_LEDGER;
-      const ledger = decodeLedger(text);
-      if (ledger) this.#last = { text, ledger };
-      else this.#damaged = true;
-      return ledger ?? { ...EMPTY_LEDGER, damaged: this.#file.path };
+      return this.#decode(this.#file.shared ? this.#file.shared.readNow() : this.#last?.text).ledger;
     } catch (error) {
-      throw new Blind('LedgerUnreadable', `cannot read the ledger ${this.#file.path}: ${explained(error)}`);
+      throw this.#unreadable(error);
     }
   }
 
-  /** Returns the ledger as stored. A damaged file is set aside first, never overwritten. */
-  async save(next: Ledger): Promise<Ledger> {
+  /**
+   * Safety rule 9: reads, changes and writes under the ledger's lock, so that no writer undoes another's change.
+   * A damaged file is set aside first, never overwritten.
+   * @returns what `change` returned, with the ledger as stored
+   */
+  update<T extends { readonly ledger: Ledger }>(change: (ledger: Ledger) => T): Promise<T> {
+    return this.#inTurn(async () => {
+      const release = await this.#file.shared?.lock().catch((error: unknown) => {
+        throw this.#unwritable(error);
+      });
+      try {
+        const before = await this.#read();
+        const result = change(before.ledger);
+        return { ...result, ledger: await this.#write(result.ledger, before) };
+      } finally {
+        release?.();
+      }
+    });
+  }
+
+  async #read(): Promise<Stored> {
     try {
-      const aside = this.#damaged ? await this.#file.setAside() : undefined;
+      return this.#decode(await this.#file.read());
+    } catch (error) {
+      throw this.#unreadable(error);
+    }
+  }
+
+  #decode(text: string | undefined): Stored {
+    // Keeping the very string that was read makes the next comparison free.
+    if (this.#last && text === this.#last.text) return (this.#last = { ...this.#last, text });
+    const ledger = text === undefined ? EMPTY_LEDGER : decodeLedger(text);
+    return (this.#last = { text, ledger: ledger ?? { ...EMPTY_LEDGER, damaged: this.#file.path }, isDamaged: !ledger });
+  }
+
+  async #write(next: Ledger, before: Stored): Promise<Ledger> {
+    try {
+      const aside = before.isDamaged ? await this.#file.setAside() : undefined;
       const ledger = aside !== undefined && next.damaged !== undefined ? { ...next, damaged: aside } : next;
       const text = encodeLedger(ledger);
-      if (text !== this.#last?.text) {
-        await this.#file.write(text);
-        this.#last = { text, ledger };
-      }
-      this.#damaged = false;
-      return this.#last.ledger;
+      if (text === before.text) return before.ledger;
+      await this.#file.write(text);
+      this.#last = { text, ledger, isDamaged: false };
+      return ledger;
     } catch (error) {
-      throw new Blind('LedgerUnwritable', `cannot write the ledger ${this.#file.path}: ${explained(error)}`);
+      throw this.#unwritable(error);
     }
+  }
+
+  #unreadable(error: unknown): Blind {
+    return new Blind('LedgerUnreadable', `cannot read the ledger ${this.#file.path}: ${explained(error)}`);
+  }
+
+  #unwritable(error: unknown): Blind {
+    return new Blind('LedgerUnwritable', `cannot write the ledger ${this.#file.path}: ${explained(error)}`);
   }
 }

@@ -1,5 +1,5 @@
 import type { Approval, Entry, Heard, Ledger } from '../model/ledger.ts';
-import { resumed } from './say.ts';
+import { resumed, unapproved, withoutApprovals } from './say.ts';
 
 /** The spec of one Kubernetes object. */
 export interface Say extends Heard {
@@ -15,10 +15,12 @@ export interface Say extends Heard {
 export function withSays(ledger: Ledger, says: readonly Say[]): Ledger {
   const owners = { ...ledger.owners };
   const heard: Record<string, Heard> = {};
+  // When the node's own report has changed, a pause may have begun or ended, before or after an approval.
+  const mayBePaused = ledger.paused || says.some((say) => say.owner === undefined && hasChanged(say, ledger));
   let next = ledger;
   for (const say of says) {
     const { name, owner, uid, generation, approved } = say;
-    const before = ledger.heard?.[name]?.uid === uid ? ledger.heard[name] : undefined;
+    const before = lastHeard(ledger, say);
     if (before && before.generation > generation) {
       heard[name] = before;
       continue;
@@ -34,20 +36,31 @@ export function withSays(ledger: Ledger, says: readonly Say[]): Ledger {
     if (!entry) heard[name] = { owner, uid, generation, approved, hold: false };
     else {
       const held = hold === undefined ? entry : { ...entry, hold: hold || undefined };
-      owners[owner] = approved && !before?.approved ? approve(held, say) : held;
+      owners[owner] = approved && !before?.approved && !mayBePaused ? approve(held, say) : held;
     }
   }
-  return { ...next, owners: withoutWithdrawn(owners, Object.values(heard)), heard };
+  next = { ...next, owners: withoutWithdrawn(owners, Object.values(heard)), heard };
+  return next.paused || ledger.paused ? withoutApprovals(next) : next;
 }
+
+/** The objects with a hold or a pause that the ledger does not have yet. */
+export const newHolds = (ledger: Ledger, says: readonly Say[]): Say[] =>
+  says.filter((say) => {
+    const before = lastHeard(ledger, say);
+    return changedHold(say, before) === true && (before?.generation ?? 0) <= say.generation;
+  });
+
+const lastHeard = ({ heard }: Ledger, { name, uid }: Say): Heard | undefined =>
+  heard?.[name]?.uid === uid ? heard[name] : undefined;
+
+const hasChanged = (say: Say, ledger: Ledger): boolean => say.generation > (lastHeard(ledger, say)?.generation ?? 1);
 
 function withoutWithdrawn(owners: Ledger['owners'], heard: readonly Heard[]): Ledger['owners'] {
   const standing = new Set(heard.flatMap(({ uid, approved }) => (approved ? [uid] : [])));
   const next = { ...owners };
   for (const [key, entry] of Object.entries(owners)) {
     const by = entry.wait?.approval?.by;
-    if (entry.wait && by !== undefined && !standing.has(by)) {
-      next[key] = { ...entry, wait: { ...entry.wait, approval: undefined, progress: undefined } };
-    }
+    if (by !== undefined && !standing.has(by)) next[key] = unapproved(entry);
   }
   return next;
 }

@@ -12,8 +12,8 @@ export interface Observed extends Snapshot {
 }
 
 /** Reads the host once. A reader that fails or hangs is recorded, and hides nothing that the others saw. */
-export async function observe(readers: readonly Reader[], clock: Clock): Promise<Observed> {
-  const limit = deadline(clock, OBSERVE_MS);
+export async function observe(readers: readonly Reader[], clock: Clock, limitMs = OBSERVE_MS): Promise<Observed> {
+  const limit = deadline(clock, limitMs);
   const shared = new Map<unknown, unknown>();
   const notes: string[] = [];
   const observation: Observation = {

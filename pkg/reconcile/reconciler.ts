@@ -4,13 +4,15 @@ import type { Ledger } from '../model/ledger.ts';
 import { type Resource, type Stage, STAGES, type Step } from '../model/resource.ts';
 import { readersOf, type Source, type Survey } from '../model/source.ts';
 import { plan } from '../plan/plan.ts';
-import type { Plan, Policy, Work } from '../plan/types.ts';
+import type { Plan, Policy, Seen, Work } from '../plan/types.ts';
 import { Alarm } from './alarm.ts';
 import type { Audit } from './audit.ts';
 import { type LedgerFile, LedgerStore } from './ledger-store.ts';
 import { SharedLock } from './lock.ts';
-import { type Say, withSays } from './object-say.ts';
+import { newHolds, type Say, withSays } from './object-say.ts';
 import { observe } from './observe.ts';
+import { permission } from './permission.ts';
+import { refuseApprovalWhilePaused } from './say.ts';
 import { survey } from './survey.ts';
 import { type StepHook, Teardown } from './teardown.ts';
 
@@ -44,6 +46,8 @@ export interface Listener {
   passed?(result: Look | Error, durationMs: number): void;
 }
 
+type Facts = Pick<Seen, 'surveys' | 'resources' | 'outcomes' | 'busy'> & Pick<Look, 'notes'> & { before: Ledger };
+
 const inStage = (stage: readonly Step[], step: Step): boolean => stage.includes(step);
 
 export class Reconciler {
@@ -70,11 +74,12 @@ export class Reconciler {
     this.#collectors = this.#readers.filter(isCollector);
     this.#store = new LedgerStore(machine.ledger);
     this.#lock = new SharedLock(machine.lock);
-    this.alarm = new Alarm(machine.clock);
+    this.alarm = new Alarm(machine.clock, () => void this.#storeSays());
     this.#teardown = new Teardown({
       ...machine,
       collectors: this.#collectors,
       lock: this.#lock,
+      permission: permission(this.#store, machine.says),
       onRemoval: (resource, succeeded) => listener.removed?.(resource, succeeded),
       onLateOutcome: () => this.alarm.ringWithin(200),
     });
@@ -82,7 +87,8 @@ export class Reconciler {
 
   /** One look that takes no lock and writes nothing. */
   async scan(approve = NOBODY): Promise<Look> {
-    return this.#plan(await this.#store.load(), approve);
+    const ledger = await this.#store.load();
+    return this.#plan(await this.#see(ledger), ledger, approve);
   }
 
   /** One pass: look, take each due owner as far down the teardown path as it goes without waiting, and look again. */
@@ -129,31 +135,51 @@ export class Reconciler {
   }
 
   async #look(approve = NOBODY): Promise<Look> {
-    const look = await this.#plan(await this.#store.load(), approve);
-    const saved = { ...look, ledger: await this.#store.save(look.ledger) };
-    this.#listener.looked?.(saved);
-    return saved;
+    const seen = await this.#see(await this.#store.load());
+    const look = await this.#store.update((ledger) => {
+      refuseApprovalWhilePaused(ledger, approve);
+      return this.#plan(seen, ledger, approve);
+    });
+    this.#listener.looked?.(look);
+    return look;
   }
 
-  async #plan(ledger: Ledger, approve: ReadonlySet<string>): Promise<Look> {
+  /** Safety rule 9: a hold on an object must reach a sweep in another process, which may have the host lock. */
+  async #storeSays(): Promise<void> {
+    try {
+      const says = this.#machine.says?.();
+      if (!says?.some(({ hold }) => hold) || newHolds(await this.#store.load(), says).length === 0) return;
+      await this.#store.update((ledger) => ({ ledger: withSays(ledger, this.#machine.says?.() ?? says) }));
+    } catch {
+      // The next pass says what is wrong with the ledger.
+    }
+  }
+
+  async #see(ledger: Ledger): Promise<Facts> {
     const { sources, clock } = this.#machine;
     const { outcomes, busy } = this.#teardown.drain();
     const host = await observe(this.#readers, clock);
     const surveys = await Promise.all(
       sources.map((source) => survey(source, host, ledger, this.#policy.collect, clock)),
     );
+    return { surveys, resources: host.resources, notes: host.notes, outcomes, busy, before: ledger };
+  }
+
+  #plan({ before, notes, ...seen }: Facts, ledger: Ledger, approve: ReadonlySet<string>): Look {
+    const { clock } = this.#machine;
     const now = clock.monotonic();
     const elapsedMs = this.#elapsed(ledger, now);
     const wall = new Date(clock.wall()).toISOString();
     const says = this.#machine.says?.();
-    const next = plan(
-      { surveys, resources: host.resources, outcomes, busy, approve, elapsedMs, wall },
-      says ? withSays(ledger, says) : ledger,
-      this.#policy,
-    );
+    const next = plan({ ...seen, approve, elapsedMs, wall }, says ? withSays(ledger, says) : ledger, this.#policy);
     // While nothing is being timed the clock stands still, so a healthy node does not rewrite its ledger.
     const { timeMs, tickedAt } = isTiming(next.ledger) ? { timeMs: next.ledger.timeMs, tickedAt: now } : ledger;
-    return { ...next, ledger: { ...next.ledger, timeMs, tickedAt }, surveys, notes: host.notes };
+    // An owner that was held while the servers were asked may be newer than the reading of the host.
+    const held = Object.entries(ledger.owners).filter(
+      ([key, { hold }]) => hold && !before.owners[key]?.hold && !next.ledger.owners[key],
+    );
+    const owners = { ...next.ledger.owners, ...Object.fromEntries(held) };
+    return { ...next, ledger: { ...next.ledger, owners, timeMs, tickedAt }, surveys: seen.surveys, notes };
   }
 
   /** Safety rule 5: only time between two looks of a process that was awake counts, and it counts once. */

@@ -1,41 +1,67 @@
-import type { Ledger } from '../model/ledger.ts';
+import type { Entry, Heard, Ledger } from '../model/ledger.ts';
+import { type Owner, ownerKey } from '../model/owner.ts';
+import { Blind } from '../model/verdict.ts';
 import { LedgerStore } from './ledger-store.ts';
 import type { Machine } from './reconciler.ts';
 
-/** Changes the ledger on an operator's word, beside a running agent or without one. */
-export async function amendLedger(
-  machine: Pick<Machine, 'ledger' | 'lock'>,
-  amend: (ledger: Ledger) => Ledger,
-): Promise<void> {
-  const release = await machine.lock();
-  try {
-    const store = new LedgerStore(machine.ledger);
-    await store.save(amend(await store.load()));
-  } finally {
-    release();
-  }
+/** Stores an operator's command, beside a running agent or without one. It never waits for the host lock. */
+export async function amendLedger(machine: Pick<Machine, 'ledger'>, amend: (ledger: Ledger) => Ledger): Promise<void> {
+  await new LedgerStore(machine.ledger).update((ledger) => ({ ledger: amend(ledger) }));
+}
+
+/** Adds the owners that no pass has recorded yet, so that they can be held. */
+export function withOwners(ledger: Ledger, owners: readonly Owner[]): Ledger {
+  const added = owners.flatMap((owner): [string, Entry][] =>
+    ledger.owners[ownerKey(owner)] ? [] : [[ownerKey(owner), { owner, statuses: [] }]],
+  );
+  return { ...ledger, owners: { ...ledger.owners, ...Object.fromEntries(added) } };
 }
 
 export function withHold(ledger: Ledger, ids: readonly string[], hold: boolean): Ledger {
   const owners = { ...ledger.owners };
   let { heard } = ledger;
   for (const id of ids) {
-    const found = Object.entries(owners).find(([, { owner }]) => owner.id === id);
-    if (!found) throw new Error(`${id} has nothing left on this node`);
-    owners[found[0]] = { ...found[1], hold: hold || undefined };
-    if (hold) heard = releasesHeard(heard, found[0]);
+    const found = Object.entries(owners).filter(([, { owner }]) => owner.id === id);
+    if (found.length === 0) throw new Error(`${id} has nothing left on this node`);
+    for (const [key, entry] of found) {
+      owners[key] = { ...entry, hold: hold || undefined };
+      if (hold) heard = releasesHeard(heard, key);
+    }
   }
   return { ...ledger, owners, heard };
 }
 
-export const paused = (ledger: Ledger): Ledger => ({ ...ledger, paused: true, heard: releasesHeard(ledger.heard) });
+export const paused = (ledger: Ledger): Ledger =>
+  withoutApprovals({ ...ledger, paused: true, heard: releasesHeard(ledger.heard) });
+
+/** Also the operator's answer to a damaged ledger. */
+export function resumed(ledger: Ledger): Ledger {
+  const next = { ...ledger, paused: false, damaged: undefined };
+  if (!ledger.paused) return next;
+  // An approval that waits on an object was given during the pause, and must not count as new.
+  return withoutApprovals({ ...next, heard: mapHeard(ledger.heard, (last) => ({ ...last, approved: true })) });
+}
+
+/** Safety rule 9: a pause cancels every approval. A teardown that one had begun needs a new approval. */
+export function withoutApprovals(ledger: Ledger): Ledger {
+  const owners = { ...ledger.owners };
+  for (const [key, entry] of Object.entries(owners)) if (entry.wait?.approval) owners[key] = unapproved(entry);
+  return { ...ledger, owners };
+}
+
+export function refuseApprovalWhilePaused(ledger: Ledger, approve: ReadonlySet<string>): void {
+  if (!ledger.paused || approve.size === 0) return;
+  throw new Blind('Paused', 'this node is paused, so nothing was approved. Run `allocgc resume`, then sweep again.');
+}
+
+export const unapproved = (entry: Entry): Entry => ({
+  ...entry,
+  wait: entry.wait && { ...entry.wait, approval: undefined, progress: undefined },
+});
 
 /** A release that waits on an object is older than a hold given here, and must not undo it. */
 const releasesHeard = (heard: Ledger['heard'], owner?: string): Ledger['heard'] =>
-  heard &&
-  Object.fromEntries(
-    Object.entries(heard).map(([name, last]) => [name, last.owner === owner ? { ...last, hold: false } : last]),
-  );
+  mapHeard(heard, (last) => (last.owner === owner ? { ...last, hold: false } : last));
 
-/** Also the operator's answer to a damaged ledger. */
-export const resumed = (ledger: Ledger): Ledger => ({ ...ledger, paused: false, damaged: undefined });
+const mapHeard = (heard: Ledger['heard'], change: (last: Heard) => Heard): Ledger['heard'] =>
+  heard && Object.fromEntries(Object.entries(heard).map(([name, last]) => [name, change(last)]));

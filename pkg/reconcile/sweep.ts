@@ -2,8 +2,10 @@ import type { Entry, Ledger, Phase } from '../model/ledger.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
 import { APPROVABLE_KINDS } from '../model/resource.ts';
 import type { Intent, Policy } from '../plan/types.ts';
+import { LedgerStore } from './ledger-store.ts';
 import { MIN_SLEEP_MS } from './loop.ts';
 import { type Listener, type Look, type Machine, Reconciler } from './reconciler.ts';
+import { refuseApprovalWhilePaused } from './say.ts';
 
 const TRIES = 3;
 const LOOK_EVERY_MS = 5000;
@@ -30,6 +32,7 @@ const sweepPolicy = ({ graceMs, collect, exempt, named }: SweepOptions): Policy 
 
 /** Passes until every leak that was there at the start is Collected, Held, out of tries, or cannot be seen. */
 export async function sweep(machine: Machine, options: SweepOptions, listener: Listener = {}): Promise<Swept> {
+  refuseApprovalWhilePaused(await new LedgerStore(machine.ledger).load(), options.named);
   const policy = sweepPolicy(options);
   const tries = new Map<string, number>();
   const givenUp = new Set<string>();

@@ -7,6 +7,8 @@ import { messageOf } from '../model/verdict.ts';
 import type { Outcome, Work } from '../plan/types.ts';
 import type { Audit, AuditRecord } from './audit.ts';
 import type { SharedLock } from './lock.ts';
+import type { Permission } from './permission.ts';
+import { type StepLimit, stepLimit } from './step-limit.ts';
 
 const STEP_DEADLINE_MS = 60_000;
 /** Under a guard, new workloads are waiting for us. */
@@ -22,6 +24,7 @@ export interface TeardownParts {
   readonly clock: Clock;
   readonly audit: Audit;
   readonly lock: SharedLock;
+  readonly permission: Permission;
   readonly hook?: StepHook;
   /** Told of each resource whose removal was tried. */
   readonly onRemoval: (resource: Resource, succeeded: boolean) => void;
@@ -77,9 +80,9 @@ export class Teardown {
 
   /** Returns the owners that failed or are still at it. */
   async #step(step: Step, batch: readonly Work[], guarded: boolean): Promise<ReadonlySet<Work>> {
-    const { clock, lock, onLateOutcome } = this.#parts;
+    const { clock, lock, permission, onLateOutcome } = this.#parts;
     const behind = new Set(batch);
-    const limit = deadline(clock, guarded ? GUARDED_DEADLINE_MS : STEP_DEADLINE_MS);
+    const limit = stepLimit(deadline(clock, guarded ? GUARDED_DEADLINE_MS : STEP_DEADLINE_MS), permission(batch));
     const started = this.#start(step, batch, limit);
     let late = false;
     const ended = batch.map(async (work) => {
@@ -88,7 +91,7 @@ export class Teardown {
       this.#busy.delete(ownerKey(work.owner));
       this.#outcomes.push(outcome);
       if (late) onLateOutcome();
-      else if (outcome.error === undefined) behind.delete(work);
+      else if (outcome.error === undefined && !limit.isPostponed()) behind.delete(work);
     });
     const all = lock.during(() => Promise.all(ended)).finally(() => limit.cancel());
     await new Promise<unknown>((resolve, reject) => {
@@ -104,6 +107,7 @@ export class Teardown {
     const { audit, hook, clock } = this.#parts;
     const owners = batch.map(({ owner }) => owner);
     await hook?.('before', step, owners);
+    limit.signal.throwIfAborted();
     const time = new Date(clock.wall()).toISOString();
     const auditedAt = clock.monotonic();
     await audit(batch.map((work) => auditRecord(step, work, time)));
@@ -121,6 +125,7 @@ export class Teardown {
     const send = async (resource: Resource, name: string | undefined): Promise<void> => {
       const collector = this.#collectorOf(resource);
       if (!collector.kill) throw new Error(`a ${resource.kind} cannot be signalled`);
+      signal.throwIfAborted();
       await collector.kill(resource, name, signal);
     };
     return new Map(
@@ -143,7 +148,7 @@ export class Teardown {
     step: Step,
     work: Work,
     started: Promise<Map<Resource, Promise<void>>>,
-    limit: Deadline,
+    limit: StepLimit,
   ): Promise<Outcome> {
     const { hook, onRemoval } = this.#parts;
     const resources = resourcesAt(work, step);
@@ -157,7 +162,8 @@ export class Teardown {
     );
     const done = resources.filter((_, i) => results[i]?.status === 'fulfilled');
     const errors = results.flatMap((result) => (result.status === 'rejected' ? [messageOf(result.reason)] : []));
-    if (step !== 'stop') for (const resource of resources) onRemoval(resource, done.includes(resource));
+    const tried = limit.isPostponed() ? done : resources;
+    if (step !== 'stop') for (const resource of tried) onRemoval(resource, done.includes(resource));
     try {
       if (hook && errors.length === 0) await limit.race(step, Promise.resolve(hook('after', step, [work.owner])));
     } catch (error) {
@@ -168,7 +174,7 @@ export class Teardown {
       step,
       removed: step === 'stop' ? [] : done,
       signalled: step === 'stop' ? work.signals.filter(({ resource }) => done.includes(resource)) : [],
-      error: errors[0],
+      error: limit.isPostponed() ? undefined : errors[0],
     };
   }
 

@@ -1,5 +1,5 @@
 import type { Ledger } from '../../pkg/model/ledger.ts';
-import { amendLedger, paused, resumed, withHold } from '../../pkg/reconcile/say.ts';
+import { amendLedger, paused, resumed, withHold, withOwners } from '../../pkg/reconcile/say.ts';
 import type { ApiObject } from './api-server.ts';
 import { among, type Events, type Play } from './event.ts';
 import { DAMAGED } from './oracle.ts';
@@ -10,15 +10,47 @@ import type { World } from './world.ts';
 /** The oracle drops a protection before the ledger does, and takes one on only once the ledger has it. */
 export function operatorSays(world: World, amend: (ledger: Ledger) => Ledger, protect?: () => void): Promise<boolean> {
   let era = -1;
+  const typedAt = world.time.now;
   const amending = amendLedger(new Program(world).machine, (ledger) => {
     era = ++world.oracle.era;
     return amend(ledger);
   });
-  return amending.then(
-    () => (era === world.oracle.era && protect?.(), true),
-    () => false,
-  );
+  const returned = () => {
+    const tookMs = world.time.now - Math.max(typedAt, world.diskStalledUntil);
+    if (tookMs >= 1000) world.oracle.fail(`an operator's command waited for ${tookMs} ms`);
+    if (era === world.oracle.era) protect?.();
+    return true;
+  };
+  return amending.then(returned, () => false);
 }
+
+/** An approval that is still on its way, in a sweep or on an object, may arrive after the pause has ended. */
+export const pauseNode = (world: World) =>
+  operatorSays(world, paused, () => {
+    const { oracle, named, settings } = world;
+    oracle.paused = true;
+    for (const one of oracle.approved) if (!settings.reports && !named.includes(one)) oracle.approved.delete(one);
+  });
+
+export const holdOwner = (world: World, workload: Workload) =>
+  operatorSays(
+    world,
+    (ledger) => withHold(withOwners(ledger, [{ source: world.scheduler.name, id: workload.id }]), [workload.id], true),
+    () => world.oracle.held.add(workload),
+  );
+
+/** The next few changes are slow or hang, and the operator steps in during the first of them. */
+const commandDuringStep: Play = (world, { pick, flag }) => {
+  const command = () => {
+    world.reach('event', `${flag ? 'pause' : 'hold'} while a step is in flight`);
+    const owner = world.disk.audit.at(-1)?.owner.id;
+    const workload = world.node.workloads.find(({ id }) => id === owner);
+    if (flag) void pauseNode(world);
+    else if (workload && world.node.remainsOf(workload).length > 0) void holdOwner(world, workload);
+  };
+  const meanwhile = () => world.time.after(100, command);
+  world.traps.push({ point: 'before effect', skip: pick % 5, does: pick % 3 ? 'stall' : 'hang', meanwhile });
+};
 
 export const resumeAll = (world: World) => (ledger: Ledger) => {
   Object.assign(world.oracle, { paused: false, unanswered: false }).held.clear();
@@ -46,6 +78,13 @@ function holdOnObject({ api, oracle }: World, leak: ApiObject, workload: Workloa
   };
 }
 
+function approveOnObject(world: World, leak: ApiObject, workload: Workload): void {
+  world.oracle.approved.add(workload);
+  world.api.say('leaks', leak, { approved: true });
+  // The agent hears of it only when the partition has ended and its watch is tried again.
+  if (world.partitioned > 0) world.during(2 * 60_000, () => () => undefined);
+}
+
 export const OPERATOR_EVENTS: Events = {
   'sweep naming an owner': [
     2,
@@ -63,28 +102,24 @@ export const OPERATOR_EVENTS: Events = {
     },
   ],
   'hold on an object': [3, onObject(holdOnObject)],
-  'approval on an object': [
-    3,
-    onObject(
-      ({ api, oracle }, leak, workload) => (oracle.approved.add(workload), api.say('leaks', leak, { approved: true })),
-    ),
-  ],
+  'approval on an object': [3, onObject(approveOnObject)],
   'object deleted': [3, onObject(({ api }, leak) => api.delete('leaks', leak))],
-  pause: [1, (world) => void operatorSays(world, paused, () => (world.oracle.paused = true))],
+  pause: [1, (world) => void pauseNode(world)],
   'release and resume': [1, (world) => void operatorSays(world, resumeAll(world))],
 };
 
 /** What goes wrong with allocgc's own passes, locks and ledger. */
 export const LOOP_FAULTS: Events = {
   'sweep beside run': [3, (world) => void world.sweep().catch(() => undefined)],
+  "an operator's command during a slow call": [3, commandDuringStep],
   'damaged ledger': [
     1,
-    ({ hostLock, disk, oracle }) =>
-      hostLock.take(() => {
+    ({ ledgerLock, disk, oracle }) =>
+      ledgerLock.take(() => {
         disk.setAside.clear();
         disk.ledger = DAMAGED;
         oracle.forget();
-        hostLock.release();
+        ledgerLock.release();
       }),
   ],
 };

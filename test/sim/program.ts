@@ -5,6 +5,7 @@ import { EPOCH } from './servers.ts';
 import type { Mutex } from './time.ts';
 import type { World } from './world.ts';
 
+const STALL_MS = 2500;
 const never = () => new Promise<never>(() => undefined);
 
 /** Where a trap can spring: at a listing, at a request, around a change to the host, or around a write to disk. */
@@ -15,6 +16,8 @@ export interface Trap {
   point: Point;
   skip: number;
   does: 'crash' | 'fail' | 'hang' | 'stall' | (() => void);
+  /** Called when it springs. */
+  meanwhile?: () => void;
 }
 
 /** One allocgc process on the simulated node. A crash ends its timers and calls where they stand, and frees its locks. */
@@ -49,6 +52,7 @@ export class Program {
         }),
       ledger: {
         path: 'ledger.json',
+        shared: { lock: () => this.lock(world.ledgerLock), readNow: () => disk.ledger },
         read: async () => (this.dead ? never() : disk.ledger),
         write: (text) =>
           this.#write('ledger', () => {
@@ -97,6 +101,7 @@ export class Program {
     await this.#pass('before effect', label);
     if (this.dead) return never();
     signal.throwIfAborted();
+    if (this.#world.oracle.paused) this.#world.oracle.fail(`began to ${label} after a pause had returned`);
     this.authority = look;
     change();
     await this.#pass('after effect', label);
@@ -133,7 +138,9 @@ export class Program {
     const world = this.#world;
     const index = world.traps.findIndex((trap) => trap.point === point && trap.skip-- === 0);
     if (index < 0) return undefined;
-    const [{ does }] = world.traps.splice(index, 1);
+    const [{ does, meanwhile }] = world.traps.splice(index, 1);
+    meanwhile?.();
+    if (does === 'stall' && point === 'before write') world.diskStalledUntil = world.time.now + STALL_MS;
     world.reach(
       'fault',
       typeof does === 'string'
@@ -144,7 +151,7 @@ export class Program {
     world.disturb(does === 'hang' ? 60_000 : 0);
     if (does === 'fail') return Promise.reject(new Error('injected failure'));
     if (does === 'hang') return never();
-    if (does === 'stall') return new Promise((resolve) => this.machine.clock.after(2500, resolve));
+    if (does === 'stall') return new Promise((resolve) => this.machine.clock.after(STALL_MS, resolve));
     if (does !== 'crash') return void does();
     world.crashed(this);
     return never();

@@ -38,6 +38,7 @@ export class World {
   readonly servers = new Servers(this.time);
   readonly api = new ApiServer();
   readonly hostLock = new Mutex();
+  readonly ledgerLock = new Mutex();
   readonly ipamLock = new Mutex();
   readonly client: Client;
   readonly oracle = new Oracle(this);
@@ -57,6 +58,9 @@ export class World {
   unreadable: string[] = [];
   partitioned = 0;
   wallSkewMs = 0;
+  diskStalledUntil = -1;
+  /** The owners that a sweep which is still running has named. */
+  readonly named: Workload[] = [];
   /** Faults that are under way, and when the last one was. */
   faults = 0;
   disturbedAt = 0;
@@ -161,7 +165,10 @@ export class World {
   sweep(...named: Workload[]): Promise<Swept> {
     for (const workload of named) this.oracle.approved.add(workload);
     const options = { ...this.settings, named: new Set(named.map(({ id }) => id)) };
-    return sweep(new Program(this).machine, options, this.#listener);
+    this.named.push(...named);
+    return sweep(new Program(this).machine, options, this.#listener).finally(() => {
+      for (const workload of named) this.named.splice(this.named.indexOf(workload), 1);
+    });
   }
 
   /** Lets time go by until a command has ended. */

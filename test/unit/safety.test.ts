@@ -254,20 +254,23 @@ describe('rule 9: approval skips waiting, never proof', () => {
     expect(await changesDuring(world)).toBe(0);
   });
 
-  test.each([
-    [
-      'a hold',
-      (id: string) => (ledger: Ledger) => withHold(ledger, [id], true),
-      (id: string) => (ledger: Ledger) => withHold(ledger, [id], false),
-    ],
-    ['a pause', () => paused, () => resumed],
-  ])('%s, given while the owner is wanted, beats an approval', async (_, begin, end) => {
+  test('a hold, given while the owner is wanted, beats an approval', async () => {
     const { world, first } = await running();
-    await say(world, begin(first.id));
+    await say(world, (ledger) => withHold(ledger, [first.id], true));
     orphan(world, first);
     await world.finish(world.sweep(first));
     expect(world.oracle.changes + (await changesDuring(world))).toBe(0);
-    await say(world, end(first.id));
+    await say(world, (ledger) => withHold(ledger, [first.id], false));
+    await timeUntilGone(world, first);
+  });
+
+  test('a pause, given while the owner is wanted, beats an approval', async () => {
+    const { world, first } = await running();
+    await say(world, paused);
+    orphan(world, first);
+    await expect(world.finish(world.sweep(first))).rejects.toThrow('this node is paused');
+    expect(world.oracle.changes + (await changesDuring(world))).toBe(0);
+    await say(world, resumed);
     await timeUntilGone(world, first);
   });
 });

@@ -19,6 +19,8 @@ export interface Container extends Resource {
   readonly labels: Readonly<Record<string, string>>;
   /** The host paths that are mounted into it. */
   readonly binds: readonly string[];
+  /** The names of the Docker networks that it is connected to. Absent when the engine does not say. */
+  readonly networks?: readonly string[];
 }
 
 const containerList = z.array(
@@ -28,6 +30,7 @@ const containerList = z.array(
     State: z.string(),
     Labels: z.record(z.string(), z.string()).nullish(),
     Mounts: z.array(z.object({ Source: z.string().optional() })).nullish(),
+    NetworkSettings: z.object({ Networks: z.record(z.string(), z.unknown()).nullish() }).nullish(),
     Ports: z
       .array(z.object({ IP: z.string().optional(), PublicPort: z.number().optional(), Type: z.string() }))
       .nullish(),
@@ -70,6 +73,7 @@ export function dockerCollector(engine: Engine): Collector<Container> {
 
     async kill({ id }, name, signal) {
       const chosen = name ?? ((await inspect(engine, id, signal))?.Config.StopSignal || 'SIGTERM');
+      signal.throwIfAborted();
       await engine.ask('POST', `/containers/${id}/kill?signal=${encodeURIComponent(chosen)}`, signal, [
         GONE,
         NOT_RUNNING,
@@ -78,7 +82,8 @@ export function dockerCollector(engine: Engine): Collector<Container> {
   };
 }
 
-function toContainer({ Id, Names, State, Labels, Mounts, Ports }: z.infer<typeof containerList>[number]): Container {
+function toContainer(listed: z.infer<typeof containerList>[number]): Container {
+  const { Id, Names, State, Labels, Mounts, NetworkSettings, Ports } = listed;
   // Links give a container further names, each with a second slash.
   const name = Names?.find((one) => one.lastIndexOf('/') === 0)?.slice(1) ?? '';
   return {
@@ -91,6 +96,7 @@ function toContainer({ Id, Names, State, Labels, Mounts, Ports }: z.infer<typeof
     state: State,
     labels: Labels ?? {},
     binds: (Mounts ?? []).flatMap(({ Source }) => Source ?? []),
+    networks: NetworkSettings?.Networks ? Object.keys(NetworkSettings.Networks) : undefined,
     ports: (Ports ?? []).flatMap(({ IP, PublicPort, Type }) =>
       PublicPort ? [{ port: PublicPort, protocol: Type, address: hostAddress(IP) }] : [],
     ),
