@@ -119,16 +119,13 @@ export function describeExplanation(explanation: Explanation, wide: boolean, pai
     ],
     [
       'Rules',
-      [
-        ...columns(
-          reached.map(({ rule, name, result, message }) => [
-            `${rule} ${name}`,
-            paint(STYLES[result], result),
-            printable(message),
-          ]),
-        ),
-        ...(reached.length < rules.length ? [paint('dim', 'the other rules are not reached')] : []),
-      ],
+      columns(
+        reached.map(({ rule, name, result, message }) => [
+          `${rule} ${name}`,
+          paint(STYLES[result], result),
+          printable(message),
+        ]),
+      ),
     ],
     ['Steps', steps.map(printable)],
     ['When', [printable(when)]],

@@ -1,7 +1,8 @@
-// What each safety rule makes of one owner. It reads the planner's and the source's results, and decides nothing.
-import { isRunning } from '../model/owner.ts';
+// What each safety rule made of one owner. It repeats the planner's and the source's results, and decides nothing.
+import { livenessOf } from '../model/owner.ts';
 import type { Judged } from '../model/source.ts';
 import type { Cause, Unwanted } from '../model/verdict.ts';
+import { countsForBrake, countsForDataBrake } from '../plan/brake.ts';
 import { FIRM_HOLDS } from '../plan/obstacles.ts';
 import type { Review } from '../plan/types.ts';
 import { briefly } from '../report/leak.ts';
@@ -9,7 +10,7 @@ import { briefly } from '../report/leak.ts';
 export interface RuleResult {
   readonly rule: number;
   readonly name: string;
-  /** `unreached`: an earlier rule already keeps the owner. */
+  /** `unreached`: nothing was evaluated, because another rule keeps the owner or this one does not apply to it. */
   readonly result: 'passes' | 'waits' | 'keeps' | 'unreached';
   readonly message: string;
 }
@@ -27,69 +28,84 @@ const NAMES = [
   'identity',
   'operator',
   'read-only',
+  'own cluster',
 ];
 
-/** The rule behind each reason to keep or hold. All others are the server's word, and so rule 1's. */
+/** The rule behind each reason to keep or hold. All others are the server's answer, and so rule 1's. */
 const RULE_OF: Readonly<Record<string, number>> = {
   Unproven: 2,
   StillRunning: 2,
   InUse: 3,
+  RuntimeUnseen: 4,
   Brake: 6,
   PluginDown: 7,
   VolumeUnknown: 7,
   OwnOwner: 8,
   OperatorHold: 9,
+  AgentHold: 9,
   Paused: 9,
   LedgerDamaged: 9,
   Exempt: 9,
   MaybeExempt: 9,
+  ClusterUnproven: 11,
+  OtherCluster: 11,
+  UnknownNode: 11,
 };
-const ruleOf = ({ reason }: Cause): number => RULE_OF[reason] ?? 1;
 
 export const seconds = (ms: number): string => `${Math.ceil(ms / 1000)}s`;
 
-function unhindered(judged: Judged, verdict: Unwanted, review: Review): Result[] {
-  const { graceLeftMs, isOutage, approved, staying } = review;
+const passes = (message: string | undefined): Result | undefined =>
+  message ? { result: 'passes', message } : undefined;
+
+function otherUsers({ going, staying }: Review): Result | undefined {
   const vetoes = [...new Set(staying.flatMap(({ veto }) => veto ?? []))];
-  const kept = [...verdict.spare, ...staying.filter(({ veto }) => !veto).map(({ resource }) => resource)];
-  const passes = (message: string): Result => ({ result: 'passes', message });
-  return [
-    passes(verdict.reason === 'Unused' ? 'it names no owner to look up' : 'the server was asked about this very ID'),
-    passes(
-      isRunning(judged) ? "it runs, and is proved to be this node's" : 'nothing of it runs, so nothing is stopped',
-    ),
-    vetoes.length > 0 ? { result: 'keeps', message: vetoes.join(', ') } : passes('nobody else uses what would go'),
-    passes('all of the host could be read'),
-    graceLeftMs > 0
-      ? {
-          result: 'waits',
-          message: `${seconds(graceLeftMs)} left${isOutage ? ', cut short since it blocks a port' : ''}; naming it to sweep skips that`,
-        }
-      : passes(approved ? 'an approval skips it' : 'its grace is over'),
-    passes(isRunning(judged) ? 'it is not one of many that vanished at once' : 'this concerns only what still runs'),
-    passes(`no volume's data is deleted${kept.length > 0 ? `; these stay: ${briefly(kept)}` : ''}`),
-    passes('each resource is matched by its full ID'),
-    passes(approved ? 'it is approved' : 'no hold, pause or exemption'),
-    passes('the server was only read'),
-  ];
+  if (vetoes.length > 0) return { result: 'keeps', message: vetoes.join(', ') };
+  const checked = going.filter(({ vetoedBy }) => vetoedBy?.length);
+  return passes(checked.length > 0 ? `nobody else uses its ${briefly(checked)}` : undefined);
+}
+
+function grace({ graceLeftMs, isOutage, approved }: Review): Result | undefined {
+  if (graceLeftMs === 0) return passes(approved ? 'an approval skips it' : 'its grace is over');
+  const shortened = isOutage ? ', cut short since it blocks a port' : '';
+  return { result: 'waits', message: `${seconds(graceLeftMs)} left${shortened}; naming it to sweep skips that` };
+}
+
+/** By rule. A rule that evaluated nothing for this leak has no result. */
+function evaluated(judged: Judged, verdict: Unwanted, review: Review): Record<number, Result | undefined> {
+  const liveness = livenessOf(judged);
+  const isUnused = verdict.reason === 'Unused';
+  const counts = countsForBrake(judged) || countsForDataBrake(judged);
+  return {
+    1: passes(isUnused ? undefined : verdict.evidence[0]),
+    2: passes(verdict.proof),
+    3: otherUsers(review),
+    4: passes(isUnused || liveness.is === 'unknown' ? undefined : `it is ${liveness.is}: ${liveness.by.join('; ')}`),
+    5: grace(review),
+    6: passes(counts ? 'it is not one of many that were forgotten at once' : undefined),
+    7: passes(verdict.spare.length > 0 ? `these are kept on purpose: ${briefly(verdict.spare)}` : undefined),
+    9: passes(review.approved ? 'it is approved' : 'it has no hold or exemption, and the node is not paused'),
+  };
+}
+
+function resultOf(rule: number, { verdict }: Judged, review: Review | undefined): Result | undefined {
+  const isOf = ({ reason }: Cause, otherwise = 1): boolean => (RULE_OF[reason] ?? otherwise) === rule;
+  const keeps = (message: string): Result => ({ result: 'keeps', message });
+  if (verdict.is !== 'unwanted')
+    return isOf(verdict, verdict.is === 'unknown' ? 4 : 1) ? keeps(verdict.message) : undefined;
+  if (!review) return rule === 7 ? keeps('all that is left is kept on purpose') : undefined;
+  const holds = review.holds.filter((hold) => isOf(hold));
+  if (holds.length === 0) return undefined;
+  const message = [...new Set(holds.map((hold) => hold.message))].join('; ');
+  const isReleased = review.approved && !holds.some(({ reason }) => FIRM_HOLDS.includes(reason));
+  return isReleased ? passes(`an approval has released this: ${message}`) : keeps(message);
 }
 
 export function ruleResults(judged: Judged, review: Review | undefined): RuleResult[] {
   const { verdict } = judged;
-  const results = verdict.is === 'unwanted' && review ? unhindered(judged, verdict, review) : [];
-  return NAMES.map((name, i) => {
-    const rule = i + 1;
-    if (verdict.is !== 'unwanted' && rule === (verdict.is === 'unknown' ? 4 : ruleOf(verdict))) {
-      return { rule, name, result: 'keeps', message: verdict.message };
-    }
-    if (verdict.is === 'unwanted' && !review && rule === 7) {
-      return { rule, name, result: 'keeps', message: 'all that is left is kept on purpose' };
-    }
-    const holds =
-      review?.holds.filter((hold) => ruleOf(hold) === rule && (!review.approved || FIRM_HOLDS.includes(hold.reason))) ??
-      [];
-    if (holds.length > 0)
-      return { rule, name, result: 'keeps', message: holds.map(({ message }) => message).join('; ') };
-    return { rule, name, ...(results[i] ?? { result: 'unreached', message: '' }) };
-  });
+  const results = verdict.is === 'unwanted' && review ? evaluated(judged, verdict, review) : {};
+  return NAMES.map((name, i) => ({
+    rule: i + 1,
+    name,
+    ...(resultOf(i + 1, judged, review) ?? results[i + 1] ?? { result: 'unreached', message: '' }),
+  }));
 }

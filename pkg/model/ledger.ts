@@ -56,6 +56,8 @@ export interface Wait {
   readonly basis: string;
   readonly running: boolean;
   readonly braked: boolean;
+  /** The brake keeps its directory, also when it is dead. */
+  readonly dataBraked?: boolean;
   readonly approval?: Approval;
   readonly progress?: Progress;
 }
@@ -89,12 +91,14 @@ export interface Ledger {
   readonly owners: Readonly<Record<string, Entry>>;
   /** By the name of each Kubernetes object. */
   readonly heard?: Readonly<Record<string, Heard>>;
-  /** The running owners that lately turned Forgotten: the brake's window. */
+  /** The owners that lately turned Forgotten: the brake's window. */
   readonly forgotten: readonly {
     readonly source: string;
     readonly key: string;
     readonly node?: string;
     readonly at: number;
+    /** It did not run, and counts only for its directory. */
+    readonly dead?: boolean;
   }[];
   readonly collected: readonly { readonly owner: Owner; readonly status: Status; readonly at: number }[];
 }

@@ -15,19 +15,33 @@ export interface Traits {
   readonly labels?: Readonly<Record<string, string>>;
 }
 
+/** Whether any of an owner's tasks still runs, under any runtime, with the evidence. */
+export type Liveness =
+  | { readonly is: 'running'; readonly by: readonly string[] }
+  | { readonly is: 'dead'; readonly by: readonly string[] }
+  | { readonly is: 'unknown'; readonly why: string };
+
 /** An owner with what it has on this host. */
 export interface Holding {
   readonly owner: Owner;
   readonly resources: readonly Resource[];
   /** Descriptions of live processes that make it running, but that allocgc has no proof to stop. */
   readonly occupants: readonly string[];
+  /** What it means that nothing of it is seen to run. A source leaves it out when its only runtime was listed. */
+  readonly unlessRunning?: Exclude<Liveness, { is: 'running' }>;
 }
 
 export const ownerKey = ({ source, id }: Owner): string => `${source}/${id}`;
 
-/** The opposite is dead remains. */
+/** An owner that is not seen to run may still be of unknown liveness. */
 export const isRunning = ({ resources, occupants }: Holding): boolean =>
   occupants.length > 0 || resources.some((resource) => resource.live);
+
+export function livenessOf({ resources, occupants, unlessRunning }: Holding): Liveness {
+  const by = [...resources.filter(({ live }) => live).map(({ kind, detail }) => `${kind} ${detail}`), ...occupants];
+  if (by.length > 0) return { is: 'running', by: by.slice(0, 3) };
+  return unlessRunning ?? { is: 'dead', by: ['its runtime lists no running container of it'] };
+}
 
 /** The source of a pattern. */
 export const UUID = '[0-9a-f]{8}(?:-[0-9a-f]{4}){3}-[0-9a-f]{12}';

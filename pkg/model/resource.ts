@@ -77,6 +77,12 @@ export interface Resource extends ResourceRef {
   readonly ports?: readonly Port[];
 }
 
+/** It cannot be made again, so it gets a running owner's protection. */
+export const isData = ({ step }: Resource): boolean => step === 'directory';
+
+const NETWORK_STEPS: readonly Step[] = ['sandbox', 'rules', 'netns', 'cni-cache', 'lease'];
+export const isNetwork = ({ step }: Resource): boolean => NETWORK_STEPS.includes(step);
+
 export const resourceKey = ({ kind, id }: ResourceRef): string => `${kind}/${id}`;
 export const refOf = ({ kind, id, detail }: ResourceRef): ResourceRef => ({ kind, id, detail });
 export const addressUse = (address: string): string => `ip:${address}`;

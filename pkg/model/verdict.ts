@@ -6,6 +6,11 @@ export interface Cause {
   readonly message: string;
 }
 
+/** A reason to keep some of a leak's resources until an approval. */
+export interface PartialHold extends Cause {
+  readonly keeps: (resource: Resource) => boolean;
+}
+
 export interface TaskStop {
   readonly name: string;
   /** Lower tiers end before higher ones are signalled. */
@@ -37,18 +42,28 @@ export interface Unwanted extends Cause {
   readonly is: 'unwanted';
   /** What to call the owner in a sentence: "failed allocation". */
   readonly noun: string;
-  /** The facts behind the verdict, for the audit log. */
+  /** The facts behind the verdict, for the audit log. The first is the server's answer. */
   readonly evidence: readonly string[];
+  /** Safety rule 2: what showed that it is this node's, if that was checked. */
+  readonly proof?: string;
   /** The owner can never be wanted again. */
   readonly final: boolean;
   /** What the scheduler keeps on purpose. */
   readonly spare: readonly Resource[];
   /** Why it waits for an approval. */
   readonly held?: Cause;
+  readonly partlyHeld?: readonly PartialHold[];
+  /** Why it must stay, whatever is approved. */
+  readonly firmHold?: Cause;
   /** Names the circumstances of the verdict. When they change, a running owner's grace starts again. */
   readonly basis: string;
   /** Time that the scheduler may still need, on top of the grace. */
   readonly extraGraceMs?: number;
+  /**
+   * Safety rule 12: the scheduler's agent may be removing it itself, and gets this long. Neither a short grace nor an
+   * outage shortens that, and it starts again when the basis changes.
+   */
+  readonly leastGraceMs?: number;
   readonly stop?: StopPlan;
 }
 

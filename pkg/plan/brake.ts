@@ -1,16 +1,21 @@
 import { groupBy } from '../model/group.ts';
 import type { Ledger } from '../model/ledger.ts';
 import { isRunning, ownerKey } from '../model/owner.ts';
+import { isData } from '../model/resource.ts';
 import type { Judged, Survey } from '../model/source.ts';
 import { FORGOTTEN } from '../model/verdict.ts';
 
 const WINDOW_MS = 10 * 60_000;
 const TOLERATED = 3;
 
-const mayRun = (judged: Judged): boolean => judged.remote !== undefined || isRunning(judged);
+type Turn = Ledger['forgotten'][number];
 
-export const countsForBrake = (judged: Judged): boolean =>
-  judged.verdict.is === 'unwanted' && judged.verdict.reason === FORGOTTEN && mayRun(judged);
+const mayRun = (judged: Judged): boolean => judged.remote !== undefined || isRunning(judged);
+const hasData = ({ resources }: Judged): boolean => resources.some(isData);
+const isForgotten = ({ verdict }: Judged): boolean => verdict.is === 'unwanted' && verdict.reason === FORGOTTEN;
+
+export const countsForBrake = (judged: Judged): boolean => isForgotten(judged) && mayRun(judged);
+export const countsForDataBrake = (judged: Judged): boolean => isForgotten(judged) && hasData(judged);
 
 /** An agent has one population for each source. The controller has that, and one for each node. */
 const populationsOf = (source: string, node: string | undefined): string[] =>
@@ -20,6 +25,22 @@ export interface Brake {
   readonly forgotten: Ledger['forgotten'];
   /** Whether this owner is to be braked now, if it counts. */
   readonly tripped: (judged: Judged) => boolean;
+  /** The same for its directory. Dead owners with a directory count for this, and for nothing else. */
+  readonly trippedForData: (judged: Judged) => boolean;
+}
+
+/** The populations in which too many were forgotten. */
+function overLimit(source: string, present: readonly Judged[], turns: readonly Turn[]): string[] {
+  if (turns.length <= TOLERATED) return [];
+  const turned = new Set(turns.map(({ key }) => key));
+  const nodeOf = new Map([
+    ...present.map(({ owner, remote }) => [ownerKey(owner), remote?.node] as const),
+    ...turns.map(({ key, node }) => [key, node] as const),
+  ]);
+  return [...groupBy(nodeOf, ([, node]) => populationsOf(source, node))].flatMap(([name, members]) => {
+    const { length } = members.filter(([key]) => turned.has(key));
+    return length > TOLERATED && length > members.length / 2 ? [name] : [];
+  });
 }
 
 /**
@@ -27,7 +48,7 @@ export interface Brake {
  * The window does not age while its source is blind.
  */
 export function applyBrake(surveys: readonly Survey[], ledger: Ledger, elapsedMs: number): Brake {
-  const tripped = new Set<string>();
+  const [tripped, trippedForData] = [new Set<string>(), new Set<string>()];
   const forgotten = ledger.forgotten.filter(({ source }) => !surveys.some((survey) => survey.source === source));
   for (const { source, judged, blind } of surveys) {
     const before = ledger.forgotten.filter((turn) => turn.source === source);
@@ -36,36 +57,38 @@ export function applyBrake(surveys: readonly Survey[], ledger: Ledger, elapsedMs
       continue;
     }
     const window = new Map(before.filter(({ at }) => ledger.timeMs - at <= WINDOW_MS).map((turn) => [turn.key, turn]));
-    const nodeOf = new Map<string, string | undefined>();
     for (const one of judged) {
       const key = ownerKey(one.owner);
-      const node = one.remote?.node;
-      if (mayRun(one)) nodeOf.set(key, node);
+      const turn = (): Turn => ({ source, key, node: one.remote?.node, at: ledger.timeMs });
+      const known = window.get(key);
       if (one.verdict.reason === 'Wanted') window.delete(key);
-      else if (!window.has(key) && turnsForgotten(ledger, one)) {
-        window.set(key, { source, key, node, at: ledger.timeMs });
-      }
+      else if ((!known || known.dead) && turnsForgotten(ledger, one)) window.set(key, turn());
+      else if (!known && countsForDataBrake(one) && !wasForgotten(ledger, one))
+        window.set(key, { ...turn(), dead: true });
     }
-    forgotten.push(...window.values());
-    if (window.size <= TOLERATED) continue;
-    for (const { key, node } of window.values()) nodeOf.set(key, node);
-    const populations = groupBy(nodeOf, ([, node]) => populationsOf(source, node));
-    for (const [name, members] of populations) {
-      const { length } = members.filter(([key]) => window.has(key));
-      if (length > TOLERATED && length > members.length / 2) tripped.add(name);
-    }
+    const turns = [...window.values()];
+    forgotten.push(...turns);
+    const [running, withData] = [judged.filter(mayRun), judged.filter((one) => mayRun(one) || hasData(one))];
+    const runningTurns = turns.filter(({ dead }) => !dead);
+    for (const name of overLimit(source, running, runningTurns)) tripped.add(name);
+    for (const name of overLimit(source, withData, turns)) trippedForData.add(name);
   }
-  return {
-    forgotten,
-    tripped: ({ owner, remote }) => populationsOf(owner.source, remote?.node).some((name) => tripped.has(name)),
-  };
+  const isIn =
+    (names: ReadonlySet<string>) =>
+    ({ owner, remote }: Judged): boolean =>
+      populationsOf(owner.source, remote?.node).some((name) => names.has(name));
+  return { forgotten, tripped: isIn(tripped), trippedForData: isIn(new Set([...tripped, ...trippedForData])) };
+}
+
+function wasForgotten(ledger: Ledger, { owner }: Judged): boolean {
+  const { wait, statuses = [] } = ledger.owners[ownerKey(owner)] ?? {};
+  return wait !== undefined && statuses.some(({ reason }) => reason === FORGOTTEN);
 }
 
 function turnsForgotten(ledger: Ledger, judged: Judged): boolean {
   const { owner, remote, verdict } = judged;
   const { wait, statuses = [] } = ledger.owners[ownerKey(owner)] ?? {};
   if (verdict.is === 'keep') return remote?.forgotten === true && statuses.length === 0;
-  const wasCounted =
-    wait !== undefined && (wait.running || remote !== undefined) && statuses.some(({ reason }) => reason === FORGOTTEN);
+  const wasCounted = wasForgotten(ledger, judged) && (wait?.running === true || remote !== undefined);
   return countsForBrake(judged) && !wasCounted;
 }

@@ -22,9 +22,9 @@ const COLLECTED = { keepMs: 10 * 60_000, most: 1000 };
 export function plan(seen: Seen, before: Ledger, policy: Policy): Plan {
   const judged = new Map(seen.surveys.flatMap((survey) => survey.judged).map((one) => [ownerKey(one.owner), one]));
   const { ledger, failures } = withOutcomes({ ...before, timeMs: before.timeMs + seen.elapsedMs }, seen, judged);
-  const { forgotten, tripped } = applyBrake(seen.surveys, ledger, seen.elapsedMs);
+  const brake = applyBrake(seen.surveys, ledger, seen.elapsedMs);
   const shadowsOf = shadowFinder(seen.surveys.flatMap(({ claims }) => claims));
-  const now: Circumstances = { seen, ledger, policy, tripped, shadowsOf };
+  const now: Circumstances = { seen, ledger, policy, brake, shadowsOf };
 
   const owners = unseenEntries(ledger, seen, judged);
   const standings: Standing[] = [];
@@ -55,7 +55,14 @@ export function plan(seen: Seen, before: Ledger, policy: Policy): Plan {
     if (history !== undefined) histories = { ...histories, [source]: history };
   }
   return {
-    ledger: { ...ledger, clusters, histories, owners, forgotten, collected: collectedLeaks(owners, judged, now) },
+    ledger: {
+      ...ledger,
+      clusters,
+      histories,
+      owners,
+      forgotten: brake.forgotten,
+      collected: collectedLeaks(owners, judged, now),
+    },
     intended: decisions.flatMap(({ intent }) => intent ?? []),
     work: decisions.flatMap(({ work }) => work ?? []),
     wakeInMs: decisions.reduce((soonest, { wakeInMs }) => Math.min(soonest, wakeInMs ?? Infinity), Infinity),
@@ -110,7 +117,7 @@ function keptEntry(judged: Judged, verdict: Keep, entry: Entry | undefined, { po
 }
 
 function leakEntry(standing: Standing, decision: Decision, entry: Entry | undefined, now: Circumstances): Entry {
-  const { judged, verdict, leaked, collect, held, releases } = standing;
+  const { judged, verdict, leaked, collect, held, partlyHeld, releases } = standing;
   const kept = lasting(judged, entry, now.policy);
   if (leaked.length === 0) return { ...kept, statuses: [] };
 
@@ -125,10 +132,9 @@ function leakEntry(standing: Standing, decision: Decision, entry: Entry | undefi
     return { ...kept, wait, statuses: [leakStatus(standing, decision, entry, now.seen.wall)] };
   }
   const kinds = [...new Set(leaked.map(({ kind }) => kind))].join(',');
-  const remedy = APPROVABLE_KINDS.includes(kinds) ? 'an approval' : `\`allocgc sweep --collect ${kinds}\``;
-  const message = [verdict.message, held?.message, !isExempt && `${remedy} removes what is left`]
-    .filter(Boolean)
-    .join('; ');
+  const hasRemedy = !isExempt && !APPROVABLE_KINDS.includes(kinds);
+  const remedy = `\`allocgc sweep --collect ${kinds}${partlyHeld[0] ? ` ${judged.owner.id}` : ''}\` removes what is left`;
+  const message = [verdict.message, (held ?? partlyHeld[0])?.message, hasRemedy && remedy].filter(Boolean).join('; ');
   const status = findingStatus({ reason: verdict.reason, message }, leaked, entry, now.seen.wall);
   return { ...kept, wait, statuses: [{ ...status, releases: releases.length > 0 ? releases : undefined }] };
 }

@@ -2,9 +2,10 @@ import type { Approval, Entry, Ledger, Wait } from '../model/ledger.ts';
 import { isRunning } from '../model/owner.ts';
 import { APPROVABLE_KINDS, type Resource, resourceKey } from '../model/resource.ts';
 import type { Judged } from '../model/source.ts';
-import type { Cause, Unwanted } from '../model/verdict.ts';
-import { type Brake, countsForBrake } from './brake.ts';
+import type { Cause, PartialHold, Unwanted } from '../model/verdict.ts';
+import { type Brake, countsForBrake, countsForDataBrake } from './brake.ts';
 import { doubtAboutExemption, exemptionOf, traitsOf } from './exemptions.ts';
+import { partialHolds } from './partial-holds.ts';
 import type { Shadow } from './ports.ts';
 import type { Policy, Seen } from './types.ts';
 
@@ -22,6 +23,7 @@ export interface Standing {
   readonly shadows: readonly Shadow[];
   readonly graceLeftMs: number;
   readonly held?: Cause;
+  readonly partlyHeld: readonly PartialHold[];
   /** Every reason to hold it, whether or not it is approved. */
   readonly holds: readonly Cause[];
   /** The reasons to hold it that an approval would release. */
@@ -32,7 +34,7 @@ export interface Circumstances {
   readonly seen: Seen;
   readonly ledger: Ledger;
   readonly policy: Policy;
-  readonly tripped: Brake['tripped'];
+  readonly brake: Brake;
   shadowsOf(resources: readonly Resource[]): Shadow[];
 }
 
@@ -44,12 +46,17 @@ export function assess(judged: Judged, verdict: Unwanted, entry: Entry | undefin
   const running = isRunning(judged);
   const earlier = continuedWait(entry?.wait, verdict, running);
   const traits = traitsOf(judged, entry, now.policy.exempt);
-  const firm = [exemptionOf(judged.owner, traits, now.policy.exempt), operatorsHold(entry, now.ledger)].filter(isCause);
-  const braked = countsForBrake(judged) && (entry?.wait?.braked === true || now.tripped(judged));
+  const firm = [
+    exemptionOf(judged.owner, traits, now.policy.exempt),
+    operatorsHold(entry, now.ledger),
+    verdict.firmHold,
+  ].filter(isCause);
+  const braked = countsForBrake(judged) && (entry?.wait?.braked === true || now.brake.tripped(judged));
+  const dataBraked = isDataBraked(judged, entry?.wait, now.brake);
   const doubt = running ? doubtAboutExemption(traits, now.policy.exempt) : undefined;
   const reasons = [...reasonsToHold(verdict, braked, now.ledger), doubt].filter(isCause);
-  const lesserWays = leaked.flatMap(({ needsApproval }) => needsApproval ?? []);
-  const releases = [...new Set([...reasons, ...lesserWays].map(({ reason }) => reason))];
+  const partlyHeld = partialHolds(judged, verdict, leaked, dataBraked && !braked);
+  const releases = [...new Set([...reasons, ...partlyHeld].map(({ reason }) => reason))];
   const approval = now.seen.approve.has(judged.owner.id)
     ? { verdict: verdict.reason, releases }
     : standingApproval(earlier?.approval, verdict, reasons);
@@ -63,33 +70,49 @@ export function assess(judged: Judged, verdict: Unwanted, entry: Entry | undefin
     leaked,
     collect: approval ? new Set([...now.policy.collect, ...APPROVABLE_KINDS]) : now.policy.collect,
     shadows,
-    holds: [...firm, ...reasons, ...lesserWays],
+    partlyHeld,
+    holds: [...firm, ...reasons, ...partlyHeld],
     releases,
-    wait: { seenMs, sighted: true, basis: verdict.basis, running, braked, approval, progress },
+    wait: {
+      seenMs,
+      sighted: true,
+      basis: verdict.basis,
+      running,
+      braked,
+      dataBraked: dataBraked || undefined,
+      approval,
+      progress,
+    },
     // A teardown that has begun goes on, although its first step may have ended the outage that hurried it.
     graceLeftMs: (approval ?? progress) ? 0 : Math.max(0, graceMs - seenMs),
     held: firm[0] ?? (approval ? undefined : reasons[0]),
   };
 }
 
+/** Safety rule 6. A directory stays braked when its owner ends. */
+const isDataBraked = (judged: Judged, wait: Wait | undefined, brake: Brake): boolean =>
+  countsForDataBrake(judged) && (wait?.braked === true || wait?.dataBraked === true || brake.trippedForData(judged));
+
 /**
  * A wait is about one state of affairs. It starts again when the owner comes to life, when it ends without our doing
- * (a poststop task may be next), or when the ground for condemning a running owner shifts.
+ * (a poststop task may be next), or when the ground shifts for condemning an owner that runs or that the scheduler's
+ * agent may be removing.
  */
 function continuedWait(wait: Wait | undefined, verdict: Unwanted, running: boolean): Wait | undefined {
   if (!wait) return undefined;
   if (running) return wait.running && wait.basis === verdict.basis ? wait : undefined;
+  if (verdict.leastGraceMs && !wait.running && wait.basis !== verdict.basis) return undefined;
   return wait.running && !wait.progress && !verdict.final ? undefined : wait;
 }
 
 export const isOutage = (verdict: Unwanted, running: boolean, shadows: readonly Shadow[]): boolean =>
-  shadows.length > 0 && (verdict.final || !running);
+  shadows.length > 0 && (verdict.final || !running) && !verdict.leastGraceMs;
 
 /** Safety rule 5. */
 function graceFor(verdict: Unwanted, running: boolean, shadows: readonly Shadow[], policy: Policy): number {
   return isOutage(verdict, running, shadows)
     ? Math.min(OUTAGE_GRACE_MS, policy.graceMs)
-    : policy.graceMs + (verdict.extraGraceMs ?? 0);
+    : Math.max(policy.graceMs + (verdict.extraGraceMs ?? 0), verdict.leastGraceMs ?? 0);
 }
 
 /** The holds that an approval releases. */

@@ -37,6 +37,7 @@ const wait = z.object({
   basis: z.string(),
   running: z.boolean(),
   braked: z.boolean(),
+  dataBraked: z.boolean().optional(),
   approval: z.object({ verdict: z.string(), releases: z.array(z.string()), by: z.string().optional() }).optional(),
   progress: progress.optional(),
 });
@@ -68,7 +69,15 @@ const ledger: z.ZodType<Ledger> = z.object({
   histories: z.record(z.string(), z.unknown()).optional(),
   owners: z.record(z.string(), entry),
   heard: z.record(z.string(), heard).optional(),
-  forgotten: z.array(z.object({ source: z.string(), key: z.string(), node: z.string().optional(), at: z.number() })),
+  forgotten: z.array(
+    z.object({
+      source: z.string(),
+      key: z.string(),
+      node: z.string().optional(),
+      at: z.number(),
+      dead: z.boolean().optional(),
+    }),
+  ),
   collected: z.array(z.object({ owner, status, at: z.number() })),
 });
 

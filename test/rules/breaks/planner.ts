@@ -21,7 +21,7 @@ export const BREAKS: Break[] = [
   { rule: 9, what: 'a damaged ledger holds nothing', file: plan('standing'), tests: 'safety', simulated: 'nomad',
     from: 'ledger.damaged !== undefined', to: 'false' },
   { rule: 9, what: 'a volume is unmounted without its plugin or an approval', file: plan('obstacles'), tests: 'storage', simulated: 'nomad',
-    from: '!wait.approval?.releases.includes(needsApproval.reason)', to: 'false' },
+    from: '!wait.approval?.releases.includes(reason)', to: 'false' },
   { rule: 6, what: 'the controller has no brake', file: plan('brake'), tests: 'controller', simulated: 'controller',
     from: 'judged.remote !== undefined || ', to: '' },
   { rule: 6, what: 'the brake overlooks what is forgotten on a node that is down', file: plan('brake'), tests: 'controller', simulated: 'controller',
