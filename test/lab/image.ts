@@ -1,12 +1,13 @@
 import { cpSync, mkdirSync } from 'node:fs';
 import { type LabHost, PROJECT } from './lab-host.ts';
+import { STACK } from './stack.ts';
 import { madeOnce, TOOLS } from './tools.ts';
 
 export const AGENT_IMAGE = { repository: 'lab/allocgc', tag: '1', pullPolicy: 'Never' };
 
 /** Builds the project's Dockerfile on a host with Docker, from a base of Debian and Node. Returns the saved image. */
 export function agentImage(builder: LabHost): Promise<string> {
-  return madeOnce('image.tar', async (archive) => {
+  return madeOnce(`image-${STACK.name}.tar`, async (archive) => {
     const extra = builder.file('base');
     mkdirSync(`${extra}/usr/local/bin`, { recursive: true });
     cpSync(process.execPath, `${extra}/usr/local/bin/node`);

@@ -4,6 +4,7 @@ import { join } from 'node:path';
 import { startDocker } from './docker.ts';
 import { type Daemon, LabHost, PROJECT, takeDown } from './lab-host.ts';
 import { Nomad, type NomadOptions } from './nomad.ts';
+import { STACK } from './stack.ts';
 
 const foldersIn = (dir: string) => (existsSync(dir) ? readdirSync(dir).map((name) => join(dir, name)) : []);
 
@@ -53,7 +54,7 @@ export class Lab {
 
   /** Copies the daemons' logs and allocgc's state, and returns where to. */
   keepLogs(title: string): string {
-    const target = join(PROJECT, 'artifacts', title.replace(/\W+/g, '-').slice(0, 100));
+    const target = join(PROJECT, 'artifacts', STACK.name, title.replace(/\W+/g, '-').slice(0, 100));
     for (const dir of foldersIn(this.#dir)) {
       for (const name of readdirSync(dir).filter((one) => one.endsWith('.log') || one === 'allocgc')) {
         cpSync(join(dir, name), join(target, dir.slice(this.#dir.length), name), { recursive: true });

@@ -5,6 +5,7 @@ import { mkdirSync, mkdtempSync, rmdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { PROJECT } from './lab-host.ts';
 import { takeAllDown } from './lab.ts';
+import { CHOSEN_STACKS } from './stack.ts';
 import { sharedFolder } from './tools.ts';
 
 const [suite, ...filter] = process.argv.slice(2);
@@ -46,11 +47,25 @@ function play(): Promise<boolean> {
   );
 }
 
+/** A failure on one stack does not keep the next from running. */
+async function playEachStack(): Promise<boolean> {
+  const failed = [];
+  for (const name of CHOSEN_STACKS) {
+    if (interrupted) return false;
+    console.error(`Stack: ${name}`);
+    process.env.STACK = name;
+    if (!(await play())) failed.push(name);
+  }
+  if (failed.length > 0) console.error(`Failed on: ${failed.join(', ')}`);
+  return failed.length === 0;
+}
+
 const root = process.env.LAB ?? '/var/tmp/allocgc';
 mkdirSync(root, { recursive: true });
 process.env.LAB_RUN = mkdtempSync(join(root, 'r'));
 try {
-  const passed = (await run('bash', 'test/lab/install')) && (await run('npm', 'run', '-s', 'build')) && (await play());
+  const passed =
+    (await run('bash', 'test/lab/install')) && (await run('npm', 'run', '-s', 'build')) && (await playEachStack());
   process.exitCode = passed ? 0 : 1;
 } finally {
   await takeAllDown(process.env.LAB_RUN);
