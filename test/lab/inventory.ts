@@ -1,3 +1,4 @@
+import { basename } from 'node:path';
 import type { LabHost } from './lab-host.ts';
 
 const lines = (text: string) => text.split('\n').filter(Boolean).sort();
@@ -37,6 +38,13 @@ export async function rulesFor(host: LabHost, address: string): Promise<string[]
   return (await firewall(host)).filter((rule) =>
     [`${address}/`, `${address}:`, `${address}]`].some((form) => rule.includes(form)),
   );
+}
+
+/** The firewall as it should be once the network of this ID has gone. */
+export async function firewallWithout(host: LabHost, id: string): Promise<string[]> {
+  const { rules, leases } = await inventory(host, id);
+  const own = [/CNI-([0-9a-f]{21})/.exec(rules.join())![1], `${basename(leases[0])}/`];
+  return (await firewall(host)).filter((rule) => !own.some((text) => rule.includes(text)));
 }
 
 /** The mount points that have this in their path. */

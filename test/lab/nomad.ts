@@ -16,7 +16,7 @@ const CAPABILITIES = ['chown', 'dac_override', 'fowner', 'kill', 'net_bind_servi
 const NO_PROBES = 'env_aws,env_gce,env_azure,env_digitalocean,consul,vault';
 
 export interface NomadOptions {
-  version?: (typeof VERSIONS)[number];
+  version?: '1.5.0' | '1.6.3' | '1.11.3';
   region?: string;
   /** ACLs and mutual TLS. */
   secure?: boolean;
@@ -36,6 +36,7 @@ export interface Allocation {
   CreateTime: number;
   DesiredStatus: string;
   ClientStatus: string;
+  DeploymentStatus?: { Healthy: boolean | null } | null;
   TaskStates: Record<string, { State: string; StartedAt: string; FinishedAt: string }> | null;
 }
 
@@ -279,6 +280,7 @@ export class Nomad {
   /**
    * Purges jobs while the client is down and loses its state: their allocations run on, forgotten by both.
    * The servers forget a running allocation only once it is lost, so other groups must be marked `SURVIVES`.
+   * Even then, 1.11.3 fails a group that has a bridge, because its network is not in the client's state.
    */
   async orphan(jobs: Record<string, string>): Promise<void> {
     await this.loseClientState(async () => {

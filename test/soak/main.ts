@@ -44,6 +44,7 @@ function growthOf(samples: ReturnType<typeof usageOf>[]) {
 }
 
 async function soak(lab: Lab): Promise<string[]> {
+  // Only 1.5.0 leaves a failed allocation's container running, so that there is one to stop.
   const { host, nomad, dockerd } = await lab.node({ version: '1.5.0' });
   const agent = await Agent.start(host, ['--mode', 'enforce', '--grace', '5s', '--interval', '2s']);
   const churn = new Churn(nomad, dockerd);

@@ -53,7 +53,7 @@ test("the chart's rule and dashboard are those of deploy/, with the runbooks' ad
 });
 
 scenario(
-  "the chart's pod heals a failed restore on its host, an upgrade keeps the ledger, and uninstalling harms nothing",
+  "the chart's pod heals lost state and a failed restore on its host, an upgrade keeps the ledger, and uninstalling harms nothing",
   async (lab) => {
     const cluster = await chartNode(lab);
     const { host } = cluster;
@@ -61,8 +61,8 @@ scenario(
     const own = (...args: string[]) => cluster.kubectl('--namespace', 'allocgc', ...args);
     await startDocker(host);
     await host.run(['iptables', '-I', 'FORWARD', '-o', 'cni0', '-j', 'ACCEPT']);
-    const nomad = await new Nomad(host, { version: '1.5.0', secure: true }).start();
-    const old = await nomad.runWeb('web', 8080);
+    const nomad = await new Nomad(host, { secure: true }).start();
+    const lost = await nomad.runWeb('lost', 8082);
     await cluster.place(webPod('bystander', 8081));
 
     await cluster.kubectl('create', 'namespace', 'allocgc');
@@ -129,8 +129,14 @@ scenario(
     await own('patch', 'secret', 'token', '-p', JSON.stringify(await secret('second')));
     await nomad.api('DELETE', '/v1/acl/policy/first');
     await own('annotate', 'pods', '--all', 'touched=yes');
+    expect(await kindsLeft(host, lost)).toEqual(['containers', 'rules', 'leases', 'caches', 'processes']);
+    await nomad.orphan({ lost });
+    await objects.leak(lost, 'Collected Forgotten', undefined, 150);
+    expect(await kindsLeft(host, lost)).toEqual([]);
+
+    const old = await nomad.runWeb('web', 8080);
     await nomad.failRestore(old);
-    expect(await kindsLeft(host, old)).toContain('containers');
+    expect(await kindsLeft(host, old)).toEqual(expect.arrayContaining(['rules', 'leases']));
     const replacement = await nomad.awaitAllocation('web', 'running', old);
     await objects.leak(old, 'Collected Terminated', undefined, 150);
     await until('the port reaches the replacement', async () => (await host.answer(8080)) === replacement);
@@ -145,7 +151,7 @@ scenario(
       'bystander',
       live,
     ]);
-    expect([(await objects.leaks()).length, host.exists('/var/lib/allocgc/ledger.json')]).toEqual([2, true]);
+    expect([(await objects.leaks()).length, host.exists('/var/lib/allocgc/ledger.json')]).toEqual([3, true]);
   },
   12,
 );

@@ -15,11 +15,13 @@ scenario(
     await ownSystemFolders(host);
     await hideNode(host);
     await startDocker(host);
-    const nomad = await new Nomad(host, { version: '1.5.0' }).start();
+    const nomad = await new Nomad(host).start();
     const old = await nomad.runWeb('web', 8080);
     await nomad.failRestore(old);
     const replacement = await nomad.awaitAllocation('web', 'running', old);
-    expect(await host.answer(8080)).toBe(old);
+    await until('it serves', async () => (await nomad.allocation(replacement)).TaskStates?.httpd.State === 'running');
+    expect(await kindsLeft(host, old)).toContain('rules');
+    expect(await host.answer(8080)).toBeUndefined();
 
     await host.run(['dpkg', '--install', deb]);
     expect(await host.attempt(['systemd-analyze', 'verify', 'allocgc.service'])).toEqual({
@@ -33,7 +35,7 @@ scenario(
     const bare = { env: { NOMAD_ADDR: undefined, ALLOCGC_STATE_DIR: undefined } };
     const explained = await host.run(['allocgc', 'explain', '--port', '8080'], bare);
     expect(explained.split('\n')[0]).toBe(
-      `Port 8080 is held by ${old.slice(0, 8)} (web.web[0]), a leaked failed allocation that still runs. It should lead to ${replacement.slice(0, 8)}.`,
+      `Port 8080 is held by ${old.slice(0, 8)} (web.web[0]), a leaked failed allocation. It should lead to ${replacement.slice(0, 8)}.`,
     );
     const swept = await host.attempt(/^Next +(.*)/m.exec(explained)![1].split(' '), bare);
     expect([swept.status, swept.stderr]).toEqual([0, expect.stringContaining('port 8080 no longer leads to a leak')]);

@@ -1,6 +1,6 @@
 import { expect } from '@jest/globals';
 import { allocgc, audit, scan, sweep } from '../../lab/allocgc.ts';
-import { firewall, inventory, kindsLeft, rulesFor } from '../../lab/inventory.ts';
+import { firewall, firewallWithout, inventory, kindsLeft, rulesFor } from '../../lab/inventory.ts';
 import { VERSIONS } from '../../lab/nomad.ts';
 import { scenario } from '../../lab/scenario.ts';
 import { until } from '../../lab/wait.ts';
@@ -23,6 +23,7 @@ for (const version of VERSIONS) {
       old: await inventory(host, old),
       neighbour: await inventory(host, neighbour),
       rules: await firewall(host),
+      otherRules: await firewallWithout(host, old),
     };
     expect(Object.keys(before.old)).toEqual(expect.arrayContaining(['rules', 'leases', 'caches']));
 
@@ -48,9 +49,7 @@ for (const version of VERSIONS) {
     expect(await rulesFor(host, address)).toEqual([]);
     expect(await inventory(host, neighbour)).toEqual(before.neighbour);
     expect(await host.answer(8081)).toBe(neighbour);
-    const after = await firewall(host);
-    const chain = /CNI-([0-9a-f]{21})/.exec(before.old.rules.join())![1];
-    expect(after).toEqual(before.rules.filter((rule) => !rule.includes(chain) && !rule.includes(`${address}/`)));
+    expect(await firewall(host)).toEqual(before.otherRules);
     expect(new Set(audit(host).map(({ owner }) => owner.id))).toEqual(new Set([old]));
     expect((await scan(host)).status).toBe(0);
   });

@@ -24,6 +24,7 @@ scenario('an allocation that is purged during its shutdown delay is left to the 
 scenario(
   'the only copy of a failed system job is Held, also after its record has gone, until sweep names it',
   async (lab) => {
+    // Only on 1.5.0 does a failed allocation go on serving.
     const { host, nomad } = await lab.node({ version: '1.5.0' });
     const id = await nomad.runWeb('web', 8080, { job: { Type: 'system' } });
     const agent = await Agent.start(host);

@@ -1,7 +1,7 @@
 import { mkdirSync, readFileSync } from 'node:fs';
 import { expect } from '@jest/globals';
 import { Agent, audit } from '../../lab/allocgc.ts';
-import { kindsLeft } from '../../lab/inventory.ts';
+import { cgroups, kindsLeft } from '../../lab/inventory.ts';
 import { dockerTask, seconds, SIDECAR } from '../../lab/jobs.ts';
 import { scenario } from '../../lab/scenario.ts';
 
@@ -36,10 +36,13 @@ scenario(
     await (await Agent.start(host)).daemon.stop('TERM');
     await nomad.orphan({ app: id });
     expect(await kindsLeft(host, id)).toEqual(['containers', 'rules', 'leases', 'caches', 'processes']);
+    // From 1.7, the client makes cgroups for Docker's tasks too.
+    const hasCgroups = nomad.isAtLeast('1.7');
+    expect((await cgroups(host)).length > 0).toBe(hasCgroups);
 
     const agent = await Agent.start(host);
     await agent.sees(id, 'Collected Forgotten');
-    expect(await kindsLeft(host, id)).toEqual([]);
+    expect([await kindsLeft(host, id), await cgroups(host)]).toEqual([[], []]);
     expect(readFileSync(host.file('journal/log'), 'utf8')).toBe(
       'leader USR1\nleader done\nstubborn TERM\nshipper TERM\n',
     );
@@ -66,6 +69,7 @@ scenario(
       'cni-cache',
       'lease',
       'mount',
+      ...(hasCgroups ? ['cgroup'] : []),
     ]);
   },
 );

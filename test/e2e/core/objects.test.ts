@@ -12,7 +12,7 @@ scenario(
   async (lab) => {
     const cluster = await reportingCluster(lab);
     const objects = new Objects(cluster);
-    const { host, nomad } = await lab.node({ version: '1.5.0' });
+    const { host, nomad } = await lab.node();
     const flags = ['--grace', '2s', '--interval', '1s', '--kubeconfig', await outsideAgent(cluster, host.name)];
     const old = await nomad.runWeb('web', 8080);
     const reporting = await Agent.start(host, flags);
@@ -28,7 +28,7 @@ scenario(
     const table = await cluster.kubectl('get', 'leaks', '--selector', selector);
     expect(table).toMatch(/^NAME +NODE +SOURCE +OWNER +PHASE +REASON +RESOURCES +AGE\n/);
     expect(table).toMatch(
-      new RegExp(`${old}\\S+ +${host.name} +nomad +web.web\\[0\\] +Confirmed +Terminated +container×2`),
+      new RegExp(`${old}\\S+ +${host.name} +nomad +web.web\\[0\\] +Confirmed +Terminated +\\S*iptables`),
     );
     const leaked = await inventory(host, old);
     await reporting.passes(3);

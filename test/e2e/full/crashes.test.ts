@@ -2,17 +2,16 @@ import { readdirSync, readFileSync, writeFileSync } from 'node:fs';
 import { expect } from '@jest/globals';
 import { Agent, allocgc, audit, EAGER, scan } from '../../lab/allocgc.ts';
 import { attach } from '../../lab/cni.ts';
-import { firewall, inventory, kindsLeft } from '../../lab/inventory.ts';
-import { SURVIVES } from '../../lab/jobs.ts';
+import { firewall, firewallWithout, inventory, kindsLeft } from '../../lab/inventory.ts';
 import { scenario } from '../../lab/scenario.ts';
 import { until } from '../../lab/wait.ts';
 
 scenario('the agent is killed before and after each step in turn, and its next start goes on', async (lab) => {
   const { host, nomad } = await lab.node();
-  const neighbour = await nomad.runWeb('neighbour', 8081, { group: SURVIVES });
-  const rules = await firewall(host);
   const id = await nomad.runWeb('web', 8080);
   await nomad.orphan({ web: id });
+  const neighbour = await nomad.runWeb('neighbour', 8081);
+  const rules = await firewallWithout(host, id);
   await host.run(['ip', 'netns', 'add', id]);
   expect(await kindsLeft(host, id)).toEqual(['containers', 'rules', 'leases', 'caches', 'namespaces', 'processes']);
 

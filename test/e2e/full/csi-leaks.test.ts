@@ -9,7 +9,7 @@ import { until } from '../../lab/wait.ts';
 scenario(
   "after a failed restore, nothing of the allocation's volume stays mounted, and its replacement reads the data",
   async (lab) => {
-    const { host, nomad } = await lab.node({ version: '1.5.0' });
+    const { host, nomad } = await lab.node();
     const plugin = await Plugin.start(nomad);
     await plugin.addVolume('db');
     const old = await nomad.runWeb('web', 8080, withVolume('db'));
@@ -111,10 +111,22 @@ scenario(
       `NodeUnstageVolume ext-old ${layouts.old}`,
     ]);
     expect(await plugin.mounts()).toEqual([published(live, 'live'), plugin.staged('live')]);
-    expect([readdirSync(`${plugin.root}/staging`), readdirSync(`${plugin.root}/per-alloc`)]).toEqual([
-      ['live', 'unmounted'],
-      [live],
+    const ends = await host.run([
+      'find',
+      `${plugin.root}/staging`,
+      '-type',
+      'd',
+      '(',
+      '-name',
+      USAGE,
+      '-o',
+      '-empty',
+      ')',
     ]);
+    expect(ends.trim().split('\n').sort()).toEqual(
+      ['live', 'unmounted'].map((name) => plugin.root + plugin.staged(name)),
+    );
+    expect(readdirSync(`${plugin.root}/per-alloc`)).toEqual([live]);
     for (const file of [
       `${plugin.root}${plugin.staged('unmounted')}/file`,
       host.file('csi/volumes/ext-old/file'),

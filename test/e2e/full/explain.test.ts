@@ -13,6 +13,7 @@ async function explain(host: LabHost, ...args: string[]) {
 }
 
 scenario('explain finds an owner by each of its things, healthy or leaked, and changes nothing', async (lab) => {
+  // Only 1.5.0 leaves a failed allocation's container running, so that there is one to stop.
   const { host, nomad } = await lab.node({ version: '1.5.0' });
   const id = await nomad.runWeb('web', 8080);
   const worker = await nomad.run(scriptJob('worker', 'raw_exec', 'exec sleep 12345'));
@@ -54,6 +55,7 @@ scenario('explain finds an owner by each of its things, healthy or leaked, and c
   const before = await inventory(host, id);
   const leak = await explain(host, '--port', '8080');
   expect(leak).toMatchObject({ id, when: 'only on your word: no agent runs here', next: `allocgc sweep ${id}` });
+  expect(leak.answer).toContain('a leaked failed allocation that still runs');
   expect(leak.evidence[0]).toMatch(/its record at index \d+: desired \w+, client failed/);
   expect(leak.results).toEqual([...Array(4).fill('passes'), 'waits', ...Array(5).fill('passes')]);
   expect(leak.steps.map((step: string) => step.split(' ', 2).join(' '))).toEqual(

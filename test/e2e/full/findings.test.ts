@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { expect } from '@jest/globals';
 import { Agent, audit, EAGER, sweep } from '../../lab/allocgc.ts';
 import { inventory, processesRunning } from '../../lab/inventory.ts';
-import { dockerTask, PRESTART, SIDECAR } from '../../lab/jobs.ts';
+import { dockerTask, PRESTART, seconds, SIDECAR } from '../../lab/jobs.ts';
 import { PROJECT } from '../../lab/lab-host.ts';
 import { scenario } from '../../lab/scenario.ts';
 import { until } from '../../lab/wait.ts';
@@ -36,7 +36,12 @@ scenario('an idle helper is ended only when asked, and its task logs again when 
 
 scenario('a broken network is reported, and left', async (lab) => {
   const { host, nomad } = await lab.node();
-  const [cut, rebooted] = [await nomad.runWeb('cut', 8081), await nomad.runWeb('rebooted', 8082)];
+  const soon = { group: { Update: { MinHealthyTime: seconds(1) } } };
+  const [cut, rebooted] = [await nomad.runWeb('cut', 8081, soon), await nomad.runWeb('rebooted', 8082, soon)];
+  // The finding waits until a record is at rest, and the health check is the last change to it.
+  for (const id of [cut, rebooted]) {
+    await until('it is healthy', async () => (await nomad.allocation(id)).DeploymentStatus?.Healthy);
+  }
   const agent = await Agent.start(host);
   await agent.passes(7);
   expect(await agent.metric('findings', 'reason="BrokenNetwork"')).toBe(0);

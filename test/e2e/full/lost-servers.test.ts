@@ -45,6 +45,7 @@ for (const [how, lose] of Object.entries(losses)) {
 }
 
 scenario('a failed allocation that may not be rescheduled is Held as the only copy', async (lab) => {
+  // Only on 1.5.0 does a failed allocation go on serving.
   const { host, nomad } = await lab.node({ version: '1.5.0' });
   const id = await nomad.runWeb('web', 8080, { group: { ReschedulePolicy: { Attempts: 0, Unlimited: false } } });
   await nomad.failRestore(id);

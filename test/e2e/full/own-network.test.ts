@@ -71,7 +71,7 @@ for (const backend of ['nft', 'legacy']) {
 
     const rules = await firewall(host);
     expect(live.some(({ addresses }) => dead.some((one) => one.addresses[0] === addresses[0]))).toBe(true);
-    expect(rules.every((rule) => rule.startsWith(`iptables-${backend} `))).toBe(true);
+    expect(rules.filter((rule) => !new RegExp(`^ip6?tables-${backend} `).test(rule))).toEqual([]);
     expect(rules.filter((rule) => dead.some(({ id }) => rule.includes(id)))).toEqual([]);
     for (const {
       id,

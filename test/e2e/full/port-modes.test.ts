@@ -7,6 +7,7 @@ import { until } from '../../lab/wait.ts';
 
 const cases = [
   [STACK.nomad, 'bridge'],
+  // Without a bridge, only 1.5.0 leaks.
   ['1.5.0', 'host'],
   ['1.5.0', 'portmap'],
 ] as const;

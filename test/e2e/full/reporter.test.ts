@@ -5,13 +5,14 @@ import { attach } from '../../lab/cni.ts';
 import { kindsLeft } from '../../lab/inventory.ts';
 import type { Spec } from '../../lab/jobs.ts';
 import type { Lab } from '../../lab/lab.ts';
+import type { NomadOptions } from '../../lab/nomad.ts';
 import { Objects } from '../../lab/objects.ts';
 import { scenario } from '../../lab/scenario.ts';
 import { until } from '../../lab/wait.ts';
 
-async function setUp(lab: Lab) {
+async function setUp(lab: Lab, options?: NomadOptions) {
   const cluster = await reportingCluster(lab);
-  const { host, nomad } = await lab.node({ version: '1.5.0' });
+  const { host, nomad } = await lab.node(options);
   const kubeconfig = await outsideAgent(cluster, host.name);
   const flags = ['--grace', '1s', '--interval', '1s', '--kubeconfig', kubeconfig];
   return { cluster, objects: new Objects(cluster), host, nomad, kubeconfig, flags };
@@ -71,7 +72,8 @@ scenario('objects are capped, come back when edited, expire, and cost only heart
 });
 
 scenario('an approval covers only the verdict on show, a pause beats it, and a failure is an event', async (lab) => {
-  const { cluster, objects, host, nomad, flags } = await setUp(lab);
+  // Only on 1.5.0 does a failed allocation go on serving.
+  const { cluster, objects, host, nomad, flags } = await setUp(lab, { version: '1.5.0' });
   const only = await nomad.runWeb('web', 8080, { job: { Type: 'system' } });
   const first = await Agent.start(host, flags);
   await nomad.failRestore(only);

@@ -41,19 +41,26 @@ scenario('a task without logs keeps its whole shutdown delay, with a recorded pl
   expect(audit(host)).toEqual([]);
 });
 
-scenario('a client that was restarted during a shutdown delay is left to finish it', async (lab) => {
-  const { host, nomad } = await lab.node();
-  const id = await nomad.runWeb('web', 8080, { task: { ShutdownDelay: seconds(90) }, others: [] });
-  await nomad.stopJob('web', true);
-  await until('the delay has begun', async () => (await nomad.allocation(id)).ClientStatus === 'pending');
-  await nomad.client.stop('KILL');
-  await nomad.startClient();
-  await nomad.forget(id);
+// On 1.11.3 a purge deletes the record at once, so the client never stores that the allocation is to stop.
+for (const purge of [false, true]) {
+  scenario(
+    `a client that was restarted during the shutdown delay of a ${purge ? 'purged' : 'stopped'} job is left to finish it`,
+    async (lab) => {
+      const { host, nomad } = await lab.node();
+      const id = await nomad.runWeb('web', 8080, { task: { ShutdownDelay: seconds(90) }, others: [] });
+      await nomad.stopJob('web', purge);
+      await until('the delay has begun', () => nomad.client.log().includes('Waiting for shutdown delay'));
+      await nomad.client.stop('KILL');
+      await nomad.startClient();
+      if (!purge) await nomad.stopJob('web', true);
+      await nomad.forget(id);
 
-  // It starts only now, so it has no plan to tell it of the delay.
-  const agent = await Agent.start(host);
-  await agent.sees(id, 'Reported Supervised');
-  await agent.passes(10);
-  expect(await host.answer(8080)).toBe(id);
-  expect(audit(host)).toEqual([]);
-});
+      // It starts only now, so it has no plan to tell it of the delay.
+      const agent = await Agent.start(host);
+      await agent.sees(id, 'Reported Supervised');
+      await agent.passes(10);
+      expect(await host.answer(8080)).toBe(id);
+      expect(audit(host)).toEqual([]);
+    },
+  );
+}
