@@ -17,7 +17,9 @@ import { rotating } from '../../pkg/host/token.ts';
 import type { Source } from '../../pkg/model/source.ts';
 import { connectToKubernetes } from '../../pkg/source/kubernetes/connection.ts';
 import { kubeletCsiLayout } from '../../pkg/source/kubernetes/csi-layout.ts';
-import { findKubelet, kubeletReader, pluginFinder } from '../../pkg/source/kubernetes/kubelet.ts';
+import { findKubelet } from '../../pkg/source/kubernetes/kubelet-setup.ts';
+import { kubeletReader } from '../../pkg/source/kubernetes/kubelet.ts';
+import { pluginFinder } from '../../pkg/source/kubernetes/plugins.ts';
 import { kubernetesSource } from '../../pkg/source/kubernetes/source.ts';
 import { networkOf, type TakesNameless } from '../../pkg/source/network.ts';
 import { clientReader, findClientDirs } from '../../pkg/source/nomad/client.ts';
@@ -85,19 +87,18 @@ export async function createSources(config: Config, host: Host, engine: Engine):
     sources.push(swarmSource(readers, swarmManagers(config.swarmManager ?? [engine.address], host, env)));
   }
   if (kubelet && hasKubernetes) {
-    const { root, criEndpoint } = kubelet;
     const readers = {
       ...shared,
-      ...cri(host, criEndpoint),
-      kubelet: kubeletReader(host, root),
-      volumes: csiCollector(host, kubeletCsiLayout(root)),
+      ...cri(host, (observation) => kubelet.setupIn(observation).criEndpoint),
+      kubelet: kubeletReader(host, kubelet),
+      volumes: csiCollector(host, (tree, observation) => kubeletCsiLayout(kubelet.setupIn(observation).root)(tree)),
     };
     sources.push(
       kubernetesSource(readers, {
         nodeName: nodeName(config),
         get: await connectToKubernetes(config, env),
         ownId: env.ALLOCGC_POD_UID,
-        findPlugin: pluginFinder(host, root),
+        findPlugin: pluginFinder(host),
         takesNameless: (resources) => !dirs || !inNomadsNetwork(resources),
       }),
     );

@@ -1,7 +1,7 @@
 import type { VolumePath } from '../collector/csi/csi.ts';
 import type { Verdict } from '../model/verdict.ts';
 
-/** A mounted path whose plugin cannot be called. It waits for an approval, and then gets a plain unmount. */
+/** A path whose plugin cannot be called. It waits for an approval, and then gets a plain unmount if it is mounted. */
 export const withoutPlugin = <P extends VolumePath>(
   path: P,
   reason: 'PluginDown' | 'VolumeUnknown',
@@ -9,7 +9,10 @@ export const withoutPlugin = <P extends VolumePath>(
 ): P => ({
   ...path,
   detail: `${path.detail}; the plugin is not told`,
-  needsApproval: { reason, message: `${why}. An approval unmounts it without telling the plugin` },
+  needsApproval: {
+    reason,
+    message: `${why}. An approval ${path.mounted ? 'unmounts' : 'removes'} it without telling the plugin`,
+  },
 });
 
 export const pluginDown = <P extends VolumePath>(path: P, plugin: string): P =>

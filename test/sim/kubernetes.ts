@@ -1,8 +1,12 @@
 import type { PodContainer } from '../../pkg/collector/cri/cri.ts';
+import type { Mount } from '../../pkg/collector/mount/mount.ts';
+import type { Process } from '../../pkg/collector/process/process.ts';
+import type { KubernetesReaders } from '../../pkg/source/kubernetes/attribute.ts';
 import type { PodVolumePath } from '../../pkg/source/kubernetes/csi-layout.ts';
 import { kubernetesSource } from '../../pkg/source/kubernetes/source.ts';
 import type { Reply } from '../../pkg/host/http.ts';
-import { collectorOf, type Listed } from './listed.ts';
+import { KUBERNETES_FAULTS, kubeletOf, type Start } from './kubernetes-faults.ts';
+import { collectorOf, type Listed, processFacts } from './listed.ts';
 import { networkReadersOf } from './network-readers.ts';
 import type { Program } from './program.ts';
 import { sandboxContainer, taskContainer } from './readers.ts';
@@ -13,7 +17,7 @@ import type { World } from './world.ts';
 
 const ROOT = '/var/lib/kubelet';
 
-const podOf = ({ workload: { id, job }, desired, status, modified }: Placement) => ({
+const podOf = (world: World, { workload, workload: { id, job }, desired, modified }: Placement) => ({
   metadata: {
     uid: id,
     name: id,
@@ -34,16 +38,17 @@ const podOf = ({ workload: { id, job }, desired, status, modified }: Placement) 
     initContainers: job.sidecar ? [{ name: 'sidecar', restartPolicy: 'Always' }] : [],
     volumes: job.volume ? [{ persistentVolumeClaim: {} }] : [],
   },
-  status: { phase: status === 'pending' ? 'Pending' : 'Running' },
+  status: { phase: workload.hasRun || kubeletOf(world).restarting.has(workload) ? 'Running' : 'Pending' },
 });
 
 /** A pod that has ended is deleted by its kubelet. */
-function reply({ servers: { state, distortions } }: World, path: string): Reply {
+function reply(world: World, path: string): Reply {
+  const { state, distortions } = world.servers;
   const names = path.split(/[/?]/).slice(3);
   const absent = json(404, { kind: 'Status', reason: 'NotFound', details: { name: names.at(-1) } });
   const pods = distortions.otherRegion
     ? []
-    : [...state.placements.values()].filter(({ allDead }) => !allDead).map(podOf);
+    : [...state.placements.values()].filter(({ allDead }) => !allDead).map((one) => podOf(world, one));
   if (distortions.proxy) return json(404, 'not found');
   if (distortions.noLeader) return json(500, { message: 'etcdserver: leader changed' });
   if (names[1] === 'kube-system') return json(200, { metadata: { uid: distortions.otherRegion ? 'other' : 'ours' } });
@@ -60,7 +65,9 @@ function reply({ servers: { state, distortions } }: World, path: string): Reply 
 
 /** A stranger is a static pod. A sandbox is listed for as long as a container is in it. */
 function containersOf(world: World, program: Program): Listed<PodContainer>[] {
+  const { wrongRuntime, forgotten } = kubeletOf(world);
   return world.node.workloads.flatMap((workload) => {
+    if (wrongRuntime > 0 || (forgotten.has(workload) && workload.running)) return [];
     const { id, tasks, foreign, attachment = id } = workload;
     const common = {
       via: 'cri',
@@ -69,12 +76,21 @@ function containersOf(world: World, program: Program): Listed<PodContainer>[] {
     };
     const inner = tasks
       .filter(({ container }) => container)
-      .map((task) => ({
-        ...taskContainer(world, program, workload, task),
-        ...common,
-        task: task.name,
-        mounter: workload.job.plugin,
-      }));
+      .map((task): Listed<PodContainer> => {
+        const container = taskContainer(world, program, workload, task);
+        return {
+          ...container,
+          ...common,
+          task: task.name,
+          mounter: workload.job.plugin,
+          // CRI-O kills a container when the timeout of its first stop call has passed.
+          send(signal) {
+            if (!signal && world.oracle.known.has(workload) && this.stopTimeoutMs !== KILL_TIMEOUT_MS)
+              world.oracle.fail(`told the runtime a timeout of ${this.stopTimeoutMs} ms for ${id}`);
+            container.send?.(signal);
+          },
+        };
+      });
     const sandbox = {
       ...sandboxContainer(world, program, workload),
       ...common,
@@ -87,7 +103,74 @@ function containersOf(world: World, program: Program): Listed<PodContainer>[] {
   });
 }
 
-function volumesOf({ node, oracle }: World, program: Program): Listed<PodVolumePath>[] {
+function processesOf({ node }: World): Process[] {
+  return node.workloads.flatMap(({ id, sandbox, tasks }) =>
+    [sandbox, ...tasks.map(({ container }) => container?.running && container.id)]
+      .filter((container) => typeof container === 'string')
+      .map((container) => ({
+        ...processFacts(parseInt(container.slice(0, 6), 16), 0, '/bin/app'),
+        ...({ kind: 'process', id: container, detail: 'app', step: 'helper', self: false } as const),
+        container,
+        cgroups: [`/kubepods/besteffort/pod${id}/${container}`],
+      })),
+  );
+}
+
+const stagingOf = (name: string) => `${ROOT}/disks/${name}/globalmount`;
+
+function mountsOf(world: World): Mount[] {
+  const mount = (id: string, device: string, root: string): Mount => ({
+    ...({ kind: 'mount', id, detail: 'ext4', step: 'mount', type: 'ext4' } as const),
+    shows: [{ device, root }],
+  });
+  return [
+    ...[...world.node.staged].flatMap((name) =>
+      ['', '/mirror'].map((above) => mount(above + stagingOf(name), name, '/')),
+    ),
+    ...[...kubeletOf(world).binds].map(({ point, volume, root }) => mount(point, volume, root)),
+  ];
+}
+
+/** The network of each sandbox that is being made. Its namespace holds the address, and no process yet. */
+function startingOf(world: World) {
+  const isUnderWay = (start: Start) => kubeletOf(world).starts.has(start) && !start.workload.hasRun;
+  const each =
+    <R>(part: (start: Start) => R | undefined) =>
+    () =>
+      [...kubeletOf(world).starts].filter(isUnderWay).flatMap((start) => {
+        const erase = () =>
+          isUnderWay(start) && world.oracle.fail(`took the network of ${start.workload.id} as it started`);
+        const resource = part(start);
+        return resource ? [{ detail: start.address, addresses: [start.address], ...resource, erase }] : [];
+      });
+  return {
+    rules: each(({ sandbox, workload }) => ({
+      ...({ kind: 'iptables', step: 'rules', firewall: 'nft/ipv4', entries: [], chains: [] } as const),
+      id: `nft/ipv4/nomad/${sandbox}`,
+      tie: { by: 'comment' as const, network: 'nomad', holder: sandbox },
+      ports: [{ port: workload.job.port, protocol: 'tcp' }],
+    })),
+    leases: each(({ sandbox, address }) => ({
+      ...({ kind: 'ip-lease', step: 'lease', network: 'nomad', address, holder: sandbox } as const),
+      id: `/var/lib/cni/networks/nomad/${address}`,
+      uses: [`ip:${address}`],
+      vetoedBy: [`ip:${address}`],
+    })),
+    caches: each(({ sandbox, workload, cached }) => {
+      const result = { network: 'nomad', holder: sandbox, namespace: `cni-${sandbox}`, pod: { uid: workload.id } };
+      return cached ? ({ kind: 'cni-cache', id: sandbox, step: 'cni-cache', ...result } as const) : undefined;
+    }),
+    namespaces: each(({ sandbox, address }) => ({
+      ...({ kind: 'netns', id: `/run/netns/cni-${sandbox}`, step: 'netns', name: `cni-${sandbox}` } as const),
+      uses: [`ip:${address}`],
+      processes: [],
+    })),
+  };
+}
+
+function volumesOf(world: World, program: Program): Listed<PodVolumePath>[] {
+  const { node, oracle } = world;
+  const { records, binds } = kubeletOf(world);
   const pathOf = (
     id: string,
     name: string,
@@ -120,35 +203,61 @@ function volumesOf({ node, oracle }: World, program: Program): Listed<PodVolumeP
       ),
     ),
     ...[...node.staged].map((name) =>
-      pathOf(`${ROOT}/disks/${name}/globalmount`, name, undefined, (told) => oracle.unstage(program, name, told)),
+      pathOf(stagingOf(name), name, undefined, (told) => {
+        const bind = [...binds].find(({ volume, since }) => volume === name && since < program.authority.at);
+        if (bind && node.staged.has(name)) oracle.fail(`unstaged ${name}, which is mounted at ${bind.point}`);
+        oracle.unstage(program, name, told);
+      }),
     ),
+    ...[...records].map((record) => ({
+      ...pathOf(stagingOf(record.volume), record.volume, undefined, (told) => {
+        if (!records.delete(record)) return;
+        world.reach('step', 'record of a staging path');
+        if (!told) oracle.fail(`unlinked the record of ${record.volume} without a call to its plugin`);
+        if (record.kubelet !== undefined && record.kubelet === world.client.pid)
+          oracle.fail(`unlinked the record of ${record.volume}, which the kubelet still needs`);
+      }),
+      mounted: false,
+      uses: [],
+      writtenAt: record.writtenAt,
+    })),
   ];
+}
+
+function podReadersOf(world: World, program: Program): KubernetesReaders {
+  const reader = <T>(name: string, list: () => T[]) => ({ name, list: () => program.read(name, list) });
+  const containers = { ...collectorOf(program, 'container', () => containersOf(world, program)), via: 'cri' };
+  return {
+    kubelet: reader('client', () => [
+      {
+        root: ROOT,
+        writtenRoot: ROOT,
+        criEndpoint: '/run/cri.sock',
+        pods: new Set(world.node.workloads.map(({ id }) => id)),
+        process: world.client.pid?.toString(),
+        startedAt: kubeletOf(world).startedAt.get(world.client.pid),
+        bootId: 'boot',
+        uptimeMs: world.time.now,
+        addresses: ['10.0.0.1'],
+      },
+    ]),
+    processes: reader('process', () => processesOf(world)),
+    containers,
+    networks: reader('networks', () => ['nomad']),
+    mounts: reader('mount', () => mountsOf(world)),
+    binds: reader('binds', () => [{ usersOf: () => [] }]),
+    volumes: collectorOf(program, 'csi-mount', () => volumesOf(world, program)),
+    ...networkReadersOf(world, program, ({ attachment }) => attachment!, startingOf(world)),
+  };
 }
 
 export const KUBERNETES: Scheduler = {
   name: 'kubernetes',
   adapt: (job) => ({ ...job, ...PLAIN, network: 'bridge' }),
   lacks: NOMAD_ONLY,
+  faults: KUBERNETES_FAULTS,
   sourceFor(world, program) {
-    const reader = <T>(name: string, list: () => T[]) => ({ name, list: () => program.read(name, list) });
-    const readers = {
-      kubelet: reader('client', () => [
-        {
-          root: ROOT,
-          pods: new Set(world.node.workloads.map(({ id }) => id)),
-          process: world.client.pid?.toString(),
-          bootId: 'boot',
-          addresses: ['10.0.0.1'],
-        },
-      ]),
-      containers: { ...collectorOf(program, 'container', () => containersOf(world, program)), via: 'cri' },
-      networks: reader('networks', () => ['nomad']),
-      processes: reader('process', () => []),
-      mounts: reader('mount', () => []),
-      volumes: collectorOf(program, 'csi-mount', () => volumesOf(world, program)),
-      ...networkReadersOf(world, program, ({ attachment }) => attachment!),
-    };
-    return kubernetesSource(readers, {
+    return kubernetesSource(podReadersOf(world, program), {
       nodeName: 'node',
       get: (path) => program.ask(() => reply(world, path), /\/pods\/(.*)/.exec(path)?.[1]),
       findPlugin: async () =>

@@ -7,11 +7,24 @@ import type { Program } from './program.ts';
 import type { Workload } from './workload.ts';
 import type { World } from './world.ts';
 
+/** Network state that no workload of the model has. */
+interface More {
+  rules(): Listed<RuleSet>[];
+  leases(): Listed<Lease>[];
+  caches(): Listed<CniCache>[];
+  namespaces(): Listed<Namespace>[];
+}
+
 /**
  * The CNI state of the in-memory node.
  * @param holderOf a workload's CNI container ID
  */
-export function networkReadersOf(world: World, program: Program, holderOf: (workload: Workload) => string) {
+export function networkReadersOf(
+  world: World,
+  program: Program,
+  holderOf: (workload: Workload) => string,
+  more?: More,
+) {
   const { node, oracle } = world;
   const ruleSet = { kind: 'iptables', step: 'rules', firewall: 'nft/ipv4', entries: [], chains: [] } as const;
   const networkOf = ({ job }: Workload) => (job.network === 'custom' ? 'custom' : 'nomad');
@@ -97,9 +110,9 @@ export function networkReadersOf(world: World, program: Program, holderOf: (work
 
   const guard = { step: 'lease', acquire: () => program.lock(world.ipamLock) } as const;
   return {
-    rules: collectorOf(program, 'iptables', rules),
-    leases: { ...collectorOf(program, 'ip-lease', leases), guard },
-    caches: collectorOf(program, 'cni-cache', caches),
-    namespaces: collectorOf(program, 'netns', namespaces),
+    rules: collectorOf(program, 'iptables', () => [...rules(), ...(more?.rules() ?? [])]),
+    leases: { ...collectorOf(program, 'ip-lease', () => [...leases(), ...(more?.leases() ?? [])]), guard },
+    caches: collectorOf(program, 'cni-cache', () => [...caches(), ...(more?.caches() ?? [])]),
+    namespaces: collectorOf(program, 'netns', () => [...namespaces(), ...(more?.namespaces() ?? [])]),
   };
 }

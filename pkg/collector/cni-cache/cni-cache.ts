@@ -20,8 +20,10 @@ export interface CachedResult {
   readonly subnets?: readonly string[];
   /** The name of its namespace under /var/run/netns. */
   readonly namespace?: string;
-  /** A CRI runtime made it for a pod. */
-  readonly forPod?: boolean;
+  /** The pod that a CRI runtime made it for. */
+  readonly pod?: { readonly uid: string; readonly name?: string; readonly namespace?: string };
+  /** The backend of a pod's portmap plugin. Absent without that plugin. */
+  readonly portmap?: string;
 }
 
 export interface CniCache extends Resource, CachedResult {}
@@ -31,6 +33,7 @@ const cacheFile = z.object({
   containerId: z.string(),
   networkName: z.string(),
   ifName: z.string(),
+  config: z.unknown().optional(),
   cniArgs: z.array(z.array(z.string())).nullish(),
   result: z
     .object({
@@ -40,23 +43,39 @@ const cacheFile = z.object({
     .nullish(),
 });
 
-/** The parts of a file's name can hold hyphens, so the content decides, and the name must agree with it. */
-export function parseCache(name: string, text: string): CachedResult | undefined {
+const networkConfig = z.object({ plugins: z.array(z.object({ type: z.string(), backend: z.string().optional() })) });
+
+function portmapIn(config: unknown, usual: () => string): string | undefined {
+  if (typeof config !== 'string') return undefined;
   try {
-    const { containerId, networkName, ifName, cniArgs, result } = cacheFile.parse(JSON.parse(text));
+    const { plugins } = networkConfig.parse(JSON.parse(Buffer.from(config, 'base64').toString()));
+    const portmap = plugins.find(({ type }) => type === 'portmap');
+    return portmap && (portmap.backend ?? usual());
+  } catch {
+    return undefined;
+  }
+}
+
+/** The parts of a file's name can hold hyphens, so the content decides, and the name must agree with it. */
+export function parseCache(name: string, text: string, usualBackend = () => 'iptables'): CachedResult | undefined {
+  try {
+    const { containerId, networkName, ifName, config, cniArgs, result } = cacheFile.parse(JSON.parse(text));
     if (name !== `${networkName}-${containerId}-${ifName}`) return undefined;
     const addresses = (result?.ips ?? []).flatMap(({ address }) => canonicalAddress(address.split('/')[0] ?? '') ?? []);
     const namespace = result?.interfaces
       ?.map(({ sandbox }) => /^(?:\/var)?\/run\/netns\/([^/]+)$/.exec(sandbox ?? '')?.[1])
       .find(Boolean);
-    const forPod = cniArgs?.some(([key]) => key === 'K8S_POD_UID');
+    const argument = (wanted: string): string | undefined => cniArgs?.find(([key]) => key === wanted)?.[1];
+    const uid = argument('K8S_POD_UID');
+    const pod = uid ? { uid, name: argument('K8S_POD_NAME'), namespace: argument('K8S_POD_NAMESPACE') } : undefined;
     return {
       network: networkName,
       holder: containerId,
       addresses,
       subnets: result?.ips?.map(({ address }) => address),
       namespace,
-      forPod,
+      pod,
+      portmap: pod && portmapIn(config, usualBackend),
     };
   } catch {
     return undefined;
@@ -79,11 +98,14 @@ export function cniCacheCollector(host: Host): Collector<CniCache> {
     list: (observation) =>
       listing(() => {
         const directory = host.resolve(RESULTS);
+        // portmap takes nftables only where there is no iptables.
+        let backend: string | undefined;
+        const usualBackend = (): string => (backend ??= host.find('iptables') ? 'iptables' : 'nftables');
         return (unlessAbsent(() => readdirSync(host.at(directory))) ?? []).flatMap((name) => {
           const path = `${directory}/${name}`;
           const text = unlessAbsent(() => readSmallFile(host.at(path), MAX_CACHE_BYTES));
           if (text === undefined) return [];
-          const cached = text === null ? undefined : parseCache(name, text);
+          const cached = text === null ? undefined : parseCache(name, text, usualBackend);
           if (!cached) observation.note(`cannot understand the CNI cache file ${path}; it is left alone`);
           return cached ? [cacheOf(path, cached)] : [];
         });

@@ -1,16 +1,22 @@
 import { z } from 'zod';
 import { CallFailed, GRPC, grpcService } from '../../host/grpc.ts';
 import type { Host } from '../../host/host.ts';
-import { outsideHost, walkProcesses } from '../../host/processes.ts';
+import { isSameProcess, outsideHost, walkProcesses } from '../../host/processes.ts';
 import { conform } from '../../host/shape.ts';
-import type { Collector, Reader } from '../../model/collector.ts';
+import type { Collector, Observation, Reader } from '../../model/collector.ts';
+import { groupBy } from '../../model/group.ts';
 import type { Resource } from '../../model/resource.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
 import { eachOf } from '../batch.ts';
 
 const CALL_MS = 50_000;
-/** CRI has no call that only signals. This one is given a day to stop the container, and abandoned once it has begun. */
-const POLITE = { timeout: 86_400, abandonMs: 1000 };
+/**
+ * CRI has no call that only signals, so a stop call is abandoned once it has begun. containerd then leaves the container
+ * alone. CRI-O goes on, and kills it when the call's timeout has passed.
+ */
+const ABANDON_MS = 1000;
+/** The least that the kubelet gives a container, and its default. */
+const STOP_S = { least: 2, usual: 30 };
 /** By CRI's numbers. An unknown state may be a running container. */
 const CONTAINER_STATES = ['created', 'running', 'exited', 'unknown'];
 const BIDIRECTIONAL = 2;
@@ -53,6 +59,10 @@ export interface PodContainer extends Resource {
   readonly annotations: Readonly<Record<string, string>>;
   /** It runs, and can mount into the host, as a CSI plugin must. */
   readonly mounter?: boolean;
+  /** The runtime says that it has ended, and a process is still in its cgroup. */
+  readonly survived?: boolean;
+  /** Set by the source: how long it may take to end after its stop signal. */
+  readonly stopTimeoutMs?: number;
 }
 
 export interface Cri {
@@ -61,7 +71,9 @@ export interface Cri {
   readonly networks: Reader<string>;
 }
 
-export function cri(host: Host, endpoint: string): Cri {
+/** @param endpointIn the runtime's socket, which may change from one observation to the next */
+export function cri(host: Host, endpointIn: (observation: Observation) => string): Cri {
+  let endpoint = '';
   const call = (method: string, types: [string, string], request = {}, timeoutMs = CALL_MS): Promise<unknown> =>
     runtime({ socket: host.at(host.resolve(endpoint)), method, types, request, timeoutMs });
 
@@ -129,7 +141,8 @@ export function cri(host: Host, endpoint: string): Cri {
       via: 'cri',
 
       async list(observation) {
-        const visible = new Set(observation.once(walkProcesses).map(({ container }) => container));
+        endpoint = endpointIn(observation);
+        const visible = groupBy(observation.once(walkProcesses), ({ container }) => [container]);
         const all = await list();
         const running = all.filter(({ state }) => state === 'running');
         if (running.length > 0 && !all.some(({ id }) => visible.has(id))) {
@@ -143,25 +156,33 @@ export function cri(host: Host, endpoint: string): Cri {
           async (id) => [id, known.get(id) ?? (await isMounter(id))] as const,
         );
         mounters = new Map(await Promise.all(answers));
-        return all.map((one) => (mounters.get(one.id) ? { ...one, mounter: true } : one));
+        return all.map((one) => {
+          if (mounters.get(one.id)) return { ...one, mounter: true };
+          // The processes were read first, so each is read again: it may have ended since.
+          const survived = one.state === 'exited' && visible.get(one.id)?.some(isSameProcess);
+          return survived ? { ...one, survived } : one;
+        });
       },
 
       // Stopping a sandbox makes the runtime take down its network, as it would for the kubelet.
       remove: (batch, { signal }) =>
         eachOf(batch, signal, async ({ id, step }) => {
           if (step === 'sandbox') await act('StopPodSandbox', { id });
+          signal.throwIfAborted();
           await act(step === 'sandbox' ? 'RemovePodSandbox' : 'RemoveContainer', { id });
         }),
 
-      kill: ({ id }, name) =>
-        name === 'SIGKILL'
-          ? act('StopContainer', { id, timeout: 0 })
-          : act('StopContainer', { id, timeout: POLITE.timeout }, POLITE.abandonMs, GRPC.deadlineExceeded),
+      kill({ id, stopTimeoutMs = STOP_S.usual * 1000 }, name) {
+        if (name === 'SIGKILL') return act('StopContainer', { id, timeout: 0 });
+        const timeout = Math.max(STOP_S.least, Math.ceil(stopTimeoutMs / 1000));
+        return act('StopContainer', { id, timeout }, ABANDON_MS, GRPC.deadlineExceeded);
+      },
     },
 
     networks: {
       name: "the CRI runtime's networks",
-      async list() {
+      async list(observation) {
+        endpoint = endpointIn(observation);
         const { cniconfig = '{}' } = conform(
           status,
           await read('Status', ['Verbose', 'Status'], { verbose: true }),

@@ -1,10 +1,10 @@
-import { type Dirent, readdirSync, unlinkSync } from 'node:fs';
+import { type Dirent, lstatSync, readdirSync, unlinkSync } from 'node:fs';
 import { posix } from 'node:path';
 import { readSmallFile, unlessAbsent } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
 import { isWithin, mountTable } from '../../host/mounts.ts';
 import { mountsWithin, unmountTree } from '../../host/unmount.ts';
-import type { Collector } from '../../model/collector.ts';
+import type { Collector, Observation } from '../../model/collector.ts';
 import type { Resource } from '../../model/resource.ts';
 import { eachOf, listing } from '../batch.ts';
 import { callPlugin, isListening, type PluginCall } from './plugin.ts';
@@ -20,7 +20,9 @@ export interface VolumePath extends Resource {
   readonly floor: string;
   /** The scheduler's own note beside it, which is unlinked once nothing is mounted. */
   readonly record?: string;
-  /** Set by the source. A mounted path without it gets a plain unmount. */
+  /** The scheduler still needs the record, so it stays, and so do the directories. */
+  readonly keepsRecord?: boolean;
+  /** Set by the source, and made whether or not anything is mounted. A mounted path without it gets a plain unmount. */
   readonly call?: PluginCall;
 }
 
@@ -30,6 +32,8 @@ export interface Tree {
   entries(path: string): { readonly folders: readonly string[]; readonly files: readonly string[] };
   /** A small regular file's text. */
   read(path: string): string | undefined;
+  /** When a file or a directory was last written, in milliseconds since 1970. */
+  writtenAt(path: string): number | undefined;
   isMountPoint(path: string): boolean;
   /** At the path or below it. */
   hasMount(path: string): boolean;
@@ -41,11 +45,20 @@ export interface CsiCollector<P extends VolumePath> extends Collector<P> {
   answers(socket: string): Promise<boolean>;
 }
 
-export function csiCollector<P extends VolumePath>(host: Host, layout: (tree: Tree) => P[]): CsiCollector<P> {
-  const release = async ({ id, step, mounted, floor, record, call }: P, signal: AbortSignal): Promise<void> => {
-    if (mounted && call) await callPlugin(step, { ...call, socket: host.at(call.socket) });
+export function csiCollector<P extends VolumePath>(
+  host: Host,
+  layout: (tree: Tree, observation: Observation) => P[],
+): CsiCollector<P> {
+  const release = async (
+    { id, step, mounted, floor, record, keepsRecord, call }: P,
+    signal: AbortSignal,
+  ): Promise<void> => {
+    signal.throwIfAborted();
+    if (call) await callPlugin(step, { ...call, socket: host.at(call.socket) }, mounted);
     else if (mounted) await unmountTree(host, id, signal);
     if (mountsWithin(id).length > 0) throw new Error(`${id} is still mounted`);
+    if (keepsRecord) return;
+    signal.throwIfAborted();
     if (record !== undefined) unlessAbsent(() => unlinkSync(host.at(record)));
 
     // Safety rule 7: rmdir and nothing else, so whatever was written there without a mount stays.
@@ -66,24 +79,28 @@ export function csiCollector<P extends VolumePath>(host: Host, layout: (tree: Tr
     list: (observation) =>
       listing(() => {
         const points = new Set(mountTable(observation).map(({ point }) => point));
-        return layout({
-          entries(path) {
-            const all = unlessAbsent(() => readdirSync(host.at(path), { withFileTypes: true })) ?? [];
-            const isFolder = (entry: Dirent): boolean => entry.isDirectory() || points.has(`${path}/${entry.name}`);
-            const namesOf = (folder: boolean): string[] =>
-              all.filter((entry) => isFolder(entry) === folder).map(({ name }) => name);
-            return { folders: namesOf(true), files: namesOf(false) };
+        return layout(
+          {
+            entries(path) {
+              const all = unlessAbsent(() => readdirSync(host.at(path), { withFileTypes: true })) ?? [];
+              const isFolder = (entry: Dirent): boolean => entry.isDirectory() || points.has(`${path}/${entry.name}`);
+              const namesOf = (folder: boolean): string[] =>
+                all.filter((entry) => isFolder(entry) === folder).map(({ name }) => name);
+              return { folders: namesOf(true), files: namesOf(false) };
+            },
+            read: (path) => unlessAbsent(() => readSmallFile(host.at(path), MAX_RECORD_BYTES)) ?? undefined,
+            writtenAt: (path) => unlessAbsent(() => lstatSync(host.at(path)).mtimeMs),
+            isMountPoint: (path) => points.has(path),
+            hasMount: (path) => points.has(path) || [...points].some((point) => isWithin(point, path)),
+            note: (text) => observation.note(text),
           },
-          read: (path) => unlessAbsent(() => readSmallFile(host.at(path), MAX_RECORD_BYTES)) ?? undefined,
-          isMountPoint: (path) => points.has(path),
-          hasMount: (path) => points.has(path) || [...points].some((point) => isWithin(point, path)),
-          note: (text) => observation.note(text),
-        });
+          observation,
+        );
       }),
 
-    // Calls that hang must not use up the places of those that would not, so every mounted path has its own.
+    // Calls that hang must not use up the places of those that would not, so every path that may hang has its own.
     remove(batch, { signal }) {
-      const empty = batch.filter(({ mounted }) => !mounted);
+      const empty = batch.filter(({ mounted, call }) => !mounted && !call);
       const results = eachOf(empty, signal, (path) => release(path, signal));
       return batch.map((path) => results[empty.indexOf(path)] ?? release(path, signal));
     },

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
-import { grpcService, throughDescriptor } from '../../host/grpc.ts';
+import { CallFailed, GRPC, grpcService, throughDescriptor } from '../../host/grpc.ts';
 
 const CALL_MS = 30_000;
 const PROBE_MS = 2000;
@@ -25,6 +25,15 @@ export function isListening(socket: string): Promise<boolean> {
   return throughDescriptor(socket, probe).catch(() => false);
 }
 
-export async function callPlugin(step: keyof typeof METHODS, { socket, ...request }: PluginCall): Promise<void> {
-  await node({ socket, method: METHODS[step], types: ['Release', 'Empty'], request, timeoutMs: CALL_MS });
+/** A volume that the plugin does not know, and that is not mounted, has nothing left to release. */
+export async function callPlugin(
+  step: keyof typeof METHODS,
+  { socket, ...request }: PluginCall,
+  mounted = true,
+): Promise<void> {
+  try {
+    await node({ socket, method: METHODS[step], types: ['Release', 'Empty'], request, timeoutMs: CALL_MS });
+  } catch (error) {
+    if (mounted || !(error instanceof CallFailed && error.code === GRPC.notFound)) throw error;
+  }
 }

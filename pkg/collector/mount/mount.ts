@@ -1,13 +1,16 @@
 import type { Host } from '../../host/host.ts';
-import { mountTable } from '../../host/mounts.ts';
+import { type MountEntry, mountTable } from '../../host/mounts.ts';
 import { unmountTree } from '../../host/unmount.ts';
 import type { Collector } from '../../model/collector.ts';
+import { groupBy } from '../../model/group.ts';
 import type { Resource } from '../../model/resource.ts';
 import { eachOf, listing } from '../batch.ts';
 
 /** Its ID is the mount point. Mounts stacked on one point are one resource. */
 export interface Mount extends Resource {
   readonly type: string;
+  /** What each mount on this point shows. */
+  readonly shows?: readonly Pick<MountEntry, 'device' | 'root'>[];
 }
 
 /** Lists mounts from the mount table alone: no mounted path is touched, and no secret read. */
@@ -17,13 +20,10 @@ export function mountCollector(host: Host): Collector<Mount> {
     kinds: ['mount'],
     list: (observation) =>
       listing(() =>
-        [...new Map(mountTable(observation).map(({ point, type }) => [point, type]))].map(([id, type]) => ({
-          kind: 'mount',
-          id,
-          detail: type,
-          step: 'mount',
-          type,
-        })),
+        [...groupBy(mountTable(observation), ({ point }) => [point])].map(([id, shows]) => {
+          const type = shows.at(-1)?.type ?? '';
+          return { kind: 'mount', id, detail: type, step: 'mount', type, shows };
+        }),
       ),
 
     // Each outermost mount takes those below it along, so a failure leaves all that lies above it.

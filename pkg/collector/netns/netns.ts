@@ -74,6 +74,10 @@ export function netnsCollector(host: Host): Collector<Namespace> {
       const addresses = new Map(
         [...inhabited].map(([inode, processes]) => [inode, addressesThrough(processes, tables)]),
       );
+      // Entering every empty namespace again would keep host-local's lock for seconds.
+      for (const { id, inode = '', addresses: held } of observation.recheck?.earlier.of<Namespace>(this) ?? []) {
+        if (held.length > 0 && inodeAt.get(id) === inode && !addresses.get(inode)) addresses.set(inode, [...held]);
+      }
       const empty = [...pointOf].filter(([inode]) => inode !== own && !addresses.get(inode));
       for (const [inode, held] of await probe(host, empty, observation.signal)) addresses.set(inode, held);
 

@@ -13,6 +13,8 @@ const container = z.object({
     .optional(),
 });
 
+const present = z.object({}).nullish();
+
 /** Only what the verdicts need. The rest of a pod, with its environment, is dropped as it is read. */
 const pod = z.object({
   metadata: z.object({
@@ -20,6 +22,7 @@ const pod = z.object({
     name: z.string(),
     namespace: z.string(),
     labels: z.record(z.string(), z.string()).optional(),
+    annotations: z.object({ 'kubernetes.io/config.mirror': z.string().optional() }).optional(),
     ownerReferences: z.array(z.object({ name: z.string(), controller: z.boolean().optional() })).optional(),
     resourceVersion: z.string(),
     deletionTimestamp: z.string().nullish(),
@@ -27,12 +30,11 @@ const pod = z.object({
   }),
   spec: z.object({
     nodeName: z.string().optional(),
+    hostNetwork: z.boolean().optional(),
     terminationGracePeriodSeconds: z.number().optional(),
     containers: z.array(container),
     initContainers: z.array(container).optional(),
-    volumes: z
-      .array(z.object({ persistentVolumeClaim: z.unknown().optional(), ephemeral: z.unknown().optional() }))
-      .optional(),
+    volumes: z.array(z.object({ persistentVolumeClaim: present, ephemeral: present, csi: present })).optional(),
   }),
   status: z.object({ phase: z.string().optional() }).optional(),
 });
@@ -48,6 +50,7 @@ const node = z.object({
     conditions: z.array(z.object({ type: z.string(), status: z.string() })).optional(),
     addresses: z.array(z.object({ address: z.string() })).optional(),
     nodeInfo: z.object({ bootID: z.string() }).optional(),
+    volumesInUse: z.array(z.string()).nullish(),
   }),
 });
 

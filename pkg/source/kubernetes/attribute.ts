@@ -1,12 +1,15 @@
+import type { CachedResult } from '../../collector/cni-cache/cni-cache.ts';
 import type { PodContainer } from '../../collector/cri/cri.ts';
+import type { Lease } from '../../collector/ipam/ipam.ts';
 import type { Mount } from '../../collector/mount/mount.ts';
 import type { Namespace } from '../../collector/netns/netns.ts';
 import type { Process } from '../../collector/process/process.ts';
+import type { Binds } from '../../host/binds.ts';
 import type { Reader, Snapshot } from '../../model/collector.ts';
 import { collate, groupBy } from '../../model/group.ts';
 import { type Holding, isUuid } from '../../model/owner.ts';
 import { type Resource, resourceKey } from '../../model/resource.ts';
-import { attributeNetwork, type NetworkReaders, networkOf, occupantsOf, type TakesNameless } from '../network.ts';
+import { attributeNetwork, type NetworkReaders, networkOf, type TakesNameless } from '../network.ts';
 import { type UnusedHolding, unusedHolding } from '../verdicts.ts';
 import type { PodVolumePath } from './csi-layout.ts';
 import type { Kubelet } from './kubelet.ts';
@@ -22,13 +25,15 @@ export interface KubernetesReaders extends NetworkReaders {
   readonly processes: Reader<Process>;
   readonly volumes: Reader<PodVolumePath>;
   readonly mounts: Reader<Mount>;
+  readonly binds: Reader<Binds>;
 }
 
-/** What the host shows of one pod. */
+/** What the host shows of one pod. Its occupants cost more to find, and are added for one that is not wanted. */
 export interface PodHolding extends Holding {
   readonly is: 'pod';
   readonly containers: readonly PodContainer[];
   readonly sandboxes: readonly string[];
+  readonly namespaces: readonly Namespace[];
   readonly published: readonly PodVolumePath[];
   /** The kubelet runs it from a file or a URL, whatever the API server says. */
   readonly isStatic: boolean;
@@ -38,7 +43,15 @@ export interface PodHolding extends Holding {
   readonly own: boolean;
 }
 
-export type KubernetesHolding = PodHolding | UnusedHolding;
+/** Network state that belongs to no listed sandbox. */
+export interface RemainsHolding extends UnusedHolding {
+  /** The pod that its CNI result names. */
+  readonly pod?: CachedResult['pod'];
+  /** A network namespace may be its own. A runtime makes that first, so remains without one are no pod's start. */
+  readonly hasNamespace: boolean;
+}
+
+export type KubernetesHolding = PodHolding | RemainsHolding;
 
 export interface AttributeOptions {
   /** The pod that allocgc runs in. Under a cgroup namespace of its own, nothing on the host shows that. */
@@ -56,13 +69,14 @@ export function attribute(
   const all = host.of(readers.containers);
   const containers = groupBy(all, ({ pod }) => [pod.uid]);
   const sandboxIds = new Set(all.filter(({ step }) => step === 'sandbox').map(({ id }) => id));
+  const remembered = new Set([...memos.values()].flatMap(({ sandboxes }) => sandboxes ?? []));
   const self = host.of(readers.processes).find((process) => process.self);
 
-  // An empty namespace is a sandbox's when its CNI result names it.
+  // A namespace without a pause process is a sandbox's when its CNI result names it.
   const cachedAt = new Map(host.of(readers.caches).map(({ namespace, holder }) => [namespace, holder]));
   const holderOf = ({ name, processes }: Namespace): string | undefined =>
-    processes.find(({ container }) => sandboxIds.has(container ?? ''))?.container ??
-    (name !== undefined && processes.length === 0 ? cachedAt.get(name) : undefined);
+    processes.find(({ container = '' }) => sandboxIds.has(container) || remembered.has(container))?.container ??
+    (name === undefined ? undefined : cachedAt.get(name));
   const namespaces = groupBy(host.of(readers.namespaces), (namespace) => [holderOf(namespace) ?? '']);
   const network = attributeNetwork(host, readers, holderOf, takesNameless);
   const networkState = (sandbox: string): Resource[] => [
@@ -91,13 +105,10 @@ export function attribute(
         ...sandboxes.flatMap(networkState),
         ...files,
       ],
-      occupants: occupantsOf(
-        present.flatMap((sandbox) => namespaces.get(sandbox) ?? []),
-        owned,
-        [],
-      ),
+      occupants: [],
       containers: owned,
       sandboxes,
+      namespaces: sandboxes.flatMap((sandbox) => namespaces.get(sandbox) ?? []),
       published: published.get(id) ?? [],
       // The kubelet gives a static pod a hash without hyphens.
       isStatic:
@@ -116,26 +127,49 @@ export function attribute(
   const spokenFor = new Set(pods.flatMap(({ sandboxes }) => sandboxes));
   const podNetworks = new Set([
     ...host.of(readers.networks),
-    ...host.of(readers.caches).flatMap((cache) => (cache.forPod || sandboxIds.has(cache.holder) ? cache.network : [])),
+    ...host.of(readers.caches).flatMap((cache) => (cache.pod || sandboxIds.has(cache.holder) ? cache.network : [])),
   ]);
   const inhabited = host.of(readers.namespaces).filter(({ processes }) => processes.length > 0);
   const heldAddresses = new Set(inhabited.flatMap(({ addresses }) => addresses));
-  // Podman and nerdctl have IDs of the same form, and a sandbox that is being made is not listed yet.
+  const inUse = new Set(
+    inhabited.flatMap((one) => [holderOf(one), ...one.processes.map(({ container }) => container)]),
+  );
+  // Podman and nerdctl have IDs of the same form, and a runtime can forget a sandbox that still runs.
   const hasVanished = (id: string, resources: readonly Resource[]): boolean =>
     SANDBOX_ID.test(id) &&
     !spokenFor.has(id) &&
+    !inUse.has(id) &&
     resources.some((resource) => podNetworks.has(networkOf(resource) ?? '')) &&
     !resources.some(
       ({ kind, uses }) => kind === 'ip-lease' && uses?.some((use) => heldAddresses.has(use.slice('ip:'.length))),
     );
 
+  const spare = host.of(readers.namespaces).filter((namespace) => !sandboxIds.has(holderOf(namespace) ?? ''));
+  const spareAddresses = new Set(spare.flatMap(({ addresses }) => addresses));
+  // An address is leased before an interface gets it. A service with a private network has a namespace without a name.
+  const isOneBlank = spare.some(
+    ({ name, addresses, processes }) => addresses.length === 0 && (name !== undefined || processes.length === 0),
+  );
+  const remains = (id: string, resources: readonly Resource[]): RemainsHolding => ({
+    ...unusedHolding(KUBERNETES, id, resources),
+    pod: resources.map((one) => (one as Partial<CachedResult>).pod).find(Boolean),
+    hasNamespace:
+      isOneBlank ||
+      resources.some((one) => one.kind === 'netns' || addressesOf(one).some((address) => spareAddresses.has(address))),
+  });
+
   return [
     ...pods,
     ...[...network.byHolder]
       .filter(([id, resources]) => hasVanished(id, resources))
-      .map(([id]) => unusedHolding(KUBERNETES, `sandbox-${id}`, networkState(id))),
-    ...[...network.unused].map(([id, resources]) => unusedHolding(KUBERNETES, id, resources)),
+      .map(([id]) => remains(`sandbox-${id}`, networkState(id))),
+    ...[...network.unused].map(([id, resources]) => remains(id, resources)),
   ];
+}
+
+function addressesOf(resource: Resource): readonly string[] {
+  const { address, addresses = [] } = resource as Partial<Lease & CachedResult>;
+  return address === undefined ? addresses : [address];
 }
 
 /** The runtime removes a sandbox's namespace with it, and until then its addresses are the sandbox's. */

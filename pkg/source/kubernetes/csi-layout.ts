@@ -2,7 +2,11 @@ import { z } from 'zod';
 import type { Tree, VolumePath } from '../../collector/csi/csi.ts';
 
 const RECORD = 'vol_data.json';
-const record = z.object({ driverName: z.string().regex(/^[\w][\w.-]*$/), volumeHandle: z.string().min(1) });
+const record = z.object({
+  driverName: z.string().regex(/^[\w][\w.-]*$/),
+  volumeHandle: z.string().min(1),
+  volumeLifecycleMode: z.unknown().optional(),
+});
 
 /** Held by every mounted volume, and so a veto on whatever may be a CSI plugin. */
 export const NEEDS_PLUGIN = 'kubernetes-csi-plugin';
@@ -11,15 +15,25 @@ export interface PodVolumePath extends VolumePath {
   /** The pod that it is published for. A staging path has none. */
   readonly holder?: string;
   /** From the kubelet's record beside it. Absent when that cannot be read. */
-  readonly volume?: { readonly driver: string; readonly handle: string; readonly use: string };
+  readonly volume?: {
+    readonly driver: string;
+    readonly handle: string;
+    readonly use: string;
+    /** It is made for one pod, and its plugin deletes it when it is unpublished. */
+    readonly inline?: boolean;
+  };
+  /** When the kubelet last wrote its record, or else made its directory. */
+  readonly writtenAt?: number;
 }
 
 function readVolume(tree: Tree, directory: string): PodVolumePath['volume'] {
   try {
-    const { driverName: driver, volumeHandle: handle } = record.parse(
-      JSON.parse(tree.read(`${directory}/${RECORD}`) ?? ''),
-    );
-    return { driver, handle, use: `volume:${driver}/${handle}` };
+    const {
+      driverName: driver,
+      volumeHandle: handle,
+      volumeLifecycleMode,
+    } = record.parse(JSON.parse(tree.read(`${directory}/${RECORD}`) ?? ''));
+    return { driver, handle, use: `volume:${driver}/${handle}`, inline: volumeLifecycleMode === 'Ephemeral' };
   } catch {
     return undefined;
   }
@@ -38,13 +52,12 @@ function pathIn(tree: Tree, directory: string, floor: string, holder?: string): 
     return [];
   }
   const volume = readVolume(tree, directory);
+  const named = `volume ${volume?.handle ?? 'unknown'} of plugin ${volume?.driver ?? 'unknown'}`;
   return [
     {
       kind: 'csi-mount',
       id,
-      detail: mounted
-        ? `volume ${volume?.handle ?? 'unknown'} of plugin ${volume?.driver ?? 'unknown'}`
-        : 'an empty directory',
+      detail: mounted || volume ? `${named}${mounted ? '' : ', not mounted'}` : 'an empty directory',
       step: holder ? 'unpublish' : 'unstage',
       uses: [...(mounted ? [NEEDS_PLUGIN] : []), ...(holder && volume ? [volume.use] : [])],
       mounted,
@@ -52,6 +65,7 @@ function pathIn(tree: Tree, directory: string, floor: string, holder?: string): 
       record: `${directory}/${RECORD}`,
       holder,
       volume,
+      writtenAt: tree.writtenAt(`${directory}/${RECORD}`) ?? tree.writtenAt(directory),
     },
   ];
 }

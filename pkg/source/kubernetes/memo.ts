@@ -22,9 +22,13 @@ const memo = z.object({
   volumes: z.array(z.string()).readonly().optional(),
   /** Its absence was once answered from before its record. */
   rewound: z.boolean().optional(),
+  /** One of its CSI volumes was mounted at the last pass. */
+  mounted: z.boolean().optional(),
+  /** When its last volume was first seen unmounted. For remains that name no pod, when they were first seen. */
+  since: z.object({ bootId: z.string(), uptimeMs: z.number() }).optional(),
 });
 
-/** What the ledger keeps about a pod. */
+/** What the ledger keeps about a pod, or about remains that name none. */
 export type Memo = z.infer<typeof memo>;
 
 export const { recall: recallMemo, readable: readableMemos } = memoReader<Memo>(memo, { version: 1 });

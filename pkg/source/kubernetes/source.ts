@@ -1,12 +1,11 @@
 import pLimit from 'p-limit';
-import { hostAddress } from '../../host/address.ts';
 import { ok } from '../../model/check.ts';
-import { isUuid, type Traits } from '../../model/owner.ts';
-import { UNSEEN } from '../../model/resource.ts';
-import type { Claim, Inquiry, Judgement, Source } from '../../model/source.ts';
-import { Blind } from '../../model/verdict.ts';
+import { isUuid } from '../../model/owner.ts';
+import { type Resource, UNSEEN } from '../../model/resource.ts';
+import type { Claim, Inquiry, Judged, Judgement, Source } from '../../model/source.ts';
+import { Blind, type Verdict } from '../../model/verdict.ts';
 import { type Get, LOOKUPS_AT_ONCE } from '../replies.ts';
-import { judgeUnused, unknown } from '../verdicts.ts';
+import { unknown } from '../verdicts.ts';
 import { KubernetesApi, type KubernetesNode, type Pod } from './api.ts';
 import {
   attribute,
@@ -15,11 +14,18 @@ import {
   type KubernetesHolding,
   type KubernetesReaders,
   type PodHolding,
+  type RemainsHolding,
 } from './attribute.ts';
 import type { Kubelet } from './kubelet.ts';
 import { readableMemos, recallMemo, summarise } from './memo.ts';
-import { STATIC, verdictOf } from './verdict.ts';
-import { awaitsVolume, type FindPlugin, type Ruling, withVolumes } from './volumes.ts';
+import { podProcesses } from './occupants.ts';
+import type { FindPlugin } from './plugins.ts';
+import { isActive, portsOf, traitsOf } from './record.ts';
+import { requireKubeletsRuntime } from './runtime.ts';
+import { awaitsVolume } from './staging.ts';
+import { judgeRemains, waitingPods } from './starting.ts';
+import { isKeptByServer, STATIC, verdictOf } from './verdict.ts';
+import { type Ruling, withUnmountTime, withVolumes } from './volumes.ts';
 
 export interface KubernetesOptions extends AttributeOptions {
   readonly nodeName: string;
@@ -48,25 +54,31 @@ async function judge(
   readers: KubernetesReaders,
   { nodeName, get, findPlugin }: KubernetesOptions,
 ): Promise<Judgement> {
-  const [kubelet] = host.of(readers.kubelet);
-  if (!kubelet) throw new Blind('HostUnreadable', 'the kubelet cannot be seen');
+  const [[kubelet], [binds]] = [host.of(readers.kubelet), host.of(readers.binds)];
+  if (!kubelet || !binds) throw new Blind('HostUnreadable', 'the kubelet cannot be seen');
   const api = new KubernetesApi(get, signal);
   const [clusterId, node, pods] = await Promise.all([api.clusterId(), api.node(nodeName), api.podsOn(nodeName)]);
   const listed = new Map(pods.items.map((pod) => [pod.metadata.uid, pod]));
   const limit = pLimit(LOOKUPS_AT_ONCE);
   let misplaced: Pod | undefined;
 
-  const rule = (holding: PodHolding, record: Pod | undefined): Ruling => {
+  const containers = host.of(readers.containers);
+  const processes = podProcesses(host.of(readers.processes), containers, binds, kubelet.root);
+
+  const rule = (seen: PodHolding, record: Pod | undefined): Ruling => {
     if (record && record.spec.nodeName !== nodeName) misplaced = record;
-    const before = recallMemo(memos.get(holding.owner.id));
+    const before = recallMemo(memos.get(seen.owner.id));
     const placed = record ? summarise(record) : before.placed;
     const rewound = !record && (before.rewound === true || pods.version < (placed?.resourceVersion ?? 0));
-    const memo = { ...before, placed, sandboxes: holding.sandboxes, rewound: rewound || undefined };
+    const noted = { ...before, placed, sandboxes: seen.sandboxes, rewound: rewound || undefined };
+    const memo = withUnmountTime(noted, seen, kubelet);
+    const holding = isKeptByServer({ record, memo, node }) ? seen : { ...seen, occupants: processes.occupantsOf(seen) };
     const { name, namespace } = placed ?? holding.owner;
     const verdict = verdictOf({ holding, record, memo, kubelet, node, serverTimeMs: pods.serverTimeMs });
     return {
       ...holding,
       owner: { ...holding.owner, name, namespace },
+      resources: withStopTimeouts(holding.resources, verdict),
       holding,
       verdict,
       memo,
@@ -90,6 +102,9 @@ async function judge(
   const local = holdings.filter((holding) => holding.is === 'pod');
   const rulings = await Promise.all(local.map(hear));
   if (misplaced) throw wrongNode(misplaced, nodeName);
+  const knowsNode = local.some(({ owner }) => listed.has(owner.id)) || describes(node, kubelet);
+  // The pods of another node, or of another cluster, say nothing about the runtime here.
+  requireKubeletsRuntime(kubelet.criEndpoint, containers, knowsNode ? pods.items : [], host.of(readers.processes));
 
   const holdingOf = new Map(local.map((holding) => [holding.owner.id, holding]));
   const unseen = rulings
@@ -97,25 +112,34 @@ async function judge(
     .map(({ owner }) => ({ by: owner.id, ports: [], uses: [UNSEEN] }));
   const stagings = host.of(readers.volumes).filter(({ step }) => step === 'unstage');
   const awaited = pods.items.some((pod) => awaitsVolume(pod, holdingOf.get(pod.metadata.uid)));
+  const facts = { root: kubelet.root, mounts: host.of(readers.mounts), binds, processes, kubelet, node, findPlugin };
+  const volumes = await withVolumes(rulings, awaited ? [] : stagings, facts);
+  const waiting = waitingPods(pods.items, containers, kubelet);
+  const judgeOne = (remains: RemainsHolding): Judged => {
+    try {
+      return judgeRemains(remains, recallMemo(memos.get(remains.owner.id)), waiting, kubelet);
+    } catch (error) {
+      return { ...remains, verdict: unknown(error) };
+    }
+  };
   return {
-    judged: [
-      ...(await withVolumes(rulings, awaited ? [] : stagings, findPlugin)),
-      ...holdings.filter((holding) => holding.is === 'unused').map(judgeUnused),
-    ],
-    claims: [...pods.items.filter(isActive).map(claimOf), ...unseen],
+    judged: [...volumes.judged, ...holdings.filter((holding) => holding.is === 'unused').map(judgeOne)],
+    claims: [...pods.items.filter(isActive).map(claimOf), ...unseen, ...volumes.claims],
     cluster: {
       id: `cluster ${clusterId} as node ${nodeName}`,
-      knowsNode: local.some(({ owner }) => listed.has(owner.id)) || describes(node, kubelet),
+      knowsNode,
       hint: '--node-name and the kubeconfig',
     },
   };
 }
 
-/** A Deployment's pods belong to a ReplicaSet, whose name is the Deployment's and a hash. */
-function traitsOf({ metadata: { name, labels, ownerReferences } }: Pod): Traits {
-  const job = ownerReferences?.find(({ controller }) => controller)?.name ?? name;
-  const suffix = `-${labels?.['pod-template-hash'] ?? ''}`;
-  return { job: job.endsWith(suffix) ? job.slice(0, -suffix.length) : job, labels };
+/** The runtime is told how long each container has, since CRI-O kills it by that time and by no other. */
+function withStopTimeouts(resources: readonly Resource[], verdict: Verdict): readonly Resource[] {
+  if (verdict.is !== 'unwanted') return resources;
+  return resources.map((one) => {
+    const stopTimeoutMs = verdict.stop?.tasks.find(({ name }) => name === one.task)?.timeoutMs;
+    return stopTimeoutMs === undefined ? one : { ...one, stopTimeoutMs };
+  });
 }
 
 const wrongNode = ({ metadata, spec }: Pod, nodeName: string): Blind =>
@@ -129,14 +153,4 @@ const describes = (node: KubernetesNode | undefined, { bootId, addresses }: Kube
   node?.status.nodeInfo?.bootID === bootId &&
   (node.status.addresses ?? []).some(({ address }) => addresses.includes(address));
 
-const isActive = ({ metadata, status }: Pod): boolean =>
-  !metadata.deletionTimestamp && !['Succeeded', 'Failed'].includes(status?.phase ?? '');
-
-function claimOf({ metadata, spec }: Pod): Claim {
-  const ports = spec.containers
-    .flatMap((container) => container.ports ?? [])
-    .flatMap(({ hostPort, hostIP, protocol = 'TCP' }) =>
-      hostPort ? [{ port: hostPort, protocol: protocol.toLowerCase(), address: hostAddress(hostIP) }] : [],
-    );
-  return { by: metadata.uid, ports, uses: [] };
-}
+const claimOf = (pod: Pod): Claim => ({ by: pod.metadata.uid, ports: portsOf(pod.spec.containers), uses: [] });

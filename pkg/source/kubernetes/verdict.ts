@@ -3,12 +3,10 @@ import { type Cause, FORGOTTEN, type Keep, type Unwanted } from '../../model/ver
 import { INDEX_REWOUND, keep, keepAndTell, nodeNotReady, ownOwner } from '../verdicts.ts';
 import type { KubernetesNode, Pod } from './api.ts';
 import type { PodHolding } from './attribute.ts';
-import type { Kubelet } from './kubelet.ts';
+import { findingsOf } from './findings.ts';
+import { type Kubelet, KUBELETS_TURN_MS } from './kubelet.ts';
 import { type Memo, terminationMs } from './memo.ts';
 
-/** A live kubelet goes first. It collects containers once a minute. */
-const KUBELETS_TURN_MS = 3 * 60_000;
-const STUCK_MS = 5 * 60_000;
 const TIER = { main: 1, sidecar: 2 };
 
 export interface Facts {
@@ -30,7 +28,7 @@ const isReady = ({ status }: KubernetesNode): boolean =>
 const stateOf = (node: KubernetesNode | undefined): string | undefined =>
   node && (isReady(node) ? 'ready' : 'not ready');
 
-function serversWord({ record, memo, node }: Facts): Cause {
+function serversWord({ record, memo, node }: Pick<Facts, 'record' | 'memo' | 'node'>): Cause {
   const deleted = { reason: 'NodeDeleted', message: 'its node was deleted' };
   if (!record)
     return memo.placed && !node ? deleted : { reason: FORGOTTEN, message: 'the API server knows no such pod' };
@@ -42,12 +40,8 @@ function serversWord({ record, memo, node }: Facts): Cause {
   return { reason: 'Stopping', message: 'it was deleted, and has yet to end' };
 }
 
-function stuckStopping({ record, serverTimeMs }: Facts): Cause[] {
-  const { deletionTimestamp, namespace = '', name = '' } = record?.metadata ?? {};
-  if (!(serverTimeMs - Date.parse(deletionTimestamp ?? '') > STUCK_MS)) return [];
-  const message = `it should have ended long ago; \`kubectl describe pod --namespace ${namespace} ${name}\` shows why not`;
-  return [{ reason: 'StuckStopping', message }];
-}
+export const isKeptByServer = (facts: Pick<Facts, 'record' | 'memo' | 'node'>): boolean =>
+  ['Wanted', 'Stopping'].includes(serversWord(facts).reason);
 
 /** Every deleted pod leaves its stopped containers for a minute or so. They hold nothing, and are no leak while a kubelet runs. */
 const awaitsKubeletsGc = ({ holding: { resources, containers }, kubelet }: Facts): boolean =>
@@ -60,7 +54,9 @@ const awaitsKubeletsGc = ({ holding: { resources, containers }, kubelet }: Facts
 export function verdictOf(facts: Facts): Keep | Unwanted {
   const { holding, record, memo, kubelet, node } = facts;
   const said = serversWord(facts);
-  if (said.reason === 'Wanted' || said.reason === 'Stopping') return { ...keep(said), findings: stuckStopping(facts) };
+  if (record && isKeptByServer(facts)) {
+    return { ...keep(said), findings: findingsOf(record, facts.serverTimeMs, holding) };
+  }
   if (awaitsKubeletsGc(facts))
     return keep({ reason: 'Stopping', message: 'it has ended, and the kubelet will remove its containers' });
   if (holding.own) return ownOwner(said);

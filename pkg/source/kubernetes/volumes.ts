@@ -1,92 +1,163 @@
 import { type Resource, UNSEEN } from '../../model/resource.ts';
-import type { Judged } from '../../model/source.ts';
+import type { Claim, Judged } from '../../model/source.ts';
 import { judgeUnused, unusedHolding } from '../verdicts.ts';
 import { heirAmong, pluginDown, withoutPlugin } from '../volumes.ts';
-import type { Pod } from './api.ts';
+import type { KubernetesNode } from './api.ts';
 import { KUBERNETES, type PodHolding } from './attribute.ts';
 import { NEEDS_PLUGIN, type PodVolumePath } from './csi-layout.ts';
+import { type Kubelet, KUBELETS_TURN_MS, momentOf, msSince } from './kubelet.ts';
 import type { Memo } from './memo.ts';
-
-export type FindPlugin = (driver: string) => Promise<string | undefined>;
+import type { FindPlugin } from './plugins.ts';
+import { type MountFacts, usersOfStaging } from './staging.ts';
 
 export interface Ruling extends Judged {
   readonly holding: PodHolding;
   readonly memo?: Memo;
 }
 
+export interface VolumeFacts extends MountFacts {
+  readonly kubelet: Kubelet;
+  readonly node: KubernetesNode | undefined;
+  readonly findPlugin: FindPlugin;
+}
+
 const usesOf = ({ published }: PodHolding): string[] => published.flatMap(({ volume }) => volume?.use ?? []);
 
+/** Notes when a pod's last volume was unmounted, which begins the kubelet's turn to finish it. */
+export function withUnmountTime(memo: Memo, { published }: PodHolding, kubelet: Kubelet): Memo {
+  if (published.some(({ mounted }) => mounted)) return { ...memo, mounted: true, since: undefined };
+  return memo.mounted ? { ...memo, mounted: undefined, since: momentOf(kubelet) } : memo;
+}
+
+/** What a dead kubelet last reported counts for nothing. */
+const isReportedInUse = ({ volume }: PodVolumePath, { kubelet, node }: VolumeFacts): boolean =>
+  kubelet.process !== undefined &&
+  volume !== undefined &&
+  node?.status.volumesInUse?.includes(`kubernetes.io/csi/${volume.driver}^${volume.handle}`) === true;
+
 /**
- * Whether a pod may be waiting for a volume that is staged and not yet published. Only its claim names the volume, so
- * any pod that is short of one counts for all of them.
+ * Safety rule 12. A live kubelet cannot finish a volume without its record. It has lost track of one only if that is
+ * from before its start. It looks for pods' volumes as it starts, so for those it also gets its turn after the unmount.
  */
-export function awaitsVolume({ spec, status, metadata }: Pod, holding: PodHolding | undefined): boolean {
-  const claims = (spec.volumes ?? []).filter(
-    ({ persistentVolumeClaim, ephemeral }) => persistentVolumeClaim ?? ephemeral,
+function kubeletNeedsRecord(path: PodVolumePath, facts: VolumeFacts, memo?: Memo): boolean {
+  const { process, startedAt = 0 } = facts.kubelet;
+  if (process === undefined) return false;
+  if ((path.writtenAt ?? Infinity) >= startedAt || isReportedInUse(path, facts)) return true;
+  return memo?.mounted === true || (memo?.since !== undefined && msSince(memo.since, facts.kubelet) < KUBELETS_TURN_MS);
+}
+
+/** Being unmounted does not prove being released: a session or an inline volume's storage can remain. */
+async function withCall(path: PodVolumePath, { kubelet, findPlugin }: VolumeFacts): Promise<PodVolumePath> {
+  const { id, volume, mounted, record = '', uses = [] } = path;
+  if (!volume) return mounted ? withoutPlugin(path, 'VolumeUnknown', `${record} cannot be read`) : path;
+  const socket = await findPlugin(volume.driver, kubelet.root);
+  if (socket) {
+    const call = { socket, volumeId: volume.handle, path: kubelet.writtenRoot + id.slice(kubelet.root.length) };
+    return { ...path, call, uses: [...new Set([...uses, NEEDS_PLUGIN])] };
+  }
+  // Nobody would ever clear the directory of a dead kubelet's pod, and its staging path keeps the volume's name.
+  const isAbandoned = !mounted && path.step === 'unpublish' && kubelet.process === undefined;
+  return isAbandoned ? path : pluginDown(path, volume.driver);
+}
+
+interface Released {
+  readonly path: PodVolumePath;
+  readonly heir?: Ruling;
+  /** The leaks' own mounts of it, which must go first. */
+  readonly mounts: readonly string[];
+  /** Its users that no teardown will end. */
+  readonly claims: readonly Claim[];
+}
+
+/** Undefined for a staging path that a kept pod uses, or that the kubelet has yet to finish. */
+function release(staging: PodVolumePath, rulings: readonly Ruling[], facts: VolumeFacts): Released | undefined {
+  // Safety rule 3. A publish path or a staging path that cannot be named may belong with any other.
+  const mayBelong = ({ volume }: PodVolumePath): boolean =>
+    !staging.volume || !volume || volume.use === staging.volume.use;
+  // A kubelet that has not finished with a pod takes its volume for staged, and would not stage it for the next one.
+  const isPublished = rulings.some(({ verdict, holding, memo }) =>
+    holding.published.some(
+      (path) => mayBelong(path) && (verdict.is !== 'unwanted' || kubeletNeedsRecord(path, facts, memo)),
+    ),
   );
-  const mounted = holding?.published.filter((path) => path.mounted) ?? [];
-  return !metadata.deletionTimestamp && (status?.phase ?? 'Pending') === 'Pending' && mounted.length < claims.length;
+  const keepsRecord = kubeletNeedsRecord(staging, facts);
+  if (isPublished || isReportedInUse(staging, facts) || (keepsRecord && !staging.mounted)) return undefined;
+
+  const rulingOf = (uid: string | undefined): Ruling | undefined => rulings.find(({ owner }) => owner.id === uid);
+  const users = usersOfStaging(staging, facts).filter(
+    ({ pod, mount }) => mount ?? !rulingOf(pod)?.holding.containers.some(({ mounter }) => mounter),
+  );
+  if (users.some(({ pod }) => (rulingOf(pod)?.verdict.is ?? 'unwanted') !== 'unwanted')) return undefined;
+  const strangers = users.filter(({ pod, mount }) => {
+    const resources = rulingOf(pod)?.holding.resources ?? [];
+    return !resources.some(({ id, live, step }) => (mount ? id === mount && step === 'unpublish' : live));
+  });
+
+  const use = staging.volume?.use ?? `staging:${staging.id}`;
+  return {
+    path: { ...staging, keepsRecord, vetoedBy: [use, UNSEEN] },
+    heir: heirAmong(
+      rulings,
+      ({ holding }) => usesOf(holding).includes(use),
+      ({ memo }) => memo?.volumes?.includes(use),
+    ),
+    mounts: users.flatMap(({ mount }) => mount ?? []),
+    claims: strangers.map(({ name }) => ({ by: name, ports: [], uses: [use] })),
+  };
 }
 
 /** Gives each staging path that nobody uses to a leak, and readies every leak's volumes for their plugin. */
 export async function withVolumes(
   rulings: readonly Ruling[],
   stagings: readonly PodVolumePath[],
-  findPlugin: FindPlugin,
-): Promise<Judged[]> {
-  const prepare = async (path: PodVolumePath): Promise<PodVolumePath> => {
-    if (!path.mounted) return path;
-    if (!path.volume) return withoutPlugin(path, 'VolumeUnknown', `${path.record ?? ''} cannot be read`);
-    const socket = await findPlugin(path.volume.driver);
-    return socket
-      ? { ...path, call: { socket, volumeId: path.volume.handle, path: path.id } }
-      : pluginDown(path, path.volume.driver);
+  facts: VolumeFacts,
+): Promise<{ judged: Judged[]; claims: Claim[] }> {
+  const released = stagings.flatMap((staging) => release(staging, rulings, facts) ?? []);
+  const withUses = <R extends Resource>(one: R): R => {
+    const staged = released.find(({ mounts }) => mounts.includes(one.id))?.path.vetoedBy?.[0];
+    return staged === undefined ? one : { ...one, uses: [...(one.uses ?? []), staged] };
   };
-
-  // Safety rule 3. A publish path or a staging path that cannot be named may belong with any other.
-  const inUse = (use: string | undefined): boolean =>
-    rulings.some(
-      ({ verdict, holding }) =>
-        verdict.is !== 'unwanted' && holding.published.some(({ volume }) => !use || !volume || volume.use === use),
-    );
-  const released = stagings
-    .filter(({ volume }) => !inUse(volume?.use))
-    .map((staging) => {
-      const use = staging.volume?.use ?? '';
-      const heir = heirAmong(
-        rulings,
-        ({ holding }) => usesOf(holding).includes(use),
-        ({ memo }) => memo?.volumes?.includes(use),
-      );
-      return { path: { ...staging, vetoedBy: [use, UNSEEN] }, heir };
-    });
 
   const pods = rulings.map(async (ruling): Promise<Judged> => {
     const { holding, verdict, memo, owner, traits } = ruling;
     const inherited = released.filter(({ heir }) => heir === ruling).map(({ path }) => path);
-    const paths = [...holding.published, ...inherited];
+    const volumes = [...new Set([...holding.published, ...inherited].flatMap(({ volume }) => volume?.use ?? []))];
+    const kept = { owner, verdict, traits, occupants: holding.occupants, memo: memo && { ...memo, volumes } };
     // Safety rule 8: what may be a CSI plugin goes last.
-    const others = holding.resources
+    const others = ruling.resources
       .filter(({ kind }) => kind !== 'csi-mount')
       .map((one): Resource =>
         one.live && holding.containers.some(({ mounter }) => mounter) ? { ...one, vetoedBy: [NEEDS_PLUGIN] } : one,
       );
-    const volumes = [...new Set(paths.flatMap(({ volume }) => volume?.use ?? []))];
-    return {
-      owner,
-      verdict,
-      traits,
-      occupants: holding.occupants,
-      resources: [...others, ...(verdict.is === 'unwanted' ? await Promise.all(paths.map(prepare)) : paths)],
-      memo: memo && { ...memo, volumes },
-    };
+    if (verdict.is !== 'unwanted') return { ...kept, resources: [...others, ...holding.published] };
+
+    const published = holding.published.map((path) => ({
+      ...path,
+      keepsRecord: kubeletNeedsRecord(path, facts, memo),
+    }));
+    const spare = published.filter(({ mounted, keepsRecord }) => keepsRecord && !mounted);
+    const going = [...published.filter((path) => !spare.includes(path)), ...inherited];
+    const paths = await Promise.all(going.map((path) => withCall(path, facts)));
+    const resources = [...others, ...paths].map(withUses).map((one) => guardingData(one, memo));
+    return { ...kept, verdict: { ...verdict, spare }, resources: [...resources, ...spare] };
   });
   const unused = released
     .filter(({ heir }) => !heir)
-    .map(async ({ path }) =>
-      judgeUnused(
-        unusedHolding(KUBERNETES, `staging/${path.id.split('/').slice(-3, -1).join('/')}`, [await prepare(path)]),
-      ),
-    );
-  return Promise.all([...pods, ...unused]);
+    .map(async ({ path }) => {
+      const id = `staging/${path.id.split('/').slice(-3, -1).join('/')}`;
+      return judgeUnused(unusedHolding(KUBERNETES, id, [await withCall(path, facts)]));
+    });
+  return { judged: await Promise.all([...pods, ...unused]), claims: released.flatMap(({ claims }) => claims) };
+}
+
+/** An emptyDir in memory ends with its mount, and an inline volume when its plugin is told. Neither can be made again. */
+const holdsData = (resource: Resource): boolean =>
+  resource.kind === 'mount'
+    ? resource.id.includes('/volumes/kubernetes.io~empty-dir/')
+    : (resource as Partial<PodVolumePath>).volume?.inline === true;
+
+function guardingData(resource: Resource, memo: Memo | undefined): Resource {
+  if (!memo?.rewound || !holdsData(resource) || resource.needsApproval) return resource;
+  const message = `the data in ${resource.id} would be lost, and the API server has lost state that it once had`;
+  return { ...resource, needsApproval: { reason: 'IndexRewound', message } };
 }

@@ -1,0 +1,50 @@
+import type { CniCache } from '../../collector/cni-cache/cni-cache.ts';
+import type { Cause } from '../../model/verdict.ts';
+import type { Pod } from './api.ts';
+import type { PodHolding } from './attribute.ts';
+import { isRunningPod, portsOf } from './record.ts';
+
+const STUCK_MS = 5 * 60_000;
+
+const command = (verb: string, { metadata: { namespace, name } }: Pod): string =>
+  `\`kubectl ${verb} pod --namespace ${namespace} ${name}\``;
+
+function stuckStopping(record: Pod, serverTimeMs: number): Cause | undefined {
+  if (!(serverTimeMs - Date.parse(record.metadata.deletionTimestamp ?? '') > STUCK_MS)) return undefined;
+  const message = `it should have ended long ago; ${command('describe', record)} shows why not`;
+  return { reason: 'StuckStopping', message };
+}
+
+/** Only the CNI result of its ready sandbox says what its network should be, so any other shape gives no finding. */
+function networkFault(record: Pod, { containers, namespaces, resources }: PodHolding): string | undefined {
+  const sandbox = containers.find(({ state }) => state === 'ready')?.id;
+  const results = resources.filter(
+    (one): one is CniCache => one.kind === 'cni-cache' && (one as CniCache).holder === sandbox,
+  );
+  const given = results.flatMap(({ addresses }) => addresses).filter((address) => !/^(127\.|::1$)/.test(address));
+  // gVisor takes the address out of the namespace. Its tasks, like those in a virtual machine, do not run there.
+  const running = containers.filter(({ state }) => state === 'running').map(({ id }) => id);
+  const inside = namespaces.find(({ processes }) =>
+    processes.some(({ container = '' }) => running.includes(container)),
+  );
+  if (given[0] && inside && !given.some((address) => inside.addresses.includes(address))) {
+    return `its network namespace has lost the address ${given[0]}`;
+  }
+  if (running.length === 0 || !results.some(({ portmap }) => portmap === 'iptables')) return undefined;
+  const forwarded = resources.flatMap(({ kind, ports = [] }) => (kind === 'iptables' ? ports : []));
+  // portmap writes no rule for a host address of another family than the pod's.
+  const lost = portsOf(record.spec.containers)
+    .filter(({ address }) => given.some((own) => !address || own.includes(':') === address.includes(':')))
+    .find(({ port, protocol }) => !forwarded.some((one) => one.port === port && one.protocol === protocol));
+  return lost && `no rule forwards its host port ${lost.port}`;
+}
+
+function brokenNetwork(record: Pod, holding: PodHolding): Cause | undefined {
+  const fault = isRunningPod(record) && !record.spec.hostNetwork ? networkFault(record, holding) : undefined;
+  if (fault === undefined) return undefined;
+  return { reason: 'BrokenNetwork', message: `${fault}; ${command('delete', record)} lets its controller replace it` };
+}
+
+/** What is wrong with a pod that is kept. None of it is ever acted on. */
+export const findingsOf = (record: Pod, serverTimeMs: number, holding: PodHolding): Cause[] =>
+  [brokenNetwork(record, holding), stuckStopping(record, serverTimeMs)].filter((cause) => cause !== undefined);

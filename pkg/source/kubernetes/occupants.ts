@@ -1,0 +1,66 @@
+// The processes that use what a pod has, whatever the runtime says.
+import type { PodContainer } from '../../collector/cri/cri.ts';
+import type { Binds } from '../../host/binds.ts';
+import { type ProcessFacts, programOf } from '../../host/processes.ts';
+import { groupBy } from '../../model/group.ts';
+import type { PodHolding } from './attribute.ts';
+
+/** Under systemd, a UID has underscores for its hyphens. A static pod's has neither. */
+const POD_CGROUP = /[/-]pod([0-9a-f]{8}(?:[_-]?[0-9a-f]{4}){3}[_-]?[0-9a-f]{12})(?:\.slice)?(?:[/:]|$)/;
+const CONTAINER_ID = /[0-9a-f]{64}/;
+
+/** The pod whose cgroup a process is in. One inside a container's cgroup belongs to another cluster, such as kind's. */
+export function podOfCgroup({ cgroups }: ProcessFacts): string | undefined {
+  for (const path of cgroups) {
+    const match = POD_CGROUP.exec(path);
+    if (match && !CONTAINER_ID.test(path.slice(0, match.index))) return match[1]?.replaceAll('_', '-');
+  }
+  return undefined;
+}
+
+export interface Processes {
+  /** The pod that a process belongs to, by its container or by its cgroup. */
+  podOf(process: ProcessFacts): string | undefined;
+  /** Describes those that use what this pod has, and that stopping its containers would not end. */
+  occupantsOf(holding: PodHolding): string[];
+}
+
+export function podProcesses(
+  all: readonly ProcessFacts[],
+  containers: readonly PodContainer[],
+  binds: Binds,
+  root: string,
+): Processes {
+  const podOfContainer = new Map(containers.map(({ id, pod }) => [id, pod.uid]));
+  const podOf = (process: ProcessFacts): string | undefined =>
+    podOfContainer.get(process.container ?? '') ?? podOfCgroup(process);
+  let members: Map<string | undefined, ProcessFacts[]> | undefined;
+
+  const occupantsOf = ({ owner, containers: own, namespaces, published, resources }: PodHolding): string[] => {
+    members ??= groupBy(all, (process) => [podOf(process)]);
+    // A runtime's own helpers, such as conmon, have the container's ID somewhere in their cgroup.
+    const isListed = ({ container, cgroups }: ProcessFacts): boolean =>
+      own.some(({ id, survived }) => !survived && (id === container || cgroups.some((path) => path.includes(id))));
+    const directory = `${root}/pods/${owner.id}`;
+    const volumes = [
+      ...published.filter(({ mounted }) => mounted),
+      ...resources.filter(({ kind, id }) => kind === 'mount' && id.startsWith(`${directory}/volumes/`)),
+    ];
+    // Pods that share a volume bind the same files, each through its own mount.
+    const binders = (path: string): ProcessFacts[] =>
+      binds.usersOf(path).filter((process) => (podOf(process) ?? owner.id) === owner.id);
+    const uses: [how: string, readonly ProcessFacts[]][] = [
+      ['has one of its volumes mounted', volumes.flatMap(({ id }) => binders(id))],
+      ['has its directory mounted', binders(directory)],
+      ['runs in its network namespace', namespaces.flatMap(({ processes }) => processes)],
+      ['runs in its cgroup', members.get(owner.id) ?? []],
+    ];
+    const described = uses.flatMap(([how, processes]) =>
+      processes
+        .filter((process) => !isListed(process))
+        .map((process) => [process.pid, `process ${process.pid} (${programOf(process)}) ${how}`] as const),
+    );
+    return [...new Map(described).values()];
+  };
+  return { podOf, occupantsOf };
+}

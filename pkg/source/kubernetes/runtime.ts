@@ -1,0 +1,38 @@
+import type { PodContainer } from '../../collector/cri/cri.ts';
+import { type ProcessFacts, programOf } from '../../host/processes.ts';
+import { Blind } from '../../model/verdict.ts';
+import type { Pod } from './api.ts';
+import { podOfCgroup } from './occupants.ts';
+import { isRunningPod, localUid } from './record.ts';
+
+/** Where containerd puts a container when the kubelet makes no cgroups for pods. */
+const isInCriCgroup = ({ cgroups }: ProcessFacts): boolean =>
+  cgroups.some((path) => /^\/k8s\.io\/[0-9a-f]{64}$/.test(path));
+
+/**
+ * Safety rule 4: a runtime that lists none of the pods that run here is not the kubelet's. The API server names them,
+ * and so do the cgroups of their processes, which still speak when the kubelet is dead and the records have gone.
+ */
+export function requireKubeletsRuntime(
+  endpoint: string,
+  containers: readonly PodContainer[],
+  records: readonly Pod[],
+  processes: readonly ProcessFacts[],
+): void {
+  const doubt = (example: string): Blind =>
+    new Blind(
+      'WrongRuntime',
+      `the runtime at ${endpoint} lists none of the pods that run on this node, such as ${example}. Give the socket of the kubelet's runtime with --cri-endpoint.`,
+    );
+  const listed = new Set(containers.flatMap(({ id, pod }) => [id, pod.uid]));
+
+  const running = records.filter(isRunningPod);
+  if (running[0] && !running.some((pod) => listed.has(localUid(pod)))) {
+    throw doubt(`${running[0].metadata.namespace}/${running[0].metadata.name}`);
+  }
+  if (processes.some(({ container }) => listed.has(container ?? ''))) return;
+  const inPods = processes.filter((process) => podOfCgroup(process) ?? isInCriCgroup(process));
+  if (inPods[0] && !inPods.some((process) => listed.has(podOfCgroup(process) ?? ''))) {
+    throw doubt(`that of process ${inPods[0].pid} (${programOf(inPods[0])})`);
+  }
+}

@@ -1,0 +1,63 @@
+// Safety rule 3 for a staging path, which serves every pod that uses its volume.
+import type { Mount } from '../../collector/mount/mount.ts';
+import type { Binds } from '../../host/binds.ts';
+import { isWithin } from '../../host/mounts.ts';
+import { programOf } from '../../host/processes.ts';
+import type { Pod } from './api.ts';
+import type { PodHolding } from './attribute.ts';
+import type { PodVolumePath } from './csi-layout.ts';
+import type { Processes } from './occupants.ts';
+import { isActive } from './record.ts';
+
+/** A mirror of the kubelet's root repeats every mount below it, so paths are known by their ends. */
+const STAGING = /\/globalmount(\/|$)/;
+const OF_POD = /\/([0-9a-f-]{32,36})\/(?:volumes|volume-subpaths)\/.*/;
+
+/**
+ * Whether a pod may be waiting for a volume that is staged and not yet published. Only its claim names the volume, so
+ * any pod that is short of one counts for all of them. After a reboot such a pod is still Running on record. Once a
+ * container of it really runs, it has all its volumes, and those that seem to be missing are not CSI mounts.
+ */
+export function awaitsVolume(pod: Pod, holding: PodHolding | undefined): boolean {
+  const asked = (pod.spec.volumes ?? []).filter((one) => one.persistentVolumeClaim ?? one.ephemeral ?? one.csi);
+  const mounted = holding?.published.filter((path) => path.mounted) ?? [];
+  const hasStarted = pod.status?.phase === 'Running' && holding?.containers.some(({ state }) => state === 'running');
+  const hasClaim = asked.some(({ csi }) => !csi);
+  return isActive(pod) && hasClaim && !hasStarted && mounted.length < asked.length;
+}
+
+export interface VolumeUser {
+  readonly name: string;
+  /** The UID of the pod that it belongs to. */
+  readonly pod?: string;
+  /** For a pod's mount, its path under the kubelet's own root. */
+  readonly mount?: string;
+}
+
+export interface MountFacts {
+  readonly root: string;
+  readonly mounts: readonly Mount[];
+  readonly binds: Binds;
+  readonly processes: Processes;
+}
+
+/** The mounts that show a staged volume's files, by their device and root, and the processes that bind them. */
+export function usersOfStaging(staging: PodVolumePath, { root, mounts, binds, processes }: MountFacts): VolumeUser[] {
+  const own = staging.mounted ? mounts.filter(({ id }) => isWithin(id, staging.id)) : [];
+  const staged = own.flatMap(({ shows = [] }) => shows);
+  const showsVolume = ({ shows = [] }: Mount): boolean =>
+    shows.some((one) =>
+      staged.some((whole) => one.device === whole.device && (whole.root === '/' || isWithin(one.root, whole.root))),
+    );
+  return [
+    ...mounts
+      .filter((mount) => showsVolume(mount) && !STAGING.test(mount.id))
+      .map(({ id }) => {
+        const [end, pod] = OF_POD.exec(id) ?? [];
+        return { name: `the mount at ${id}`, pod, mount: end && `${root}/pods${end}` };
+      }),
+    ...own
+      .flatMap(({ id }) => binds.usersOf(id))
+      .map((process) => ({ name: `process ${process.pid} (${programOf(process)})`, pod: processes.podOf(process) })),
+  ];
+}

@@ -1,0 +1,70 @@
+// Safety rule 12. containerd 2 lists a sandbox only after its network is made and its image is pulled, so until then
+// that network looks like what a vanished sandbox has left.
+import type { PodContainer } from '../../collector/cri/cri.ts';
+import type { Port } from '../../model/resource.ts';
+import type { Judged } from '../../model/source.ts';
+import { judgeUnused, keep } from '../verdicts.ts';
+import type { Pod } from './api.ts';
+import type { RemainsHolding } from './attribute.ts';
+import { type Kubelet, momentOf, msSince } from './kubelet.ts';
+import type { Memo } from './memo.ts';
+import { hasEnded, localUid, portsOf } from './record.ts';
+
+const USUAL_REQUEST_TIMEOUT_MS = 2 * 60_000;
+/** For the runtime to undo a start that the kubelet has given up. */
+const UNDO_MS = 60_000;
+
+/** The kubelet gives a sandbox twice as long as any other request. */
+export const startDeadlineMs = ({ requestTimeoutMs = 0 }: Kubelet): number =>
+  2 * Math.max(requestTimeoutMs, USUAL_REQUEST_TIMEOUT_MS) + UNDO_MS;
+
+/** A pod of this node that has no ready sandbox. */
+export interface WaitingPod {
+  readonly uid: string;
+  readonly name: string;
+  readonly mayHave: (port: Port) => boolean;
+}
+
+export function waitingPods(
+  records: readonly Pod[],
+  containers: readonly PodContainer[],
+  kubelet: Kubelet,
+): WaitingPod[] {
+  const ready = new Set(containers.filter(({ state }) => state === 'ready').map(({ pod }) => pod.uid));
+  const recorded = records
+    .filter((pod) => !hasEnded(pod) && !pod.spec.hostNetwork)
+    .map((pod) => ({
+      uid: localUid(pod),
+      name: `${pod.metadata.namespace}/${pod.metadata.name}`,
+      mayHave: ({ port }: Port) =>
+        portsOf([...pod.spec.containers, ...(pod.spec.initContainers ?? [])]).some((own) => own.port === port),
+    }));
+  // A static pod, or one deleted by force, may show only by its directory. The kubelet gives no port to two pods.
+  const isTaken = ({ port, protocol, address }: Port): boolean =>
+    records
+      .filter((pod) => ready.has(localUid(pod)))
+      .flatMap(({ spec }) => portsOf(spec.containers))
+      .some((given) => given.port === port && given.protocol === protocol && given.address === address);
+  const known = new Set(records.map(localUid));
+  const unrecorded = [...kubelet.pods]
+    .filter((uid) => !known.has(uid))
+    .map((uid) => ({ uid, name: uid, mayHave: (port: Port) => !isTaken(port) }));
+  return [...recorded, ...unrecorded].filter(({ uid }) => !ready.has(uid));
+}
+
+/** Remains are kept while they may be the start of a waiting pod, and no longer than one start can take. */
+export function judgeRemains(
+  remains: RemainsHolding,
+  before: Memo,
+  waiting: readonly WaitingPod[],
+  kubelet: Kubelet,
+): Judged {
+  if (!remains.hasNamespace) return { ...judgeUnused(remains), memo: before.since && before };
+  const since = before.since ?? momentOf(kubelet);
+  const memo = { ...before, since };
+  const ports = remains.resources.flatMap((resource) => resource.ports ?? []);
+  const starter = waiting.find((pod) => (remains.pod?.uid ?? pod.uid) === pod.uid && ports.every(pod.mayHave));
+  if (!starter || msSince(since, kubelet) > startDeadlineMs(kubelet)) return { ...judgeUnused(remains), memo };
+  const message = `it may be the network of pod ${starter.name}, whose sandbox the runtime may still be making`;
+  return { ...remains, verdict: keep({ reason: 'Wanted', message }), memo };
+}
