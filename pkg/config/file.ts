@@ -1,5 +1,4 @@
 import { readFileSync, statSync } from 'node:fs';
-import { parseEnv } from 'node:util';
 import { closest } from 'fastest-levenshtein';
 import { isMap, isScalar, isSeq, LineCounter, type ParsedNode, parseDocument } from 'yaml';
 import { messageOf } from '../model/verdict.ts';
@@ -13,7 +12,7 @@ export interface Given {
   readonly where: string;
 }
 
-function readText(path: string): string {
+export function readText(path: string): string {
   try {
     if (statSync(path).size > MAX_CONFIG_BYTES) throw new Error('it is larger than 1 MiB');
     return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path));
@@ -22,11 +21,14 @@ function readText(path: string): string {
   }
 }
 
-/** A list means what its items would, joined by commas. */
+/** A list means what its items would, joined by commas. A label with a space in its value stays one item. */
 function textOf(node: ParsedNode | null): string | undefined {
-  if (isScalar(node)) return String(node.value);
+  // YAML takes `!name` for a tag and `&name` for an anchor, and leaves no value.
+  if (isScalar(node)) return node.value === '' && (node.tag ?? node.anchor) ? undefined : String(node.value);
   const items = isSeq(node) ? node.items.map(textOf) : [undefined];
-  return items.includes(undefined) ? undefined : items.join(',');
+  return items.includes(undefined)
+    ? undefined
+    : items.map((item) => item?.replace(/^[^,]*=[^,]* [^,]*$/, '"$&"')).join(',');
 }
 
 /** Reads a YAML or JSON file. Every value stays text, and goes through the same parser as its flag. */
@@ -45,21 +47,11 @@ export function readConfigFile(path: string): Map<Key, Given> {
     if (!key) throw new Error(`${line}: unknown key "${name ?? ''}". The nearest is ${closest(name ?? '', KEYS)}.`);
     if (given.has(key)) throw new Error(`${line}: ${key} is set twice`);
     const text = textOf(value);
-    if (text === undefined) throw new Error(`${line}: ${key} takes a value, or a list of values`);
+    if (text === undefined) {
+      const hint = key === 'exemptLabels' ? ', such as [keep, team=data]' : '';
+      throw new Error(`${line}: ${key} takes a value, or a list of values${hint}`);
+    }
     given.set(key, { text, where: `${line}: ${key}` });
   }
   return given;
-}
-
-/** Reads lines of `NAME=value`, as a shell would take them. No error quotes a line: it may hold a token. */
-export function readEnvFile(path: string): NodeJS.Dict<string> {
-  const lines = readText(path).split(/\r?\n/);
-  const odd = lines.findIndex((line) => !/^\s*(#|$|(export\s+)?\w+\s*=)/.test(line));
-  if (odd >= 0) throw new Error(`${path}:${odd + 1}: expected a line such as NOMAD_ADDR=http://127.0.0.1:4646`);
-  return parseEnv(
-    lines
-      .map((line) => line.trim())
-      .filter((line) => /^\w/.test(line))
-      .join('\n'),
-  );
 }

@@ -1,21 +1,37 @@
 import { accessSync, constants, existsSync } from 'node:fs';
-import { type Given, readConfigFile, readEnvFile } from './file.ts';
+import { type Given, readConfigFile, readText } from './file.ts';
 import { type Config, flagOf, type Key, KEYS, type Setting, SETTINGS, variableOf } from './settings.ts';
 import { parsed } from './values.ts';
+import { isExempting, readEnvFile, refuseUnknownVariables } from './variables.ts';
 
 export type Flags = Partial<Record<Key | 'config', string>>;
 
 /** With `.yaml`, the settings of every command; with `.env`, their variables. The controller has its own token and mode. */
 export const usualFiles = (forController: boolean): string => `/etc/allocgc/${forController ? 'controller' : 'agent'}`;
 
-/** Fills in the variables that are not set. The file holds a token, so other users than its owner go without. */
-export function addVariables(env: NodeJS.ProcessEnv, path: string): void {
+function isReadable(path: string): boolean {
   try {
     accessSync(path, constants.R_OK);
+    return true;
   } catch {
-    return;
+    return false;
   }
-  for (const [name, value] of Object.entries(readEnvFile(path))) env[name] ??= value;
+}
+
+/** Fills in the variables that are not set. The file holds a token, so other users than its owner go without. */
+export function addVariables(env: NodeJS.ProcessEnv, path: string): void {
+  if (!isReadable(path)) return;
+  for (const [name, value] of Object.entries(readEnvFile(path))) {
+    if (env[name] === undefined || (env[name] === '' && isExempting(name))) env[name] = value;
+  }
+}
+
+/** A file that has nearly the usual name is not read, so its exemptions would be missing. */
+function refuseMisnamedFile(usual: string): void {
+  const misnamed = ['.yml', '.json']
+    .map((ending) => usual.replace(/\.yaml$/, ending))
+    .find((path) => path !== usual && isReadable(path) && /^[^#\n]*exempt/im.test(readText(path)));
+  if (misnamed) throw new Error(`${misnamed} has exemptions, and is not read. Move its settings to ${usual}.`);
 }
 
 /**
@@ -23,7 +39,10 @@ export function addVariables(env: NodeJS.ProcessEnv, path: string): void {
  * @param usual the file that is read, if it exists and no other is named
  */
 export function loadConfig(flags: Flags, env: NodeJS.ProcessEnv, usual = ''): Config {
-  const path = flags.config ?? (env.ALLOCGC_CONFIG || (existsSync(usual) ? usual : undefined));
+  refuseUnknownVariables(env);
+  const named = flags.config ?? (env.ALLOCGC_CONFIG || undefined);
+  if (named === undefined) refuseMisnamedFile(usual);
+  const path = named ?? (existsSync(usual) ? usual : undefined);
   const file = path === undefined ? undefined : readConfigFile(path);
 
   const valueOf = (key: Key): unknown => {

@@ -1,11 +1,10 @@
+import { labels, names, namespaces } from './lists.ts';
 import {
   dockerAddress,
   duration,
   kinds,
-  labels,
   listenAddress,
   listOf,
-  names,
   nonEmpty,
   numberUpTo,
   objectName,
@@ -61,7 +60,7 @@ export const SETTINGS = {
   grace: { value: 'duration', help: 'how long a leak must be seen before it goes', parse: duration(0), default: '1m' },
   interval: { value: 'duration', help: 'the longest time between passes', parse: duration(100), default: '30s' },
   collect: { value: 'kinds', help: 'the kinds of resource to remove', parse: kinds, default: 'default' },
-  exemptNamespaces: { value: 'names', help: 'namespaces or stacks whose owners are never touched', parse: names },
+  exemptNamespaces: { value: 'names', help: 'namespaces or stacks whose owners are never touched', parse: namespaces },
   exemptJobs: { value: 'names', help: 'the same, by Nomad job, Swarm service or Kubernetes workload', parse: names },
   exemptLabels: {
     value: 'labels',
@@ -145,6 +144,7 @@ export const SETTINGS = {
 
 export type Key = keyof typeof SETTINGS;
 export const KEYS = Object.keys(SETTINGS) as Key[];
+export const EXEMPTIONS: readonly Key[] = ['exemptNamespaces', 'exemptJobs', 'exemptLabels'];
 
 export type Config = {
   readonly [K in Key]:

@@ -53,26 +53,6 @@ export const listOf =
     ),
   ];
 
-const itemsOf = (text: string): string[] =>
-  text
-    .split(',')
-    .map((item) => item.trim())
-    .filter(Boolean);
-
-/** An exemption that matches nothing would fail in silence, so what can be no name is refused. */
-export const names: Parse<string[]> = (text) =>
-  itemsOf(text).map((name) => {
-    if (/[\s*;]/.test(name)) throw new Error(`"${name}" is not a name: give exact ones, with commas between them`);
-    return name;
-  });
-
-export const labels: Parse<{ key: string; value?: string }[]> = (text) =>
-  itemsOf(text).map((label) => {
-    const [, key, value] = /^([^\s=!:*]+)(?:\s*=\s*([^=*"'][^*]*)?)?$/.exec(label) ?? [];
-    if (key === undefined) throw new Error(`"${label}" is not a label such as keep or keep=true`);
-    return { key, value };
-  });
-
 /** parse-duration skips what it does not understand, so the form is checked first. */
 export const duration =
   (leastMs: number, mostMs = WEEK_MS): Parse<number> =>

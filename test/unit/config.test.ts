@@ -36,7 +36,7 @@ test.each([
 test.each([
   ['mode: report\ngrce: 1m', 'config.yaml:2: unknown key "grce". The nearest is grace.'],
   ['exemptLabels: keep:yes', '"keep:yes" is not a label'],
-  ['exemptLabels: keep="yes"', 'is not a label'],
+  ['exemptLabels: keep="yes"no', 'is not a label'],
   ['exemptJobs: db-*', '"db-*" is not a name'],
   ['exemptJobs: db cache', '"db cache" is not a name'],
   ['exempt_namespace: [a]', 'The nearest is exemptNamespaces.'],

@@ -47,8 +47,17 @@ readinessProbe:
 {{- define "allocgc.settings" -}}
 {{- range $key, $value := . }}
 - name: ALLOCGC_{{ snakecase $key | upper }}
-  value: {{ ternary (join "," $value) (toString $value) (kindIs "slice" $value) | quote }}
+  value: {{ include "allocgc.settingText" $value | quote }}
 {{- end }}
+{{- end -}}
+
+{{/* A label with a space in its value stays one item, and a large number is not written as 1e+06. */}}
+{{- define "allocgc.settingText" -}}
+{{- if kindIs "slice" . -}}
+  {{- range $index, $item := . }}{{ if $index }},{{ end }}{{ regexReplaceAll "^[^,]*=[^,]* [^,]*$" $item "\"${0}\"" }}{{ end -}}
+{{- else -}}
+  {{- ternary (toJson .) (toString .) (kindIs "float64" .) -}}
+{{- end -}}
 {{- end -}}
 
 {{/* Takes a dict of `values`, and `token`: the Secret with this pod's Nomad token. */}}
