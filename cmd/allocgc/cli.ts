@@ -1,11 +1,13 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { Command, CommanderError, Option } from 'commander';
 import { addVariables, type Flags, loadConfig, usualFiles } from '../../pkg/config/load.ts';
-import { flagOf, type Key, type Setting, SETTINGS } from '../../pkg/config/settings.ts';
+import { EXEMPTIONS, flagOf, type Key, type Setting, SETTINGS } from '../../pkg/config/settings.ts';
 import { messageOf } from '../../pkg/model/verdict.ts';
 import type { StepHook } from '../../pkg/reconcile/teardown.ts';
+import { stderr, stdout } from '../../pkg/report/streams.ts';
 import { printable } from '../../pkg/report/text.ts';
 import { type CommandSpec, FIRST_STEPS, GROUPS, PASS_KEYS } from './commands.ts';
+import { exit } from './exit.ts';
 import type { Invocation, Options } from './invocation.ts';
 
 /** package.json is two folders up from the source, and three from the build. */
@@ -19,7 +21,11 @@ function packageVersion(): string {
 function optionOf(key: Key): Option {
   const { short, value, help, default: otherwise }: Setting = SETTINGS[key];
   const flags = `${short ? `-${short}, ` : ''}${flagOf(key)} <${value}>`;
-  return new Option(flags, otherwise ? `${help} (default: ${otherwise})` : help);
+  const option = new Option(flags, otherwise ? `${help} (default: ${otherwise})` : help);
+  // A second flag adds to the first, since an exemption that it replaced would be lost in silence.
+  return EXEMPTIONS.includes(key)
+    ? option.argParser((text, before?: string) => (before ? `${before},${text}` : text))
+    : option;
 }
 
 function examplesOf(examples: CommandSpec['examples']): string {
@@ -61,7 +67,7 @@ function invocationOf(command: Command): Omit<Invocation, 'version'> {
   };
 }
 
-function createProgram(hook: StepHook | undefined, exit: (status: number) => void): Command {
+function createProgram(hook: StepHook | undefined, done: (status: number) => void): Command {
   const version = packageVersion();
   const oneLine = (text: string): string =>
     text
@@ -73,11 +79,15 @@ function createProgram(hook: StepHook | undefined, exit: (status: number) => voi
     .version(version)
     .addHelpText('after', examplesOf(FIRST_STEPS))
     .exitOverride()
-    .configureOutput({ outputError: (text, write) => write(errorLine(oneLine(text))) });
+    .configureOutput({
+      writeOut: (text) => stdout.write(text),
+      writeErr: (text) => stderr.write(text),
+      outputError: (text, write) => write(errorLine(oneLine(text))),
+    });
   for (const [heading, specs] of Object.entries(GROUPS)) {
     for (const spec of specs) {
       const command = addCommand(program, spec).helpGroup(heading);
-      command.action(async () => exit(await spec.act({ ...invocationOf(command), version, hook })));
+      command.action(async () => done(await spec.act({ ...invocationOf(command), version, hook })));
     }
   }
   return program.commandsGroup('Learn:').helpCommand('help [command]', "Show a command's options and examples");
@@ -89,14 +99,14 @@ const errorLine = (message: string): string => `allocgc: ${printable(message)}\n
 export async function main(args: readonly string[], hook?: StepHook): Promise<never> {
   // A reader that goes away, as `head` does, must not end a teardown halfway.
   for (const stream of [process.stdout, process.stderr]) stream.on('error', () => undefined);
+  // Node would write its warnings itself, and wait for a stopped terminal.
+  process.removeAllListeners('warning').on('warning', ({ message }) => stderr.write(errorLine(message)));
   let status = 1;
   try {
     await createProgram(hook, (result) => (status = result)).parseAsync(args, { from: 'user' });
   } catch (error) {
     if (error instanceof CommanderError) status = error.exitCode;
-    else process.stderr.write(errorLine(messageOf(error)));
+    else stderr.write(errorLine(messageOf(error)));
   }
-  await Promise.all([process.stdout, process.stderr].map((stream) => new Promise((done) => stream.write('', done))));
-  // A call that hangs on a dead socket or mount would keep the process alive.
-  process.exit(status);
+  return exit(status);
 }

@@ -19,6 +19,7 @@ import { paintFor } from '../../pkg/report/colour.ts';
 import { ask } from '../../pkg/report/kubernetes/collection.ts';
 import { API_VERSION } from '../../pkg/report/objects.ts';
 import { isTable, renderData } from '../../pkg/report/output.ts';
+import { stdout } from '../../pkg/report/streams.ts';
 import { asText, Table } from '../../pkg/report/table.ts';
 import { printable } from '../../pkg/report/text.ts';
 import { AGENT_POLICY, CONTROLLER_POLICY } from '../../pkg/source/nomad/policy.ts';
@@ -80,7 +81,7 @@ async function reporting({ config }: Invocation): Promise<Check[]> {
 
 export async function doctor(call: Invocation): Promise<number> {
   if (call.options.printPolicy) {
-    process.stdout.write(call.forController ? CONTROLLER_POLICY : AGENT_POLICY);
+    stdout.write(call.forController ? CONTROLLER_POLICY : AGENT_POLICY);
     return 0;
   }
   const checks: Check[] = [];
@@ -91,8 +92,6 @@ export async function doctor(call: Invocation): Promise<number> {
     cells: [paint(STYLES[check.result], check.result), check.name, printable(check.message)],
     beneath: check.result === 'ok' ? [] : [`  → ${printable(check.remedy)}`],
   }));
-  process.stdout.write(
-    isTable(output) ? asText(new Table().lines(rows)) : renderData(checks, output, ({ name }) => name),
-  );
+  stdout.write(isTable(output) ? asText(new Table().lines(rows)) : renderData(checks, output, ({ name }) => name));
   return checks.some(({ result }) => result === 'failed') ? 1 : 0;
 }

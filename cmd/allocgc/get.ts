@@ -7,6 +7,7 @@ import { paintFor } from '../../pkg/report/colour.ts';
 import { leaksOf } from '../../pkg/report/leak.ts';
 import type { Leak } from '../../pkg/report/objects.ts';
 import { idOfLeak, isTable, renderData, renderLeaks } from '../../pkg/report/output.ts';
+import { stdout } from '../../pkg/report/streams.ts';
 import { ledgerWarnings } from '../../pkg/report/summary.ts';
 import { renderTable, Table } from '../../pkg/report/table.ts';
 import { agentMode } from './agent.ts';
@@ -56,7 +57,7 @@ export async function get(call: Invocation): Promise<number> {
 
   const reading = await read(call);
   const leaks = chosen(reading);
-  process.stdout.write(renderLeaks(leaks, output, Date.now(), paintFor(process.stdout)));
+  stdout.write(renderLeaks(leaks, output, Date.now(), paintFor(process.stdout)));
   tell([...remarksOn(reading), ...(leaks.length === 0 && isTable(output) ? ['no leaks found'] : [])]);
   return 0;
 }

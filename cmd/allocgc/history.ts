@@ -3,6 +3,7 @@ import type { AuditRecord } from '../../pkg/reconcile/audit.ts';
 import { auditReader } from '../../pkg/report/audit-log.ts';
 import { paintFor } from '../../pkg/report/colour.ts';
 import { isTable, renderData } from '../../pkg/report/output.ts';
+import { stdout } from '../../pkg/report/streams.ts';
 import { counted } from '../../pkg/report/summary.ts';
 import { renderHistory, Table } from '../../pkg/report/table.ts';
 import { type Invocation, tell } from './invocation.ts';
@@ -33,7 +34,7 @@ export async function history(call: Invocation): Promise<number> {
   if (options.watch) return keepWatching(() => Promise.resolve({ text: render(next()), againInMs: AGAIN_MS }));
 
   const records = next();
-  process.stdout.write(render(records));
+  stdout.write(render(records));
   if (records.length === 0 && isTable(output)) tell([`no steps found in ${stateDirOf(call)}/audit.log`]);
   return 0;
 }

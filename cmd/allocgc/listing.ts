@@ -1,8 +1,12 @@
 // What `get` and `history` share.
+import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { kinds, listOf, names, parsed } from '../../pkg/config/values.ts';
+import { names } from '../../pkg/config/lists.ts';
+import { kinds, listOf, parsed } from '../../pkg/config/values.ts';
 import type { Owner } from '../../pkg/model/owner.ts';
 import type { ResourceRef } from '../../pkg/model/resource.ts';
+import { stdout } from '../../pkg/report/streams.ts';
+import { catchSignals } from './exit.ts';
 import type { Invocation } from './invocation.ts';
 
 interface Listed {
@@ -28,13 +32,14 @@ export function filterOf({ config, owners, options }: Invocation): (item: Listed
 
 /** Prints what each round returns, until an interrupt or until nobody reads it. A round says how long to wait. */
 export async function keepWatching(round: () => Promise<{ text: string; againInMs: number }>): Promise<number> {
-  const stop = new AbortController();
-  for (const signal of ['SIGINT', 'SIGTERM']) process.on(signal, () => stop.abort());
-  process.stdout.on('error', () => stop.abort());
-  while (!stop.signal.aborted) {
-    const { text, againInMs } = await round();
-    process.stdout.write(text);
-    await sleep(againInMs, undefined, { signal: stop.signal }).catch(() => undefined);
-  }
+  const stop = AbortSignal.any([catchSignals(), stdout.failed]);
+  const watch = async (): Promise<void> => {
+    while (!stop.aborted) {
+      const { text, againInMs } = await round();
+      stdout.write(text);
+      await Promise.all([stdout.drained(), sleep(againInMs)]);
+    }
+  };
+  await Promise.race([once(stop, 'abort'), watch()]);
   return 0;
 }

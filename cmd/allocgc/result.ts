@@ -4,6 +4,7 @@ import { blindness } from '../../pkg/reconcile/survey.ts';
 import { paintFor } from '../../pkg/report/colour.ts';
 import { leaksOf, unjudgedOf } from '../../pkg/report/leak.ts';
 import { renderLeaks } from '../../pkg/report/output.ts';
+import { stdout } from '../../pkg/report/streams.ts';
 import { openLeaks, remarks } from '../../pkg/report/summary.ts';
 import { type Invocation, nodeOf, tell } from './invocation.ts';
 
@@ -16,7 +17,7 @@ export function conclude(call: Invocation, look: Look, collected: Ledger['collec
   const shown = leaks.filter(({ spec }) => concerns(spec.owner.id));
   if (!config.source && !forController)
     tell([`found ${look.surveys.map(({ source }) => source).join(', ')} on this host`]);
-  process.stdout.write(renderLeaks(shown, config.output, now.getTime(), paintFor(process.stdout)));
+  stdout.write(renderLeaks(shown, config.output, now.getTime(), paintFor(process.stdout)));
 
   const judged = look.surveys.flatMap((survey) => survey.judged);
   const unlisted = owners.filter((id) => !shown.some(({ spec }) => spec.owner.id === id));

@@ -7,6 +7,7 @@ import { type KubeClient, kubeClient } from '../../pkg/host/kube-client.ts';
 import { inPod, kubeconfigCredentials, podCredentials } from '../../pkg/host/kube-credentials.ts';
 import type { ReporterOptions } from '../../pkg/report/kubernetes/reporter.ts';
 import { createRoutes, listen, type Routes } from '../../pkg/report/server.ts';
+import { catchSignals } from './exit.ts';
 import type { Invocation } from './invocation.ts';
 
 /** A pass that takes longer to wind up is abandoned; the next start finishes its work. */
@@ -42,9 +43,8 @@ export async function serveRoutes(config: Config, node: string, registry: Regist
 
 /** Runs a loop until SIGTERM or SIGINT, and returns the exit status. */
 export async function untilStopped(log: Logger, loop: (stop: AbortSignal) => Promise<void>): Promise<number> {
-  const stop = new AbortController();
-  for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => stop.abort());
-  await Promise.race([loop(stop.signal), once(stop.signal, 'abort').then(() => sleep(SHUTDOWN_MS))]);
+  const stop = catchSignals();
+  await Promise.race([loop(stop), once(stop, 'abort').then(() => sleep(SHUTDOWN_MS))]);
   log.info('stopped');
   return 0;
 }

@@ -3,6 +3,7 @@ import { rehearse, sweep as sweepNode, type SweepOptions } from '../../pkg/recon
 import { allOf } from '../../pkg/report/listeners.ts';
 import { changeLog, createLogger } from '../../pkg/report/log.ts';
 import { isTable } from '../../pkg/report/output.ts';
+import { stdout } from '../../pkg/report/streams.ts';
 import { describeSteps, shadowedPorts } from '../../pkg/report/summary.ts';
 import { asText } from '../../pkg/report/table.ts';
 import { printable, shortId } from '../../pkg/report/text.ts';
@@ -39,6 +40,6 @@ async function dryRun(call: Invocation, machine: Machine, options: SweepOptions)
   if (steps.length === 0) return status;
   const lines = ['', 'After the grace, sweep would:', ...steps];
   if (!isTable(call.config.output)) tell(lines);
-  else process.stdout.write(asText(lines.map(printable)));
+  else stdout.write(asText(lines.map(printable)));
   return status;
 }

@@ -3,10 +3,28 @@ import { isOpenLeak, type Status } from '../model/ledger.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
 import type { Listener, Look } from '../reconcile/reconciler.ts';
 import { blindness } from '../reconcile/survey.ts';
-import { damageWarning } from './summary.ts';
+import { type Output, stderr } from './streams.ts';
+import { counted, damageWarning } from './summary.ts';
 import { clip, inertJson } from './text.ts';
 
-export function createLogger(level: string, destination: DestinationStream = process.stderr): Logger {
+const MAX_WAITING_BYTES = 4 * 1024 * 1024;
+
+/** While nobody reads the log, it keeps only so much. When the reader is back, a line says how many were left out. */
+export function boundedLog(output: Pick<Output, 'write' | 'waitingBytes' | 'drained'>): DestinationStream {
+  let dropped = 0;
+  const admit = (): void => {
+    createLogger('warn', output).warn({ dropped }, `left out ${counted(dropped, 'line')} while nobody read the log`);
+    dropped = 0;
+  };
+  return {
+    write(line) {
+      if (dropped === 0 && output.waitingBytes < MAX_WAITING_BYTES) output.write(line);
+      else if (dropped++ === 0) void output.drained().then(admit);
+    },
+  };
+}
+
+export function createLogger(level: string, destination = boundedLog(stderr)): Logger {
   const options = {
     level,
     base: undefined,

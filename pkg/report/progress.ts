@@ -1,11 +1,43 @@
+import { clearLine, cursorTo, type Direction } from 'node:readline';
+import { Writable } from 'node:stream';
 import ora from 'ora';
 import type { Listener } from '../reconcile/reconciler.ts';
+import { stderr } from './streams.ts';
 import { openLeaks, tally } from './summary.ts';
 import { clip, printable, shortId } from './text.ts';
 
+const USUAL_COLUMNS = 80;
+const CLEAR_LINE = '\r\u001b[K';
+
+/** A serial console, or a terminal that no window shows, reports a width of 0. */
+const columns = (): number => process.stderr.columns || USUAL_COLUMNS;
+
+/** The terminal as the spinner sees it. While it takes no output, frames are left out. */
+function terminal(): Writable {
+  const stream = new Writable({
+    write(frame: Buffer, _, done) {
+      if (stderr.waitingBytes === 0) stderr.write(frame);
+      done();
+    },
+  });
+  return Object.assign(stream, {
+    isTTY: true,
+    // The text is cut to one line, so the spinner never has to move up.
+    columns: Infinity,
+    cursorTo: (x: number) => cursorTo(stream, x),
+    clearLine: (direction: Direction) => clearLine(stream, direction),
+  });
+}
+
 /** A line on the terminal that says what `sweep` is doing or waiting for. */
 export function progressLine(graceMs: number): Listener & { stop(): void } {
-  const spinner = ora({ text: 'looking', discardStdin: false, color: process.env.NO_COLOR ? false : 'cyan' }).start();
+  const spinner = ora({
+    text: 'looking',
+    stream: terminal(),
+    discardStdin: false,
+    hideCursor: false,
+    color: process.env.NO_COLOR ? false : 'cyan',
+  }).start();
   let removed = 0;
   return {
     looked(look) {
@@ -21,11 +53,14 @@ export function progressLine(graceMs: number): Listener & { stop(): void } {
         removed > 0 && `${removed} removed`,
         active && `${shortId(active.owner.id)}: ${active.status.message}`,
       ];
-      spinner.text = clip(printable(parts.filter(Boolean).join('; ')), 160);
+      spinner.text = clip(printable(parts.filter(Boolean).join('; ')), Math.max(1, columns() - 3));
     },
     removed(_, succeeded) {
       if (succeeded) removed++;
     },
-    stop: () => void spinner.stop(),
+    stop() {
+      spinner.stop();
+      if (stderr.waitingBytes > 0) stderr.write(CLEAR_LINE);
+    },
   };
 }

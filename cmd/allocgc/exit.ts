@@ -1,0 +1,27 @@
+// How the process is asked to stop, and how it ends.
+import { once } from 'node:events';
+import { setTimeout as sleep } from 'node:timers/promises';
+import { stderr, stdout } from '../../pkg/report/streams.ts';
+
+const LAST_WORDS_MS = 2000;
+
+const stop = new AbortController();
+
+/** From this call on, SIGTERM and SIGINT abort the returned signal, where they would have ended the process at once. */
+export function catchSignals(): AbortSignal {
+  for (const signal of ['SIGTERM', 'SIGINT']) process.on(signal, () => stop.abort());
+  return stop.signal;
+}
+
+/**
+ * The work is done and no lock is held, so a result may wait for its reader, such as a pager or a stopped terminal.
+ * Logs that go elsewhere get only a moment, and so does everything after a signal.
+ */
+export async function exit(status: number): Promise<never> {
+  const awaited = process.stderr.isTTY ? [stdout, stderr] : [stdout];
+  if (!stop.signal.aborted)
+    await Promise.race([Promise.all(awaited.map((output) => output.drained())), once(stop.signal, 'abort')]);
+  await Promise.race([Promise.all([stdout.drained(), stderr.drained()]), sleep(LAST_WORDS_MS)]);
+  // A call that hangs on a dead socket or mount would keep the process alive.
+  process.exit(status);
+}
