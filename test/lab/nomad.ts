@@ -100,6 +100,7 @@ export class Nomad {
   async start(): Promise<this> {
     await this.startServers();
     await this.startClient();
+    await this.nodeIs('ready');
     return this;
   }
 
