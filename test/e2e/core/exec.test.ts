@@ -37,7 +37,9 @@ scenario(
     const stepsOf = (id: string) => [
       ...new Set(audit(host).flatMap(({ owner, step }) => (owner.id === id ? step : []))),
     ];
-    expect(stepsOf(chrooted)).toEqual(['stop', 'helper', 'rules', 'netns', 'cni-cache', 'lease', 'mount', 'cgroup']);
+    // The executor of 1.11.3 removes an exec task's cgroups itself when it is told to end.
+    const last = nomad.version === '1.11.3' ? [] : ['cgroup'];
+    expect(stepsOf(chrooted)).toEqual(['stop', 'helper', 'rules', 'netns', 'cni-cache', 'lease', 'mount', ...last]);
     expect(stepsOf(raw)).toEqual(['stop', 'helper', 'mount', 'cgroup']);
     for (const id of [chrooted, raw]) {
       expect([await kindsLeft(host, id), await mountsNaming(host, id)]).toEqual([[], []]);
