@@ -143,6 +143,8 @@ export class Nomad {
     const peers = this.serverHosts.filter((other) => other !== host).map(({ ip }) => ip);
     const server = {
       enabled: true,
+      // A dead client is noticed in 10 to 16 s, not 30. The grace stays at 10 s, so that a restart is not noticed.
+      min_heartbeat_ttl: '3s',
       bootstrap_expect: this.serverHosts.length,
       server_join: peers.length > 0 ? { retry_join: peers, retry_interval: '1s' } : undefined,
       ...this.#options.server,
