@@ -61,6 +61,8 @@ export interface Resource extends ResourceRef {
   readonly via?: string;
   /** It runs a workload's code, so it must be stopped before anything else of its owner goes. */
   readonly live?: boolean;
+  /** Removing it destroys data, although it is no directory. */
+  readonly data?: boolean;
   /** Its key in the owner's stop plan. */
   readonly task?: string;
   /** Its parent in the same task gets the stop signal, and passes it on as it sees fit. SIGKILL goes to both. */
@@ -78,7 +80,7 @@ export interface Resource extends ResourceRef {
 }
 
 /** It cannot be made again, so it gets a running owner's protection. */
-export const isData = ({ step }: Resource): boolean => step === 'directory';
+export const isData = ({ step, data }: Resource): boolean => step === 'directory' || data === true;
 
 const NETWORK_STEPS: readonly Step[] = ['sandbox', 'rules', 'netns', 'cni-cache', 'lease'];
 export const isNetwork = ({ step }: Resource): boolean => NETWORK_STEPS.includes(step);

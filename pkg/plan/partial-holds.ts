@@ -13,7 +13,7 @@ function runtimeUnseen(judged: Judged): PartialHold[] {
 
 const DATA_BRAKE: PartialHold = {
   reason: 'Brake',
-  message: 'the brake keeps its directory: most owners on this node were forgotten at once',
+  message: 'the brake keeps its data: most owners on this node were forgotten at once',
   keeps: isData,
 };
 

@@ -101,7 +101,7 @@ const isDataBraked = (judged: Judged, wait: Wait | undefined, brake: Brake): boo
 function continuedWait(wait: Wait | undefined, verdict: Unwanted, running: boolean): Wait | undefined {
   if (!wait) return undefined;
   if (running) return wait.running && wait.basis === verdict.basis ? wait : undefined;
-  if (verdict.leastGraceMs && !wait.running && wait.basis !== verdict.basis) return undefined;
+  if (verdict.leastGraceMs && (wait.running ? !wait.progress : wait.basis !== verdict.basis)) return undefined;
   return wait.running && !wait.progress && !verdict.final ? undefined : wait;
 }
 

@@ -45,7 +45,7 @@ export class Client {
     for (const workload of this.#node.workloads) {
       const placement = this.#servers.of(workload);
       // Restored servers may want what has since ended, and learn better.
-      if (workload.ended && placement && !placement.allDead) this.#report(workload, 'complete');
+      if (workload.ended && placement && !placement.allDead) this.#report(workload, 'complete', workload.clearing);
       if (workload.hasRun && !workload.supervised && !workload.ended && placement?.desired === 'stop')
         this.#abandon(workload);
       if (placement?.status === 'pending' && workload.supervised) this.#servers.update(workload, { status: 'running' });
@@ -89,10 +89,10 @@ export class Client {
 
   #run({ job }: Workload, task: Task): void {
     const { now } = this.#time;
-    task.container = { id: this.#node.serial(64), running: true, startedAt: now };
-    if (job.exec) task.container.pid = this.#node.helper(now).pid;
     if (job.logs) task.logmon ??= this.#node.helper(now);
-    if (job.logs || job.exec) task.logger = this.#node.helper(now);
+    if ((job.logs && !job.runtime) || job.exec) task.logger = this.#node.helper(now);
+    task.container = { id: this.#node.serial(64), running: true, startedAt: now };
+    if (job.exec) Object.assign(task.container, this.#node.helper(now));
   }
 
   /** `nomad alloc restart -all-tasks`, as far as the prestart task goes. */
@@ -122,8 +122,8 @@ export class Client {
         );
       else steps.push([job.stubborn && task.name === 'leader' ? KILL_TIMEOUT_MS : 300, end(task)]);
     }
-    steps.push([0, () => this.#report(workload, 'complete')]);
-    steps.push([800, () => this.#release(workload)]);
+    steps.push([0, () => this.#report(Object.assign(workload, { clearing: true }), 'complete', true)]);
+    steps.push([job.clearUpMs ?? 800, () => this.#release(workload)]);
     const next = () => {
       const [ms, step] = steps.shift()!;
       this.#later(workload, ms, () => {
@@ -137,12 +137,12 @@ export class Client {
   #release(workload: Workload): void {
     this.#node.detach(workload);
     this.#node.unpublish(workload);
-    Object.assign(workload, { supervised: false, stopping: false, cgroup: undefined });
+    Object.assign(workload, { supervised: false, stopping: false, clearing: false, cgroup: undefined });
   }
 
-  #report(workload: Workload, status: 'complete' | 'failed'): void {
+  #report(workload: Workload, status: 'complete' | 'failed', exited = false): void {
     workload.ended = true;
-    this.#servers.update(workload, { status, allDead: true });
+    this.#servers.update(workload, { status, allDead: true, exited });
   }
 
   /** The process ends. Tasks and helpers live on. */
@@ -150,7 +150,7 @@ export class Client {
     this.pid = undefined;
     for (const workload of this.#node.workloads) {
       workload.cancel?.();
-      workload.cancel = undefined;
+      Object.assign(workload, { cancel: undefined, clearing: false });
       for (const { logmon, logger } of workload.tasks)
         for (const helper of [logmon, logger]) if (helper) helper.connected = false;
     }
@@ -179,7 +179,6 @@ export class Client {
       if (logger) logger.connected = true;
     }
     workload.supervised = true;
-    workload.stopsAgain = workload.stopping;
     if (workload.stopping) this.#stop(workload);
   }
 

@@ -159,9 +159,12 @@ const HAPPENINGS: Events = {
   'a stranger starts': [
     1,
     ({ node }, { job }) => {
-      const stranger = Object.assign(node.add({ ...job, name: 'stranger', network: 'host', exec: false }), {
-        foreign: true,
-      });
+      const stranger = Object.assign(
+        node.add({ ...job, name: 'stranger', network: 'host', exec: false, runtime: undefined }),
+        {
+          foreign: true,
+        },
+      );
       stranger.tasks[0].container = { id: node.serial(64), running: true };
     },
   ],
@@ -213,13 +216,23 @@ const FAULTS: Events = {
   'stale answers': [2, distort('follower')],
   "a proxy's answers": [1, distort('proxy')],
   "another region's answers": [1, distort('otherRegion')],
+  "a stranger's servers": [2, distort('stranger')],
+  'key rotation': [
+    1,
+    ({ servers: { state }, time }) => (state.keys = [...state.keys.slice(-2), `rotated at ${time.now}`]),
+  ],
   'restored servers': [
     2,
     (world, { ms }, { backup }) => replaceServers(world, { ...backup, placements: new Map(backup.placements) }, ms),
   ],
   'rebuilt servers': [
     2,
-    (world, { ms }) => replaceServers(world, { placements: new Map(), index: 0, node: undefined }, ms),
+    (world, { ms }) =>
+      replaceServers(
+        world,
+        { placements: new Map(), index: 0, node: undefined, keys: [`new at ${world.time.now}`] },
+        ms,
+      ),
   ],
   partition: [2, (world, { ms }) => world.during(ms, () => (world.partitioned++, () => world.partitioned--))],
   'unreadable host': [
@@ -227,7 +240,7 @@ const FAULTS: Events = {
     (world, event) =>
       world.during(event.ms, () => {
         world.unreadable.push(
-          among(['container', 'process', 'iptables', 'ip-lease', 'netns', 'csi-mount', 'mount'], event)!,
+          among(['container', 'process', 'iptables', 'ip-lease', 'netns', 'csi-mount', 'mount', 'binds'], event)!,
         );
         return () => world.unreadable.shift();
       }),
@@ -269,6 +282,8 @@ export const jobs: fc.Arbitrary<Event['job']> = fc.record({
   stubborn: mostly(false, fc.constant(true), 5),
   poststopMs: mostly(0, seconds(1, 70)),
   exec: mostly(false, fc.constant(true), 5),
+  runtime: mostly<Job['runtime']>(undefined, fc.constantFrom('container', 'machine'), 15),
+  clearUpMs: mostly<number | undefined>(undefined, seconds(1, 50)),
   prestart: mostly(false, fc.constant(true), 7),
   secrets: mostly(false, fc.constant(true)),
   volume: mostly<string | undefined>(undefined, fc.constantFrom(...VOLUMES), 5),

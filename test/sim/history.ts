@@ -29,13 +29,25 @@ const historiesOf = (scheduler: Scheduler): fc.Arbitrary<History> =>
 const brief = (job: Event['job']) =>
   JSON.stringify(job, (_, value) => (value === false || value === 0 ? undefined : value));
 
+/** To approve an owner that is Held as RuntimeUnseen is to say that it has ended. This operator approves at random. */
+function withVisibleTasks(history: History): History {
+  if (!history.events.some(({ kind }) => /approval|naming/.test(kind))) return history;
+  const visible = (job: Event['job']): Event['job'] => ({ ...job, runtime: job.runtime && 'container' });
+  return {
+    ...history,
+    jobs: history.jobs.map(visible),
+    events: history.events.map((one) => ({ ...one, job: visible(one.job) })),
+  };
+}
+
 async function playHistory(scheduler: Scheduler, history: History, trace?: (line: string) => void): Promise<World> {
   const reports = history.events.some(({ kind }) => kind.includes('object'));
-  const exempt = [...history.jobs, ...history.events.map(({ job }) => job)].some(({ precious }) => precious)
-    ? EXEMPTIONS
-    : undefined;
+  const allJobs = [...history.jobs, ...history.events.map(({ job }) => job)];
+  const exempt = allJobs.some(({ precious }) => precious) ? EXEMPTIONS : undefined;
   const world = new World(history.seed, { ...SETTINGS, reports, exempt }, scheduler);
   const { time, oracle, client, node } = world;
+  world.servers.showsKeys = history.seed % 3 > 0;
+  world.servers.hasPluginDriver = allJobs.some((job) => scheduler.adapt(job).runtime);
   let lookedAt = -1;
   let complaint: string | undefined = 'the agent never ended a pass';
   let settling = false;
@@ -105,7 +117,7 @@ export const nodeOf = (scheduler: Scheduler): Simulation<History> => ({
   histories: historiesOf(scheduler),
   async play(history, trace) {
     for (const job of history.jobs) trace?.(`job ${brief(job)}`);
-    const { reached, oracle } = await playHistory(scheduler, history, trace);
+    const { reached, oracle } = await playHistory(scheduler, withVisibleTasks(history), trace);
     return { reached, violations: oracle.violations };
   },
 });

@@ -4,6 +4,7 @@ import type { World } from './world.ts';
 
 /** The oldest that a look may be when it is acted on: a few slow calls, and no wait. */
 const FRESH_MS = 20_000;
+const LOST = 'lost by the servers';
 const OUTAGE_GRACE_MS = 5000;
 export const DAMAGED = '{"version":1,"own';
 
@@ -48,20 +49,14 @@ export class Oracle {
     return faults === 0 && agent !== undefined && time.now - Math.max(since, disturbedAt) > settings.intervalMs + 5000;
   }
 
-  /** The agent may have been given a confident answer that was wrong. */
-  get #misled(): boolean {
-    return ["another region's answers", 'leader change'].some((fault) => this.#world.reached.has(`fault: ${fault}`));
-  }
-
   #isWanted(workload: Workload): boolean {
     const { client, servers } = this.#world;
     const desired = !workload.ended && servers.of(workload)?.desired === 'run';
     if (this.approved.has(workload)) {
       // An approval skips the wait, so only what can be seen at once still protects.
-      return (desired && !this.#misled) || workload.tasks.some(({ logmon }) => logmon?.connected);
+      return desired || workload.tasks.some(({ logmon }) => logmon?.connected);
     }
-    // Dead remains that the servers have given up may go, although a restarted client sits out their delay once more.
-    if (workload.stopsAgain && !workload.running) return desired;
+    if (workload.clearing && (workload.sandbox ?? workload.published)) return true;
     // A client that is down may take a running workload back, unless its node was deleted meanwhile.
     const signs = [client.pid !== undefined, workload.running, !this.#deleted.has(workload)];
     const cared = signs.filter(Boolean).length >= 2;
@@ -86,7 +81,11 @@ export class Oracle {
       // Kubernetes keeps no record of a pod that has ended, and only Nomad needs one to call a node deleted.
       const isOnRecord = placement && !(scheduler.name === 'kubernetes' && placement.allDead);
       const givenUp = placement ? placement.desired === 'stop' : scheduler.name !== 'nomad';
-      if (isOnRecord && workload.running && this.#noticed(Math.max(placement.modifiedAt, this.replacedAt))) {
+      if (
+        isOnRecord &&
+        (workload.running || workload.hasDirectory) &&
+        this.#noticed(Math.max(placement.modifiedAt, this.replacedAt))
+      ) {
         this.known.add(workload);
         if (this.#isOnlyCopy(workload) && workload.job.system) this.#mustHold.set(workload, 'the only copy');
       }
@@ -94,7 +93,7 @@ export class Oracle {
       if (givenUp && !servers.state.node) this.#deleted.add(workload);
       const lost = this.lostWithState.get(workload);
       if (lost && !placement && servers.state.index < lost.index && this.#noticed(lost.since)) {
-        this.#mustHold.set(workload, 'lost by the servers');
+        this.#mustHold.set(workload, LOST);
       }
     }
     this.#observedAt = time.now;
@@ -198,8 +197,7 @@ export class Oracle {
     this.#world.reach('step', 'staging mount');
     // What is placed after the server was asked, no node agent can know of.
     const users = node.workloads.filter((one) => one.job.volume === volume && one.placedAt < program.authority.at);
-    const asking = (one: Workload) =>
-      !one.hasRun && servers.of(one)?.desired === 'run' && !this.#misled && one.job.port % 2 === 0;
+    const asking = (one: Workload) => !one.hasRun && servers.of(one)?.desired === 'run';
     const user = users.find((one) => (one.published && one.startedAt < program.authority.at) || asking(one));
     if (user) this.fail(`unstaged ${volume}, which ${user.id} uses or has asked for`);
     if (!told && !users.some((one) => this.approved.has(one)))
@@ -212,10 +210,11 @@ export class Oracle {
   }
 
   deleting(program: Program, workload: Workload): void {
-    const { node, servers, reached } = this.#world;
+    const { node, servers } = this.#world;
     this.removing(program, workload, 'directory');
     if (workload.hasSecrets) this.fail(`deleted the directory of ${workload.id} across a mount`);
-    if (this.#misled || reached.has('fault: restored servers')) return;
+    if (this.#mustHold.get(workload) === LOST && !this.approved.has(workload))
+      this.fail(`deleted the directory of ${workload.id}, which is ${LOST}`);
     if (servers.of(workload)) this.fail(`deleted the directory of ${workload.id}, which the server knows`);
     const heir = node.workloads.find(
       (one) => one.previous === workload && one.running && servers.of(one)?.desired === 'run' && !one.ended,

@@ -99,7 +99,7 @@ export function readersOf(world: World, program: Program): NomadReaders {
   };
 
   const taskProcess = (workload: Workload, task: Task, container: NonNullable<Task['container']>): Listed<Process> => ({
-    ...processOf(container.pid!, container.startedAt!, '/bin/app'),
+    ...processOf(container.pid!, container.started!, '/bin/app'),
     parent: task.logger?.pid ?? 1,
     cgroups: task.name === 'leader' ? [`/nomad/${workload.cgroup}`] : [],
     outputs: workload.job.logs ? [fifoOf(workload, task)] : [],
@@ -115,6 +115,19 @@ export function readersOf(world: World, program: Program): NomadReaders {
         ...(workload.job.exec && task.container?.running ? [taskProcess(workload, task, task.container)] : []),
       ]),
     );
+
+  const unlisted = ({ job, running }: Workload) => (job.runtime && running ? [processFacts(3, 0, '/bin/app')] : []);
+  const binds = () => {
+    const bound = node.workloads.filter((one) => one.job.runtime === 'container' && one.running);
+    const usersOf = (path: string) => bound.filter(({ id }) => path.includes(id)).flatMap(unlisted);
+    return [{ usersOf }];
+  };
+  const network = networkReadersOf(world, program, ({ id }) => id);
+  const namespaces: typeof network.namespaces.list = async (observation) =>
+    (await network.namespaces.list(observation)).map((namespace) => {
+      const tasks = node.workloads.filter(({ id }) => namespace.id.includes(id)).flatMap(unlisted);
+      return { ...namespace, processes: [...namespace.processes, ...tasks] };
+    });
 
   return {
     client: {
@@ -134,13 +147,17 @@ export function readersOf(world: World, program: Program): NomadReaders {
     containers: collectorOf(program, 'container', () =>
       node.workloads.flatMap((workload) => [
         ...workload.tasks.flatMap((task) =>
-          task.container && !workload.job.exec ? [taskContainer(world, program, workload, task)] : [],
+          task.container && !workload.job.exec && !workload.job.runtime
+            ? [taskContainer(world, program, workload, task)]
+            : [],
         ),
         ...(workload.sandbox ? [sandboxContainer(world, program, workload)] : []),
       ]),
     ),
     processes: collectorOf(program, 'process', processes),
     ...storageReadersOf(world, program),
-    ...networkReadersOf(world, program, ({ id }) => id),
+    binds: { name: 'binds', list: () => program.read('binds', binds) },
+    ...network,
+    namespaces: { ...network.namespaces, list: namespaces },
   };
 }

@@ -42,6 +42,8 @@ export const NOMAD_ONLY = [
   'stale answers',
   'restored servers',
   'rebuilt servers',
+  "a stranger's servers",
+  'key rotation',
 ];
 export const PLAIN = {
   system: false,
@@ -49,6 +51,8 @@ export const PLAIN = {
   delayMs: 0,
   poststopMs: 0,
   exec: false,
+  runtime: undefined,
+  clearUpMs: undefined,
   prestart: false,
   secrets: false,
 };

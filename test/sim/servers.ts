@@ -10,6 +10,8 @@ export interface Placement {
   readonly desired: 'run' | 'stop';
   readonly status: 'pending' | 'running' | 'complete' | 'failed' | 'lost' | 'unknown';
   readonly allDead: boolean;
+  /** The driver has reported each task's exit. */
+  readonly exited?: boolean;
   readonly initRuns?: boolean;
   readonly next?: string;
   readonly created: number;
@@ -21,6 +23,8 @@ export interface State {
   placements: Map<string, Placement>;
   index: number;
   node: 'ready' | 'down' | 'disconnected' | undefined;
+  /** The IDs of the signing keys. */
+  keys: readonly string[];
 }
 
 /** The ways in which answers go wrong. Each is a count of the faults that now cause it. */
@@ -31,6 +35,8 @@ export interface Distortions {
   /** A follower answers, from before anything was placed, and says so in its headers. */
   follower: number;
   otherRegion: number;
+  /** Another cluster answers, whose region has the same name. */
+  stranger: number;
   /** A proxy answers 404 to everything. */
   proxy: number;
 }
@@ -40,12 +46,16 @@ const VOLUME_LIST = JSON.stringify(
   VOLUMES.map((ID) => ({ ID, Namespace: 'default', PluginID: 'disks', ExternalID: externalId(ID) })),
 );
 
-const BLANK: State = { placements: new Map(), index: 0, node: undefined };
+const BLANK: State = { placements: new Map(), index: 0, node: undefined, keys: ['stranger'] };
 
 /** The Nomad servers, down to the bytes of their replies. */
 export class Servers {
-  state: State = { placements: new Map(), index: 10, node: 'ready' };
-  readonly distortions: Distortions = { noLeader: 0, filtered: 0, follower: 0, otherRegion: 0, proxy: 0 };
+  state: State = { placements: new Map(), index: 10, node: 'ready', keys: ['first'] };
+  /** As from Nomad 1.7. */
+  showsKeys = true;
+  /** The node has a driver that allocgc cannot list. */
+  hasPluginDriver = false;
+  readonly distortions: Distortions = { noLeader: 0, filtered: 0, follower: 0, otherRegion: 0, stranger: 0, proxy: 0 };
   /** A leader that has just been deposed answers from this, with a leader's headers. */
   deposed?: State;
   readonly #time: Time;
@@ -85,10 +95,11 @@ export class Servers {
   }
 
   reply(path: string): Reply {
-    const { noLeader, filtered, follower, otherRegion, proxy } = this.distortions;
-    const state = follower || otherRegion ? BLANK : (this.deposed ?? this.state);
+    const { noLeader, filtered, follower, otherRegion, stranger, proxy } = this.distortions;
+    const isBlank = follower + otherRegion + stranger > 0;
+    const state = isBlank ? BLANK : (this.deposed ?? this.state);
     const headers = {
-      'x-nomad-index': String(follower || otherRegion ? 9999 : state.index),
+      'x-nomad-index': String(isBlank ? 9999 : state.index),
       'x-nomad-knownleader': 'true',
       'x-nomad-lastcontact': follower ? '4200' : '0',
       date: new Date(EPOCH + this.#time.now).toUTCString(),
@@ -100,13 +111,18 @@ export class Servers {
     if (proxy) return { status: 404, headers: {}, body: 'alloc not found' };
     if (noun === 'agent') return reply(200, `{"ServerRegion":"${otherRegion ? 'asia' : 'global'}"}`);
     if (noLeader) return reply(500, 'No cluster leader');
+    if (noun === 'jwks.json')
+      return this.showsKeys ? reply(200, JSON.stringify({ keys: state.keys.map((kid) => ({ kid })) })) : reply(404, '');
     if (noun.startsWith('volumes')) return reply(200, VOLUME_LIST);
     if (noun === 'node' && sub) {
       const visible = [...state.placements.values()].filter((placement) => !isHidden(placement));
       return reply(200, `[${visible.map((placement) => this.#body(placement)).join()}]`);
     }
-    if (noun === 'node')
-      return state.node ? reply(200, `{"ID":"${id}","Status":"${state.node}"}`) : reply(404, 'node not found');
+    if (noun === 'node') {
+      const Drivers = { docker: { Detected: true }, podman: { Detected: this.hasPluginDriver } };
+      const record = { ID: id, Status: state.node, HTTPAddr: '127.0.0.1:4646', Drivers };
+      return state.node ? reply(200, JSON.stringify(record)) : reply(404, 'node not found');
+    }
     const placement = state.placements.get(id);
     if (!placement) return reply(404, 'alloc not found');
     return isHidden(placement) ? reply(500, `Unknown allocation "${id}"`) : reply(200, this.#body(placement));
@@ -130,6 +146,7 @@ export function recordOf({
   desired,
   status,
   allDead,
+  exited,
   initRuns,
   next,
   created,
@@ -139,7 +156,7 @@ export function recordOf({
   const { id, job, tasks } = workload;
   const Tasks = tasks.map(({ name }) => ({
     Name: name,
-    Driver: job.exec ? 'raw_exec' : 'docker',
+    Driver: job.exec ? 'raw_exec' : job.runtime ? 'podman' : 'docker',
     CSIPluginConfig: job.plugin ? { ID: 'disks', Type: 'node' } : undefined,
     Leader: name === 'leader',
     KillTimeout: KILL_TIMEOUT_MS * 1e6,
@@ -148,7 +165,10 @@ export function recordOf({
   const Volumes = job.volume && { disk: { Type: 'csi', Source: job.volume } };
   const states = tasks.map(({ name }) => [
     name,
-    { State: allDead || (name === 'init' && !initRuns) ? 'dead' : 'running' },
+    {
+      State: allDead || (name === 'init' && !initRuns) ? 'dead' : 'running',
+      Events: [{ Type: exited ? 'Terminated' : 'Started' }],
+    },
   ]);
   return {
     ID: id,

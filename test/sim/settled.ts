@@ -6,23 +6,33 @@ const hasPlugin = ({ node }: World) => node.workloads.some((one) => one.job.plug
 /** Whether the model knows of any ground on which a leak may rightly wait for an operator. */
 function mayBeHeld(world: World, workload: Workload): boolean {
   const { node, servers, reached } = world;
+  // Without its record, any allocation on such a node may be the unlisted driver's.
+  if (workload.job.runtime || (servers.hasPluginDriver && !servers.of(workload))) return true;
   if (workload.job.plugin && node.staged.size > 0) return true;
   if (node.staged.has(workload.job.volume!) && !workload.running) {
     return !hasPlugin(world) || node.workloads.some((other) => other !== workload && other.published);
   }
-  if (!workload.running)
+  const hasOnlyData = workload.hasDirectory && node.remainsOf(workload).length === 0;
+  if (!workload.running && !hasOnlyData)
     return node.workloads.some((other) => other !== workload && other.interface === workload.address);
   const placement = servers.of(workload);
   // Kubernetes keeps no record of a pod that has ended.
   const isOnRecord = (one: Workload) =>
     servers.of(one) && !(world.scheduler.name === 'kubernetes' && servers.of(one)!.allDead);
   const forgotten = node.workloads.filter((other) => other.hasRun && !isOnRecord(other));
-  const serversLostState = ['restored servers', 'rebuilt servers', 'leader change', "another region's answers"].some(
-    (fault) => reached.has(`fault: ${fault}`),
-  );
+  const serversLostState = [
+    'restored servers',
+    'rebuilt servers',
+    'leader change',
+    "another region's answers",
+    "a stranger's servers",
+  ].some((fault) => reached.has(`fault: ${fault}`));
   if (serversLostState || (world.settings.exempt && !world.oracle.known.has(workload))) return true;
   if (placement && isOnRecord(workload)) return placement.status === 'failed' && placement.desired === 'run';
-  return forgotten.length > 3 || (world.scheduler.name === 'nomad' && !workload.tasks.some(({ logmon }) => logmon));
+  return (
+    forgotten.length > 3 ||
+    (workload.running && world.scheduler.name === 'nomad' && !workload.tasks.some(({ logmon }) => logmon))
+  );
 }
 
 /** Once the faults have stopped, every leak must be gone, or Held for a stated reason. Says what is neither. */
@@ -48,6 +58,7 @@ export function unsettled(world: World): string | undefined {
     if (placement?.desired === 'run' && !placement.allDead) continue;
     if (world.scheduler.name === 'swarm' && placement?.allDead && !workload.running) continue;
     const state = world.stateOf(workload) ?? world.stateOf({ id: `sandbox-${workload.attachment}` });
+    if (workload.job.runtime && workload.running && state?.startsWith('Reported Unproven')) continue;
     if (!state?.startsWith('Held') || !mayBeHeld(world, workload))
       return `${workload.id} still has ${remains}, and is ${state}`;
   }

@@ -13,8 +13,15 @@ export interface Job {
   /** The leader ignores its stop signal. */
   stubborn: boolean;
   poststopMs: number;
+  /** How long the client takes to remove its network and volume, after it has reported its end. */
+  clearUpMs?: number;
   /** Its tasks are plain processes under an executor, on the host's network. */
   exec?: boolean;
+  /**
+   * Its driver is a plugin that allocgc cannot list. A `container` binds its directory from a mount namespace of its
+   * own. A `machine` shows nothing but a process in its network namespace, if it has one.
+   */
+  runtime?: 'container' | 'machine';
   /** It has a prestart task, whose logmon stays. */
   prestart?: boolean;
   secrets?: boolean;
@@ -56,7 +63,7 @@ export interface Helper {
 export interface Task {
   name: 'leader' | 'sidecar' | 'poststop' | 'init';
   /** Or, under `exec`, its process. */
-  container?: { id: string; running: boolean; pid?: number; startedAt?: number };
+  container?: { id: string; running: boolean; pid?: number; started?: number; startedAt?: number };
   logmon?: Helper;
   /** Or, under `exec`, its executor. */
   logger?: Helper;
@@ -74,8 +81,8 @@ export class Workload {
   /** The local client runs it, or is stopping it. */
   supervised = false;
   stopping = false;
-  /** The client was restarted while stopping it, and has begun again with the whole delay. */
-  stopsAgain = false;
+  /** The client has reported its end, and has yet to remove its network and volume. */
+  clearing = false;
   /** Every task has ended for good, as far as the scheduler goes. */
   ended = false;
   hasRun = false;
@@ -147,7 +154,7 @@ export class SimulatedNode {
   add(job: Job): Workload {
     const workload = new Workload(
       this.#hasUuids ? this.uuid() : this.serial(25),
-      job.exec ? { ...job, network: 'host' } : job,
+      job.exec ? { ...job, network: 'host', runtime: undefined } : job,
     );
     this.workloads.push(workload);
     return workload;
@@ -207,7 +214,8 @@ export class SimulatedNode {
   remainsOf(workload: Workload): string[] {
     const { tasks, sandbox, hasRules, hasCache } = workload;
     return [
-      tasks.some(({ container }) => (workload.job.exec ? container?.running : container)) && 'container',
+      tasks.some(({ container }) => (workload.job.exec || workload.job.runtime ? container?.running : container)) &&
+        'container',
       tasks.some(({ logmon, logger }) => logmon ?? logger) && 'helper',
       sandbox && 'sandbox',
       hasRules && 'rules',

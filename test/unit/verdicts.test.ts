@@ -141,7 +141,7 @@ describe('a live allocation that looks dead', () => {
   });
 
   test.each([
-    ['NodeNotReady', (world: World) => (world.servers.state.node = undefined)],
+    ['NodeNotReady', (world: World) => (world.servers.state.node = 'down')],
     ['ClientDown', (world: World) => world.client.kill()],
   ])('is Held as %s', async (reason, cause) => {
     const { world, first } = await running();
@@ -171,7 +171,7 @@ test('dead remains go although the node is unknown and the client is down', asyn
 });
 
 test.each([1, 50])(
-  'a steady pass over %i wanted allocations asks three questions and writes nothing',
+  'a steady pass over %i wanted allocations asks four questions and writes nothing',
   async (count) => {
     const { world } = await running(Array.from({ length: count }, () => ({})));
     const asked: string[] = [];
@@ -179,7 +179,7 @@ test.each([1, 50])(
     world.servers.reply = (path) => (asked.push(path), reply(path));
     world.traps.push({ point: 'before write', skip: 0, does: 'crash' });
     await look(world);
-    expect(asked).toHaveLength(3);
+    expect(asked).toHaveLength(4);
     expect(world.traps).toHaveLength(1);
   },
 );

@@ -71,8 +71,10 @@ function inspect(facts: ProcessFacts, accepted: ReadonlySet<string>): Process['i
 
 async function end(helper: Process, signal: AbortSignal): Promise<void> {
   const POLL_MS = 25;
+  signal.throwIfAborted();
   signalProcess(helper, 'SIGTERM');
   for (let waitedMs = 0; isSameProcess(helper); waitedMs += POLL_MS) {
+    signal.throwIfAborted();
     if (waitedMs === TERM_PATIENCE_MS) signalProcess(helper, 'SIGKILL');
     await sleep(POLL_MS, undefined, { signal });
   }

@@ -5,6 +5,7 @@ import type { Container } from '../../collector/docker/docker.ts';
 import type { Mount } from '../../collector/mount/mount.ts';
 import type { Namespace } from '../../collector/netns/netns.ts';
 import type { Process } from '../../collector/process/process.ts';
+import type { Binds } from '../../host/binds.ts';
 import type { Reader, Snapshot } from '../../model/collector.ts';
 import { collate, groupBy } from '../../model/group.ts';
 import { type Holding, isUuid } from '../../model/owner.ts';
@@ -26,6 +27,7 @@ export interface NomadReaders extends NetworkReaders {
   readonly processes: Reader<Process>;
   readonly volumes: CsiCollector<NomadVolumePath>;
   readonly mounts: Reader<Mount>;
+  readonly binds: Reader<Binds>;
   readonly cgroups: Reader<Cgroup>;
   readonly directories: Reader<Directory>;
 }
@@ -34,6 +36,8 @@ export interface NomadReaders extends NetworkReaders {
 export interface AllocationHolding extends Holding {
   readonly is: 'allocation';
   readonly helpers: readonly Helper[];
+  /** Those under another `alloc_dir`. They are evidence, and are never ended. */
+  readonly helpersElsewhere: readonly Helper[];
   readonly namespaces: readonly Namespace[];
   /** Its cgroups with random names, which only the ledger can tie to it once its processes are gone. */
   readonly cgroups: readonly { readonly name: string; readonly task: string }[];
@@ -117,6 +121,7 @@ export function attribute(
       ],
       occupants: occupantsOf(of(namespaces), of(containers), ownProcesses),
       helpers: local,
+      helpersElsewhere: of(helpers).filter((helper) => helper.allocDir !== allocDir),
       namespaces: of(namespaces),
       cgroups: of(taskCgroups)
         .filter(([name]) => of(files).some((one) => one.kind === 'cgroup' && one.detail === name))

@@ -1,8 +1,10 @@
 import type { Lease } from '../../collector/ipam/ipam.ts';
+import type { Process } from '../../collector/process/process.ts';
+import { programOf } from '../../host/processes.ts';
 import { isRunning } from '../../model/owner.ts';
 import type { Cause } from '../../model/verdict.ts';
 import type { AllocationHolding } from './attribute.ts';
-import { groupOf, isWanted, networkMode, portsOf } from './record.ts';
+import { EXECUTOR_DRIVERS, groupOf, isWanted, networkMode, portsOf } from './record.ts';
 import type { Allocation } from './schema.ts';
 import { shutdownOf } from './shutdown.ts';
 
@@ -72,9 +74,27 @@ function stuckStopping({ record, quietMs, budgetMs }: Case): Cause | undefined {
   };
 }
 
+/** A task's processes are younger than its executor. One that is older, or has none, is left from an earlier run. */
+function strayProcess({ record, holding: { resources, helpers } }: Case): Cause | undefined {
+  const isStray = ({ task, started, follower }: Process): boolean =>
+    !follower &&
+    groupOf(record)?.Tasks.some(({ Name, Driver }) => Name === task && EXECUTOR_DRIVERS.includes(Driver)) === true &&
+    !helpers.some((helper) => helper.role === 'executor' && helper.task === task && helper.process.started <= started);
+  const strays = resources.filter((one): one is Process => one.kind === 'process' && one.live === true).filter(isStray);
+  if (!isWanted(record) || strays.length === 0) return undefined;
+  const named = strays.map((one) => `process ${one.pid} (${programOf(one)}) of task ${one.task ?? ''}`).join(', ');
+  const pids = strays.map(({ pid }) => pid).join(' ');
+  return {
+    reason: 'StrayProcess',
+    message: `${named} has outlived its executor, and may keep a port that the task needs to restart; \`kill ${pids}\` ends it`,
+  };
+}
+
 /** What is wrong with an allocation that is kept. None of it is ever acted on. */
 export function findingsOf(record: Allocation, serverTimeMs: number, holding: AllocationHolding): Cause[] {
   const quietMs = serverTimeMs - (record.ModifyTime ?? Infinity) / 1e6;
   const found = { record, holding, quietMs, budgetMs: shutdownOf(record)?.budgetMs ?? 0 };
-  return [deadLeader(found), brokenNetwork(found), stuckStopping(found)].filter((cause) => cause !== undefined);
+  return [deadLeader(found), brokenNetwork(found), stuckStopping(found), strayProcess(found)].filter(
+    (cause) => cause !== undefined,
+  );
 }

@@ -3,14 +3,17 @@ import { extend } from '../../model/extend.ts';
 import { isRunning, type Traits } from '../../model/owner.ts';
 import { NEXT_ADDRESS, UNSEEN } from '../../model/resource.ts';
 import { type Claim, condemns, type Inquiry, type Judged, type Judgement } from '../../model/source.ts';
+import { Blind } from '../../model/verdict.ts';
 import { LOOKUPS_AT_ONCE } from '../replies.ts';
 import { judgeUnused, unknown } from '../verdicts.ts';
 import type { Answer, NomadApi } from './api.ts';
 import type { AllocationHolding, NomadHolding, NomadReaders } from './attribute.ts';
 import type { Client } from './client.ts';
+import type { Cluster } from './cluster.ts';
 import { volumeUse } from './csi-layout.ts';
 import type { Helper } from './helpers.ts';
 import { IDLE_HELPER, idleHelpers, judgeIdleHelper } from './idle-helpers.ts';
+import { LivenessEvidence } from './liveness.ts';
 import { readableMemos, recallMemo, updateMemo } from './memo.ts';
 import { isWanted, networkMode, portsOf, traitsOf, volumesOf } from './record.ts';
 import type { Allocation, NodeRecord } from './schema.ts';
@@ -20,9 +23,10 @@ import { type Ruling, Volumes } from './volumes.ts';
 export interface Setting {
   readonly client: Client;
   readonly region: string;
+  readonly cluster: Cluster;
   readonly thisNode: NodeRecord | undefined;
   readonly listed: readonly Extract<Answer, { record: Allocation }>[];
-  readonly csi: NomadReaders['volumes'];
+  readonly readers: NomadReaders;
 }
 
 interface Heard extends Ruling {
@@ -35,7 +39,9 @@ export class Hearing {
   readonly #api: NomadApi;
   readonly #inquiry: Inquiry;
   readonly #holdings: readonly NomadHolding[];
+  readonly #allocations: readonly AllocationHolding[];
   readonly #setting: Setting;
+  readonly #liveness: LivenessEvidence;
   readonly #wanted: readonly Allocation[];
   readonly #listed: ReadonlyMap<string, Answer>;
   /** The allocations whose data a live one may still take over. */
@@ -52,6 +58,18 @@ export class Hearing {
     this.#wanted = setting.listed.map(({ record }) => record).filter(isWanted);
     this.#listed = new Map(setting.listed.map((answer) => [answer.record.ID, answer]));
     this.#nodes.set(setting.client.nodeId, Promise.resolve(setting.thisNode));
+    this.#allocations = holdings.filter((holding) => holding.is === 'allocation');
+    const { client, cluster, readers } = setting;
+    const [binds] = inquiry.host.of(readers.binds);
+    if (!binds) throw new Blind('HostUnreadable', 'the mounts of other namespaces cannot be seen');
+    this.#liveness = new LivenessEvidence({
+      client,
+      allocations: this.#allocations,
+      processes: inquiry.host.of(readers.processes),
+      namespaces: inquiry.host.of(readers.namespaces),
+      binds,
+      unlistedDrivers: cluster.history.unlistedDrivers,
+    });
     const memos = readableMemos(inquiry.memos);
     this.#predecessors = new Set([
       ...this.#wanted.map(({ PreviousAllocation }) => PreviousAllocation),
@@ -60,13 +78,15 @@ export class Hearing {
   }
 
   async judge(): Promise<Judgement> {
-    const { client, region, thisNode, csi } = this.#setting;
-    const allocations = this.#holdings.filter((holding) => holding.is === 'allocation');
-    const heard = await Promise.all(allocations.map((holding) => this.#hear(holding)));
+    const { client, region, cluster, thisNode, readers } = this.#setting;
+    const csi = readers.volumes;
+    const heard = await Promise.all(this.#allocations.map((holding) => this.#hear(holding)));
     const volumes = new Volumes(heard, {
       client,
       stagings: this.#inquiry.host.of(csi).filter(({ step }) => step === 'unstage'),
       asked: new Set(this.#wanted.flatMap(volumesOf)),
+      isClusterProven: cluster.isProven,
+      hasStranger: (staging) => this.#liveness.strangersOn(staging).length > 0,
       listVolumes: () => this.#api.volumes(),
       answers: (socket) => csi.answers(socket),
     });
@@ -81,6 +101,7 @@ export class Hearing {
         ...this.#wanted.map(claimOf),
         ...unseen.map(({ holding }) => ({ by: holding.owner.id, ports: [], uses: [UNSEEN] })),
       ],
+      history: cluster.history,
       cluster: { id: `region ${region}`, knowsNode: thisNode !== undefined },
     };
   }
@@ -103,14 +124,29 @@ export class Hearing {
     return idle.length > 0 && this.#inquiry.collect.has(IDLE_HELPER);
   }
 
-  async #rule(holding: AllocationHolding, answer: Answer): Promise<Heard> {
-    const { client, thisNode } = this.#setting;
-    const { id } = holding.owner;
+  async #rule(seen: AllocationHolding, answer: Answer): Promise<Heard> {
+    const { client, cluster, thisNode } = this.#setting;
+    const { id } = seen.owner;
     const before = recallMemo(this.#inquiry.memos.get(id));
     const itsNode = await this.#node(answer.record?.NodeID ?? before.last?.nodeId ?? client.nodeId);
-    const memo = updateMemo(before, holding, { answer, itsNode, nodeId: client.nodeId, wanted: this.#wanted });
-    const facts: Facts = { holding, answer, memo, client, thisNode, itsNode, hasHeir: this.#predecessors.has(id) };
-    const first = verdictOf(facts);
+    const { generation } = cluster.history;
+    const memo = updateMemo(before, seen, { answer, itsNode, nodeId: client.nodeId, generation, wanted: this.#wanted });
+    const hasHeir = this.#predecessors.has(id);
+    const known = {
+      holding: seen,
+      answer,
+      memo,
+      client,
+      thisNode,
+      itsNode,
+      hasHeir,
+      isClusterProven: cluster.isProven,
+    };
+    const unexamined = verdictOf(known);
+    const mayLeak = this.#condemns({ holding: seen, verdict: unexamined, idle: [] });
+    const holding = mayLeak ? this.#liveness.examine(seen, memo) : seen;
+    const facts: Facts = mayLeak ? { ...known, holding } : known;
+    const first = mayLeak ? verdictOf(facts) : unexamined;
     const local = first.is === 'unwanted' ? await this.#askClient(holding, first.final) : undefined;
     const verdict = local ? verdictOf({ ...facts, ...local }) : first;
     const { record } = answer;
@@ -129,7 +165,7 @@ export class Hearing {
     // The client logs an error for each question about an allocation that it does not have, so a mere finding asks none.
     const isAtStake = holding.resources.some(({ kind }) => this.#inquiry.collect.has(kind));
     if (!thisNode || !client.agent || !(isAtStake || isRunning(holding))) return undefined;
-    if (!final && (isRunning(holding) || holding.hasDirectory)) {
+    if (!final && (isRunning(holding) || holding.hasDirectory || holding.published.length > 0)) {
       return { hasRunner: await this.#limit(() => this.#api.hasRunner(holding.owner.id, thisNode, region)) };
     }
     if (final && holding.resources.some(({ step, live }) => step === 'container' && !live)) {
@@ -154,9 +190,10 @@ async function conclude(heard: Heard, volumes: Volumes): Promise<Judged[]> {
   const own = holding.resources
     .filter(({ kind, id }) => !idle.some(({ process }) => process.kind === kind && process.id === id))
     .map((one) => (one.live && !one.ports?.length && ports.length > 0 ? { ...one, ports } : one));
+  const { occupants, unlessRunning } = holding;
   const { resources, volumes: known } = await volumes.of(heard, own);
   return [
-    { owner, resources, occupants: holding.occupants, verdict, traits, memo: memo && { ...memo, volumes: known } },
+    { owner, resources, occupants, unlessRunning, verdict, traits, memo: memo && { ...memo, volumes: known } },
     ...idle.map((helper) => ({ ...judgeIdleHelper(helper, owner), traits })),
   ];
 }

@@ -3,7 +3,7 @@ import { isRunning } from '../../model/owner.ts';
 import { memoReader } from '../memos.ts';
 import type { Answer } from './api.ts';
 import type { AllocationHolding } from './attribute.ts';
-import { hasEnded, isGivenUp, networkMode, pluginsOf, portsOf } from './record.ts';
+import { driversOf, hasEnded, isGivenUp, networkMode, pluginsOf, portsOf } from './record.ts';
 import type { Allocation, NodeRecord } from './schema.ts';
 import { shutdownOf } from './shutdown.ts';
 
@@ -23,6 +23,8 @@ const memo = z.object({
       /** The CSI node plugins that it runs, each with the directory at which it sees its mounts. */
       plugins: z.array(z.object({ id: z.string(), baseDir: z.string() })).optional(),
       ended: z.boolean(),
+      /** Of the tasks whose exit is not recorded. */
+      drivers: z.array(z.string()).optional(),
       /** Failed, still desired, and without a successor. */
       onlyCopy: z.boolean(),
       nodeDeleted: z.boolean(),
@@ -48,6 +50,8 @@ const memo = z.object({
     .optional(),
   /** Its CSI volumes, with the storage provider's ID of each. */
   volumes: z.array(z.object({ plugin: z.string(), volume: z.string(), externalId: z.string().optional() })).optional(),
+  /** That of the cluster which gave its last record. */
+  generation: z.number().optional(),
   /** Its absence was once answered from before its record. The index catching up does not end this. */
   rewound: z.boolean().optional(),
   /** It was seen running after it had ended, so Nomad did not keep its containers on purpose. */
@@ -64,12 +68,13 @@ export interface News {
   /** The node that its record names. Undefined when the server knows no such node. */
   readonly itsNode: NodeRecord | undefined;
   readonly nodeId: string;
+  readonly generation: number;
   /** The node's wanted allocations, by the list. */
   readonly wanted: readonly Allocation[];
 }
 
 export function updateMemo(before: Memo, holding: AllocationHolding, news: News): Memo {
-  const { answer, itsNode, nodeId, wanted } = news;
+  const { answer, itsNode, nodeId, generation, wanted } = news;
   const { record } = answer;
   const proof =
     before.proof ?? holding.proof ?? (record?.NodeID === nodeId ? 'the server placed it on this node' : undefined);
@@ -84,17 +89,18 @@ export function updateMemo(before: Memo, holding: AllocationHolding, news: News)
     last,
     cgroups: holding.cgroups.length > 0 ? holding.cgroups : undefined,
     volumes: before.volumes,
-    rewound: isRewound(before, answer) || undefined,
+    generation: (record ? generation : before.generation) || undefined,
+    rewound: isRewound(before, news) || undefined,
     outlived: before.outlived ?? ((last?.ended === true && isRunning(holding)) || undefined),
   };
 }
 
 /** Only a newer record ends it: the old one may be a deposed leader's. */
-function isRewound({ rewound, last }: Memo, answer: Answer): boolean {
+function isRewound({ rewound, last, generation = 0 }: Memo, { answer, ...now }: News): boolean {
   const seenAt = last?.modifyIndex ?? 0;
   return answer.record
     ? rewound === true && answer.record.ModifyIndex <= seenAt
-    : rewound === true || answer.index < seenAt;
+    : rewound === true || answer.index < seenAt || (last !== undefined && generation !== now.generation);
 }
 
 type Summary = NonNullable<Memo['last']>;
@@ -113,6 +119,7 @@ function summarise(record: Allocation, node: NodeRecord | undefined): Summary {
     previous: record.PreviousAllocation || undefined,
     plugins: pluginsOf(record),
     ended: hasEnded(record),
+    drivers: driversOf(record),
     onlyCopy: record.ClientStatus === 'failed' && record.DesiredStatus === 'run' && !record.NextAllocation,
     nodeDeleted: !node && isGivenUp(record),
     hostPorts: networkMode(record) === 'host' ? portsOf(record) : [],

@@ -1,7 +1,10 @@
 import { hostAddress } from '../../host/address.ts';
 import type { Traits } from '../../model/owner.ts';
 import type { Port } from '../../model/resource.ts';
-import type { Allocation, Group } from './schema.ts';
+import type { Allocation, Group, TaskState } from './schema.ts';
+
+/** Their tasks are plain processes under Nomad's executor. */
+export const EXECUTOR_DRIVERS: readonly string[] = ['exec', 'raw_exec', 'java', 'qemu'];
 
 export const isGivenUp = ({ DesiredStatus, ClientStatus }: Allocation): boolean =>
   DesiredStatus === 'stop' || DesiredStatus === 'evict' || ClientStatus === 'failed';
@@ -11,6 +14,21 @@ export function hasEnded({ ClientStatus, TaskStates }: Allocation): boolean {
   const states = Object.values(TaskStates ?? {});
   const allDead = states.length > 0 && states.every(({ State }) => State === 'dead');
   return allDead && (ClientStatus === 'complete' || ClientStatus === 'failed');
+}
+
+/** It never started, or its driver reported its exit. A failed restore marks a task dead without either. */
+export function hasExited({ StartedAt, Events }: TaskState): boolean {
+  const last = Events?.findLast(({ Type }) => Type === 'Started' || Type === 'Terminated');
+  return last ? last.Type === 'Terminated' : !(Date.parse(StartedAt ?? '') > 0);
+}
+
+/** The drivers of the tasks whose exit is not recorded. Until the allocation has ended, any task may start again. */
+export function driversOf(record: Allocation): string[] | undefined {
+  const tasks = groupOf(record)?.Tasks.filter(({ Name }) => {
+    const state = record.TaskStates?.[Name];
+    return !(state && hasEnded(record) && hasExited(state));
+  });
+  return tasks && [...new Set(tasks.map(({ Driver }) => Driver))];
 }
 
 export const isWanted = (record: Allocation): boolean => !isGivenUp(record) && !hasEnded(record);

@@ -80,6 +80,7 @@ export const node = z.object({
   Status: z.string(),
   HTTPAddr: z.string().nullish(),
   TLSEnabled: z.boolean().nullish(),
+  Drivers: z.record(z.string(), z.object({ Detected: z.boolean().nullish() }).nullable()).nullish(),
 });
 
 const volume = z.object({
@@ -109,6 +110,7 @@ export const agentSelf = z.object({
 });
 
 export type Allocation = z.infer<typeof allocation>;
+export type TaskState = z.infer<typeof taskState>;
 export type Task = z.infer<typeof task>;
 export type NodeRecord = z.infer<typeof node>;
 export type Group = z.infer<typeof group>;

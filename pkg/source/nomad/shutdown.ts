@@ -50,3 +50,5 @@ export function shutdownOf(record: Allocation): Shutdown | undefined {
 
 export const isPoststop = (plan: StopPlan, task: string | undefined): boolean =>
   plan.tasks.some(({ name, tier }) => name === task && tier === TIER.poststop);
+
+export const hasPoststop = (plan: StopPlan): boolean => plan.tasks.some(({ tier }) => tier === TIER.poststop);

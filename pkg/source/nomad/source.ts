@@ -4,7 +4,9 @@ import type { Source } from '../../model/source.ts';
 import { Blind } from '../../model/verdict.ts';
 import { NomadApi, type Transport } from './api.ts';
 import { attribute, NOMAD, type NomadHolding, type NomadOptions, type NomadReaders } from './attribute.ts';
+import { identifyCluster } from './cluster.ts';
 import { Hearing } from './hearing.ts';
+import { signingKeys } from './identity.ts';
 import { readableMemos } from './memo.ts';
 import { examineToken } from './policy.ts';
 
@@ -30,12 +32,14 @@ export function nomadSource(
       const [client] = inquiry.host.of(readers.client);
       if (!client) throw new Blind('NoNodeId', 'the Nomad client has no node ID');
       const api = new NomadApi(transport, inquiry.signal);
-      const [region, thisNode, listed] = await Promise.all([
+      const [region, thisNode, listed, keys] = await Promise.all([
         api.region(),
         api.node(client.nodeId),
         api.allocationsOn(client.nodeId),
+        signingKeys(transport, inquiry.signal),
       ]);
-      return new Hearing(api, inquiry, holdings, { client, region, thisNode, listed, csi: readers.volumes }).judge();
+      const cluster = identifyCluster(inquiry.history, client, thisNode, keys);
+      return new Hearing(api, inquiry, holdings, { client, region, cluster, thisNode, listed, readers }).judge();
     },
   };
 }

@@ -1,10 +1,12 @@
-import { isRunning } from '../../model/owner.ts';
-import type { Resource } from '../../model/resource.ts';
-import { type Cause, FORGOTTEN, type Keep, type Unwanted } from '../../model/verdict.ts';
+import { isRunning, livenessOf } from '../../model/owner.ts';
+import { isData, type Resource } from '../../model/resource.ts';
+import { type Cause, FORGOTTEN, type Keep, type PartialHold, type Unwanted } from '../../model/verdict.ts';
 import { INDEX_REWOUND, keepAndTell, nodeNotReady, ownOwner } from '../verdicts.ts';
 import type { Answer } from './api.ts';
 import type { AllocationHolding } from './attribute.ts';
 import type { Client } from './client.ts';
+import { awaitsPoststop, clientsTurnMs } from './clients-turn.ts';
+import { CLUSTER_UNPROVEN } from './cluster.ts';
 import { isScaffolding } from './files.ts';
 import { findingsOf } from './findings.ts';
 import type { Memo } from './memo.ts';
@@ -27,6 +29,7 @@ export interface Facts {
   readonly itsNode: NodeRecord | undefined;
   /** A live allocation names it as its predecessor. */
   readonly hasHeir: boolean;
+  readonly isClusterProven: boolean;
   /** The local client answered for it. */
   readonly hasRunner?: boolean;
   /** The client's `gc.container = false`. Undefined when it is not known. */
@@ -55,20 +58,25 @@ function unwanted(said: Cause, facts: Facts): Unwanted {
   const { ended, shutdown } = memo.last ?? {};
   const final = said.reason === 'Terminated';
   const running = isRunning(holding);
-  const held = running ? reasonToHold(said.reason, facts) : undefined;
+  const held = running ? reasonToHold(said.reason, facts) : reasonToHoldRemains(said.reason, facts);
+  const leastGraceMs = running ? undefined : clientsTurnMs(facts);
   const unobserved = running && mayBeStoppedByClient(said.reason) && !hasLogmon(holding) && !ended;
   return {
     is: 'unwanted',
     reason: said.reason,
-    message: unobserved && !held ? `${said.message}, but the client may still be stopping it` : said.message,
+    message:
+      (unobserved || leastGraceMs) && !held ? `${said.message}, but the client may still be stopping it` : said.message,
     noun: `${answer.record?.ClientStatus ?? 'forgotten'} allocation`,
     evidence: evidenceOf(facts),
+    proof: memo.proof,
     final,
     spare: keptOnPurpose(facts, final),
     held,
+    partlyHeld: reasonsToKeepData(facts),
     // A client that restarts begins its shutdown delays again, and needs a moment to reconnect to its helpers.
     basis: ended ? 'ended' : `client ${client.agent ?? 'down'}, ${held?.reason ?? 'free'}`,
     extraGraceMs: unobserved ? shutdown?.budgetMs : undefined,
+    leastGraceMs,
     stop: shutdown,
   };
 }
@@ -108,7 +116,9 @@ const mayBeStoppedByClient = (reason: string): boolean => reason === FORGOTTEN |
 function isSupervised({ holding, hasRunner }: Facts): boolean {
   return (
     hasRunner === true ||
-    holding.helpers.some(({ role, connected, homeless }) => connected && (role === 'logmon' || !homeless))
+    [...holding.helpers, ...(holding.proof ? holding.helpersElsewhere : [])].some(
+      ({ role, connected, homeless }) => connected && (role === 'logmon' || !homeless),
+    )
   );
 }
 
@@ -136,6 +146,23 @@ function reasonToHold(verdict: string, { holding, memo, client, thisNode }: Fact
   return undefined;
 }
 
+function reasonToHoldRemains(verdict: string, facts: Facts): Cause | undefined {
+  if (facts.client.agent || !mayBeStoppedByClient(verdict) || !awaitsPoststop(facts)) return undefined;
+  return { reason: 'ClientDown', message: 'its poststop task may yet run, when the Nomad client is started again' };
+}
+
+/** These apply also when the allocation is dead. */
+function reasonsToKeepData({ answer, memo, isClusterProven }: Facts): PartialHold[] {
+  const rewound = {
+    reason: INDEX_REWOUND.reason,
+    message: 'its directory stays: the servers have lost state that they once had',
+    keeps: isData,
+  };
+  // Only the cluster that placed it can have its record, or show that it was given up.
+  const isVouchedFor = isClusterProven || answer.record !== undefined || memo.last?.nodeDeleted === true;
+  return [...(memo.rewound ? [rewound] : []), ...(isVouchedFor ? [] : [CLUSTER_UNPROVEN])];
+}
+
 /** Safety rule 7 for the directory. An ended allocation also keeps Nomad's own mounts in it, until the client's GC. */
 function keptOnPurpose({ holding, answer, memo, hasHeir, keepsContainers }: Facts, terminated: boolean): Resource[] {
   const keepsExited = terminated && (keepsContainers ?? !memo.outlived);
@@ -148,13 +175,14 @@ function keptOnPurpose({ holding, answer, memo, hasHeir, keepsContainers }: Fact
 
 function evidenceOf({ answer, memo, itsNode, thisNode, holding }: Facts): string[] {
   const { record } = answer;
+  const liveness = livenessOf(holding);
   return [
     record
       ? `its record at index ${record.ModifyIndex}: desired ${record.DesiredStatus}, client ${record.ClientStatus}`
       : `its own lookup answered 404 at index ${answer.index}`,
     ...(record?.NextAllocation ? [`replaced by ${record.NextAllocation}`] : []),
     `its node is ${(memo.last ? itsNode : thisNode)?.Status ?? 'unknown to the server'}`,
-    isRunning(holding) ? 'yet on this host, a task of it still runs' : 'on this host, no task of it runs',
+    liveness.is === 'unknown' ? `it may still run: ${liveness.why}` : `it is ${liveness.is}: ${liveness.by.join('; ')}`,
     memo.proof ?? "it has Nomad's exact naming",
   ];
 }

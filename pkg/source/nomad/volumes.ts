@@ -6,6 +6,7 @@ import { judgeUnused, unusedHolding } from '../verdicts.ts';
 import { heirAmong, pluginDown, withoutPlugin } from '../volumes.ts';
 import { type AllocationHolding, NOMAD } from './attribute.ts';
 import type { Client } from './client.ts';
+import { CLUSTER_UNPROVEN } from './cluster.ts';
 import { type NomadVolumePath, pluginSocket, pluginUse, volumeUse } from './csi-layout.ts';
 import type { Memo } from './memo.ts';
 import type { Volume } from './schema.ts';
@@ -22,6 +23,9 @@ export interface VolumeSetting {
   readonly stagings: readonly NomadVolumePath[];
   /** The volumes that wanted allocations have asked for. */
   readonly asked: ReadonlySet<string>;
+  readonly isClusterProven: boolean;
+  /** A process that is no allocation's binds this volume. */
+  hasStranger(staging: NomadVolumePath): boolean;
   listVolumes(): Promise<readonly Volume[]>;
   answers(socket: string): Promise<boolean>;
 }
@@ -47,6 +51,7 @@ export class Volumes {
       const users = rulings.filter(({ holding }) => holding.published.some((path) => path.volume === volume));
       // Safety rule 3. The planner's veto still waits for the publish paths of the unwanted users to go.
       if (setting.asked.has(volume) || users.some(({ verdict }) => verdict.is !== 'unwanted')) return [];
+      if (users.length === 0 && staging.mounted && setting.hasStranger(staging)) return [];
       const heir = heirAmong(
         rulings,
         ({ holding }) => holding.published.some((path) => sameVolume(path, staging)),
@@ -92,7 +97,9 @@ export class Volumes {
         .filter(({ heir }) => !heir)
         .map(async ({ path }) => {
           const ready = path.mounted ? await this.#prepare(path, await this.#learn(path, undefined)) : path;
-          return judgeUnused(unusedHolding(NOMAD, `${path.plugin}/${path.relative}`, [ready]));
+          const judged = judgeUnused(unusedHolding(NOMAD, `${path.plugin}/${path.relative}`, [ready]));
+          if (this.#setting.isClusterProven || judged.verdict.is !== 'unwanted') return judged;
+          return { ...judged, verdict: { ...judged.verdict, partlyHeld: [CLUSTER_UNPROVEN] } };
         }),
     );
   }
