@@ -112,6 +112,130 @@ tests:
     alert_rule_test:
       - { alertname: AllocgcLeaksGrowing, eval_time: 40m, exp_alerts: [] }
 
+  - name: a count that falls is no growth, nor is it once it has become level
+    interval: 1m
+    input_series:
+      - series: allocgc_leaks{job="allocgc", instance="a", phase="Confirmed"}
+        values: 0x9 20-1x14 6x40
+      - series: allocgc_overdue_leaks{job="allocgc", instance="a"}
+        values: 0x9 20-1x14 6x40
+    promql_expr_test:
+      - expr: 'count_over_time(ALERTS{alertname="AllocgcLeaksGrowing", alertstate="firing"}[1h])'
+        eval_time: 1h
+        exp_samples: []
+
+  - name: leaks that an operator holds raise no alert, however many, old or in the way they are
+    interval: 1m
+    input_series:
+      - series: allocgc_leaks{job="allocgc", instance="a", phase="Held"}
+        values: 0x9 8x50
+      - series: allocgc_shadowed_ports{job="allocgc", instance="a"}
+        values: 0x9 1x50
+      - series: allocgc_oldest_leak_age_seconds{job="allocgc", instance="a"}
+        values: 0x9 30000+60x50
+      - series: allocgc_overdue_leaks{job="allocgc", instance="a"}
+        values: 0x60
+      - series: allocgc_overdue_shadowed_ports{job="allocgc", instance="a"}
+        values: 0x60
+      - series: allocgc_oldest_overdue_leak_age_seconds{job="allocgc", instance="a"}
+        values: 0x60
+    promql_expr_test:
+      - { expr: 'count_over_time(ALERTS{alertname!="AllocgcAgentAbsent"}[1h])', eval_time: 1h, exp_samples: [] }
+
+  - name: a new leak does not make a held one alert, and the end of a hold is no growth
+    interval: 1m
+    input_series:
+      - series: allocgc_leaks{job="allocgc", instance="a", phase="Held"}
+        values: 8x60
+      - series: allocgc_leaks{job="allocgc", instance="a", phase="Confirmed"}
+        values: 0x9 1x50
+      - series: allocgc_shadowed_ports{job="allocgc", instance="a"}
+        values: 1x60
+      - series: allocgc_oldest_leak_age_seconds{job="allocgc", instance="a"}
+        values: 30000+60x60
+      - series: allocgc_overdue_leaks{job="allocgc", instance="a"}
+        values: 0x9 1x50
+      - series: allocgc_overdue_shadowed_ports{job="allocgc", instance="a"}
+        values: 0x60
+      - series: allocgc_oldest_overdue_leak_age_seconds{job="allocgc", instance="a"}
+        values: 0x9 60+60x50
+      - series: allocgc_leaks{job="allocgc", instance="released", phase="Held"}
+        values: 4x9 0x50
+      - series: allocgc_leaks{job="allocgc", instance="released", phase="Confirmed"}
+        values: 0x9 4x50
+      - series: allocgc_overdue_leaks{job="allocgc", instance="released"}
+        values: 0x9 4x50
+    promql_expr_test:
+      - { expr: 'count_over_time(ALERTS{alertname!="AllocgcAgentAbsent"}[1h])', eval_time: 1h, exp_samples: [] }
+
+  - name: overdue leaks alert beside held ones, which are not counted
+    interval: 1m
+    input_series:
+      - series: allocgc_leaks{job="allocgc", instance="a", phase="Held"}
+        values: 8x40
+      - series: allocgc_leaks{job="allocgc", instance="a", phase="Confirmed"}
+        values: 0x9 5x30
+      - series: allocgc_shadowed_ports{job="allocgc", instance="a"}
+        values: 1x9 3x30
+      - series: allocgc_overdue_leaks{job="allocgc", instance="a"}
+        values: 0x9 5x30
+      - series: allocgc_overdue_shadowed_ports{job="allocgc", instance="a"}
+        values: 0x9 2x30
+      - series: allocgc_oldest_overdue_leak_age_seconds{job="allocgc", instance="a"}
+        values: 0x9 25200x30
+    alert_rule_test:
+      - alertname: AllocgcLeakCountHigh
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: allocgc, instance: a }
+            exp_annotations:
+              summary: Leaks are piling up.
+              description: a has 5 leaks that are past their grace.
+              runbook_url: docs/runbooks.md#allocgcleakcounthigh
+      - alertname: AllocgcLeaksGrowing
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: allocgc, instance: a }
+            exp_annotations:
+              summary: Leaks appear faster than they go.
+              description: a has gained 5 leaks within an hour.
+              runbook_url: docs/runbooks.md#allocgcleaksgrowing
+      - alertname: AllocgcLeakTooOld
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: allocgc, instance: a }
+            exp_annotations:
+              summary: A leak has stayed for hours.
+              description: The oldest leak on a was first seen 7h 0m 0s ago.
+              runbook_url: docs/runbooks.md#allocgcleaktooold
+      - alertname: AllocgcPortShadowed
+        eval_time: 30m
+        exp_alerts:
+          - exp_labels: { severity: critical, job: allocgc, instance: a }
+            exp_annotations:
+              summary: A leak takes a port from a wanted workload.
+              description: Leaks take 2 of the host ports that wanted workloads have on a.
+              runbook_url: docs/runbooks.md#allocgcportshadowed
+
+  - name: a pause alerts after an hour, also through a restart, until it is ended
+    interval: 1m
+    input_series:
+      - series: allocgc_paused{job="allocgc", instance="a"}
+        values: 1x29 stale _x2 1x37 0x10
+      - series: allocgc_paused{job="allocgc", instance="brief"}
+        values: 1x49 0x30
+    alert_rule_test:
+      - { alertname: AllocgcPauseForgotten, eval_time: 59m, exp_alerts: [] }
+      - alertname: AllocgcPauseForgotten
+        eval_time: 60m
+        exp_alerts:
+          - exp_labels: { severity: warning, job: allocgc, instance: a }
+            exp_annotations:
+              summary: A pause has lasted for an hour.
+              description: a is paused, so its leaks are not removed and do not alert.
+              runbook_url: docs/runbooks.md#allocgcpauseforgotten
+      - { alertname: AllocgcPauseForgotten, eval_time: 75m, exp_alerts: [] }
+
   - name: a leak is too old after six hours, unless it is still within its grace
     interval: 1m
     input_series:

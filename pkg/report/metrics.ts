@@ -1,15 +1,24 @@
 import { Counter, Gauge, type GaugeConfiguration, Histogram, Registry } from 'prom-client';
 import type { Clock } from '../model/clock.ts';
-import { isOpenLeak, type Ledger, type Phase } from '../model/ledger.ts';
+import { isOpenLeak, type Ledger, type Phase, type Status } from '../model/ledger.ts';
 import { causeOf } from '../model/verdict.ts';
 import type { Listener, Look } from '../reconcile/reconciler.ts';
 import { blindness } from '../reconcile/survey.ts';
-import { isBraking, openLeaks, shadowedPorts } from './summary.ts';
+import { OthersRemovals } from './removals.ts';
+import { isBraking, openLeaks, overdueLeaks, shadowedPorts } from './summary.ts';
 
 /** The series that exist at 0, so that an alert has something to compare with. */
 const OPEN_PHASES: readonly Phase[] = ['Suspected', 'Confirmed', 'Held', 'Collecting', 'Failed'];
 const VERDICTS = ['NodeDeleted', 'Forgotten', 'Terminated', 'Lost', 'Unused'];
-const FINDINGS = ['Supervised', 'Unproven', 'IdleHelper', 'DeadLeader', 'BrokenNetwork', 'StuckStopping'];
+const FINDINGS = [
+  'Supervised',
+  'Unproven',
+  'IdleHelper',
+  'DeadLeader',
+  'BrokenNetwork',
+  'StuckStopping',
+  'StrayProcess',
+];
 
 export interface MetricsInfo {
   readonly version: string;
@@ -54,10 +63,19 @@ export function createMetrics(info: MetricsInfo, clock: Clock): Metrics {
   const findings = gauge('findings', 'Things that are reported and left alone.', ['source', 'reason']);
   const shadowed = gauge('shadowed_ports', 'Host ports that a leak takes from a wanted owner.');
   const oldest = gauge('oldest_leak_age_seconds', 'Time since the oldest leak was first seen.');
+  const overdue = gauge('overdue_leaks', 'Leaks past their grace that no operator keeps with a hold or a pause.');
+  const overduePorts = gauge('overdue_shadowed_ports', 'Host ports that an overdue leak takes from a wanted owner.');
+  const overdueAge = gauge('oldest_overdue_leak_age_seconds', 'Time since the oldest overdue leak was first seen.');
+  const paused = gauge('paused', '1 while an operator has paused this node.');
   const brake = gauge('brake_engaged', '1 while the brake holds a leak.');
   const blind = gauge('blind', '1 while passes cannot see, by cause.', ['source', 'reason']);
   const success = gauge('last_success_timestamp_seconds', 'When the last pass that was not blind ended.');
-  const collected = new Counter(named('collected_resources_total', 'Removals that were tried.', ['kind', 'result']));
+  const collected = new Counter(
+    named('collected_resources_total', 'Removals that were tried, and those that a sweep beside this process made.', [
+      'kind',
+      'result',
+    ]),
+  );
   const cleared = new Counter(named('suspects_cleared_total', 'Suspected owners that were wanted again.'));
   const duration = new Histogram({
     ...named('reconcile_duration_seconds', 'Time that a pass took.'),
@@ -72,6 +90,11 @@ export function createMetrics(info: MetricsInfo, clock: Clock): Metrics {
   /** Sources that have had a good pass. Until then a zero would be a guess. */
   const sighted = new Set<string>();
   const blindSeries = new Map(info.sources.map((source) => [source, new Set(['Unreachable'])]));
+
+  let others = new OthersRemovals();
+
+  const ageOfOldest = (statuses: readonly Status[]): number =>
+    statuses.reduce((most, { firstSeen }) => Math.max(most, clock.wall() - Date.parse(firstSeen)), 0) / 1000;
 
   const setBlind = (source: string, now: string | undefined): void => {
     const reasons = blindSeries.get(source) ?? new Set();
@@ -102,7 +125,11 @@ export function createMetrics(info: MetricsInfo, clock: Clock): Metrics {
     const open = openLeaks({ ledger }).map(({ status }) => status);
     if (sighted.size === 0 && open.length === 0) return;
     shadowed.set(shadowedPorts({ ledger }).size);
-    oldest.set(open.reduce((most, { firstSeen }) => Math.max(most, clock.wall() - Date.parse(firstSeen)), 0) / 1000);
+    oldest.set(ageOfOldest(open));
+    const late = overdueLeaks(ledger);
+    overdue.set(late.length);
+    overduePorts.set(new Set(late.flatMap(({ shadows }) => shadows)).size);
+    overdueAge.set(ageOfOldest(late));
     brake.set(Number(isBraking(ledger)));
   };
 
@@ -114,9 +141,14 @@ export function createMetrics(info: MetricsInfo, clock: Clock): Metrics {
         setBlind(survey.source, cause?.reason);
       }
       cleared.inc(look.cleared);
+      paused.set(Number(look.ledger.paused));
+      for (const { kind } of others.newIn(look.ledger, clock.monotonic())) collected.inc({ kind, result: 'success' });
       count(look.ledger);
     },
-    removed: ({ kind }, succeeded) => collected.inc({ kind, result: succeeded ? 'success' : 'error' }),
+    removed(resource, succeeded) {
+      collected.inc({ kind: resource.kind, result: succeeded ? 'success' : 'error' });
+      others.exclude(resource, clock.monotonic());
+    },
     passed(result, durationMs) {
       duration.observe(durationMs / 1000);
       if (result instanceof Error) for (const source of info.sources) setBlind(source, causeOf(result, 'Error').reason);
@@ -125,8 +157,9 @@ export function createMetrics(info: MetricsInfo, clock: Clock): Metrics {
   };
   const forget = (): void => {
     sighted.clear();
+    others = new OthersRemovals();
     for (const one of [resources, leaks, findings, blind]) one.reset();
-    for (const one of [shadowed, oldest, brake, success]) one.remove();
+    for (const one of [shadowed, oldest, overdue, overduePorts, overdueAge, paused, brake, success]) one.remove();
   };
   return { registry, listener, forget };
 }

@@ -13,11 +13,19 @@ export const openLeaks = ({ ledger }: Pick<Look, 'ledger'>): { owner: Owner; sta
     statuses.filter(isOpenLeak).map((status) => ({ owner, status })),
   );
 
+/** The leaks past their grace, less those that an operator keeps on purpose with a hold or a pause. */
+export const overdueLeaks = ({ owners, paused }: Ledger): Status[] =>
+  Object.values(owners).flatMap(({ hold, statuses }) =>
+    paused || hold ? [] : statuses.filter((status) => isOpenLeak(status) && status.phase !== 'Suspected'),
+  );
+
 export const shadowedPorts = (look: Pick<Look, 'ledger'>): Set<number> =>
   new Set(openLeaks(look).flatMap(({ status }) => status.shadows));
 
 export const isBraking = ({ owners }: Ledger): boolean =>
-  Object.values(owners).some(({ wait, statuses }) => wait?.braked && !wait.approval && statuses.some(isOpenLeak));
+  Object.values(owners).some(({ wait, statuses }) =>
+    statuses.some((status) => isOpenLeak(status) && (status.because === 'Brake' || (wait?.braked && !wait.approval))),
+  );
 
 export const counted = (n: number, noun: string): string => `${n} ${noun}${n === 1 ? '' : 's'}`;
 
@@ -34,16 +42,35 @@ export const ledgerWarnings = ({ damaged, paused }: Ledger): string[] => [
   ...(paused ? ['this node is paused: nothing is removed until `allocgc resume`.'] : []),
 ];
 
-/** What `scan` and `sweep` say beside their results. */
-export function remarks(look: Look): string[] {
+/**
+ * What `scan` and `sweep` say beside their results.
+ * @param named the owners that a sweep was limited to. Only their leaks are its result.
+ */
+export function remarks(look: Look, named: readonly string[] = []): string[] {
+  const all = openLeaks(look);
+  const leaks = all.filter(({ owner }) => named.length === 0 || named.includes(owner.id));
   const sources = look.surveys.map((survey) => {
     const blind = blindness(survey);
     if (blind) return `${survey.source}: blind: ${blind.message}`;
     const kept = survey.judged.filter(({ verdict }) => verdict.is === 'keep').map(({ verdict }) => verdict.reason);
-    const { length } = openLeaks(look).filter(({ owner }) => owner.source === survey.source);
-    return `${survey.source}: ${length > 0 ? counted(length, 'leak') : 'no leaks'}${kept.length > 0 ? `; left alone: ${tally(kept)}` : ''}`;
+    const { length } = leaks.filter(({ owner }) => owner.source === survey.source);
+    const count = `${length > 0 ? counted(length, 'leak') : 'no leaks'}${named.length > 0 ? ' among the named owners' : ''}`;
+    return `${survey.source}: ${count}${kept.length > 0 ? `; left alone: ${tally(kept)}` : ''}`;
   });
-  return [...look.notes, ...ledgerWarnings(look.ledger), ...sources];
+  const others = all.length - leaks.length;
+  const unnamed = others > 0 ? [`\`allocgc scan\` shows ${counted(others, 'other leak')} that you did not name`] : [];
+  return [...look.notes, ...ledgerWarnings(look.ledger), ...unnamed, ...sources];
+}
+
+/** A sweep waits only for the leaks that it began with, so one that is still Suspected at its end came later. */
+export function lateLeaks(look: Look, startedAt: string): string[] {
+  const { length } = openLeaks(look).filter(
+    ({ status }) => status.phase === 'Suspected' && status.firstSeen > startedAt,
+  );
+  if (length === 0 || look.surveys.some(blindness)) return [];
+  return [
+    `${counted(length, 'new leak')} appeared during this sweep, which did not wait for that grace. Run it again.`,
+  ];
 }
 
 /** A process is shown by its PID alone. */

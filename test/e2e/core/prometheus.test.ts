@@ -136,13 +136,14 @@ scenario(
     const [, selector, label] = /^label_values\((.+), (\w+)\)$/.exec(nodes.query)!;
     expect(await prometheus.labelValues(selector, label)).toEqual([host.name]);
     const peaks = await panelPeaks(prometheus, startMs, host.name);
-    expect(Object.keys(peaks).filter((title) => !peaks[title])).toEqual(['Brakes engaged']);
+    expect(Object.keys(peaks).filter((title) => !peaks[title])).toEqual(['Brakes engaged', 'Paused nodes']);
     expect(peaks).toMatchObject({
       'Leaks past their grace': 5,
       'Leaks by node': 5,
       'Leaks by reason': 5,
       'Shadowed ports': 1,
       'Brakes engaged': 0,
+      'Paused nodes': 0,
       'Blind agents': 1,
       'Agents down': 1,
     });
