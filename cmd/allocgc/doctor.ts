@@ -1,4 +1,5 @@
 import { localHost } from '../../pkg/host/host.ts';
+import { exemptions } from '../../pkg/inspect/exemption-checks.ts';
 import {
   addressPools,
   firewallBackends,
@@ -8,9 +9,9 @@ import {
   tools,
 } from '../../pkg/inspect/host-checks.ts';
 import { listings, server, stateDirectory } from '../../pkg/inspect/source-checks.ts';
-import { type Check, failed, ok } from '../../pkg/model/check.ts';
+import { type Check, failed, ok, warning } from '../../pkg/model/check.ts';
 import { EMPTY_LEDGER } from '../../pkg/model/ledger.ts';
-import { readersOf } from '../../pkg/model/source.ts';
+import { readersOf, type Survey } from '../../pkg/model/source.ts';
 import { messageOf } from '../../pkg/model/verdict.ts';
 import { LedgerStore } from '../../pkg/reconcile/ledger-store.ts';
 import { observe } from '../../pkg/reconcile/observe.ts';
@@ -19,12 +20,13 @@ import { paintFor } from '../../pkg/report/colour.ts';
 import { ask } from '../../pkg/report/kubernetes/collection.ts';
 import { API_VERSION } from '../../pkg/report/objects.ts';
 import { isTable, renderData } from '../../pkg/report/output.ts';
+import { NO_PASS_YET, readiness } from '../../pkg/report/readiness.ts';
 import { stdout } from '../../pkg/report/streams.ts';
 import { asText, Table } from '../../pkg/report/table.ts';
 import { printable } from '../../pkg/report/text.ts';
 import { AGENT_POLICY, CONTROLLER_POLICY } from '../../pkg/source/nomad/policy.ts';
 import { agentMode } from './agent.ts';
-import type { Invocation } from './invocation.ts';
+import { type Invocation, policyOf } from './invocation.ts';
 import { realMachine, stateDirOf, stateOf } from './machine.ts';
 import { clusterOf } from './serve.ts';
 
@@ -42,29 +44,42 @@ async function* examine(call: Invocation): AsyncGenerator<Check> {
     const host = localHost();
     yield* [...tools(host), await firewallBackends(host, AbortSignal.timeout(COMMAND_MS)), ...savedRules(host)];
   }
-  const { check, ledger = EMPTY_LEDGER } = await stateDirectory(
+  const { checks, ledger = EMPTY_LEDGER } = await stateDirectory(
     stateDirOf(call),
     new LedgerStore(stateOf(call).ledger),
   );
-  yield check;
+  yield* checks;
+  const surveys: Survey[] = [];
   try {
     const { sources, clock } = await realMachine(call);
     const host = await observe(readersOf(sources), clock);
-    yield* listings(sources, host);
     const leaked = new Set<string>();
+    const servers: Check[] = [];
     for (const source of sources) {
       const seen = await survey(source, host, ledger, call.config.collect, clock);
       for (const { verdict, resources } of seen.judged)
         if (verdict.is === 'unwanted') resources.forEach(({ id }) => leaked.add(id));
-      yield* await server(source, seen, host, clock);
+      surveys.push(seen);
+      servers.push(...(await server(source, seen, host, clock)));
     }
-    yield* addressPools(host.resources, leaked);
+    yield* [...listings(sources, host, surveys), ...servers, ...addressPools(host.resources, leaked)];
   } catch (error) {
     yield failed('schedulers', messageOf(error), 'Correct that setting, in /etc/allocgc or on the command line.');
   }
+  yield* exemptions(policyOf(call.config).exempt, surveys, ledger);
   yield* await reporting(call);
-  const mode = await agentMode(call.config);
-  yield ok('agent', mode ? `running in ${mode} mode` : 'not running; commands work without one');
+  yield await agent(call);
+}
+
+async function agent({ config }: Invocation): Promise<Check> {
+  const [mode, { trouble } = {}] = await Promise.all([agentMode(config), readiness(config)]);
+  if (!mode) return ok('agent', 'not running; commands work without one');
+  if (trouble === undefined || trouble === NO_PASS_YET) return ok('agent', `running in ${mode} mode`);
+  return warning(
+    'agent',
+    `running in ${mode} mode, and its last pass failed: ${trouble}`,
+    'If no other check fails, the agent has other settings than this command. Compare them, and restart it.',
+  );
 }
 
 async function reporting({ config }: Invocation): Promise<Check[]> {

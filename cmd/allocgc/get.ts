@@ -1,3 +1,4 @@
+import { existsSync } from 'node:fs';
 import { listOf, oneOf, parsed } from '../../pkg/config/values.ts';
 import { type Ledger, PHASES } from '../../pkg/model/ledger.ts';
 import { messageOf } from '../../pkg/model/verdict.ts';
@@ -7,10 +8,10 @@ import { paintFor } from '../../pkg/report/colour.ts';
 import { leaksOf } from '../../pkg/report/leak.ts';
 import type { Leak } from '../../pkg/report/objects.ts';
 import { idOfLeak, isTable, renderData, renderLeaks } from '../../pkg/report/output.ts';
+import { NO_PASS_YET, readiness } from '../../pkg/report/readiness.ts';
 import { stdout } from '../../pkg/report/streams.ts';
 import { ledgerWarnings } from '../../pkg/report/summary.ts';
 import { renderTable, Table } from '../../pkg/report/table.ts';
-import { agentMode } from './agent.ts';
 import { type Invocation, nodeOf, tell } from './invocation.ts';
 import { filterOf, keepWatching } from './listing.ts';
 import { onlooker, stateOf } from './machine.ts';
@@ -24,24 +25,35 @@ interface Reading {
   readonly trouble?: string;
 }
 
-/** An agent keeps the ledger current. Without one, it takes a look. */
+/** An agent keeps its own ledger current. Without one, this command makes a pass that writes nothing. */
 async function read(call: Invocation): Promise<Reading> {
-  const ledger = await new LedgerStore(stateOf(call).ledger).load();
-  if (await agentMode(call.config)) return { ledger, againInMs: AGAIN_MS.ledger };
+  const { isController, trouble } = (await readiness(call.config)) ?? {};
+  const file = stateOf(call).ledger;
+  const ledger = await new LedgerStore(file).load();
+  // An agent that has made a pass and left no ledger here has another --state-dir.
+  if (
+    isController === call.forController &&
+    trouble !== NO_PASS_YET &&
+    (trouble !== undefined || existsSync(file.path))
+  )
+    return {
+      ledger,
+      againInMs: AGAIN_MS.ledger,
+      trouble: trouble && `the ${isController ? 'controller' : 'agent'}'s last pass failed: ${trouble}`,
+    };
+
+  const failed = (why?: string): string | undefined => why && `this command's own pass failed: ${why}`;
   try {
     const look = await (await onlooker(call)).scan();
-    return {
-      ledger: look.ledger,
-      againInMs: AGAIN_MS.look,
-      trouble: look.surveys.map(blindness).find(Boolean)?.message,
-    };
+    const blind = look.surveys.map(blindness).find(Boolean);
+    return { ledger: look.ledger, againInMs: AGAIN_MS.look, trouble: failed(blind?.message) };
   } catch (error) {
-    return { ledger, againInMs: AGAIN_MS.look, trouble: messageOf(error) };
+    return { ledger, againInMs: AGAIN_MS.look, trouble: failed(messageOf(error)) };
   }
 }
 
 const remarksOn = ({ ledger, trouble }: Reading): string[] => [
-  ...(trouble === undefined ? [] : [`this may be out of date, since no agent runs and a look failed: ${trouble}`]),
+  ...(trouble === undefined ? [] : [`there may be leaks that are not listed, since ${trouble}`]),
   ...ledgerWarnings(ledger),
 ];
 
@@ -58,7 +70,9 @@ export async function get(call: Invocation): Promise<number> {
   const reading = await read(call);
   const leaks = chosen(reading);
   stdout.write(renderLeaks(leaks, output, Date.now(), paintFor(process.stdout)));
-  tell([...remarksOn(reading), ...(leaks.length === 0 && isTable(output) ? ['no leaks found'] : [])]);
+  tell(remarksOn(reading));
+  if (reading.trouble !== undefined) return 1;
+  if (leaks.length === 0 && isTable(output)) tell(['no leaks found']);
   return 0;
 }
 

@@ -26,7 +26,7 @@ export function conclude(call: Invocation, look: Look, collected: Ledger['collec
       const verdict = judged.find(({ owner }) => owner.id === id)?.verdict;
       return verdict ? `${id} is left alone: ${verdict.message}` : `${id} has nothing on this node`;
     }),
-    ...remarks(look),
+    ...remarks(look, owners),
   ]);
 
   if (look.surveys.some(blindness)) return 1;

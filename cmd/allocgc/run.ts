@@ -29,7 +29,14 @@ export async function run(call: Invocation): Promise<number> {
 
   const found = `${config.source ? 'asking' : 'found'} ${sources.join(', ')}`;
   log.info(
-    { version, mode, sources, reporter: Boolean(reporter), listen: routes.server.address() },
+    {
+      version,
+      mode,
+      sources,
+      exempt: policyOf(config).exempt,
+      reporter: Boolean(reporter),
+      listen: routes.server.address(),
+    },
     `started; ${found}`,
   );
   return untilStopped(log, async (stop) => {

@@ -1,17 +1,24 @@
 // What `doctor` asks of the ledger, the runtimes and the servers. It takes the same look as a pass, and writes nothing.
-import { accessSync, constants, existsSync } from 'node:fs';
+import { accessSync, constants, existsSync, type StatsFs, statfsSync } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { type Check, failed, ok, warning } from '../model/check.ts';
 import { type Clock, within } from '../model/clock.ts';
 import type { Ledger } from '../model/ledger.ts';
 import { kindsOf, type Source, type Survey } from '../model/source.ts';
 import { type Cause, causeOf, messageOf } from '../model/verdict.ts';
+import { encodeLedger } from '../reconcile/ledger-format.ts';
 import type { LedgerStore } from '../reconcile/ledger-store.ts';
 import type { Observed } from '../reconcile/observe.ts';
 import { blindness } from '../reconcile/survey.ts';
 import { counted, ledgerWarnings } from '../report/summary.ts';
 
 const EXAMINE_MS = 20_000;
+const STATE = 'state directory';
+const LEAST_BYTES = 64 * 1024;
+/** Room for both files of the audit log. */
+const AMPLE_BYTES = 32 * 1024 * 1024;
+
+type Disk = Pick<StatsFs, 'bsize' | 'blocks' | 'bavail' | 'files' | 'ffree'>;
 
 const REMEDIES: Readonly<Record<string, string>> = {
   RuntimeDown: 'Start the runtime, or name its socket with DOCKER_HOST or --cri-endpoint.',
@@ -23,6 +30,7 @@ const REMEDIES: Readonly<Record<string, string>> = {
   StaleReply: 'Ask the servers themselves, and no cache or proxy that allows stale reads.',
   UnexpectedReply: "Check that the address is the scheduler's own API.",
   Timeout: 'Find out what makes it slow.',
+  WrongRuntime: "Give --cri-endpoint the kubelet's containerRuntimeEndpoint, or leave the flag out.",
   HostUnreadable: 'Make that path readable for root.',
 };
 
@@ -34,26 +42,52 @@ const CONNECTING: Readonly<Record<string, string>> = {
     "Give a --kubeconfig that may read pods, nodes and the namespace kube-system, and this Node's --node-name.",
 };
 
-const remedyFor = ({ reason }: Cause, source: string): string => REMEDIES[reason] ?? CONNECTING[source] ?? '';
+/** The settings that choose a source's cluster. */
+const CHOOSING: Readonly<Record<string, string>> = {
+  nomad: 'NOMAD_ADDR and NOMAD_REGION',
+  swarm: '--swarm-manager',
+  kubernetes: '--kubeconfig and --node-name',
+};
 
-export async function stateDirectory(path: string, store: LedgerStore): Promise<{ check: Check; ledger?: Ledger }> {
-  const name = 'state directory';
+function remedyFor({ reason }: Cause, source: string): string {
+  const point = `Point ${CHOOSING[source] ?? 'allocgc'} at the cluster that this node belongs to.`;
+  if (reason === 'OtherCluster')
+    return `${point} Only if the node has moved, or its servers were built anew, start with an empty --state-dir, which forgets every hold.`;
+  if (reason === 'UnknownNode') return `${point} If the node is new, wait until it has registered.`;
+  return REMEDIES[reason] ?? CONNECTING[source] ?? '';
+}
+
+/** The ledger is written anew beside the old one, and the audit log grows before each step. */
+export function diskSpace(path: string, disk: Disk, ledgerBytes: number): Check | undefined {
+  const freeBytes = disk.bavail * disk.bsize;
+  const remedy = 'Free some space there, or give a --state-dir on another disk.';
+  const consequence = 'Nothing is removed while the ledger or the audit log cannot be written';
+  // A file system that has no such limit reports a total of 0.
+  if (disk.files > 0 && disk.ffree < 2)
+    return failed(STATE, `the disk of ${path} has no free inodes. ${consequence}`, remedy);
+  if (disk.blocks === 0 || freeBytes >= ledgerBytes + AMPLE_BYTES) return undefined;
+  return freeBytes < ledgerBytes + LEAST_BYTES
+    ? failed(STATE, `the disk of ${path} is full. ${consequence}`, remedy)
+    : warning(STATE, `the disk of ${path} has only ${Math.floor(freeBytes / 1024)} KiB free`, remedy);
+}
+
+export async function stateDirectory(path: string, store: LedgerStore): Promise<{ checks: Check[]; ledger?: Ledger }> {
   try {
     let nearest = resolve(path);
     while (!existsSync(nearest)) nearest = dirname(nearest);
     accessSync(`${nearest}/.`, constants.W_OK);
     const ledger = await store.load();
-    const [trouble] = ledgerWarnings(ledger);
-    return {
-      ledger,
-      check: trouble ? warning(name, trouble, 'When removals may go on: allocgc resume') : ok(name, path),
-    };
+    const complaints = [
+      diskSpace(path, statfsSync(nearest), encodeLedger(ledger).length) ?? [],
+      ledgerWarnings(ledger).map((trouble) => warning(STATE, trouble, 'When removals may go on: allocgc resume')),
+    ].flat();
+    return { ledger, checks: complaints.length > 0 ? complaints : [ok(STATE, path)] };
   } catch (error) {
-    return { check: failed(name, messageOf(error), 'Give a --state-dir that this user can read and write.') };
+    return { checks: [failed(STATE, messageOf(error), 'Give a --state-dir that this user can read and write.')] };
   }
 }
 
-export function listings(sources: readonly Source[], host: Observed): Check[] {
+export function listings(sources: readonly Source[], host: Observed, surveys: readonly Survey[]): Check[] {
   const sourceOf = new Map(sources.flatMap(({ name, needs }) => needs.map((reader) => [reader, name] as const)));
   const failures = [...host.failures].map(([reader, cause]) =>
     failed(
@@ -63,7 +97,8 @@ export function listings(sources: readonly Source[], host: Observed): Check[] {
     ),
   );
   const { length } = host.resources.filter(({ kind }) => kind === 'container');
-  const hasRuntime = kindsOf(sources).includes('container');
+  const hasRuntime =
+    kindsOf(sources).includes('container') && !surveys.some(({ blind }) => blind?.reason === 'WrongRuntime');
   return [
     ...(failures.length > 0 ? failures : [ok('listings', `all ${sourceOf.size} can be read`)]),
     ...(hasRuntime && failures.length === 0 ? [ok('runtime', counted(length, 'container'))] : []),

@@ -6,6 +6,7 @@ import type { Listener, Look } from '../reconcile/reconciler.ts';
 import { blindness } from '../reconcile/survey.ts';
 import { leaksOf } from './leak.ts';
 import { asList, renderJson } from './output.ts';
+import { NO_PASS_YET } from './readiness.ts';
 import { printable } from './text.ts';
 
 interface Page {
@@ -28,7 +29,7 @@ export interface Routes {
 /** The read-only routes. They answer from the last look, and never wait for a pass. */
 export function createRoutes(node: string, registry: Registry): Routes {
   let last: Look | undefined;
-  let trouble: string | undefined = 'no pass has ended yet';
+  let trouble: string | undefined = NO_PASS_YET;
 
   const routes = new Map<string, Route>([
     ['/metrics', async () => ({ status: 200, body: await registry.metrics(), type: registry.contentType })],

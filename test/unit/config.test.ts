@@ -74,6 +74,7 @@ test('a file of variables, as people write one, fills in those that are not set'
 
 test.each<[string[], Record<string, string>, string]>([
   [['scan', '--grcae', '1s'], {}, "unknown option '--grcae'"],
+  [['scan', '--exempt-jobs', 'db-*', '--exempt-jobs', 'web'], {}, '--exempt-jobs: "db-*" is not a name'],
   [['scna'], {}, 'Did you mean scan?'],
   [['scan', '--grace', '5 minutes or so'], {}, '--grace: "5 minutes or so" is not a duration'],
   [['scan', '--grace=-5s'], {}, '--grace: "-5s"'],

@@ -1,4 +1,5 @@
 import { expect, test } from '@jest/globals';
+import { exemptions } from '../../pkg/inspect/exemption-checks.ts';
 import { exemptionOf } from '../../pkg/plan/exemptions.ts';
 import { openLeaks } from '../../pkg/report/summary.ts';
 import { KUBERNETES } from '../sim/kubernetes.ts';
@@ -6,7 +7,7 @@ import { NOMAD } from '../sim/scheduler.ts';
 import { SWARM } from '../sim/swarm.ts';
 import { EXEMPTIONS } from '../sim/workload.ts';
 import { World } from '../sim/world.ts';
-import { changesDuring, orphan, running, timeUntilGone } from './given.ts';
+import { changesDuring, look, orphan, running, timeUntilGone } from './given.ts';
 
 const NONE = { namespaces: [], jobs: [], labels: [] };
 
@@ -27,6 +28,25 @@ test.each([{ jobs: ['job1'] }, { namespaces: ['billing'] }])('so does %j', async
   orphan(world, ...workloads);
   await timeUntilGone(world, workloads[0]);
   expect([await changesDuring(world), workloads[1].running]).toEqual([0, true]);
+});
+
+test('doctor says what each exemption matches, and names what one that matches nothing may have meant', async () => {
+  const { world, first } = await running([{ name: 'postgres' }, { name: 'web' }]);
+  const checks = (...jobs: string[]) => exemptions({ ...NONE, jobs }, world.lastLook!.surveys, world.lastLook!.ledger);
+  const nearest = { result: 'warning', remedy: expect.stringContaining('The nearest job here is postgres.') };
+  expect(checks('postgres', 'Postgres', 'default/postgres', 'elasticsearch')).toMatchObject([
+    { result: 'ok', message: `job postgres matches 1 owner: ${first.id.slice(0, 8)} (postgres.app[0])` },
+    { ...nearest, message: 'job Postgres matches nothing here now' },
+    nearest,
+    { result: 'warning', remedy: expect.stringContaining('Check its spelling.') },
+  ]);
+
+  orphan(world, first);
+  await look(world);
+  expect(checks('postgres')).toMatchObject([{ result: 'ok' }]);
+  world.servers.distortions.noLeader++;
+  await look(world);
+  expect(checks('redis')).toMatchObject([{ result: 'warning', message: 'job redis cannot be checked now' }]);
 });
 
 test('a running owner whose job was never seen waits for an approval', async () => {

@@ -3,16 +3,19 @@ import type { AddressInfo } from 'node:net';
 import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { afterAll, expect, test } from '@jest/globals';
+import { diskSpace } from '../../pkg/inspect/source-checks.ts';
+import type { Ledger } from '../../pkg/model/ledger.ts';
 import { decodeLedger, encodeLedger } from '../../pkg/reconcile/ledger-format.ts';
 import { auditLog } from '../../pkg/report/audit-log.ts';
-import { changeLog, createLogger } from '../../pkg/report/log.ts';
+import { boundedLog, changeLog, createLogger } from '../../pkg/report/log.ts';
 import { createMetrics } from '../../pkg/report/metrics.ts';
 import { createRoutes, listen } from '../../pkg/report/server.ts';
+import { lateLeaks, remarks } from '../../pkg/report/summary.ts';
 import * as kubernetes from '../../pkg/source/kubernetes/memo.ts';
 import * as nomad from '../../pkg/source/nomad/memo.ts';
 import * as swarm from '../../pkg/source/swarm/verdict.ts';
 import type { World } from '../sim/world.ts';
-import { look, MINUTE, orphan, running, timeUntilGone } from './given.ts';
+import { leaveRemains, look, MINUTE, orphan, running, timeUntilGone } from './given.ts';
 
 const scratch = mkdtempSync(join(tmpdir(), 'allocgc-'));
 afterAll(() => rmSync(scratch, { recursive: true }));
@@ -66,6 +69,105 @@ test('a suspect that is wanted again is counted as cleared', async () => {
   world.servers.state = before;
   await world.time.run(MINUTE);
   expect(await series()).toContain('allocgc_suspects_cleared_total 1');
+});
+
+test("a leak under an operator's hold or pause is counted as a leak, and not as overdue", async () => {
+  const { world, workloads } = await running([{}, {}], { mode: 'report' });
+  const { series } = metricsOf(world);
+  const gauges = async () => {
+    await look(world);
+    const lines = await series();
+    const sum = (name: string) =>
+      lines
+        .filter((line) => line.split(/[{ ]/)[0] === `allocgc_${name}`)
+        .map((line) => Number(line.split(' ')[1]))
+        .reduce((a, b) => a + b);
+    return [sum('leaks'), sum('overdue_leaks'), sum('oldest_overdue_leak_age_seconds') > 0, sum('paused')];
+  };
+  const store = (change: (ledger: Ledger) => Ledger) => {
+    world.disk.ledger = encodeLedger(change(decodeLedger(world.disk.ledger!)!));
+  };
+  leaveRemains(world, ...workloads);
+  expect(await gauges()).toEqual([2, 0, false, 0]);
+  await world.time.run(5 * MINUTE);
+  expect(await gauges()).toEqual([2, 2, true, 0]);
+  const key = `nomad/${workloads[0].id}`;
+  store((ledger) => ({ ...ledger, owners: { ...ledger.owners, [key]: { ...ledger.owners[key], hold: true } } }));
+  expect(await gauges()).toEqual([2, 1, true, 0]);
+  store((ledger) => ({ ...ledger, paused: true }));
+  expect(await gauges()).toEqual([2, 0, false, 1]);
+});
+
+test.each(['report', 'enforce'] as const)(
+  'each removal is counted once, whether the agent in %s mode or a sweep beside it made it',
+  async (mode) => {
+    const { world, workloads } = await running([{}, {}], { mode });
+    const { series } = metricsOf(world);
+    const containers = async () => {
+      await world.time.run(5 * MINUTE);
+      return (await series()).find((line) => line.includes('total{kind="container",result="success"}'))?.split(' ')[1];
+    };
+    await look(world);
+    orphan(world, ...workloads);
+    await world.finish(world.sweep(workloads[0]));
+    expect(world.node.remainsOf(workloads[0])).toEqual([]);
+    expect(await containers()).toBe(mode === 'report' ? '2' : '4');
+    expect(await containers()).toBe(mode === 'report' ? '2' : '4');
+  },
+);
+
+test('a sweep of named owners does not count the leaks of others as its own', async () => {
+  const { world, workloads } = await running([{}, {}], { mode: 'report' });
+  orphan(world, ...workloads);
+  await world.finish(world.sweep(workloads[0]));
+  await look(world);
+  expect(remarks(world.lastLook!)).toEqual(['nomad: 1 leak']);
+  expect(remarks(world.lastLook!, [workloads[0].id])).toEqual([
+    '`allocgc scan` shows 1 other leak that you did not name',
+    'nomad: no leaks among the named owners',
+  ]);
+});
+
+test('a leak that appeared during a sweep is said to be new', async () => {
+  const { world, first } = await running([{}], { mode: 'report' });
+  const now = () => new Date(world.agent!.program.machine.clock.wall()).toISOString();
+  const startedAt = now();
+  await world.time.run(1000);
+  orphan(world, first);
+  await look(world);
+  expect(lateLeaks(world.lastLook!, startedAt)).toEqual([expect.stringContaining('1 new leak appeared')]);
+  expect(lateLeaks(world.lastLook!, now())).toEqual([]);
+});
+
+test('a log that nobody reads keeps only so much, and then says how much it left out', async () => {
+  const written: string[] = [];
+  let drain = () => {};
+  const drained = new Promise<void>((resolve) => (drain = resolve));
+  const output = { waitingBytes: 0, write: (line: string) => void written.push(line), drained: () => drained };
+  const log = createLogger('info', boundedLog(output));
+  log.info('before');
+  output.waitingBytes = 2 ** 30;
+  for (const word of ['one', 'two']) log.info(word);
+  output.waitingBytes = 0;
+  drain();
+  await drained;
+  log.info('after');
+  expect(written.map((line) => JSON.parse(line).msg)).toEqual([
+    'before',
+    'left out 2 lines while nobody read the log',
+    'after',
+  ]);
+});
+
+test.each([
+  [{ bavail: 100_000 }, undefined],
+  [{ bavail: 1000 }, 'warning'],
+  [{ bavail: 0 }, 'failed'],
+  [{ bavail: 100_000, ffree: 0 }, 'failed'],
+  [{ blocks: 0, bavail: 0, files: 0, ffree: 0 }, undefined],
+])('a disk with %j gets from doctor: %s', (disk, result) => {
+  const usual = { bsize: 4096, blocks: 1e6, files: 1000, ffree: 500 };
+  expect(diskSpace('/state', { ...usual, ...disk }, 1000)?.result).toBe(result);
 });
 
 test('the log has one line for each change of state, with the ID of the owner', async () => {

@@ -1,0 +1,88 @@
+// What `doctor` says of each exemption. A name that is spelt well and names nothing can be found only here.
+import { closest, distance } from 'fastest-levenshtein';
+import { type Check, ok, warning } from '../model/check.ts';
+import type { Ledger } from '../model/ledger.ts';
+import { type Owner, ownerKey, type Traits } from '../model/owner.ts';
+import type { Survey } from '../model/source.ts';
+import { exemptionOf } from '../plan/exemptions.ts';
+import type { Exemptions } from '../plan/types.ts';
+import { blindness } from '../reconcile/survey.ts';
+import { counted } from '../report/summary.ts';
+import { ownerLabel } from '../report/text.ts';
+
+const MOST_SHOWN = 3;
+const NONE: Exemptions = { namespaces: [], jobs: [], labels: [] };
+
+interface Known {
+  readonly owner: Owner;
+  readonly traits: Traits;
+}
+
+interface Exemption {
+  readonly kind: string;
+  readonly text: string;
+  readonly alone: Exemptions;
+  /** What an owner has of this kind. */
+  readonly namesOf: (known: Known) => string[];
+}
+
+const eachOf = ({ namespaces, jobs, labels }: Exemptions): Exemption[] => [
+  ...namespaces.map((text) => ({
+    kind: 'namespace',
+    text,
+    alone: { ...NONE, namespaces: [text] },
+    namesOf: ({ owner }: Known) => [owner.namespace ?? []].flat(),
+  })),
+  ...jobs.map((text) => ({
+    kind: 'job',
+    text,
+    alone: { ...NONE, jobs: [text] },
+    namesOf: ({ traits }: Known) => [traits.job ?? []].flat(),
+  })),
+  ...labels.map((label) => ({
+    kind: 'label',
+    text: label.value === undefined ? label.key : `${label.key}=${label.value}`,
+    alone: { ...NONE, labels: [label] },
+    namesOf: ({ traits }: Known) =>
+      Object.entries(traits.labels ?? {}).map(([key, value]) => (label.value === undefined ? key : `${key}=${value}`)),
+  })),
+];
+
+/** The owners that have something here. What the server no longer says of one, the ledger may remember. */
+const knownOwners = (surveys: readonly Survey[], ledger: Ledger): Known[] =>
+  surveys
+    .flatMap(({ judged }) => judged)
+    .map(({ owner, traits }) => {
+      const entry = ledger.owners[ownerKey(owner)];
+      return {
+        owner: owner.namespace === undefined ? (entry?.owner ?? owner) : owner,
+        traits: { job: traits?.job ?? entry?.traits?.job, labels: { ...entry?.traits?.labels, ...traits?.labels } },
+      };
+    });
+
+function remedyFor({ kind, text, namesOf }: Exemption, known: readonly Known[]): string {
+  const names = known.flatMap(namesOf);
+  const nearest = names.find((name) => text.split(/[/.:]/).includes(name)) ?? closest(text, ['', ...names]);
+  const isNear = nearest !== '' && (text.includes(nearest) || distance(text.toLowerCase(), nearest.toLowerCase()) <= 3);
+  return isNear
+    ? `The nearest ${kind} here is ${nearest}. Correct the exemption if you meant that one.`
+    : 'Check its spelling. If it is meant for other nodes, or for later, nothing is wrong.';
+}
+
+export function exemptions(exempt: Exemptions = NONE, surveys: readonly Survey[], ledger: Ledger): Check[] {
+  const known = knownOwners(surveys, ledger);
+  const checks = eachOf(exempt).map((exemption) => {
+    const subject = `${exemption.kind} ${exemption.text}`;
+    const matches = known.filter(({ owner, traits }) => exemptionOf(owner, traits, exemption.alone));
+    // A finished task's log helper is an owner of its own, and is no second match.
+    const owners = matches.map(({ owner }) => owner).filter(({ id }) => !id.includes('/'));
+    if (owners.length > 0) {
+      const shown = [...owners.slice(0, MOST_SHOWN).map(ownerLabel), ...(owners.length > MOST_SHOWN ? ['…'] : [])];
+      return ok('exemption', `${subject} matches ${counted(owners.length, 'owner')}: ${shown.join(', ')}`);
+    }
+    return surveys.length === 0 || surveys.some(blindness)
+      ? warning('exemption', `${subject} cannot be checked now`, 'Mend the failure above, and run doctor again.')
+      : warning('exemption', `${subject} matches nothing here now`, remedyFor(exemption, known));
+  });
+  return checks.length > 0 ? checks : [ok('exemption', 'none is set')];
+}
