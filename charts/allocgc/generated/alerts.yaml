@@ -4,11 +4,18 @@
 #
 # An agent has no gauges between its start and its first pass. `last_over_time(…[5m:])` carries them over that gap, so a
 # restart neither resolves an alert nor starts its wait again. It wraps the aggregation, because a new pod is a new series.
+#
+# The `overdue` gauges leave out what an operator keeps with a hold or a pause. An agent of an earlier release lacks
+# them, and is judged by what follows `or`.
 groups:
   - name: allocgc-leaks
     rules:
       - alert: AllocgcLeakCountHigh
-        expr: last_over_time(sum by (job, instance) (allocgc_leaks{phase!="Suspected"})[5m:]) >= 5
+        expr: |
+          last_over_time((
+            max by (job, instance) (allocgc_overdue_leaks)
+              or sum by (job, instance) (allocgc_leaks{phase!="Suspected"})
+          )[5m:]) >= 5
         for: 15m
         labels:
           severity: warning
@@ -18,11 +25,17 @@ groups:
           runbook_url: '{{ or $externalLabels.allocgc_docs "docs" }}/runbooks.md#allocgcleakcounthigh'
 
       # The baseline counts Suspected leaks too: what a new agent finds on its first pass is no growth.
+      # Nor is a count that has fallen from its highest, nor a rise in the leaks that an operator keeps.
       - alert: AllocgcLeaksGrowing
         expr: |
           last_over_time(sum by (job, instance) (allocgc_leaks{phase!="Suspected"})[5m:])
             - min_over_time(sum by (job, instance) (allocgc_leaks)[1h:])
             >= 3
+          unless last_over_time(sum by (job, instance) (allocgc_leaks{phase!="Suspected"})[5m:])
+            < max_over_time(sum by (job, instance) (allocgc_leaks{phase!="Suspected"})[1h:])
+          unless last_over_time(max by (job, instance) (allocgc_overdue_leaks)[5m:])
+            - min_over_time(max by (job, instance) (allocgc_overdue_leaks)[1h:])
+            < 3
         for: 15m
         labels:
           severity: warning
@@ -31,10 +44,13 @@ groups:
           description: '{{ $labels.instance }} has gained {{ $value }} leaks within an hour.'
           runbook_url: '{{ or $externalLabels.allocgc_docs "docs" }}/runbooks.md#allocgcleaksgrowing'
 
-      # The age and the shadowed ports include Suspected leaks, so both alerts also ask for a leak past its grace.
+      # The gauges after `or` include Suspected leaks, so both alerts also ask for a leak past its grace.
       - alert: AllocgcLeakTooOld
         expr: |
-          last_over_time(max by (job, instance) (allocgc_oldest_leak_age_seconds)[5m:]) > 6 * 3600
+          last_over_time((
+            max by (job, instance) (allocgc_oldest_overdue_leak_age_seconds)
+              or max by (job, instance) (allocgc_oldest_leak_age_seconds)
+          )[5m:]) > 6 * 3600
             and last_over_time(sum by (job, instance) (allocgc_leaks{phase!="Suspected"})[5m:]) > 0
         for: 15m
         labels:
@@ -46,7 +62,10 @@ groups:
 
       - alert: AllocgcPortShadowed
         expr: |
-          last_over_time(max by (job, instance) (allocgc_shadowed_ports)[5m:]) > 0
+          last_over_time((
+            max by (job, instance) (allocgc_overdue_shadowed_ports)
+              or max by (job, instance) (allocgc_shadowed_ports)
+          )[5m:]) > 0
             and last_over_time(sum by (job, instance) (allocgc_leaks{phase!="Suspected"})[5m:]) > 0
         for: 5m
         labels:
@@ -98,6 +117,16 @@ groups:
             The agent on {{ $labels.instance }}
             {{ with $labels.source }}is blind for {{ . }}{{ else }}has stopped making passes{{ end }}.
           runbook_url: '{{ or $externalLabels.allocgc_docs "docs" }}/runbooks.md#allocgcagentblind'
+
+      - alert: AllocgcPauseForgotten
+        expr: last_over_time(max by (job, instance) (allocgc_paused)[5m:]) > 0
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: A pause has lasted for an hour.
+          description: '{{ $labels.instance }} is paused, so its leaks are not removed and do not alert.'
+          runbook_url: '{{ or $externalLabels.allocgc_docs "docs" }}/runbooks.md#allocgcpauseforgotten'
 
       - alert: AllocgcAgentAbsent
         expr: max by (job, instance) (up{job="allocgc"}) == 0 or absent(up{job="allocgc"})
