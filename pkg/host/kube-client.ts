@@ -3,6 +3,7 @@ import { createInterface } from 'node:readline';
 import { Blind, messageOf } from '../model/verdict.ts';
 import { open, readReply, type Reply } from './http.ts';
 import type { Credentials } from './kube-credentials.ts';
+import { RateLimit } from './rate-limit.ts';
 
 const TIMEOUT_MS = 10_000;
 
@@ -16,7 +17,7 @@ export interface KubeRequest {
   readonly timeoutMs?: number;
 }
 
-/** A Kubernetes API server. Both methods throw Blind when there is no reply. */
+/** A Kubernetes API server. Both methods throw Blind when there is no reply, or while the server limits requests. */
 export interface KubeClient {
   /** That of the pod, or of the kubeconfig's context. */
   readonly namespace: string;
@@ -50,13 +51,21 @@ export function kubeClient({ server, namespace, options }: Credentials, token?: 
   const unreachable = (error: unknown): never => {
     throw new Blind('Unreachable', `cannot reach Kubernetes at ${server}: ${messageOf(error)}`);
   };
+  const limit = new RateLimit(`Kubernetes at ${server}`);
   return {
     namespace,
-    async watch(path, request) {
-      const response = await begin(path, request).catch(unreachable);
-      return { status: response.statusCode ?? 0, lines: linesOf(response) };
+    watch: (path, request) =>
+      limit.read(async () => {
+        const response = await begin(path, request).catch(unreachable);
+        const { statusCode: status = 0, headers } = response;
+        // Nobody reads the lines of this refusal.
+        if (status === 429) response.destroy();
+        return { status, headers, lines: linesOf(response) };
+      }, request.signal),
+    send(path, request = {}) {
+      const send = (): Promise<Reply> => begin(path, request).then(readReply).catch(unreachable);
+      return (request.method ?? 'GET') === 'GET' ? limit.read(send, request.signal) : limit.write(send);
     },
-    send: (path, request) => begin(path, request).then(readReply).catch(unreachable),
   };
 }
 

@@ -6,6 +6,9 @@ import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { parse } from 'yaml';
 import { runCommand } from '../../pkg/host/command.ts';
+import { hostAt } from '../../pkg/host/host.ts';
+import { kubeClient } from '../../pkg/host/kube-client.ts';
+import { RateLimit } from '../../pkg/host/rate-limit.ts';
 import { Blind } from '../../pkg/model/verdict.ts';
 import { leaksOf } from '../../pkg/report/leak.ts';
 import { allOf } from '../../pkg/report/listeners.ts';
@@ -18,6 +21,7 @@ import type { Reply } from '../../pkg/host/http.ts';
 import { readConnection } from '../../pkg/source/nomad/connection.ts';
 import { httpTransport } from '../../pkg/source/nomad/http.ts';
 import { SwarmApi } from '../../pkg/source/swarm/api.ts';
+import { swarmManagers } from '../../pkg/source/swarm/managers.ts';
 import { recordOf } from '../sim/servers.ts';
 import { look, orphan, running } from './given.ts';
 import { hostile, SEEDED } from './hostile.ts';
@@ -97,18 +101,134 @@ describe.each([
   });
 });
 
-describe('over HTTP', () => {
-  async function ask(env: Record<string, string>, answer: RequestListener) {
-    const server = createServer(answer).listen(0, '127.0.0.1');
-    await once(server, 'listening');
-    const NOMAD_ADDR = `http://127.0.0.1:${(server.address() as AddressInfo).port}/prefix/`;
-    try {
-      return await httpTransport(() => readConnection({ NOMAD_ADDR, ...env })).get('/v1/node/a', signal);
-    } finally {
-      server.closeAllConnections();
-      server.close();
-    }
+describe("Nomad's refusals", () => {
+  const refused = (status: number, body: string, isAnonymous = false) =>
+    new NomadApi({ isAnonymous, get: async () => ({ status, headers: {}, body }) }, signal).allocation('a');
+
+  test('blame the token only where it is the cause, and say when there is none', async () => {
+    await expect(refused(403, 'Permission denied', true)).rejects.toThrow('none is set. Set NOMAD_TOKEN');
+    await expect(refused(403, 'Permission denied')).rejects.toThrow('the token lacks read-job');
+    await expect(refused(500, 'rpc error: Unknown allocation "a"')).rejects.toThrow('the token lacks read-job');
+    await expect(refused(500, 'rpc error: Unknown allocation')).rejects.toMatchObject({ reason: 'UnexpectedReply' });
+  });
+
+  test('a client that is too busy to answer may still run the allocation', async () => {
+    const api = new NomadApi({ get: async () => ({ status: 429, headers: {}, body: '' }) }, signal);
+    await expect(api.hasRunner('a', { ID: 'n', Status: 'ready' }, 'global')).rejects.toThrow('429');
+  });
+});
+
+async function serving<T>(answer: RequestListener, use: (address: string) => Promise<T>): Promise<T> {
+  const server = createServer(answer).listen(0, '127.0.0.1');
+  await once(server, 'listening');
+  try {
+    return await use(`127.0.0.1:${(server.address() as AddressInfo).port}`);
+  } finally {
+    server.closeAllConnections();
+    server.close();
   }
+}
+
+const nomadAt = (NOMAD_ADDR: string, env = {}) => httpTransport(() => readConnection({ NOMAD_ADDR, ...env }));
+const kubernetesAt = (address: string) =>
+  kubeClient({ server: `http://${address}`, namespace: 'default', options: async () => ({}) });
+
+describe.each<[string, (address: string) => (path: string, signal: AbortSignal) => Promise<{ status: number }>]>([
+  ['Nomad', (address) => nomadAt(`http://${address}`).get],
+  ['Swarm', (address) => swarmManagers([address], hostAt(''), {})[0]],
+  [
+    'Kubernetes',
+    (address) =>
+      (
+        (client) => (path) =>
+          client.send(path)
+      )(kubernetesAt(address)),
+  ],
+  [
+    'a Kubernetes watch',
+    (address) =>
+      (
+        (client) => (path) =>
+          client.watch(path, {})
+      )(kubernetesAt(address)),
+  ],
+])('after a 429 from %s', (_, connect) => {
+  const date = 'Mon, 01 Jan 2001 00:00:00 GMT';
+
+  test.each([{ 'retry-after': '600' }, { date, 'retry-after': date.replace(':00:', ':10:') }])(
+    'no request is sent for as long as %j says',
+    async (headers) => {
+      let requests = 0;
+      await serving(
+        (_, response) => (requests++, response.writeHead(429, headers).end()),
+        async (address) => {
+          const get = connect(address);
+          const limited = { reason: 'RateLimited', message: expect.stringMatching(/429.*next (600|5\d\d)s/) };
+          for (const path of ['/a', '/b']) await expect(get(path, signal)).rejects.toMatchObject(limited);
+        },
+      );
+      expect(requests).toBe(1);
+    },
+  );
+
+  test('a short wait is sat out, and the read then succeeds', async () => {
+    const times: number[] = [];
+    const { status } = await serving(
+      (_, response) => response.writeHead(times.push(performance.now()) > 1 ? 200 : 429, { 'retry-after': '1' }).end(),
+      (address) => connect(address)('/a', signal),
+    );
+    expect([status, times.length, times[1] - times[0] >= 1000]).toEqual([200, 2, true]);
+  });
+});
+
+test('without Retry-After the wait doubles, and a write is never sent again', async () => {
+  let requests = 0;
+  const refuse = async () => (requests++, { status: 429, headers: {} });
+  const limit = new RateLimit('the server');
+  await expect(limit.write(refuse)).rejects.toThrow('next 1s');
+  expect(requests).toBe(1);
+  await expect(limit.read(refuse)).rejects.toThrow('next 2s');
+  await expect(limit.write(refuse)).rejects.toThrow('429');
+  expect(requests).toBe(2);
+});
+
+describe('a mistake in NOMAD_ADDR', () => {
+  /** Nomad's routes, under a proxy's prefix. */
+  const under =
+    (prefix: string): RequestListener =>
+    ({ url = '' }, response) => {
+      if (url === `${prefix}/v1/node/a`) return response.end('{}');
+      if (url.startsWith(`${prefix}/ui/`))
+        return response.writeHead(200, { 'content-type': 'text/html' }).end('<html>');
+      return response.writeHead(404).end();
+    };
+  const ask = (answer: RequestListener, end: string, scheme = 'http') =>
+    serving(answer, (address) => nomadAt(`${scheme}://${address}${end}`).get('/v1/node/a', signal));
+
+  test.each([
+    ['', '/v1', /NOMAD_ADDR ends in \/v1, .* Set it to http:\S+\d$/],
+    ['', '/ui/', /NOMAD_ADDR ends in \/ui, /],
+    ['', '/ui/jobs', /NOMAD_ADDR ends in \/ui\/jobs, /],
+    ['/nomad', '/nomad/v1/', /NOMAD_ADDR ends in \/v1, .* Set it to http:\S+\/nomad$/],
+  ])('is named when the server is at "%s" and the address ends in %s', async (prefix, end, message) => {
+    await expect(ask(under(prefix), end)).rejects.toThrow(message);
+  });
+
+  test.each(['/nomad', '/v1', '/ui'])("is not seen in a proxy's prefix %s", async (prefix) => {
+    expect((await ask(under(prefix), prefix)).body).toBe('{}');
+  });
+
+  test('is named when the scheme is wrong, either way', async () => {
+    await expect(ask(under(''), '', 'https')).rejects.toThrow('NOMAD_ADDR must begin with http://');
+    const tls: RequestListener = (_, response) =>
+      response.writeHead(400).end('Client sent an HTTP request to an HTTPS server.');
+    await expect(ask(tls, '')).rejects.toThrow('NOMAD_ADDR must begin with https://');
+  });
+});
+
+describe('over HTTP', () => {
+  const ask = (env: Record<string, string>, answer: RequestListener) =>
+    serving(answer, (address) => nomadAt(`http://${address}/prefix/`, env).get('/v1/node/a', signal));
 
   test('requests only ever read, and carry the token, region and credentials as they were pasted', async () => {
     const env = { NOMAD_TOKEN: ' secret\r\n', NOMAD_REGION: 'eu&x=1', NOMAD_HTTP_AUTH: 'me:pw' };

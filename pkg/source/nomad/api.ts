@@ -1,4 +1,4 @@
-import type { z } from 'zod';
+import { z } from 'zod';
 import type { Reply } from '../../host/http.ts';
 import { unlessUnchanged } from '../../host/unchanged.ts';
 import { Blind } from '../../model/verdict.ts';
@@ -9,6 +9,8 @@ import * as schema from './schema.ts';
 export interface Transport {
   /** The region that requests name, if they name one. */
   readonly region?: string;
+  /** Its requests carry no token. */
+  readonly isAnonymous?: boolean;
   /** Asks the configured address, or with `client`, that node's own agent. */
   get(path: string, signal: AbortSignal, client?: { node: schema.NodeRecord; region: string }): Promise<Reply>;
 }
@@ -17,6 +19,9 @@ export interface Transport {
 export type Answer =
   | { readonly record: schema.Allocation; readonly serverTimeMs: number }
   | { readonly record?: undefined; readonly index: number };
+
+const namedNode = schema.node.extend({ Name: z.string().optional() });
+export type NamedNode = z.infer<typeof namedNode>;
 
 const nodesList = unlessUnchanged<readonly schema.Allocation[]>();
 
@@ -32,14 +37,14 @@ export class NomadApi {
 
   async region(): Promise<string> {
     if (this.#transport.region) return this.#transport.region;
-    return parse(schema.members, await this.#get('/v1/agent/members'), 'the region', 'node:read').ServerRegion;
+    return this.#parse(schema.members, await this.#get('/v1/agent/members'), 'the region', 'node:read').ServerRegion;
   }
 
   /** Undefined when the server knows no such node. */
-  async node(id: string): Promise<schema.NodeRecord | undefined> {
+  async node(id: string): Promise<NamedNode | undefined> {
     const what = `node ${id.slice(0, 8)}`;
     const reply = await this.#get(`/v1/node/${encodeURIComponent(id)}`);
-    const record = isAbsent(reply, 'node') ? undefined : parse(schema.node, reply, what, 'node:read');
+    const record = isAbsent(reply, 'node') ? undefined : this.#parse(namedNode, reply, what, 'node:read');
     leaderIndex(reply, what);
     return record && same(id, record, what);
   }
@@ -48,7 +53,7 @@ export class NomadApi {
   async allocationsOn(nodeId: string): Promise<Extract<Answer, { serverTimeMs: number }>[]> {
     const what = "this node's allocations";
     const reply = await this.#get(`/v1/node/${encodeURIComponent(nodeId)}/allocations`);
-    const body = bodyOf(reply, what, 'node:read');
+    const body = this.#body(reply, what, 'node:read');
     const records = nodesList(body, () => parseBody(schema.allocations, body, what));
     leaderIndex(reply, what);
     const serverTimeMs = timeOf(reply);
@@ -60,20 +65,33 @@ export class NomadApi {
     const what = `allocation ${id.slice(0, 8)}`;
     const reply = await this.#get(`/v1/allocation/${encodeURIComponent(id)}`);
     if (isAbsent(reply, 'alloc')) return { index: leaderIndex(reply, what) };
-    const record = parse(schema.allocation, reply, what, 'read-job in its namespace');
+    // The leader says this, with the ID, of an allocation that exists and is hidden from the token.
+    const isHidden = reply.status === 500 && reply.body.includes(`Unknown allocation "${id}"`);
+    const right = 'read-job in its namespace';
+    if (isHidden) throw lacking(`read ${what}`, right, this.#transport);
+    const record = this.#parse(schema.allocation, reply, what, right);
     leaderIndex(reply, what);
     return { record: same(id, record, what), serverTimeMs: timeOf(reply) };
   }
 
   /** Silently leaves out the namespaces that the token cannot read. */
   async volumes(): Promise<schema.Volume[]> {
-    return parse(schema.volumes, await this.#get('/v1/volumes?type=csi&namespace=*'), 'the volumes', 'csi-list-volume');
+    return this.#parse(
+      schema.volumes,
+      await this.#get('/v1/volumes?type=csi&namespace=*'),
+      'the volumes',
+      'csi-list-volume',
+    );
   }
 
-  /** Whether the local client has a runner for it. Only ever a veto, so no answer counts as no. */
+  /** Whether the local client has a runner for it. Only ever a veto, so a client that is down says no. A busy one does not. */
   async hasRunner(id: string, node: schema.NodeRecord, region: string): Promise<boolean> {
     const path = `/v1/client/allocation/${encodeURIComponent(id)}/stats`;
     const reply = await this.#transport.get(path, this.#signal, { node, region }).catch(() => undefined);
+    if (reply?.status === 429) {
+      const why = 'it has too many requests (status 429)';
+      throw new Blind('RateLimited', `cannot ask the Nomad client about allocation ${id.slice(0, 8)}: ${why}`);
+    }
     return reply?.status === 200;
   }
 
@@ -81,7 +99,7 @@ export class NomadApi {
   async keepsContainers(node: schema.NodeRecord, region: string): Promise<boolean | undefined> {
     try {
       const reply = await this.#transport.get('/v1/agent/self', this.#signal, { node, region });
-      const { Client, Plugins } = parse(schema.agentSelf, reply, "the client's settings", 'agent:read').config;
+      const { Client, Plugins } = this.#parse(schema.agentSelf, reply, "the client's settings", 'agent:read').config;
       const settings = Plugins.filter(({ Name }) => Name === 'docker').flatMap(({ Config }) => Config?.gc ?? []);
       const values = [...settings.map(({ container }) => container), Client?.Options?.['docker.cleanup.container']];
       return values.some((value) => value === false || value === 'false');
@@ -98,7 +116,7 @@ export class NomadApi {
     right: string,
   ): Promise<{ value: T; index: number; serverTimeMs: number; next?: string }> {
     const reply = await this.#get(path);
-    const value = parse(shape, reply, what, right);
+    const value = this.#parse(shape, reply, what, right);
     return {
       value,
       index: leaderIndex(reply, what),
@@ -109,6 +127,15 @@ export class NomadApi {
 
   #get(path: string): Promise<Reply> {
     return this.#transport.get(path, this.#signal);
+  }
+
+  #body(reply: Reply, what: string, right: string): string {
+    if (reply.status !== 200) throw refusal(reply, `read ${what}`, right, this.#transport);
+    return reply.body;
+  }
+
+  #parse<T>(shape: z.ZodType<T>, reply: Reply, what: string, right: string): T {
+    return parseBody(shape, this.#body(reply, what, right), what);
   }
 }
 
@@ -132,30 +159,29 @@ function leaderIndex({ headers }: Reply, what: string): number {
   return Number(index);
 }
 
-function bodyOf(reply: Reply, what: string, right: string): string {
-  if (reply.status !== 200) throw refusal(reply, `read ${what}`, right);
-  return reply.body;
+type Sender = Pick<Transport, 'isAnonymous'>;
+
+function lacking(deed: string, right: string, { isAnonymous }: Sender): Blind {
+  const why = isAnonymous
+    ? 'the server wants a token, and none is set. Set NOMAD_TOKEN or --nomad-token-file'
+    : `the token lacks ${right}`;
+  return new Blind(
+    'Forbidden',
+    `cannot ${deed}: ${why}. \`allocgc doctor --print-policy\` shows a policy for NOMAD_TOKEN.`,
+  );
 }
 
-const parse = <T>(shape: z.ZodType<T>, reply: Reply, what: string, right: string): T =>
-  parseBody(shape, bodyOf(reply, what, right), what);
-
-export function refusal({ status, body }: Reply, deed: string, right: string): Blind {
+export function refusal({ status, body }: Reply, deed: string, right: string, sender: Sender = {}): Blind {
   const said = body.trim().slice(0, 200);
   const blind = (reason: string, why: string): Blind => new Blind(reason, `cannot ${deed}: ${why}`);
-  if (/ACL token (not found|expired)/.test(said)) return blind('Forbidden', 'the server does not accept NOMAD_TOKEN');
-  if (status === 401 || status === 403 || /Unknown allocation|Permission denied/.test(said)) {
-    return blind(
-      'Forbidden',
-      `the token lacks ${right}. \`allocgc doctor --print-policy\` shows a policy for NOMAD_TOKEN.`,
-    );
+  if (/ACL token (not found|expired)/.test(said) && !sender.isAnonymous) {
+    return blind('Forbidden', 'the server does not accept NOMAD_TOKEN');
   }
+  if (status === 401 || status === 403 || said.includes('Permission denied')) return lacking(deed, right, sender);
   if (/No cluster leader|Not ready to serve consistent reads/.test(said)) {
     return blind('NoLeader', 'the Nomad servers have no leader');
   }
   if (said.includes('No path to region'))
     return blind('Unreachable', 'the servers know no such region. Check NOMAD_REGION.');
-  if (said.includes('HTTP request to an HTTPS server'))
-    return blind('Unreachable', 'NOMAD_ADDR must begin with https://');
   return blind('UnexpectedReply', `status ${status}: ${said}`);
 }

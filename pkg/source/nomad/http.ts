@@ -1,4 +1,5 @@
 import { type Reply, request } from '../../host/http.ts';
+import { RateLimit } from '../../host/rate-limit.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
 import type { Transport } from './api.ts';
 import type { Connection } from './connection.ts';
@@ -6,6 +7,9 @@ import type { Connection } from './connection.ts';
 /** Without a leader, Nomad itself takes about 5 s to say so. */
 const SERVER_TIMEOUT_MS = 10_000;
 const CLIENT_TIMEOUT_MS = 3000;
+
+/** All requests with the same settings share one limit. */
+const limits = new WeakMap<() => Connection, RateLimit>();
 
 /** Sends one request to the configured address, or with `client`, to that node's own agent. */
 export async function send(
@@ -18,19 +22,46 @@ export async function send(
   const route = client
     ? { servername: `client.${client.region}.nomad`, timeout: CLIENT_TIMEOUT_MS }
     : { socketPath, timeout: SERVER_TIMEOUT_MS };
-  try {
-    const url = new URL(base + path);
-    if (region) url.searchParams.set('region', region);
-    return await request(url, { ...tls, ...route, method, headers, signal });
-  } catch (error) {
-    throw error instanceof Blind ? error : unreachable(error, socketPath ?? base);
-  }
+  const attempt = async (): Promise<Reply> => {
+    try {
+      const url = new URL(base + path);
+      if (region) url.searchParams.set('region', region);
+      return await request(url, { ...tls, ...route, method, headers, signal });
+    } catch (error) {
+      throw error instanceof Blind ? error : unreachable(error, socketPath ?? base);
+    }
+  };
+  if (client) return attempt();
+
+  const limit = limits.get(connection) ?? new RateLimit(`Nomad at ${socketPath ?? address}`);
+  limits.set(connection, limit);
+  const reply = await (method === 'GET' ? limit.read(attempt, signal) : limit.write(attempt));
+  const mistake = mistakeIn(address, path, reply);
+  if (mistake) throw new Blind('Unreachable', `cannot reach Nomad's API at ${address}: ${mistake}`);
+  return reply;
 }
 
 export const httpTransport = (connection: () => Connection): Transport => ({
   region: connection().region,
+  isAnonymous: !('x-nomad-token' in connection().headers),
   get: (...question) => send(connection, 'GET', ...question),
 });
+
+/** A proxy's prefix may be any path, so only the reply can show that the address is wrong. */
+function mistakeIn(address: string, path: string, { status, headers, body }: Reply): string | undefined {
+  if (status === 400 && /HTTP request (to an HTTPS server|was sent to HTTPS port)/.test(body)) {
+    return 'the server uses TLS, so NOMAD_ADDR must begin with https://';
+  }
+  const { origin, pathname } = new URL(address);
+  const [, prefix, extra] = /^(.*?)(\/(?:v1|ui)(?:\/.*)?)$/.exec(pathname) ?? [];
+  const isPage = status < 400 && String(headers['content-type']).startsWith('text/html');
+  // Older releases lack some routes outside /v1.
+  const isNoRoute = status === 404 && body.trim() === '' && path.startsWith('/v1/');
+  if (extra && (isPage || isNoRoute)) {
+    return `NOMAD_ADDR ends in ${extra}, which is not part of the server's address. Set it to ${origin}${prefix ?? ''}`;
+  }
+  return isPage ? 'the reply is a web page. Check NOMAD_ADDR.' : undefined;
+}
 
 function credentialsOf(connection: () => Connection): Connection {
   try {
@@ -42,6 +73,10 @@ function credentialsOf(connection: () => Connection): Connection {
 
 function unreachable(error: unknown, where: string): Blind {
   const { code = '', reason } = error as { code?: string; reason?: string };
+  if (/wrong version number|packet length too long/.test(messageOf(error))) {
+    const why = 'the server does not use TLS, so NOMAD_ADDR must begin with http://';
+    return new Blind('Unreachable', `cannot reach Nomad at ${where}: ${why}`);
+  }
   // A server that wants a client certificate may simply close the connection.
   const hint =
     /SSL|TLS|CERT|SIGNATURE/.test(code) || (where.startsWith('https') && /PROTO|RESET|PIPE/.test(code))

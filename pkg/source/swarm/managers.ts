@@ -2,6 +2,7 @@ import type { Engine } from '../../collector/docker/engine.ts';
 import { dockerClient } from '../../host/docker-client.ts';
 import type { Host } from '../../host/host.ts';
 import { readReply } from '../../host/http.ts';
+import { RateLimit } from '../../host/rate-limit.ts';
 import type { Reader } from '../../model/collector.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
 import type { Get } from '../replies.ts';
@@ -28,12 +29,14 @@ export function memberReader(engine: Engine): Reader<Member> {
 export function swarmManagers(addresses: readonly string[], host: Host, env: NodeJS.ProcessEnv): Get[] {
   return addresses.map((address) => {
     const client = dockerClient(address, host, env);
-    return async (path, signal) => {
+    const limit = new RateLimit(`the Swarm manager ${address}`);
+    const get: Get = async (path, signal) => {
       try {
         return await readReply(await client(path, { signal, timeout: TIMEOUT_MS }));
       } catch (error) {
         throw new Blind('Unreachable', `cannot reach the Swarm manager ${address}: ${messageOf(error)}`);
       }
     };
+    return (path, signal) => limit.read(() => get(path, signal), signal);
   });
 }

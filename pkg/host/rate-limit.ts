@@ -1,0 +1,67 @@
+import { setTimeout as sleep } from 'node:timers/promises';
+import { Blind } from '../model/verdict.ts';
+import type { Reply } from './http.ts';
+
+const TOO_MANY_REQUESTS = 429;
+/** Without `Retry-After`, the wait doubles with each refusal in a row. */
+const BACKOFF_MS = { first: 1000, most: 60_000 };
+/** A mistaken header must not blind an agent for days. */
+const LONGEST_WAIT_MS = 3600_000;
+/** A read waits this long for its turn. Kubernetes usually asks for one second. */
+const PATIENCE_MS = 2000;
+
+/** `Retry-After` is a number of seconds or a date. A date is read against the server's own clock. */
+function retryAfterMs({ 'retry-after': header, date }: Reply['headers']): number | undefined {
+  const text = String(header).trim();
+  const ms = /^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - (Date.parse(String(date)) || Date.now());
+  return ms > 0 ? Math.min(ms, LONGEST_WAIT_MS) : undefined;
+}
+
+/** Keeps requests from a server that has answered 429, for as long as it asked. */
+export class RateLimit {
+  readonly #server: string;
+  #until = 0;
+  #backoffMs = BACKOFF_MS.first;
+
+  /** @param server as a message names it */
+  constructor(server: string) {
+    this.#server = server;
+  }
+
+  /** Sits out a short wait, and tries once more after a 429. Otherwise as `write`. */
+  async read<T extends Omit<Reply, 'body'>>(send: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+    const reply = this.#leftMs > 0 ? undefined : await this.#attempt(send);
+    if (reply) return reply;
+    if (this.#leftMs <= PATIENCE_MS) await sleep(this.#leftMs + 5, undefined, { signal });
+    return this.write(send);
+  }
+
+  /** Throws Blind while the server wants no requests. A write never waits: the answer that allowed it would grow old. */
+  async write<T extends Omit<Reply, 'body'>>(send: () => Promise<T>): Promise<T> {
+    const reply = this.#leftMs > 0 ? undefined : await this.#attempt(send);
+    if (reply) return reply;
+    throw new Blind(
+      'RateLimited',
+      `${this.#server} has too many requests (status 429). allocgc sends it none for the next ${Math.ceil(this.#leftMs / 1000)}s.`,
+    );
+  }
+
+  get #leftMs(): number {
+    return Math.max(0, this.#until - performance.now());
+  }
+
+  /** Undefined after a 429. */
+  async #attempt<T extends Omit<Reply, 'body'>>(send: () => Promise<T>): Promise<T | undefined> {
+    const reply = await send();
+    const isWaiting = this.#leftMs > 0;
+    if (reply.status !== TOO_MANY_REQUESTS) {
+      if (!isWaiting) this.#backoffMs = BACKOFF_MS.first;
+      return reply;
+    }
+    // Requests that were sent together count as one refusal.
+    const waitMs = retryAfterMs(reply.headers) ?? (isWaiting ? 0 : this.#backoffMs);
+    if (!isWaiting) this.#backoffMs = Math.min(BACKOFF_MS.most, this.#backoffMs * 2);
+    this.#until = Math.max(this.#until, performance.now() + waitMs);
+    return undefined;
+  }
+}
