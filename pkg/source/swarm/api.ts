@@ -13,6 +13,8 @@ const task = z.object({
   NodeID: z.string().optional(),
   ServiceID: z.string().optional(),
   NetworksAttachments: z.array(attachment).nullish(),
+  /** Of the last change to its record, also to its desired state. */
+  UpdatedAt: z.string().optional(),
   DesiredState: z.string(),
   Status: z.object({ State: z.string() }),
   Spec: z.object({ ContainerSpec: z.object({ StopGracePeriod: z.number().nullish() }).nullish() }),
@@ -24,16 +26,25 @@ const node = z.object({
   Status: z.object({ State: z.string() }),
 });
 
+const DEFAULT_STOP_MS = 10_000;
+
+/** Its stop grace period, or without a record, Docker's default. */
+export const stopMsOf = (record?: Task): number =>
+  (record?.Spec.ContainerSpec?.StopGracePeriod ?? DEFAULT_STOP_MS * 1e6) / 1e6;
+
 export type Task = z.infer<typeof task>;
 export type SwarmNode = z.infer<typeof node>;
 
 /** The questions of one look, all put to one manager. A manager forwards them to the leader, or fails. */
 export class SwarmApi {
   readonly clusterId: string;
+  /** By the manager's own clock. NaN when it does not say. */
+  readonly serverTimeMs: number;
   readonly #get: (path: string) => Promise<Reply>;
 
-  private constructor(clusterId: string, get: (path: string) => Promise<Reply>) {
+  private constructor(clusterId: string, serverTimeMs: number, get: (path: string) => Promise<Reply>) {
     this.clusterId = clusterId;
+    this.serverTimeMs = serverTimeMs;
     this.#get = get;
   }
 
@@ -43,7 +54,9 @@ export class SwarmApi {
     for (const manager of managers) {
       const get = (path: string): Promise<Reply> => manager(path, signal);
       try {
-        return new SwarmApi(parse(z.object({ ID: z.string().min(1) }), await get('/swarm'), 'the swarm').ID, get);
+        const reply = await get('/swarm');
+        const { ID } = parse(z.object({ ID: z.string().min(1) }), reply, 'the swarm');
+        return new SwarmApi(ID, Date.parse(String(reply.headers.date)), get);
       } catch (error) {
         errors.push(error);
       }

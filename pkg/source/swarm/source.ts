@@ -52,6 +52,7 @@ function attribute(host: Snapshot, readers: SwarmReaders): TaskHolding[] {
       occupants: [],
       traits: { job: labels[`${LABEL}service.name`], labels },
       labelledNode,
+      networks: container.state === 'running' ? container.networks : undefined,
       own: container.id === self?.container,
     };
   });
@@ -72,7 +73,8 @@ async function judge(
   const rule = async (holding: TaskHolding, record: Task | undefined): Promise<Judged> => {
     const itsNodeId = record?.NodeID ?? holding.labelledNode;
     if (!nodes.has(itsNodeId)) nodes.set(itsNodeId, api.node(itsNodeId));
-    const facts = { holding, record, nodeId, thisNode, itsNode: await nodes.get(itsNodeId) };
+    const itsNode = await nodes.get(itsNodeId);
+    const facts = { holding, record, nodeId, thisNode, itsNode, serverTimeMs: api.serverTimeMs };
     const memo = updateMemo(recallMemo(memos.get(holding.owner.id)), facts);
     placesHere ||= record?.NodeID === nodeId;
     return { ...holding, verdict: verdictOf({ ...facts, memo }), memo };

@@ -3,9 +3,9 @@ import { type Holding, isRunning, type Traits } from '../../model/owner.ts';
 import { type Cause, FORGOTTEN, type Keep, type Unwanted } from '../../model/verdict.ts';
 import { memoReader } from '../memos.ts';
 import { INDEX_REWOUND, keep, keepAndTell, nodeNotReady, ownOwner } from '../verdicts.ts';
-import type { SwarmNode, Task } from './api.ts';
+import { stopMsOf, type SwarmNode, type Task } from './api.ts';
+import { findingsOf } from './findings.ts';
 
-const DEFAULT_STOP_MS = 10_000;
 export const FINAL = ['complete', 'shutdown', 'failed', 'rejected', 'remove'];
 /** A swarm's one container for each task, as a stop plan names it. */
 export const CONTAINER = 'container';
@@ -26,6 +26,8 @@ export interface TaskHolding extends Holding {
   readonly labelledNode: string;
   /** allocgc itself runs in it. */
   readonly own: boolean;
+  /** The networks that its container is connected to, while that runs. */
+  readonly networks?: readonly string[];
 }
 
 export interface Facts {
@@ -37,6 +39,7 @@ export interface Facts {
   /** This engine's node, and the task's. Undefined: the managers know no such node. */
   readonly thisNode: SwarmNode | undefined;
   readonly itsNode: SwarmNode | undefined;
+  readonly serverTimeMs: number;
 }
 
 /** A task's absence comes with no index, but a node whose own version has gone back shows restored managers. */
@@ -45,7 +48,7 @@ export function updateMemo(before: Memo, { holding, record, itsNode }: Omit<Fact
     const rewound = itsNode !== undefined && itsNode.Version.Index < (before.placed?.nodeIndex ?? 0);
     return { ...before, rewound: before.rewound ?? (rewound || undefined) };
   }
-  const stopMs = (record.Spec.ContainerSpec?.StopGracePeriod ?? DEFAULT_STOP_MS * 1e6) / 1e6;
+  const stopMs = stopMsOf(record);
   return { version: 1, placed: { nodeId: record.NodeID, stopMs, nodeIndex: itsNode?.Version.Index ?? 0 } };
 }
 
@@ -69,7 +72,8 @@ function managersWord({ record, memo: { placed }, itsNode }: Facts): Cause {
 export function verdictOf(facts: Facts): Keep | Unwanted {
   const { holding, record, memo: known, nodeId, thisNode } = facts;
   const said = managersWord(facts);
-  if (said.reason === 'Wanted' || said.reason === 'Stopping') return keep(said);
+  if (said.reason === 'Wanted' || said.reason === 'Stopping')
+    return { ...keep(said), findings: findingsOf(said, facts) };
   if (holding.own) return ownOwner(said);
   const running = isRunning(holding);
   if (running && holding.labelledNode !== nodeId && !known.placed) {
@@ -97,7 +101,7 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
     held,
     // A node that returns gives its own engine the first turn again.
     basis: `${said.reason}, ${held?.reason ?? 'free'}`,
-    extraGraceMs: running && engineMayAct ? (stopMs ?? DEFAULT_STOP_MS) : undefined,
+    extraGraceMs: running && engineMayAct ? (stopMs ?? stopMsOf()) : undefined,
     stop: stopMs === undefined ? undefined : { delayMs: 0, tasks: [{ name: CONTAINER, tier: 1, timeoutMs: stopMs }] },
   };
 }

@@ -1,7 +1,8 @@
+import { join } from 'node:path';
 import { expect } from '@jest/globals';
 import { Agent, audit, scan, sweep } from '../../lab/allocgc.ts';
 import { runContainer } from '../../lab/docker.ts';
-import type { LabHost } from '../../lab/lab-host.ts';
+import { type LabHost, PROJECT } from '../../lab/lab-host.ts';
 import { scenario } from '../../lab/scenario.ts';
 import { Swarm } from '../../lab/swarm.ts';
 import { until } from '../../lab/wait.ts';
@@ -25,6 +26,51 @@ scenario("a removed Swarm worker's tasks go although the managers change leader 
   expect(Date.parse(audit(worker)[0].time) - Date.parse(firstSeen)).toBeGreaterThanOrEqual(20_000);
   expect(audit(worker).map(({ step }) => step)).toEqual(['stop', 'container']);
   expect(await swarm.containers()).toEqual({});
+});
+
+scenario('a Swarm task without its network, and one that does not stop, are reported and left alone', async (lab) => {
+  const swarm = await Swarm.start(lab);
+  const worker = await swarm.addWorker(lab);
+  await swarm.docker('network', 'create', '--driver', 'overlay', 'back');
+  await swarm.createService('web', ['--network', 'back', '--publish', 'mode=host,published=8080,target=80']);
+  await swarm.createService('plain', ['--network', 'host']);
+  const taskOf = async (service: string) =>
+    (await swarm.docker('service', 'ps', '--quiet', '--no-trunc', service)).trim();
+  const recordOf = async (id: string) => JSON.parse(await swarm.docker('inspect', id))[0];
+  const [web, plain] = [await until('web', () => taskOf('web')), await until('plain', () => taskOf('plain'))];
+  for (const id of [web, plain]) await until('it runs', async () => (await recordOf(id)).Status.State === 'running');
+  expect(await scan(worker)).toMatchObject({ status: 0, states: {} });
+
+  await worker.run(['docker', 'network', 'disconnect', 'back', `web.1.${web}`]);
+  const broken = await sweep(worker);
+  expect([broken.status, broken.states]).toEqual([0, { [web]: 'Reported BrokenNetwork' }]);
+  expect(broken.of(web).message).toContain('network back');
+
+  // The managers see a node as ready for some seconds after it is cut off. Their replies from then are made older.
+  const manager = `http://${swarm.managers[0].ip}:2375`;
+  const node = await recordOf(swarm.nodeId);
+  const before = await recordOf(plain);
+  await swarm.cutOff();
+  await swarm.docker('service', 'scale', '--detach', 'plain=0');
+  const stopping = await until('it is given up', async () => {
+    const record = await recordOf(plain);
+    return record.DesiredState !== 'running' && record;
+  });
+  expect(Date.parse(stopping.UpdatedAt)).toBeGreaterThan(Date.parse(before.UpdatedAt));
+  const file = worker.write(worker.file('replies.json'), '{}');
+  await worker.start('replay', ['node', join(PROJECT, 'test/lab/replay.js'), file, manager]);
+  await until('the recording answers', () => worker.fetch('http://127.0.0.1:4747/swarm'));
+  const list = `/tasks?filters=${encodeURIComponent(JSON.stringify({ node: { [swarm.nodeId]: true } }))}`;
+  for (const [minutes, state] of [
+    [0, undefined],
+    [10, 'Reported StuckStopping'],
+  ] as const) {
+    const UpdatedAt = new Date(Date.now() - minutes * 60_000).toISOString();
+    worker.write(file, JSON.stringify({ [`/nodes/${swarm.nodeId}`]: node, [list]: [{ ...stopping, UpdatedAt }] }));
+    const swept = await sweep(worker, ['--swarm-manager', 'tcp://127.0.0.1:4747']);
+    expect([swept.status, swept.states[plain]]).toEqual([0, state]);
+  }
+  expect([await swarm.containers(), audit(worker)]).toEqual([{ [web]: 'running', [plain]: 'running' }, []]);
 });
 
 /** One self-signed certificate is the authority, the server's and the client's. */
