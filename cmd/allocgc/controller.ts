@@ -9,6 +9,7 @@ import { type Listener, Reconciler } from '../../pkg/reconcile/reconciler.ts';
 import { allOf } from '../../pkg/report/listeners.ts';
 import { changeLog, createLogger } from '../../pkg/report/log.ts';
 import { addControllerMetrics, createMetrics } from '../../pkg/report/metrics.ts';
+import { stderr } from '../../pkg/report/streams.ts';
 import { onRing } from './agent.ts';
 import { clusterSources, controllerOnDisk, controllerStateDir } from './cluster-machine.ts';
 import { type Invocation, policyOf } from './invocation.ts';
@@ -49,7 +50,7 @@ export async function controller(call: Invocation): Promise<number> {
       routes.idle(next.leads ? 'no pass has ended yet' : next.trouble);
     };
     // The audit log is part of the pod's log, at a level that no setting hides.
-    const audited = createLogger('info');
+    const audited = createLogger('info', stderr);
     const audit = (records: readonly AuditRecord[]): Promise<void> =>
       Promise.resolve(records.forEach((record) => audited.info({ audit: record }, `about to ${record.step}`)));
     const options = {
