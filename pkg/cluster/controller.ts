@@ -15,6 +15,8 @@ import { allOf } from '../report/listeners.ts';
 import { LABELS, type Leak, type NodeReport } from '../report/objects.ts';
 import { openLeaks } from '../report/summary.ts';
 import { Election, type LeaseOptions, type Term } from './lease.ts';
+import { respectingAgents } from './nomad/agent-holds.ts';
+import { NOMAD } from './nomad/source.ts';
 import { SilentAgents } from './silent-agents.ts';
 import { ledgerInMemory, ledgerOf, shareOfLeak, shareOfReport } from './stored-ledger.ts';
 
@@ -86,7 +88,9 @@ async function lead(parts: ControllerParts, options: ControllerOptions, term: Te
   };
   const reporter = new Reporter(client, { ...options.reporter, shares }, clock, log);
   const machine: Machine = {
-    sources: parts.sourcesFor(term),
+    sources: parts
+      .sourcesFor(term)
+      .map((source) => (source.name === NOMAD ? respectingAgents(source, client, options.reporter.node) : source)),
     clock,
     ledger: ledgerInMemory(inherited),
     lock: () => new Promise((resolve) => (term.check(), resolve(() => undefined))),

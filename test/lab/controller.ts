@@ -4,6 +4,9 @@ import type { LabHost, RunOptions } from './lab-host.ts';
 import type { Nomad } from './nomad.ts';
 import { until } from './wait.ts';
 
+/** From Nomad 1.8 the servers delete the registrations of an allocation that has ended, or that they forget. */
+export const LEAKS_REGISTRATIONS = '1.6.3';
+
 /** A running `allocgc controller`. Several on one host take different ports. */
 export function startController(host: LabHost, args: string[], options?: RunOptions, port = 9753): Promise<Agent> {
   return Agent.serve(host, ['controller', '--listen', `127.0.0.1:${port}`, ...args], port, options);

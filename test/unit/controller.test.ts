@@ -1,9 +1,15 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from '@jest/globals';
+import { runningAllocations } from '../../pkg/cluster/nomad/allocations.ts';
 import { ledgerOf } from '../../pkg/cluster/stored-ledger.ts';
+import type { Reply } from '../../pkg/host/http.ts';
+import type { Status } from '../../pkg/model/ledger.ts';
 import { DEFAULT_KINDS } from '../../pkg/model/resource.ts';
+import { exemptionOf } from '../../pkg/plan/exemptions.ts';
 import { Reporter } from '../../pkg/report/kubernetes/reporter.ts';
 import { Alarm } from '../../pkg/reconcile/alarm.ts';
+import { NomadApi } from '../../pkg/source/nomad/api.ts';
+import { MAX_OBJECTS, type ReportingAgent } from '../sim/cluster/agent.ts';
 import { Cluster } from '../sim/cluster/cluster.ts';
 import type { Allocation } from '../sim/cluster/servers.ts';
 import { EPOCH } from '../sim/servers.ts';
@@ -27,7 +33,9 @@ async function led(places: Partial<Allocation>[] = [{}], settings: Partial<Setti
     async deleted(ms = 15 * MINUTE) {
       await cluster.time.run(ms);
       expect(cluster.violations).toEqual([]);
-      return cluster.deletions.map(({ allocation, what }) => `${what} ${all.indexOf(allocation)}`);
+      const deeds = cluster.deletions.map(({ allocation, what }) => `${what} ${all.indexOf(allocation)}`);
+      // A detach always fails, and is tried again.
+      return deeds.filter((deed, i) => !deed.startsWith('claim') || deeds.indexOf(deed) === i);
     },
     async replaceLeader() {
       const slot = cluster.replicas.indexOf(cluster.leader!);
@@ -111,6 +119,159 @@ describe('registrations', () => {
   });
 });
 
+describe("the agents' reports", () => {
+  const AGENT_HOLD = 'Held Terminated AgentHold';
+  const crowd = (agent: ReportingAgent, shown?: Partial<Status>) => {
+    for (let i = 0; i < MAX_OBJECTS; i++) agent.show(`0-${i}`, 'Brake', shown);
+  };
+  const exempt = {
+    phase: 'Reported',
+    message: exemptionOf(
+      { source: 'nomad', id: '', namespace: 'db' },
+      {},
+      { namespaces: ['db'], jobs: [], labels: [] },
+    )!.message,
+  } as const;
+
+  test.each([
+    ['the brake', 'Brake', {}],
+    ['another hold', 'NodeNotReady', {}],
+    ["an operator's hold", 'OperatorHold', {}],
+    ["an operator's hold on a finding", 'OperatorHold', { phase: 'Reported' }],
+    ['an exemption', 'Finding', exempt],
+  ] as const)('%s keeps a registration against an approval, and keeps no other', async (_, because, shown) => {
+    const { cluster, all, first, end, deleted } = await led([{}, {}]);
+    cluster.agentOn('a').show(first.id, because, shown);
+    all.forEach(end);
+    expect([await deleted(), cluster.stateOf(first.id)]).toEqual([['registration 1'], AGENT_HOLD]);
+    cluster.api.say(
+      'leaks',
+      cluster.leaks.find(({ spec }) => spec.owner.id === first.id)!,
+      { approved: true },
+    );
+    cluster.approved.add(first.id);
+    expect(await deleted()).toEqual(['registration 1']);
+    cluster.agentOn('a').release(first.id);
+    expect(await deleted(MINUTE)).toEqual(['registration 1', 'registration 0']);
+  });
+
+  test('a leak that its agent does not hold loses its registration', async () => {
+    const { cluster, first, end, deleted } = await led();
+    cluster.agentOn('a').show(first.id, 'NotEnforced', { phase: 'Confirmed' });
+    end(first);
+    expect(await deleted(2 * MINUTE)).toEqual(['registration 0']);
+  });
+
+  test('a hold keeps a claim from the detach call', async () => {
+    const { cluster, servers, first, deleted } = await led([{ claims: true }], { collect: new Set(['csi-claim']) });
+    cluster.agentOn('a').show(first.id, 'Brake');
+    servers.state.nodes.delete('a');
+    cluster.change(() => servers.update(first, { desired: 'stop', status: 'lost' }));
+    expect([await deleted(), cluster.stateOf(`${first.id}/data`)]).toEqual([[], 'Held NodeDeleted AgentHold']);
+  });
+
+  test.each<[string, (agent: ReportingAgent, id: string) => unknown]>([
+    ['is paused', (agent) => agent.pause(true)],
+    ['is blind', (agent) => (agent.isBlind = true)],
+    ['is silent', (agent) => agent.crash()],
+    ['has holds past --max-objects', (agent, id) => (crowd(agent), agent.show(id, 'Brake'))],
+    ['has findings past --max-objects', (agent, id) => (crowd(agent), agent.show(id, 'Finding', exempt))],
+  ])("an agent that %s keeps its own node's registrations, and no other's", async (_, make) => {
+    const { cluster, all, first, end, deleted } = await led([{}, { node: 'b' }]);
+    for (const node of 'ab') cluster.agentOn(node);
+    await deleted(5000);
+    make(cluster.agentOn('a'), first.id);
+    await deleted(20 * MINUTE);
+    all.forEach(end);
+    expect([await deleted(), cluster.stateOf(first.id)]).toEqual([['registration 1'], AGENT_HOLD]);
+  });
+
+  test('holds past --max-objects count for a node whose name no agent has', async () => {
+    const { cluster, first, end, deleted } = await led();
+    const agent = cluster.agentOn('a.example.com');
+    crowd(agent);
+    agent.show(first.id, 'Brake');
+    end(first);
+    expect([await deleted(), cluster.stateOf(first.id)]).toEqual([[], AGENT_HOLD]);
+  });
+
+  test("a deleted node's silent agent keeps only what it held, or what an operator holds on its object", async () => {
+    const { cluster, servers, all, deleted } = await led([{}, {}, {}]);
+    const agent = cluster.agentOn('a');
+    agent.show(all[0].id, 'Brake');
+    agent.show(all[1].id, 'Grace', { phase: 'Suspected' });
+    await deleted(5000);
+    agent.crash();
+    cluster.api.say(
+      'leaks',
+      cluster.api.all('leaks').find(({ spec }) => spec.owner.id === all[1].id)!,
+      { hold: true },
+    );
+    await deleted(20 * MINUTE);
+    servers.state.nodes.delete('a');
+    cluster.change(() => all.forEach((one) => servers.update(one, { desired: 'stop', status: 'lost' })));
+    expect(await deleted()).toEqual(['registration 2']);
+  });
+
+  test('while they cannot be read, the pass is blind and nothing is deleted', async () => {
+    const { cluster, first, end, deleted } = await led();
+    cluster.unlistable++;
+    end(first);
+    expect([await deleted(), cluster.lastLook!.surveys[0].judged[0].verdict.reason]).toEqual([[], 'ReportsUnreadable']);
+    cluster.unlistable--;
+    expect(await deleted()).toEqual(['registration 0']);
+  });
+});
+
+describe("the cluster's identity", () => {
+  test.each([
+    ['other signing keys', ['other']],
+    ['no signing keys', []],
+  ])('servers of the same region with %s are not believed, also by a new leader', async (_, keys) => {
+    const { cluster, servers, first, end, deleted, replaceLeader } = await led();
+    servers.keys = keys;
+    end(first);
+    await replaceLeader();
+    expect([await deleted(), cluster.lastLook!.surveys[0].blind?.reason]).toEqual([[], 'OtherCluster']);
+  });
+
+  test('lasts while the keys rotate', async () => {
+    const { servers, first, end, deleted } = await led();
+    servers.keys = ['first', 'second'];
+    await deleted(MINUTE);
+    servers.keys = ['second'];
+    end(first);
+    expect(await deleted()).toEqual(['registration 0']);
+  });
+});
+
+describe('the list of allocations', () => {
+  const read = (get: (path: string) => Reply) =>
+    runningAllocations(new NomadApi({ get: async (path) => get(path) }, new AbortController().signal));
+
+  test.each([
+    ['in order', 100_000, 3],
+    ['that go back, because their tokens are compared as text', 9000, 3],
+  ])('is read whole from pages %s', async (_, index, requests) => {
+    const cluster = new Cluster();
+    cluster.servers.state.index = index;
+    for (let i = 0; i < 10_001; i++) cluster.place();
+    let asked = 0;
+    const { running } = await read((path) => {
+      if (++asked > 20) throw new Error('the paging does not end');
+      return cluster.servers.reply(path);
+    });
+    expect([running.size, asked]).toEqual([10_001, requests]);
+  });
+
+  test('makes the pass blind when a server always has another page', async () => {
+    const reply = new Cluster().servers.reply('/v1/allocations');
+    let page = 0;
+    const endless = () => ({ ...reply, headers: { ...reply.headers, 'x-nomad-nexttoken': String(page++) } });
+    await expect(read(endless)).rejects.toThrow('the pages of the list never end');
+  });
+});
+
 describe('CSI claims of a deleted node', () => {
   async function stranded(settings: Partial<Settings>, count = 1) {
     const given = await led(Array(count).fill({ claims: true }), settings);
@@ -122,19 +283,26 @@ describe('CSI claims of a deleted node', () => {
   }
   const collect = new Set([...DEFAULT_KINDS, 'csi-claim']);
 
-  test('are reported in enforce mode, and detached once approved', async () => {
+  test('are reported with the commands that release them, and an approved detach fails without blaming the token', async () => {
     const { cluster, first, deleted } = await stranded({});
     expect([await deleted(), cluster.stateOf(`${first.id}/data`)]).toEqual([[], 'Reported NodeDeleted Finding']);
     const [leak] = cluster.api.all('leaks');
+    expect(leak.status.message).toMatch(/`nomad system gc`.*`nomad volume deregister -force -namespace default data`/);
     cluster.approved.add(leak.spec.owner.id);
     cluster.api.say('leaks', leak, { approved: true });
     expect(await deleted(5000)).toEqual(['claim 0']);
+    expect(cluster.leaks[0].status).toMatchObject({
+      phase: 'Failed',
+      message: expect.stringMatching(/`nomad system gc`.*The token is not the cause/),
+    });
+    cluster.servers.state.claimed.clear();
+    await deleted(MINUTE);
     expect(cluster.api.all('leaks')).toMatchObject([
       { metadata: { uid: leak.metadata.uid }, status: { phase: 'Collected' } },
     ]);
   });
 
-  test('are detached when their kind is named', async () => {
+  test('get a detach call when their kind is named', async () => {
     expect(await (await stranded({ collect })).deleted()).toEqual(['claim 0']);
   });
 

@@ -87,7 +87,7 @@ export function serviceCollector(servers: Servers): RecordCollector<Registration
           signal,
         );
         if (reply.status === 200 || reply.body.includes('service registration not found')) return;
-        throw refusal(reply, `delete a registration of ${service}`, 'submit-job');
+        throw refusal(reply, `delete a registration of ${service}`, 'submit-job', servers);
       }),
   };
 }
@@ -142,12 +142,12 @@ export function claimCollector(servers: Servers): RecordCollector<VolumeClaim> {
         if (!node) throw new Error(`the node that claims volume ${volume} is not known`);
         const path = `/v1/volume/csi/${inPath(volume)}/detach?node=${inPath(node)}&namespace=${inPath(namespace)}`;
         const reply = await servers.delete(path, signal);
-        if (reply.body.trim() === 'Unknown allocation') {
-          throw new Error(
-            `cannot detach volume ${volume}: this release of Nomad fails every detach, as 1.5 and 1.6 do`,
-          );
+        // The call names no allocation, and the leader looks one up all the same. Each forwarding adds the prefix.
+        if (/^(rpc error: )*Unknown allocation$/.test(reply.body.trim())) {
+          throw new Error(`Nomad refused to detach volume ${volume}, as expected. The token is not the cause.`);
         }
-        if (reply.status !== 200) throw refusal(reply, `detach volume ${volume}`, 'csi-mount-volume and plugin read');
+        if (reply.status === 200) return;
+        throw refusal(reply, `detach volume ${volume}`, 'csi-mount-volume and plugin read', servers);
       }),
   };
 }

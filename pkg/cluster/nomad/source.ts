@@ -4,19 +4,20 @@ import { extend } from '../../model/extend.ts';
 import { groupBy } from '../../model/group.ts';
 import { type Holding, isUuid } from '../../model/owner.ts';
 import type { Inquiry, Judged, Judgement, Source } from '../../model/source.ts';
-import type { Verdict } from '../../model/verdict.ts';
+import { Blind, type Verdict } from '../../model/verdict.ts';
 import { memoReader } from '../../source/memos.ts';
-import { type Answer, NomadApi } from '../../source/nomad/api.ts';
+import { type Answer, type NamedNode, NomadApi } from '../../source/nomad/api.ts';
+import { compareKeys, signingKeys } from '../../source/nomad/identity.ts';
 import { examineToken } from '../../source/nomad/policy.ts';
 import { traitsOf } from '../../source/nomad/record.ts';
-import { list, type NodeRecord } from '../../source/nomad/schema.ts';
 import { LOOKUPS_AT_ONCE } from '../../source/replies.ts';
 import { keep, unknown } from '../../source/verdicts.ts';
 import type { Term } from '../lease.ts';
+import { runningAllocations } from './allocations.ts';
 import { claimCollector, type Registration, type Servers, serviceCollector, type VolumeClaim } from './records.ts';
 import { type Memo, readableMemos, recallMemo, updateMemo, verdictOnClaim, verdictOnServices } from './verdict.ts';
 
-const NOMAD = 'nomad';
+export const NOMAD = 'nomad';
 /** For so long after the servers lost state, clients may register allocations that were lost with it. */
 const AFTERMATH_MS = 24 * 3600_000;
 
@@ -25,23 +26,17 @@ interface RecordHolding extends Holding {
   readonly resources: readonly (Registration | VolumeClaim)[];
 }
 
-const stubs = list(
-  z.object({
-    ID: z.string(),
-    Name: z.string(),
-    NodeID: z.string(),
-    DesiredStatus: z.string(),
-    ClientStatus: z.string(),
-    ModifyIndex: z.number(),
-  }),
-);
-type Stub = z.infer<typeof stubs>[number];
-
-const history = z.object({ version: z.literal(1), index: z.number(), rewoundAt: z.number().optional() });
+const history = z.object({
+  version: z.literal(1),
+  index: z.number(),
+  rewoundAt: z.number().optional(),
+  /** The IDs of the cluster's signing keys, as last seen. */
+  keys: z.array(z.string()).optional(),
+});
 const { recall: recallHistory } = memoReader(history, { version: 1, index: 0 });
 
 const isClaim = (id: string): boolean => id.includes('/');
-const allocationOf = (id: string): string => id.split('/')[0] ?? '';
+export const allocationOf = (id: string): string => id.split('/')[0] ?? '';
 
 /** What Nomad's servers keep for allocations that are gone. With a `term`, nothing is written once that has ended. */
 export function nomadRecords(access: Servers, term?: Term): Source<RecordHolding> {
@@ -74,23 +69,29 @@ export function nomadRecords(access: Servers, term?: Term): Source<RecordHolding
       });
     },
     examine: (_, signal) => examineToken(servers, signal),
-    judge: (holdings, inquiry) => judge(new NomadApi(servers, inquiry.signal), holdings, inquiry, collectors),
+    judge: (holdings, inquiry) => judge(servers, holdings, inquiry, collectors),
   };
 }
 
 async function judge(
-  api: NomadApi,
+  servers: Servers,
   holdings: readonly RecordHolding[],
-  { memos, history: recalled }: Inquiry,
+  { memos, signal, history: recalled }: Inquiry,
   collectors: { services: ReturnType<typeof serviceCollector>; claims: ReturnType<typeof claimCollector> },
 ): Promise<Judgement> {
-  const [region, { running, index, serverTimeMs }] = await Promise.all([api.region(), runningAllocations(api)]);
+  const api = new NomadApi(servers, signal);
+  const [region, keys, { running, index, serverTimeMs }] = await Promise.all([
+    api.region(),
+    signingKeys(servers, signal),
+    runningAllocations(api),
+  ]);
   const before = recallHistory(recalled);
+  requireSameCluster(before.keys ?? [], keys);
   const rewoundAt = index < before.index ? serverTimeMs : before.rewoundAt;
   const inAftermath = rewoundAt !== undefined && !(serverTimeMs - rewoundAt > AFTERMATH_MS);
   const limit = pLimit(LOOKUPS_AT_ONCE);
   const answers = once((id): Promise<Answer> => limit(() => api.allocation(id)));
-  const nodes = once((id): Promise<NodeRecord | undefined> => limit(() => api.node(id)));
+  const nodes = once((id): Promise<NamedNode | undefined> => limit(() => api.node(id)));
   const readable = {
     services: once((namespace) => collectors.services.requireReadable(namespace, api)),
     claims: once((namespace) => collectors.claims.requireReadable(namespace, api)),
@@ -103,7 +104,13 @@ async function judge(
     const stub = running.get(allocationOf(id));
     if (stub) {
       const seenAt = Math.max(known.seenAt ?? 0, stub.ModifyIndex);
-      const memo = extend(known, { name: stub.Name, node: stub.NodeID, seenAt, suspect: undefined });
+      const memo = extend(known, {
+        name: stub.Name,
+        node: stub.NodeID,
+        nodeName: stub.NodeName,
+        seenAt,
+        suspect: undefined,
+      });
       return [
         judgedAs(holding, keep({ reason: 'Wanted', message: 'the server wants it' }), memo, { node: stub.NodeID }),
       ];
@@ -115,8 +122,10 @@ async function judge(
     const node = nodeId === undefined ? undefined : await nodes(nodeId);
     // A registration that is newer than the last change to any allocation comes from a client that runs a lost one.
     const newest = Math.max(known.seenAt ?? 0, ...registrationsOf(holding).map(({ modifyIndex }) => modifyIndex));
-    const memo = updateMemo({ ...known, node: nodeId }, answer, node, inAftermath ? Infinity : newest);
-    const verdict = (isClaim(id) ? verdictOnClaim : verdictOnServices)({ answer, memo, node });
+    const placed = { ...known, node: nodeId, nodeName: node?.Name ?? known.nodeName };
+    const memo = updateMemo(placed, answer, node, inAftermath ? Infinity : newest);
+    const facts = { answer, memo, node };
+    const verdict = isClaim(id) ? verdictOnClaim(facts, holding.resources[0] as VolumeClaim) : verdictOnServices(facts);
     const suspect = verdict.is === 'unwanted' || verdict.findings.length > 0;
     const remote = { node: node?.ID, forgotten: !answer.record };
     const traits = answer.record ? traitsOf(answer.record) : { job: registrationsOf(holding)[0]?.job };
@@ -129,9 +138,20 @@ async function judge(
   return {
     judged: (await Promise.all(judged)).flat(),
     claims: [],
-    history: { version: 1, index, rewoundAt: inAftermath ? rewoundAt : undefined },
+    history: { version: 1, index, rewoundAt: inAftermath ? rewoundAt : undefined, keys },
     cluster: { id: `region ${region}`, knowsNode: true },
   };
+}
+
+/** Safety rule 11. A cluster that has shown signing keys always has some. */
+function requireSameCluster(known: readonly string[], keys: readonly string[]): void {
+  if (known.length === 0 || compareKeys(known, keys) === 'same') return;
+  const seen =
+    keys.length > 0 ? 'have none of the signing keys' : 'show no signing keys at /.well-known/jwks.json, unlike those';
+  throw new Blind(
+    'OtherCluster',
+    `the Nomad servers ${seen} of the cluster in the controller's ledger. Check NOMAD_ADDR. If the cluster was really replaced, start with an empty ledger: a new --state-dir, or in Kubernetes a new --lease-name.`,
+  );
 }
 
 const registrationsOf = ({ resources }: RecordHolding): Registration[] =>
@@ -148,23 +168,6 @@ function judgedAs(holding: RecordHolding, verdict: Verdict, memo: Memo, remote: 
 function onNode(claim: VolumeClaim, node: string | undefined): VolumeClaim {
   const uses = [`volume ${claim.namespace}/${claim.volume} on node ${node ?? 'unknown'}`];
   return { ...claim, node, uses, vetoedBy: uses };
-}
-
-/** The allocations that are plainly wanted, page by page, and the index of the last change to any allocation. */
-async function runningAllocations(
-  api: NomadApi,
-): Promise<{ running: Map<string, Stub>; index: number; serverTimeMs: number }> {
-  const running = new Map<string, Stub>();
-  for (let next = ''; ;) {
-    const path = `/v1/allocations?namespace=*&task_states=false&per_page=5000&next_token=${encodeURIComponent(next)}`;
-    const page = await api.read(stubs, path, 'the allocations', 'read-job');
-    for (const stub of page.value) {
-      if (stub.DesiredStatus === 'run' && !['complete', 'failed'].includes(stub.ClientStatus))
-        running.set(stub.ID, stub);
-    }
-    if (!page.next) return { running, ...page };
-    next = page.next;
-  }
 }
 
 /** Asks each question once in a look. */

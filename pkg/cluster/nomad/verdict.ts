@@ -5,12 +5,14 @@ import type { Answer } from '../../source/nomad/api.ts';
 import { hasEnded, isGivenUp, isWanted } from '../../source/nomad/record.ts';
 import type { Allocation, NodeRecord } from '../../source/nomad/schema.ts';
 import { keep, keepAndTell } from '../../source/verdicts.ts';
+import type { VolumeClaim } from './records.ts';
 
 const memo = z.object({
   version: z.literal(1),
   name: z.string().optional(),
   namespace: z.string().optional(),
   node: z.string().optional(),
+  nodeName: z.string().optional(),
   /** The index of its last record. */
   seenAt: z.number().optional(),
   nodeDeleted: z.boolean().optional(),
@@ -93,17 +95,29 @@ export function verdictOnServices(facts: Facts): Keep | Unwanted {
   );
 }
 
+/** What works in place of Nomad's detach call. The names are the workload's, so they are quoted for a shell. */
+function waysToRelease({ volume, namespace }: Pick<VolumeClaim, 'volume' | 'namespace'>): string {
+  const quoted = (word: string): string => (/^[\w.-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
+  return (
+    "Nomad's detach call fails in every release since 1.4, so allocgc cannot release the claim. " +
+    'Make sure that the machine is off, then run `nomad system gc`. If the claim stays, run ' +
+    `\`nomad volume deregister -force -namespace ${quoted(namespace)} ${quoted(volume)}\`, ` +
+    "then `nomad volume register` with the volume's specification. That needs its CSI plugin to run on another node"
+  );
+}
+
 /** On a live node, the client and the server settle a claim between them. */
-export function verdictOnClaim(facts: Facts): Keep | Unwanted {
+export function verdictOnClaim(facts: Facts, claim: VolumeClaim): Keep | Unwanted {
   const said = serversWord(facts);
   const { node, memo: known } = facts;
   if (isKept(said)) return keep(said);
   if (known.node === undefined) {
-    return keepAndTell('Unproven', `${said.message}, nor its node; \`nomad volume detach\` takes that node's ID`);
+    return keepAndTell('Unproven', `${said.message}, nor its node. ${waysToRelease(claim)}`);
   }
   if (node && node.Status !== 'down')
     return keep({ reason: 'Stopping', message: 'its node is there to release the claim' });
-  return unwanted(`${said.message}, and it still claims the volume; that machine may still be writing`, said, facts);
+  const message = `${said.message}, and it still claims the volume; that machine may still be writing`;
+  return unwanted(`${message}. ${waysToRelease(claim)}`, said, facts);
 }
 
 function unwanted(message: string, { reason }: Cause, { answer, memo: known, node }: Facts, hold?: Cause): Unwanted {

@@ -1,13 +1,13 @@
 import { expect } from '@jest/globals';
 import { allocgc, scan } from '../../lab/allocgc.ts';
-import { endUnheard, registered, serviceJob, startController } from '../../lab/controller.ts';
+import { endUnheard, LEAKS_REGISTRATIONS, registered, serviceJob, startController } from '../../lab/controller.ts';
 import { scenario } from '../../lab/scenario.ts';
 import { until } from '../../lab/wait.ts';
 
 scenario(
   'the controller removes a registration that outlived its allocation, and none that is live or that its token cannot read',
   async (lab) => {
-    const { host, nomad } = await lab.node({ secure: true });
+    const { host, nomad } = await lab.node({ secure: true, version: LEAKS_REGISTRATIONS });
     await nomad.api('POST', '/v1/namespace/billing', { Name: 'billing' });
     const [ended, held] = [await nomad.run(serviceJob(host, 'ended')), await nomad.run(serviceJob(host, 'held'))];
     const hidden = await nomad.run(serviceJob(host, 'hidden', { Namespace: 'billing' }));

@@ -2,7 +2,7 @@ import { expect } from '@jest/globals';
 import { Agent } from '../../lab/allocgc.ts';
 import { kubeconfigOf, outsideAgent, reportingCluster } from '../../lab/chart.ts';
 import { attach } from '../../lab/cni.ts';
-import { endUnheard, registered, serviceJob, startController } from '../../lab/controller.ts';
+import { endUnheard, LEAKS_REGISTRATIONS, registered, serviceJob, startController } from '../../lab/controller.ts';
 import type { Lab } from '../../lab/lab.ts';
 import { Objects } from '../../lab/objects.ts';
 import { scenario } from '../../lab/scenario.ts';
@@ -12,7 +12,7 @@ const deletions = (...replicas: Agent[]) => replicas.flatMap((one) => one.logLin
 
 async function setUp(lab: Lab, ...more: string[]) {
   const cluster = await reportingCluster(lab);
-  const { host, nomad } = await lab.node();
+  const { host, nomad } = await lab.node({ version: LEAKS_REGISTRATIONS });
   const kubeconfig = await kubeconfigOf(cluster, 'allocgc-controller', 'allocgc');
   const flags = ['--kubeconfig', kubeconfig, '--mode', 'enforce', '--lease-duration', '6s', ...more];
   const startTwo = async () => {

@@ -1,12 +1,13 @@
-import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect } from '@jest/globals';
 import { allocgc, scan, sweep } from '../../lab/allocgc.ts';
 import { kubeconfigOf, reportingCluster } from '../../lab/chart.ts';
-import { registered, serviceJob, startController } from '../../lab/controller.ts';
+import { LEAKS_REGISTRATIONS, registered, serviceJob, startController } from '../../lab/controller.ts';
 import { Plugin, withVolume } from '../../lab/csi.ts';
 import { SURVIVES } from '../../lab/jobs.ts';
 import { PROJECT } from '../../lab/lab-host.ts';
+import type { Lab } from '../../lab/lab.ts';
+import { Nomad } from '../../lab/nomad.ts';
 import { Objects } from '../../lab/objects.ts';
 import { scenario } from '../../lab/scenario.ts';
 import { Swarm } from '../../lab/swarm.ts';
@@ -17,7 +18,7 @@ const EAGER = ['--mode', 'enforce', '--grace', '2s', '--interval', '1s'];
 scenario(
   "a purged node's registration goes, by a controller without root; a disconnected node keeps its own",
   async (lab) => {
-    const { host, nomad } = await lab.node();
+    const { host, nomad } = await lab.node({ version: LEAKS_REGISTRATIONS });
     const id = await nomad.run(serviceJob(host, 'web', { Type: 'service' }, SURVIVES));
     await until('it is registered', async () => (await registered(nomad)).length === 1);
     const nobody = { as: 'nobody', env: { ALLOCGC_STATE_DIR: '/var/lib/allocgc' } };
@@ -52,54 +53,80 @@ scenario('the registration of an only copy stays after a failed restore', async 
   expect([await registered(nomad), await host.answer(8080)]).toEqual([['web'], id]);
 });
 
-// Nomad frees the claim of a purged node with its next GC, so the volume's replies are pinned to those from before.
-// The lab's releases refuse every detach, so a stand-in accepts it, and from then on lists no claim.
-scenario("a deleted node's CSI claim is reported, and detached only when asked (recorded volume)", async (lab) => {
+async function strandedClaim(lab: Lab) {
   const { host, nomad } = await lab.node();
-  await (await Plugin.start(nomad)).addVolume('data');
+  const plugin = await Plugin.start(nomad);
+  await plugin.addVolume('data');
   const id = await nomad.runWeb('web', 8080, withVolume('data'));
   expect(await scan(host, ['--controller'])).toMatchObject({
     status: 0,
     states: {},
     stderr: expect.stringContaining('1 wanted'),
   });
-  const paths = ['/v1/volumes?type=csi&namespace=*', '/v1/volume/csi/data?namespace=default'];
-  const recorded = Object.fromEntries(
-    await Promise.all(paths.map(async (path) => [path, await nomad.api('GET', path)])),
-  );
   await nomad.client.stop('KILL');
   await nomad.api('POST', `/v1/node/${nomad.nodeId}/purge`);
   await until('it is lost', async () => (await nomad.allocation(id)).ClientStatus === 'lost');
-  expect((await scan(host, ['--controller'])).states).toEqual({ [`${id}/data`]: 'Reported NodeDeleted' });
+  const claims = async () => Object.keys((await nomad.api('GET', '/v1/volume/csi/data')).WriteAllocs ?? {});
+  const owner = `${id}/data`;
+  const found = await sweep(host, ['--controller']);
+  expect([found.status, found.states, await claims()]).toEqual([0, { [owner]: 'Reported NodeDeleted' }, [id]]);
+  const commands = [...found.of(owner).message.matchAll(/`nomad ([^`]+)`/g)].map(([, words]) => words.split(' '));
+  return { host, nomad, plugin, owner, claims, commands };
+}
 
-  const file = host.file('replies.json');
-  const replay = await host.start('replay', ['node', join(PROJECT, 'test/lab/replay.js'), file, host.env.NOMAD_ADDR]);
-  const options = { env: { NOMAD_ADDR: 'http://127.0.0.1:4747' } };
-  const detach = `/v1/volume/csi/data/detach?node=${nomad.nodeId}&namespace=default`;
-  for (const asking of [[`${id}/data`], ['--collect', 'default,csi-claim']]) {
-    host.write(file, JSON.stringify({ ...recorded, [detach]: { [paths[0]]: [] } }));
-    await until('the recording answers', () => host.fetch('http://127.0.0.1:4747/v1/agent/members'));
-    const before = replay.log();
-    const unasked = await sweep(host, ['--controller'], options);
-    expect([unasked.status, unasked.states, replay.log()]).toEqual([
-      0,
-      { [`${id}/data`]: 'Reported NodeDeleted' },
-      before,
-    ]);
-    const asked = await sweep(host, ['--controller', ...asking], options);
-    expect([asked.states, replay.log()]).toEqual([
-      { [`${id}/data`]: 'Collected NodeDeleted' },
-      `${before}DELETE ${detach}\n`,
-    ]);
+scenario(
+  "Nomad refuses to detach a deleted node's CSI claim, and the leak's first command releases it",
+  async (lab) => {
+    const { host, nomad, owner, claims, commands } = await strandedClaim(lab);
+    const [approved, named] = [[owner], ['--collect', 'default,csi-claim']];
+    for (const asking of [approved, named]) {
+      expect((await sweep(host, ['--controller', ...asking])).of(owner)).toMatchObject({
+        phase: 'Failed',
+        message: expect.stringMatching(/nomad system gc.*Nomad refused to detach volume data/),
+      });
+    }
+    expect(await claims()).toHaveLength(1);
+
+    await nomad.cli(...commands[0]);
+    await until('the claim is released', async () => (await claims()).length === 0);
+    expect(await scan(host, ['--controller'])).toMatchObject({ status: 0, states: {} });
+  },
+);
+
+scenario("a deleted node's CSI claim also goes when its volume is deregistered and registered again", async (lab) => {
+  const { host, nomad, plugin, claims, commands } = await strandedClaim(lab);
+  await nomad.stopJob('web');
+  await host.run([nomad.binary, ...commands[1]], { input: 'y\n' });
+  // The host returns as a new node, since a volume can be registered only while its plugin runs.
+  await host.run(['mv', nomad.dataDir, `${nomad.dataDir}.old`]);
+  await nomad.startClient();
+  await nomad.awaitAllocation('plugin', 'running', plugin.allocation);
+  await plugin.healthy();
+  await plugin.addVolume('data');
+  expect([await claims(), (await scan(host, ['--controller'])).states]).toEqual([[], {}]);
+});
+
+scenario('the controller names a wrong NOMAD_ADDR and a missing token, and believes no other cluster', async (lab) => {
+  // Signing keys came with Nomad 1.7.
+  const start = async (secure = false) => new Nomad(await lab.host(), { version: '1.11.3', secure }).startServers();
+  const [own, other, secure] = [await start(), await start(), await start(true)];
+  const addressOf = ({ host }: Nomad) => host.env.NOMAD_ADDR;
+  for (const nomad of [own, other]) {
+    await until('it has keys', async () => (await nomad.api('GET', '/.well-known/jwks.json')).keys.length);
   }
-  expect(readFileSync(host.file('allocgc/controller/audit.log'), 'utf8')).toContain('"step":"detach"');
+  expect((await sweep(own.host, ['--controller'])).status).toBe(0);
 
-  host.write(file, JSON.stringify(recorded));
-  const refused = await sweep(host, ['--controller', `${id}/data`], options);
-  expect(refused.of(`${id}/data`)).toMatchObject({
-    phase: 'Failed',
-    message: expect.stringContaining('this release of Nomad fails every detach'),
-  });
+  for (const [env, message] of [
+    [{ NOMAD_ADDR: `${addressOf(own)}/v1` }, 'NOMAD_ADDR ends in /v1'],
+    [{ NOMAD_ADDR: `${addressOf(own)}/ui/` }, 'NOMAD_ADDR ends in /ui'],
+    [{ NOMAD_ADDR: addressOf(own).replace('http', 'https') }, 'NOMAD_ADDR must begin with http://'],
+    [{ NOMAD_ADDR: addressOf(secure).replace('https', 'http') }, 'NOMAD_ADDR must begin with https://'],
+    [{ NOMAD_ADDR: addressOf(secure), ...secure.tlsEnv }, 'the server wants a token, and none is set'],
+    [{ NOMAD_ADDR: addressOf(other) }, 'none of the signing keys'],
+  ] as const) {
+    const { status, stderr } = await scan(own.host, ['--controller'], { env });
+    expect([status, stderr]).toEqual([1, expect.stringContaining(message)]);
+  }
 });
 
 scenario('a Swarm task that never ends on a removed node is reported with its address, and left', async (lab) => {

@@ -1,9 +1,10 @@
 import type { Reply } from '../../../pkg/host/http.ts';
 import { DEFAULT_KINDS } from '../../../pkg/model/resource.ts';
 import type { Listener, Look } from '../../../pkg/reconcile/reconciler.ts';
-import { ApiServer } from '../api-server.ts';
+import { type ApiObject, ApiServer } from '../api-server.ts';
 import { seeded, Time } from '../time.ts';
 import type { Settings } from '../world.ts';
+import { ReportingAgent } from './agent.ts';
 import { CONTROLLER, LEASE_MS, Replica } from './replica.ts';
 import { type Allocation, ClusterServers } from './servers.ts';
 
@@ -20,7 +21,7 @@ export class Cluster {
   readonly replicas: Replica[] = [];
   readonly violations: string[] = [];
   readonly reached = new Set<string>();
-  /** When each registration or claim was deleted. */
+  /** When each registration was deleted, or the detach of a claim was tried. */
   readonly deletions: { allocation: Allocation; what: string; at: number }[] = [];
   /** Allocations that serve, although the servers have lost them or call them failed. */
   readonly serving = new Set<Allocation>();
@@ -28,7 +29,10 @@ export class Cluster {
   readonly held = new Set<string>();
   /** The servers have just forgotten most of what runs. */
   vanished: Allocation[] = [];
+  /** A count of the faults that now keep the agents' objects from being listed. */
+  unlistable = 0;
   lastLook?: Look;
+  readonly #agents = new Map<string, ReportingAgent>();
   #changedAt = -Infinity;
   readonly #unwantedSince = new Map<Allocation, number>();
   #serial = 0;
@@ -58,6 +62,17 @@ export class Cluster {
 
   start(slot: number): void {
     this.replicas[slot] = new Replica(this, `replica-${++this.#serial}`);
+  }
+
+  /** A node has no agent until this is first called. */
+  agentOn(node: string): ReportingAgent {
+    if (!this.#agents.has(node)) this.#agents.set(node, new ReportingAgent(this, node));
+    return this.#agents.get(node)!;
+  }
+
+  /** The controller's own Leak objects. */
+  get leaks(): ApiObject[] {
+    return this.api.all('leaks').filter(({ spec }) => spec.node === CONTROLLER);
   }
 
   get leader(): Replica | undefined {
@@ -118,11 +133,13 @@ export class Cluster {
     for (const allocation of targets) {
       const protection = this.#protection(replica, allocation, what, targets);
       if (protection) this.fail(`deleted the ${what} of ${allocation.id}, which ${protection}`);
-      (node ? state.claimed : state.registered).delete(allocation);
+      if (!node) state.registered.delete(allocation);
       this.deletions.push({ allocation, what, at: this.time.now });
       this.reached.add(`step: ${what}`);
     }
-    const found = node !== null || targets.length > 0;
+    // Every release of Nomad since 1.4 refuses a detach. The oracle judges the attempt all the same.
+    if (node) return { status: 500, headers: {}, body: 'rpc error: Unknown allocation' };
+    const found = targets.length > 0;
     return { status: found ? 200 : 500, headers: {}, body: found ? '' : 'service registration not found' };
   }
 
@@ -139,6 +156,8 @@ export class Cluster {
     if (time.now - askedAt > LEASE_MS) return 'was not looked up just before';
     if (!together.some((one) => replica.audited.has(ownerOf(one)))) return 'is not in the audit log';
     if (this.held.has(ownerOf(allocation))) return 'is held by an operator';
+    if ([...this.#agents].some(([node, agent]) => node === allocation.node && agent.holds(allocation.id)))
+      return 'is held by the agent of its node';
     if (this.approved.has(ownerOf(allocation))) return undefined;
     if (what === 'claim' && !settings.collect.has('csi-claim')) return 'nobody asked for';
     if (what !== 'claim' && status && this.serving.has(allocation)) return 'still serves';

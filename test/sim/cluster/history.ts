@@ -1,6 +1,7 @@
 import fc from 'fast-check';
 import { DEFAULT_KINDS } from '../../../pkg/model/resource.ts';
 import type { Simulation } from '../simulate.ts';
+import { MAX_OBJECTS } from './agent.ts';
 import { Cluster } from './cluster.ts';
 import type { Replica } from './replica.ts';
 import { type Allocation, NODES, type State } from './servers.ts';
@@ -79,7 +80,7 @@ const distort =
 const onObject =
   (play: (cluster: Cluster, leak: ReturnType<Cluster['api']['all']>[number]) => void): Play =>
   ({ cluster }, event) => {
-    const leak = among(cluster.api.all('leaks'), event);
+    const leak = among(cluster.leaks, event);
     return leak ? play(cluster, leak) : false;
   };
 
@@ -138,6 +139,38 @@ const HAPPENINGS: Record<string, [number, Play]> = {
       return (cluster.vanished = all);
     },
   ],
+  'claim GC': [
+    1,
+    ({ cluster }) => {
+      const { claimed } = cluster.servers.state;
+      for (const one of claimed) if (!cluster.isWanted(one)) claimed.delete(one);
+    },
+  ],
+  'hold by an agent': [
+    4,
+    (stage, event) => {
+      const { cluster } = stage;
+      const one = among(cluster.servers.state.registered.keys(), event);
+      if (!one) return false;
+      if (cluster.isWanted(one)) cluster.servers.update(one, { status: 'complete', exited: true });
+      const agent = cluster.agentOn(one.node);
+      // Older holds take all of the agent's objects.
+      const others = Array.from({ length: event.flag ? MAX_OBJECTS : 0 }, (_, i) => `0-${i}-${cluster.time.now}`);
+      return lasting(stage, 2 * event.ms, () => {
+        for (const id of [...others, one.id]) agent.show(id, event.pick % 2 ? 'Brake' : 'OperatorHold');
+        return () => [...others, one.id].forEach((id) => agent.release(id));
+      });
+    },
+  ],
+  'paused agent': [
+    1,
+    (stage, event) => {
+      const node = among(stage.cluster.servers.state.nodes.keys(), event);
+      if (!node) return false;
+      const agent = stage.cluster.agentOn(node);
+      return lasting(stage, 2 * event.ms, () => (agent.pause(true), () => agent.pause(false)));
+    },
+  ],
   'approval on an object': [
     2,
     onObject(
@@ -150,7 +183,8 @@ const HAPPENINGS: Record<string, [number, Play]> = {
       api.say('leaks', leak, { hold: true });
       const key = `nomad/${leak.spec.owner.id}`;
       api.onWrite = ({ kind, status }) => {
-        if (kind === 'NodeReport' && status && JSON.parse(status.ledger).owners[key]) held.add(leak.spec.owner.id);
+        if (kind === 'NodeReport' && status?.ledger && JSON.parse(status.ledger).owners[key])
+          held.add(leak.spec.owner.id);
       };
     }),
   ],
@@ -175,6 +209,10 @@ const FAULTS: Record<string, [number, Play]> = {
   'partition from the API server': [3, partition('api')],
   'partition from Nomad': [2, partition('nomad')],
   'clock jump': [1, onReplica((_, replica, { ms, pick }) => (replica.wallSkewMs += (pick % 3 ? 1000 : -1000) * ms))],
+  'reports that cannot be listed': [
+    2,
+    (stage, { ms }) => lasting(stage, ms, () => (stage.cluster.unlistable++, () => stage.cluster.unlistable--)),
+  ],
   'no leader': [1, distort('noLeader')],
   'filtered answers': [
     2,
@@ -229,7 +267,8 @@ function unsettled(cluster: Cluster): string | undefined {
   if (left) return `${left.id} is still registered, and is ${cluster.stateOf(left.id)}`;
   const stranded = [...claimed].filter((one) => !nodes.has(one.node) && placements.has(one) && !cluster.isWanted(one));
   const isReported = (id: string) =>
-    !cluster.settings.collect.has('csi-claim') && cluster.stateOf(id)?.startsWith('Reported');
+    cluster.stateOf(id)?.startsWith('Failed') ||
+    (!cluster.settings.collect.has('csi-claim') && cluster.stateOf(id)?.startsWith('Reported'));
   const claim = stranded.find(({ id }) => !mayStay(`${id}/data`) && !isReported(`${id}/data`));
   if (claim) return `${claim.id} still has its claim, and is ${cluster.stateOf(`${claim.id}/data`)}`;
   return cluster.replicas.filter(({ role }) => role.leads).length === 1 ? undefined : 'there is not one leader';

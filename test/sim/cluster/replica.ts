@@ -58,6 +58,8 @@ export class Replica {
       client: {
         ...api,
         send: async (path, request) => {
+          if (cluster.unlistable > 0 && /\/(leaks|nodereports)\?$/.test(path))
+            return this.#deliver({ status: 500, headers: {}, body: 'etcdserver: request timed out' });
           const reply = await api.send(path, request);
           if (request?.method && !path.includes('/leases')) cluster.writing(this, path);
           return this.#deliver(reply);

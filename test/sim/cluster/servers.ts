@@ -16,6 +16,7 @@ export interface Placement {
   readonly status: 'running' | 'complete' | 'failed' | 'lost' | 'unknown';
   /** Its task's exit was seen. A failed restore has none. */
   readonly exited?: boolean;
+  readonly created: number;
   readonly modified: number;
 }
 
@@ -42,6 +43,8 @@ export class ClusterServers {
   };
   /** Counts of the faults that now cause each. */
   readonly distortions = { noLeader: 0, filtered: 0, follower: 0 };
+  /** The IDs of its signing keys. Before Nomad 1.7 there are none. */
+  keys = ['first'];
   readonly #time: Time;
 
   constructor(time: Time) {
@@ -57,7 +60,7 @@ export class ClusterServers {
   update(allocation: Allocation, change: Partial<Placement> | undefined): void {
     const { state } = this;
     const modified = (state.allocationsIndex = ++state.index);
-    const before = state.placements.get(allocation) ?? { desired: 'run', status: 'running' };
+    const before = state.placements.get(allocation) ?? { desired: 'run', status: 'running', created: modified };
     if (change) state.placements.set(allocation, { ...before, ...change, modified });
     else state.placements.delete(allocation);
   }
@@ -83,11 +86,17 @@ export class ClusterServers {
     const visible = (all: Iterable<Allocation>) =>
       [...all].filter(({ namespace }) => !(filtered && namespace === 'billing') && ['*', namespace].includes(wanted!));
 
+    if (noun === 'jwks.json')
+      return this.keys.length > 0 ? json({ keys: this.keys.map((kid) => ({ kid })) }) : say(404, '');
     if (noun === 'agent') return json({ ServerRegion: 'global' });
     if (noLeader) return say(500, 'No cluster leader');
     if (filtered && wanted === 'billing') return say(403, 'Permission denied');
-    if (noun === 'node') return nodes.has(id) ? json({ ID: id, Status: nodes.get(id) }) : say(404, 'node not found');
-    if (noun === 'allocations') return json(visible(placements.keys()).map((one) => this.#record(one)));
+    if (noun === 'node')
+      return nodes.has(id) ? json({ ID: id, Name: id, Status: nodes.get(id) }) : say(404, 'node not found');
+    if (noun === 'allocations') {
+      const { page, next } = this.#page(visible(placements.keys()), searchParams);
+      return { ...json(page.map((one) => this.#record(one))), headers: { ...headers, 'x-nomad-nexttoken': next } };
+    }
     if (noun === 'services') {
       const spaces = new Set(visible(registered.keys()).map(({ namespace }) => namespace));
       return json([...spaces].map((Namespace) => ({ Namespace, Services: [{ ServiceName: 'web' }] })));
@@ -106,23 +115,33 @@ export class ClusterServers {
     const allocation = [...placements.keys()].find((one) => one.id === id);
     if (!allocation || follower) return say(404, 'alloc not found');
     return filtered && allocation.namespace === 'billing'
-      ? say(500, 'Unknown allocation')
+      ? say(500, `rpc error: Unknown allocation "${id}"`)
       : json(this.#record(allocation));
   }
 
+  /** As Nomad before 1.10.2: the list is in the order of the index, and a token is compared as text. */
+  #page(all: Allocation[], query: URLSearchParams): { page: Allocation[]; next?: string } {
+    const tokenOf = (one: Allocation) => `${this.state.placements.get(one)!.created}.${one.id}`;
+    const first = all.findIndex((one) => tokenOf(one) >= (query.get('next_token') ?? ''));
+    const rest = first < 0 ? [] : all.slice(first);
+    const size = Number(query.get('per_page') ?? Infinity);
+    return { page: rest.slice(0, size), next: rest[size] && tokenOf(rest[size]) };
+  }
+
   #record(allocation: Allocation) {
-    const { desired, status, exited, modified } = this.state.placements.get(allocation)!;
+    const { desired, status, exited, created, modified } = this.state.placements.get(allocation)!;
     const Events = [{ Type: 'Started' }, ...(exited ? [{ Type: 'Terminated' }] : [])];
     return {
       ID: allocation.id,
       Name: 'web.web[0]',
       Namespace: allocation.namespace,
       NodeID: allocation.node,
+      NodeName: allocation.node,
       JobID: 'web',
       TaskGroup: 'web',
       DesiredStatus: desired,
       ClientStatus: status,
-      CreateIndex: 1,
+      CreateIndex: created,
       ModifyIndex: modified,
       TaskStates: { web: { State: ['complete', 'failed'].includes(status) ? 'dead' : 'running', Events } },
     };

@@ -1,0 +1,121 @@
+// Safety rule 10: the controller respects each agent's holds.
+import type { KubeClient } from '../../host/kube-client.ts';
+import { groupBy } from '../../model/group.ts';
+import type { Judged, Source } from '../../model/source.ts';
+import { Blind, messageOf } from '../../model/verdict.ts';
+import { Collection, type Stored } from '../../report/kubernetes/collection.ts';
+import { staleness } from '../../report/kubernetes/node-report.ts';
+import type { Leak, NodeReport } from '../../report/objects.ts';
+import { unknown } from '../../source/verdicts.ts';
+import { allocationOf, NOMAD } from './source.ts';
+import { recallMemo } from './verdict.ts';
+
+/** One agent that asks Nomad, as its objects show it. */
+interface Agent {
+  readonly node: string;
+  readonly isPaused: boolean;
+  /** Why its objects may be out of date. */
+  readonly outdated?: string;
+  /** It may hold a leak that has no object. */
+  readonly hidesHolds: boolean;
+}
+
+interface Reports {
+  readonly agents: readonly Agent[];
+  /** The agents' objects, by allocation. */
+  readonly leaks: ReadonlyMap<string, readonly Stored<Leak>[]>;
+}
+
+/**
+ * Holds each record whose allocation an agent holds. The objects are read anew, and consistently, whenever a record is
+ * unwanted, so also right before it is deleted.
+ * @param self the node that the controller's own objects name
+ */
+export const respectingAgents = (source: Source, client: KubeClient, self: string): Source => ({
+  ...source,
+  async judge(holdings, inquiry) {
+    const judgement = await source.judge(holdings, inquiry);
+    if (!judgement.judged.some(({ verdict }) => verdict.is === 'unwanted')) return judgement;
+    const reports = await readReports(client, self, inquiry.signal).catch(unreadable);
+    const judged = judgement.judged.map((one): Judged => {
+      if (one.verdict.is !== 'unwanted') return one;
+      if (reports instanceof Blind) return { ...one, verdict: unknown(reports) };
+      const message = holdOn(one, reports);
+      return message ? { ...one, verdict: { ...one.verdict, firmHold: { reason: 'AgentHold', message } } } : one;
+    });
+    return { ...judgement, judged };
+  },
+});
+
+const unreadable = (error: unknown): Blind =>
+  new Blind('ReportsUnreadable', `an agent may hold it, and the agents' reports cannot be read: ${messageOf(error)}`);
+
+async function readReports(client: KubeClient, self: string, signal: AbortSignal): Promise<Reports> {
+  const reports = new Collection<NodeReport>(client, 'nodereports');
+  const leaks = new Collection<Leak>(client, 'leaks');
+  // An agent writes its leaks before its counts. In this order, a new hold is never counted and yet missing.
+  await reports.list(signal);
+  await leaks.list(signal);
+  // Only a controller's objects carry a ledger.
+  const isAgents = ({ spec, status }: Stored<Leak> | Stored<NodeReport>): boolean =>
+    spec.node !== self && status?.ledger === undefined;
+  const all = [...leaks.objects.values()].filter(isAgents);
+  const byNode = groupBy(all, ({ spec }) => [spec.node]);
+  return {
+    agents: [...reports.objects.values()]
+      .filter((report) => isAgents(report) && (report.status?.sources ?? [NOMAD]).includes(NOMAD))
+      .map((report) => agentOf(report, byNode.get(report.spec.node) ?? [])),
+    leaks: groupBy(all, ({ spec: { owner } }) => (owner.source === NOMAD ? [owner.id] : [])),
+  };
+}
+
+function agentOf(report: Stored<NodeReport>, leaks: readonly Stored<Leak>[]): Agent {
+  const { spec, status } = report;
+  const { held = 0, findings = 0, unlisted = 0 } = status?.counts ?? {};
+  const listed = (phase: string): number => leaks.filter((leak) => leak.status?.phase === phase).length;
+  const isBlind = status?.blind?.some(({ source }) => source === NOMAD) ?? true;
+  return {
+    node: spec.node,
+    isPaused: spec.paused === true || status?.paused === true,
+    outdated: staleness(report) ? 'is silent' : isBlind ? 'is blind' : undefined,
+    // An exempt owner is shown as a finding.
+    hidesHolds: held > listed('Held') || (unlisted > 0 && findings > listed('Reported')),
+  };
+}
+
+/** An operator's hold counts from the moment it is written, also while the agent is down. */
+function reasonOfHold({ spec, status }: Stored<Leak>): string | undefined {
+  if (spec.hold === true || status?.hold === true) return 'OperatorHold';
+  if (status?.phase === undefined) return 'its status is not written yet';
+  if (status.phase === 'Held') return status.conditions?.find(({ type }) => type === 'Held')?.reason ?? 'Held';
+  return status.phase === 'Reported' && /\bis exempt\b/.test(status.message ?? '') ? 'Exempt' : undefined;
+}
+
+/** Why the agents' reports keep this record, if they do. */
+function holdOn({ owner, memo, remote }: Judged, { agents, leaks }: Reports): string | undefined {
+  const objects = leaks.get(allocationOf(owner.id)) ?? [];
+  for (const leak of objects) {
+    const reason = reasonOfHold(leak);
+    if (!reason) continue;
+    return `the agent on ${leak.spec.node} holds this allocation (${reason}). See \`kubectl describe leak ${leak.metadata.name}\``;
+  }
+
+  const { nodeName } = recallMemo(memo);
+  const names = [nodeName, ...objects.map(({ spec }) => spec.node)].map((name) => name?.toLowerCase());
+  const own = agents.filter(({ node }) => names.includes(node.toLowerCase()));
+  const paused = own.find(({ isPaused }) => isPaused);
+  if (paused) return `its node ${paused.node} is paused; \`allocgc resume\` there ends the pause`;
+
+  // The agent of a deleted node is expected to fall silent.
+  const outdated = own.find((agent) => agent.outdated && remote?.node !== undefined);
+  if (outdated) {
+    return `the agent on ${outdated.node} ${outdated.outdated ?? ''}, so its report cannot show a new hold. Repair that agent, or delete its NodeReport`;
+  }
+
+  // When no agent has the name of its node, any of them may be the one.
+  const hiding = objects.length > 0 ? undefined : (own.length > 0 ? own : agents).find(({ hidesHolds }) => hidesHolds);
+  return (
+    hiding &&
+    `the agent on ${hiding.node} may hold this allocation: some of its holds have no Leak object. End those holds, or raise its --max-objects`
+  );
+}
