@@ -31,6 +31,8 @@ const REMEDIES: Readonly<Record<string, string>> = {
   UnexpectedReply: "Check that the address is the scheduler's own API.",
   Timeout: 'Find out what makes it slow.',
   WrongRuntime: "Give --cri-endpoint the kubelet's containerRuntimeEndpoint, or leave the flag out.",
+  RateLimited: "allocgc waits as long as the server asks. If this lasts, raise the server's limit or --interval.",
+  ReportsUnreadable: "Let the controller's account list leaks and nodereports, and check the API server.",
   HostUnreadable: 'Make that path readable for root.',
 };
 
