@@ -15,7 +15,8 @@ export interface Given {
 export function readText(path: string): string {
   try {
     if (statSync(path).size > MAX_CONFIG_BYTES) throw new Error('it is larger than 1 MiB');
-    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path));
+    // The YAML parser does not end a line at a lone carriage return, so a first comment would hide the whole file.
+    return new TextDecoder('utf-8', { fatal: true }).decode(readFileSync(path)).replace(/\r\n?/g, '\n');
   } catch (error) {
     throw new Error(`cannot read the settings in ${path}: ${messageOf(error)}`, { cause: error });
   }

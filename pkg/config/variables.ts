@@ -35,9 +35,7 @@ function valueOf(name: string, text: string): string {
 /** Reads lines of `NAME=value`, as a shell or systemd would take them. No error quotes a value: it may be a token. */
 export function readEnvFile(path: string): NodeJS.Dict<string> {
   const variables = new Map<string, string>();
-  for (const [index, line] of readText(path)
-    .split(/\r\n?|\n/)
-    .entries()) {
+  for (const [index, line] of readText(path).split('\n').entries()) {
     if (/^\s*([#;]|$)/.test(line)) continue;
     const where = `${path}:${index + 1}`;
     const [, name, text = ''] = /^(?:export\s+)?(\w+)\s*=\s*(.*)$/s.exec(line.trim()) ?? [];

@@ -101,10 +101,13 @@ describe.each([
     expect(() => fromEnvFile(text)).toThrow(cause);
   });
 
-  test.each([`${key}:\n  - “a”\n  - ‘b’`, `${key}: [“a”, “b”]`, `${key}:\n  - a, b`, `${key}:\n  - [a, b]`])(
-    'the YAML %j is understood',
-    (text) => expect(fromYaml(text)[key]).toEqual(both),
-  );
+  test.each([
+    `${key}:\n  - “a”\n  - ‘b’`,
+    `${key}: [“a”, “b”]`,
+    `${key}:\n  - a, b`,
+    `# why\r${key}: [a, b]\r`,
+    `${key}:\n  - [a, b]`,
+  ])('the YAML %j is understood', (text) => expect(fromYaml(text)[key]).toEqual(both));
 
   test.each([
     [`${key}:\n  -a`, 'a space must follow each dash'],

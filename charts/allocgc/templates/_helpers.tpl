@@ -46,8 +46,13 @@ readinessProbe:
 {{/* Settings go in the environment, so that a command run with kubectl exec has them too. */}}
 {{- define "allocgc.settings" -}}
 {{- range $key, $value := . }}
+{{- $text := include "allocgc.settingText" $value }}
+{{- /* The program refuses these and more. Here the most common ones fail before any pod is replaced. */}}
+{{- if and (hasPrefix "exempt" $key) (regexMatch "(^|[\\s,])-|[*;|]" $text) }}
+{{- fail (printf "settings.%s: %q is not a list of exact names. Write it as [a, b], or put a space after each dash." $key $text) }}
+{{- end }}
 - name: ALLOCGC_{{ snakecase $key | upper }}
-  value: {{ include "allocgc.settingText" $value | quote }}
+  value: {{ $text | quote }}
 {{- end }}
 {{- end -}}
 
