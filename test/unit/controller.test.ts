@@ -213,6 +213,15 @@ describe("the agents' reports", () => {
     expect(await deleted()).toEqual(['registration 2']);
   });
 
+  test('any pause counts for a deleted node whose name is not known', async () => {
+    const { cluster, servers, deleted } = await led([]);
+    cluster.agentOn('a').pause(true);
+    const one = cluster.place();
+    servers.state.nodes.delete('a');
+    cluster.change(() => servers.update(one, undefined));
+    expect([await deleted(), cluster.stateOf(one.id)]).toEqual([[], 'Held Forgotten AgentHold']);
+  });
+
   test('while they cannot be read, the pass is blind and nothing is deleted', async () => {
     const { cluster, first, end, deleted } = await led();
     cluster.unlistable++;

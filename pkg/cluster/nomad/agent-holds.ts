@@ -51,18 +51,22 @@ const unreadable = (error: unknown): Blind =>
   new Blind('ReportsUnreadable', `an agent may hold it, and the agents' reports cannot be read: ${messageOf(error)}`);
 
 async function readReports(client: KubeClient, self: string, signal: AbortSignal): Promise<Reports> {
-  const reports = new Collection<NodeReport>(client, 'nodereports');
-  const leaks = new Collection<Leak>(client, 'leaks');
-  // An agent writes its leaks before its counts. In this order, a new hold is never counted and yet missing.
-  await reports.list(signal);
-  await leaks.list(signal);
+  const list = async <T extends Leak | NodeReport>(plural: 'leaks' | 'nodereports'): Promise<Stored<T>[]> => {
+    const collection = new Collection<T>(client, plural);
+    await collection.list(signal);
+    return [...collection.objects.values()];
+  };
+  // An agent may write between two lists, so its counts from before and after are both compared with its leaks.
+  const before = await list<NodeReport>('nodereports');
+  const leaks = await list<Leak>('leaks');
+  const after = await list<NodeReport>('nodereports');
   // Only a controller's objects carry a ledger.
   const isAgents = ({ spec, status }: Stored<Leak> | Stored<NodeReport>): boolean =>
     spec.node !== self && status?.ledger === undefined;
-  const all = [...leaks.objects.values()].filter(isAgents);
+  const all = leaks.filter(isAgents);
   const byNode = groupBy(all, ({ spec }) => [spec.node]);
   return {
-    agents: [...reports.objects.values()]
+    agents: [...before, ...after]
       .filter((report) => isAgents(report) && (report.status?.sources ?? [NOMAD]).includes(NOMAD))
       .map((report) => agentOf(report, byNode.get(report.spec.node) ?? [])),
     leaks: groupBy(all, ({ spec: { owner } }) => (owner.source === NOMAD ? [owner.id] : [])),
@@ -103,8 +107,9 @@ function holdOn({ owner, memo, remote }: Judged, { agents, leaks }: Reports): st
   const { nodeName } = recallMemo(memo);
   const names = [nodeName, ...objects.map(({ spec }) => spec.node)].map((name) => name?.toLowerCase());
   const own = agents.filter(({ node }) => names.includes(node.toLowerCase()));
-  const paused = own.find(({ isPaused }) => isPaused);
-  if (paused) return `its node ${paused.node} is paused; \`allocgc resume\` there ends the pause`;
+  // The name of a deleted node may not be known any more.
+  const paused = (names.some(Boolean) ? own : agents).find(({ isPaused }) => isPaused);
+  if (paused) return `the agent on ${paused.node} is paused; \`allocgc resume\` there ends the pause`;
 
   // The agent of a deleted node is expected to fall silent.
   const outdated = own.find((agent) => agent.outdated && remote?.node !== undefined);

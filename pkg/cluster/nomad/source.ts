@@ -150,7 +150,7 @@ function requireSameCluster(known: readonly string[], keys: readonly string[]): 
     keys.length > 0 ? 'have none of the signing keys' : 'show no signing keys at /.well-known/jwks.json, unlike those';
   throw new Blind(
     'OtherCluster',
-    `the Nomad servers ${seen} of the cluster in the controller's ledger. Check NOMAD_ADDR. If the cluster was really replaced, start with an empty ledger: a new --state-dir, or in Kubernetes a new --lease-name.`,
+    `the Nomad servers ${seen} of the cluster in the controller's ledger. Check NOMAD_ADDR. If the cluster was really replaced, start with an empty --state-dir. In Kubernetes, stop the controller and delete its NodeReport and leaks.`,
   );
 }
 

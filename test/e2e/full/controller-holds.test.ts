@@ -19,7 +19,12 @@ scenario(
       jobs[name] = await nomad.run(serviceJob(host, name, { Type: 'service' }, group));
     }
     await until('both are registered', async () => (await registered(nomad)).length === 2);
-    await nomad.orphan(jobs);
+    // A node that goes down loses its registrations, and one that is purged does not.
+    await nomad.loseClientState(async () => {
+      await nomad.api('POST', `/v1/node/${nomad.nodeId}/purge`);
+      for (const name of Object.keys(jobs)) await nomad.stopJob(name, true);
+      await nomad.forget(...Object.values(jobs));
+    });
     expect(await registered(nomad)).toEqual(['one', 'two']);
 
     const eager = ['--mode', 'enforce', '--grace', '2s', '--interval', '1s'];
