@@ -28,7 +28,31 @@ const DEPLOYING_CONTROLLERS = [
   'serviceaccount-token',
 ];
 export const POD_NETWORK = { name: 'pods', bridge: 'cni0', subnets: ['10.244.0.0/24'] };
-const DRIVER = 'lab.allocgc.dev';
+export const DRIVER = 'lab.allocgc.dev';
+export const USUAL_SOCKET = '/run/containerd/containerd.sock';
+const USUAL_ROOT = '/var/lib/kubelet';
+
+export interface NodeOptions {
+  /** The runtime's socket. Any other than the usual one is named only in a drop-in file of the kubelet. */
+  socket?: string;
+  /** A symlink to the usual root, which the kubelet is given in its place. */
+  root?: string;
+  /** Ends the CNI chain with a plugin that waits while the file `gate-<pod name>` is in the host's folder. */
+  gated?: boolean;
+}
+
+/** Hands on the result of the plugins before it, once it may. */
+const gatePlugin = (host: LabHost) => `#!${process.execPath}
+const { existsSync, readFileSync, writeFileSync } = require('node:fs');
+const { CNI_COMMAND, CNI_ARGS = '', CNI_CONTAINERID } = process.env;
+if (CNI_COMMAND === 'VERSION') console.log('{"cniVersion":"0.4.0","supportedVersions":["0.4.0"]}');
+if (CNI_COMMAND === 'ADD') {
+  const { prevResult } = JSON.parse(readFileSync(0, 'utf8'));
+  const gate = '${host.file('gate-')}' + /K8S_POD_NAME=([^;]*)/.exec(CNI_ARGS)[1];
+  if (existsSync(gate)) writeFileSync(gate, CNI_CONTAINERID);
+  const pass = () => (existsSync(gate) ? setTimeout(pass, 200) : console.log(JSON.stringify(prevResult)));
+  pass();
+}`;
 
 /** A pod of one container that runs a shell script. */
 export const pod = (name: string, script: string, container: Spec = {}, spec: Spec = {}): Spec => ({
@@ -58,6 +82,7 @@ export class Kubernetes {
   readonly #token = randomBytes(16).toString('hex');
   apiServer!: Daemon;
   kubelet!: Daemon;
+  #node = { socket: USUAL_SOCKET, root: USUAL_ROOT, gated: false };
 
   private constructor(host: LabHost) {
     this.host = host;
@@ -111,7 +136,12 @@ export class Kubernetes {
    * @param builder Docker makes the image on a host of its own, so that this node has none
    * @param deploys with the scheduler and the controllers that a chart needs. Docker must then be running on `builder`.
    */
-  static async startNode(host: LabHost, builder: LabHost, deploys = false): Promise<Kubernetes> {
+  static async startNode(
+    host: LabHost,
+    builder: LabHost,
+    deploys = false,
+    options: NodeOptions = {},
+  ): Promise<Kubernetes> {
     const dockerd = deploys ? undefined : await startDocker(builder);
     await builder.run(['docker', 'save', '--output', host.file('image.tar'), IMAGE]);
     await dockerd?.stop('TERM');
@@ -122,6 +152,8 @@ export class Kubernetes {
       await host.run(['mount', '--bind', standIn, `/proc/sys/${setting}`]);
     }
     const cluster = await Kubernetes.startApi(host);
+    Object.assign(cluster.#node, options);
+    if (options.root) await host.run(['ln', '-s', USUAL_ROOT, options.root]);
     await cluster.#startRuntime();
     const common = { kubeconfig: cluster.kubeconfig, 'leader-elect': false, 'secure-port': 0 };
     await cluster.#start('kube-controller-manager', {
@@ -149,21 +181,35 @@ export class Kubernetes {
 
   async #startRuntime(): Promise<void> {
     const { host } = this;
+    const { socket, gated } = this.#node;
+    const programs = gated ? host.file('cni') : STACK.cni;
+    if (gated) {
+      host.write(`${programs}/gate`, gatePlugin(host), 0o755);
+      await host.run([
+        'ln',
+        '-s',
+        ...['bridge', 'host-local', 'loopback', 'portmap'].map((name) => `${STACK.cni}/${name}`),
+        programs,
+      ]);
+    }
     const ipam = { type: 'host-local', subnet: POD_NETWORK.subnets[0], routes: [{ dst: '0.0.0.0/0' }] };
     const plugins = [
       { type: 'bridge', bridge: POD_NETWORK.bridge, isGateway: true, ipMasq: true, ipam },
       { type: 'portmap', capabilities: { portMappings: true } },
+      ...(gated ? [{ type: 'gate' }] : []),
     ];
     host.write(
       host.file('pods.d/10-pods.conflist'),
       JSON.stringify({ cniVersion: '0.4.0', name: POD_NETWORK.name, plugins }),
     );
     const config = `version = 2
+      grpc = { address = "${socket}" }
       [plugins."io.containerd.grpc.v1.cri"]
       sandbox_image = "docker.io/${IMAGE}"
       restrict_oom_score_adj = true
       disable_hugetlb_controller = true
-      cni = { bin_dir = "${STACK.cni}", conf_dir = "${host.file('pods.d')}" }`;
+      cni = { bin_dir = "${programs}", conf_dir = "${host.file('pods.d')}" }`;
+    host.env.CONTAINERD_ADDRESS = socket;
     await host.start('containerd', ['containerd', '--config', host.write(host.file('containerd.toml'), config)]);
     await until('containerd has the image', () =>
       host.run(['ctr', '-n', 'k8s.io', 'images', 'import', host.file('image.tar')]),
@@ -182,13 +228,18 @@ export class Kubernetes {
       failSwapOn: false,
       oomScoreAdj: 0,
       staticPodPath: host.file('manifests'),
-      containerRuntimeEndpoint: 'unix:///run/containerd/containerd.sock',
+      containerRuntimeEndpoint: `unix://${USUAL_SOCKET}`,
       imageGCHighThresholdPercent: 100,
       evictionHard: { 'nodefs.available': '0%', 'imagefs.available': '0%' },
       authentication: { anonymous: { enabled: true }, webhook: { enabled: false } },
       authorization: { mode: 'AlwaysAllow' },
     };
+    const { socket, root } = this.#node;
+    const dropIn = { apiVersion: config.apiVersion, kind: config.kind, containerRuntimeEndpoint: `unix://${socket}` };
+    if (socket !== USUAL_SOCKET) host.write(host.file('kubelet.d/10-runtime.conf'), JSON.stringify(dropIn));
     const flags = {
+      ...(socket !== USUAL_SOCKET && { 'config-dir': host.file('kubelet.d') }),
+      ...(root !== USUAL_ROOT && { 'root-dir': root }),
       config: host.write(host.file('kubelet.json'), JSON.stringify(config)),
       kubeconfig: this.kubeconfig,
       'node-ip': host.ip,
@@ -228,10 +279,10 @@ export class Kubernetes {
   async startPlugin(): Promise<string> {
     const dir = this.host.file('csi');
     mkdirSync(`${dir}/volumes/ext-data`, { recursive: true });
-    const paths = ['/var/lib/kubelet', dir, ...BORROWED];
+    const paths = [this.#node.root, dir, ...BORROWED];
     const container = {
       command: [process.execPath, PROGRAM, dir],
-      env: [{ name: 'CSI_ENDPOINT', value: `/var/lib/kubelet/plugins_registry/${DRIVER}.sock` }],
+      env: [{ name: 'CSI_ENDPOINT', value: `${this.#node.root}/plugins_registry/${DRIVER}.sock` }],
       securityContext: { privileged: true },
       volumeMounts: paths.map((mountPath, i) => ({
         name: `v${i}`,
