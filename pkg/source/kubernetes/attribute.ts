@@ -16,6 +16,7 @@ import type { Kubelet } from './kubelet.ts';
 import type { Memo } from './memo.ts';
 
 export const KUBERNETES = 'kubernetes';
+const VANISHED = 'sandbox-';
 const SANDBOX_ID = /^[0-9a-f]{64}$/;
 
 export interface KubernetesReaders extends NetworkReaders {
@@ -96,7 +97,7 @@ export function attribute(
     const sandboxes =
       present.length > 0 ? present : (memos.get(id)?.sandboxes ?? []).filter((one) => networkState(one).length > 0);
     const files = [...(published.get(id) ?? []), ...(mounts.get(id) ?? [])];
-    const { name, namespace } = owned[0]?.pod ?? memos.get(id)?.placed ?? {};
+    const { name, namespace } = owned[0]?.pod ?? memos.get(id)?.placed ?? memos.get(id)?.named ?? {};
     return {
       is: 'pod',
       owner: { source: KUBERNETES, id, name, namespace },
@@ -162,9 +163,38 @@ export function attribute(
     ...pods,
     ...[...network.byHolder]
       .filter(([id, resources]) => hasVanished(id, resources))
-      .map(([id]) => remains(`sandbox-${id}`, networkState(id))),
+      .map(([id]) => remains(VANISHED + id, networkState(id))),
     ...[...network.unused].map(([id, resources]) => remains(id, resources)),
   ];
+}
+
+/**
+ * Once the API server has dropped a pod, a vanished sandbox whose CNI result names it is the last of it. That sandbox
+ * goes with the pod's other remains, under the same hold, or else under its name, so that an exemption still applies.
+ */
+export function withLastRemains(
+  holdings: readonly KubernetesHolding[],
+  isOnRecord: (uid: string) => boolean,
+): KubernetesHolding[] {
+  const last = groupBy(
+    holdings.filter((holding) => holding.is === 'unused'),
+    ({ pod }) => (pod && !isOnRecord(pod.uid) ? [pod.uid] : []),
+  );
+  const heirs = new Set(
+    holdings.flatMap((one) => (one.is === 'pod' && !one.isStatic && one.containers.length === 0 ? one.owner.id : [])),
+  );
+  return holdings.flatMap((holding): KubernetesHolding[] => {
+    const uid = holding.is === 'pod' ? holding.owner.id : (holding.pod?.uid ?? '');
+    const remains = last.get(uid) ?? [];
+    const { name = holding.owner.name, namespace = holding.owner.namespace } = remains[0]?.pod ?? {};
+    const owner = { ...holding.owner, name, namespace };
+    if (remains.length === 0) return [holding];
+    if (holding.is === 'unused') return heirs.has(uid) ? [] : [{ ...holding, owner }];
+    if (!heirs.has(uid)) return [holding];
+    const resources = [...remains.flatMap((one) => one.resources), ...holding.resources];
+    const sandboxes = [...holding.sandboxes, ...remains.map((one) => one.owner.id.slice(VANISHED.length))];
+    return [{ ...holding, owner, resources, sandboxes }];
+  });
 }
 
 function addressesOf(resource: Resource): readonly string[] {

@@ -16,6 +16,8 @@ const memo = z.object({
       sidecars: z.array(z.string()),
     })
     .optional(),
+  /** From its containers, for one whose record was never seen. Its last remains must still be looked up. */
+  named: z.object({ name: z.string(), namespace: z.string() }).optional(),
   /** Its sandboxes, whose network may outlast them. */
   sandboxes: z.array(z.string()).readonly().optional(),
   /** The volumes that it published, whose staging may outlast that. */

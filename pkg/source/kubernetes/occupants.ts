@@ -18,6 +18,15 @@ export function podOfCgroup({ cgroups }: ProcessFacts): string | undefined {
   return undefined;
 }
 
+/** What has been shown of a pod that has no running container and no occupant. */
+export const DEAD = {
+  is: 'dead',
+  by: [
+    'the runtime lists no running container of it',
+    'no process uses its cgroups, its network namespace, its directory or its volumes',
+  ],
+} as const;
+
 export interface Processes {
   /** The pod that a process belongs to, by its container or by its cgroup. */
   podOf(process: ProcessFacts): string | undefined;

@@ -15,10 +15,11 @@ import {
   type KubernetesReaders,
   type PodHolding,
   type RemainsHolding,
+  withLastRemains,
 } from './attribute.ts';
 import type { Kubelet } from './kubelet.ts';
 import { readableMemos, recallMemo, summarise } from './memo.ts';
-import { podProcesses } from './occupants.ts';
+import { DEAD, podProcesses } from './occupants.ts';
 import type { FindPlugin } from './plugins.ts';
 import { isActive, portsOf, traitsOf } from './record.ts';
 import { requireKubeletsRuntime } from './runtime.ts';
@@ -49,7 +50,7 @@ export function kubernetesSource(readers: KubernetesReaders, options: Kubernetes
 }
 
 async function judge(
-  holdings: readonly KubernetesHolding[],
+  attributed: readonly KubernetesHolding[],
   { host, signal, memos }: Inquiry,
   readers: KubernetesReaders,
   { nodeName, get, findPlugin }: KubernetesOptions,
@@ -59,6 +60,7 @@ async function judge(
   const api = new KubernetesApi(get, signal);
   const [clusterId, node, pods] = await Promise.all([api.clusterId(), api.node(nodeName), api.podsOn(nodeName)]);
   const listed = new Map(pods.items.map((pod) => [pod.metadata.uid, pod]));
+  const holdings = withLastRemains(attributed, (uid) => listed.has(uid) || !isUuid(uid));
   const limit = pLimit(LOOKUPS_AT_ONCE);
   let misplaced: Pod | undefined;
 
@@ -70,10 +72,13 @@ async function judge(
     const before = recallMemo(memos.get(seen.owner.id));
     const placed = record ? summarise(record) : before.placed;
     const rewound = !record && (before.rewound === true || pods.version < (placed?.resourceVersion ?? 0));
-    const noted = { ...before, placed, sandboxes: seen.sandboxes, rewound: rewound || undefined };
+    const { name, namespace } = placed ?? seen.owner;
+    const named = !placed && name && namespace ? { name, namespace } : undefined;
+    const noted = { ...before, placed, named, sandboxes: seen.sandboxes, rewound: rewound || undefined };
     const memo = withUnmountTime(noted, seen, kubelet);
-    const holding = isKeptByServer({ record, memo, node }) ? seen : { ...seen, occupants: processes.occupantsOf(seen) };
-    const { name, namespace } = placed ?? holding.owner;
+    const holding = isKeptByServer({ record, memo, node })
+      ? seen
+      : { ...seen, occupants: processes.occupantsOf(seen), unlessRunning: DEAD };
     const verdict = verdictOf({ holding, record, memo, kubelet, node, serverTimeMs: pods.serverTimeMs });
     return {
       ...holding,

@@ -50,6 +50,12 @@ const awaitsKubeletsGc = ({ holding: { resources, containers }, kubelet }: Facts
   resources.length === containers.length &&
   containers.every(({ state }) => state === 'exited' || state === 'stopped');
 
+/** Safety rule 2. */
+function proofOf({ memo, holding, kubelet }: Facts): string | undefined {
+  if (memo.placed) return 'the API server placed it on this node';
+  return holding.isHere ? `its directory, or a mount of it, lies under ${kubelet.root}` : undefined;
+}
+
 /** The table of verdicts. Pure; the first row that matches wins. */
 export function verdictOf(facts: Facts): Keep | Unwanted {
   const { holding, record, memo, kubelet, node } = facts;
@@ -61,7 +67,8 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
     return keep({ reason: 'Stopping', message: 'it has ended, and the kubelet will remove its containers' });
   if (holding.own) return ownOwner(said);
   const running = isRunning(holding);
-  if (running && !memo.placed && !holding.isHere) {
+  const proof = proofOf(facts);
+  if (running && proof === undefined) {
     return keepAndTell('Unproven', `${said.message}, but nothing shows that it is this kubelet's`);
   }
 
@@ -83,6 +90,7 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
       `this node is ${stateOf(node) ?? 'unknown to the API server'}`,
       `the kubelet is ${kubelet.process ? 'running' : 'down'}`,
     ],
+    proof,
     final: false,
     spare: [],
     held,

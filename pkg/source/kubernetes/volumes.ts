@@ -122,7 +122,8 @@ export async function withVolumes(
     const { holding, verdict, memo, owner, traits } = ruling;
     const inherited = released.filter(({ heir }) => heir === ruling).map(({ path }) => path);
     const volumes = [...new Set([...holding.published, ...inherited].flatMap(({ volume }) => volume?.use ?? []))];
-    const kept = { owner, verdict, traits, occupants: holding.occupants, memo: memo && { ...memo, volumes } };
+    const { occupants, unlessRunning } = holding;
+    const kept = { owner, verdict, traits, occupants, unlessRunning, memo: memo && { ...memo, volumes } };
     // Safety rule 8: what may be a CSI plugin goes last.
     const others = ruling.resources
       .filter(({ kind }) => kind !== 'csi-mount')
