@@ -224,7 +224,7 @@ export class Kubernetes {
       kind: 'KubeletConfiguration',
       cgroupDriver: 'cgroupfs',
       cgroupsPerQOS: false,
-      enforceNodeAllocatable: [],
+      enforceNodeAllocatable: ['none'],
       failSwapOn: false,
       oomScoreAdj: 0,
       staticPodPath: host.file('manifests'),

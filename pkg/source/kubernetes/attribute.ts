@@ -215,7 +215,9 @@ function podMounts(mounts: readonly Mount[], root: string): Map<string, Mount[]>
     mounts.flatMap((mount): [string, Mount][] => {
       const [uid, area, plugin] = mount.id.startsWith(prefix) ? mount.id.slice(prefix.length).split('/') : [];
       if (!uid || (area === 'volumes' && plugin === 'kubernetes.io~csi')) return [];
-      return [[uid, area === 'volume-subpaths' ? { ...mount, step: 'unpublish' } : mount]];
+      if (area === 'volume-subpaths') return [[uid, { ...mount, step: 'unpublish' }]];
+      // An emptyDir is mounted only when it is kept in memory, and then its files end with the mount.
+      return [[uid, plugin === 'kubernetes.io~empty-dir' ? { ...mount, data: true } : mount]];
     }),
   );
 }

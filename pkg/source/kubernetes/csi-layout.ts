@@ -63,6 +63,7 @@ function pathIn(tree: Tree, directory: string, floor: string, holder?: string): 
       mounted,
       floor,
       record: `${directory}/${RECORD}`,
+      data: volume?.inline,
       holder,
       volume,
       writtenAt: tree.writtenAt(`${directory}/${RECORD}`) ?? tree.writtenAt(directory),

@@ -1,5 +1,6 @@
 import { isRunning } from '../../model/owner.ts';
-import { type Cause, FORGOTTEN, type Keep, type Unwanted } from '../../model/verdict.ts';
+import { isData } from '../../model/resource.ts';
+import { type Cause, FORGOTTEN, type Keep, type PartialHold, type Unwanted } from '../../model/verdict.ts';
 import { INDEX_REWOUND, keep, keepAndTell, nodeNotReady, ownOwner } from '../verdicts.ts';
 import type { KubernetesNode, Pod } from './api.ts';
 import type { PodHolding } from './attribute.ts';
@@ -19,6 +20,12 @@ export interface Facts {
   readonly node: KubernetesNode | undefined;
   readonly serverTimeMs: number;
 }
+
+const DATA_REWOUND: PartialHold = {
+  reason: INDEX_REWOUND.reason,
+  message: 'its emptyDir or inline volume has data, and the API server has lost state that it once had',
+  keeps: isData,
+};
 
 export const STATIC = keep({ reason: 'Wanted', message: 'it is a static pod' });
 
@@ -94,6 +101,7 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
     final: false,
     spare: [],
     held,
+    partlyHeld: memo.rewound && !running ? [DATA_REWOUND] : undefined,
     basis: `node ${stateOf(node) ?? 'gone'}, kubelet ${kubelet.process ?? 'down'}, ${held?.reason ?? 'free'}`,
     extraGraceMs: timeoutMs + (kubelet.process ? KUBELETS_TURN_MS : 0),
     stop: {

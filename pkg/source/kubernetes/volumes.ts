@@ -139,7 +139,7 @@ export async function withVolumes(
     const spare = published.filter(({ mounted, keepsRecord }) => keepsRecord && !mounted);
     const going = [...published.filter((path) => !spare.includes(path)), ...inherited];
     const paths = await Promise.all(going.map((path) => withCall(path, facts)));
-    const resources = [...others, ...paths].map(withUses).map((one) => guardingData(one, memo));
+    const resources = [...others, ...paths].map(withUses);
     return { ...kept, verdict: { ...verdict, spare }, resources: [...resources, ...spare] };
   });
   const unused = released
@@ -149,16 +149,4 @@ export async function withVolumes(
       return judgeUnused(unusedHolding(KUBERNETES, id, [await withCall(path, facts)]));
     });
   return { judged: await Promise.all([...pods, ...unused]), claims: released.flatMap(({ claims }) => claims) };
-}
-
-/** An emptyDir in memory ends with its mount, and an inline volume when its plugin is told. Neither can be made again. */
-const holdsData = (resource: Resource): boolean =>
-  resource.kind === 'mount'
-    ? resource.id.includes('/volumes/kubernetes.io~empty-dir/')
-    : (resource as Partial<PodVolumePath>).volume?.inline === true;
-
-function guardingData(resource: Resource, memo: Memo | undefined): Resource {
-  if (!memo?.rewound || !holdsData(resource) || resource.needsApproval) return resource;
-  const message = `the data in ${resource.id} would be lost, and the API server has lost state that it once had`;
-  return { ...resource, needsApproval: { reason: 'IndexRewound', message } };
 }

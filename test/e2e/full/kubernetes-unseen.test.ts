@@ -176,7 +176,7 @@ scenario(
       expect([await isStaged(), unstagings().length]).toEqual([true, calls]);
       return swept;
     };
-    expect((await keepsVolume()).states).toEqual({});
+    expect((await keepsVolume()).states[leak]).toBeUndefined();
 
     // After a reboot, a pod is Running on record while it waits for its volume.
     await cluster.place(user('next', 8082));
