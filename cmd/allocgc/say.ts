@@ -10,6 +10,7 @@ import { ownersOnHost } from '../../pkg/reconcile/find-owners.ts';
 import { LedgerStore } from '../../pkg/reconcile/ledger-store.ts';
 import { amendLedger, paused, resumed, withHold, withOwners } from '../../pkg/reconcile/say.ts';
 import { isTable, renderData } from '../../pkg/report/output.ts';
+import { stdout } from '../../pkg/report/streams.ts';
 import { asText } from '../../pkg/report/table.ts';
 import { ownerLabel, printable } from '../../pkg/report/text.ts';
 import { ring } from './agent.ts';
@@ -78,7 +79,7 @@ async function setHold(call: Invocation, hold: boolean): Promise<number> {
   const { output } = call.config;
   const lines = owners.map((owner) => printable(`${ownerLabel(owner)} ${hold ? 'held' : 'released'}`));
   const results = owners.map((owner) => ({ owner, hold }));
-  process.stdout.write(isTable(output) ? asText(lines) : renderData(results, output, ({ owner }) => owner.id));
+  stdout.write(isTable(output) ? asText(lines) : renderData(results, output, ({ owner }) => owner.id));
   return 0;
 }
 
@@ -87,7 +88,7 @@ async function setPause(call: Invocation, pause: boolean): Promise<number> {
   await say(call, pause ? paused : resumed);
   const [node, { output }] = [nodeOf(call), call.config];
   const line = `${printable(node)} ${pause ? 'paused' : 'resumed'}\n`;
-  process.stdout.write(isTable(output) ? line : renderData([{ node, paused: pause }], output, () => node));
+  stdout.write(isTable(output) ? line : renderData([{ node, paused: pause }], output, () => node));
   return 0;
 }
 

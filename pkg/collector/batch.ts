@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import type { Removal, WhileUnused } from '../model/collector.ts';
 
 const AT_ONCE = 8;
 const BATCH = 50;
@@ -27,6 +28,9 @@ export function eachBatchOf<T, R>(
   const starts = Array.from({ length: Math.ceil(items.length / BATCH) }, (_, i) => i * BATCH);
   return Promise.all(eachOf(starts, signal, (start) => work(items.slice(start, start + BATCH))));
 }
+
+export const guardOf = ({ signal, whileUnused }: Pick<Removal, 'signal' | 'whileUnused'>): WhileUnused =>
+  whileUnused ?? ((items, _, work) => work(items, signal));
 
 /** Runs a synchronous listing so that its errors become rejections. */
 export const listing = <T>(list: () => T): Promise<T> => new Promise((resolve) => resolve(list()));

@@ -7,6 +7,8 @@ import type { Host } from './host.ts';
 const HOST_LOCK = '/run/allocgc.lock';
 const HOST_LOCK_WAIT_S = 120;
 
+export class LockBusy extends Error {}
+
 /** Node has no flock(2). A child takes the lock on a descriptor that we keep, so it ends when we close that, or die. */
 export async function flock(host: Host, path: string, waitSeconds: number, signal?: AbortSignal): Promise<Release> {
   const fd = openSync(host.at(path), constants.O_RDONLY | constants.O_CREAT | constants.O_NOFOLLOW, 0o600);
@@ -30,7 +32,7 @@ async function lockDescriptor(
   } catch (error) {
     closeSync(fd);
     if (!(error instanceof CommandFailed && error.status === 1)) throw error;
-    throw new Error(`another process has held ${path} for ${waitSeconds}s`, { cause: error });
+    throw new LockBusy(`another process has held ${path} for ${waitSeconds}s`, { cause: error });
   }
 }
 

@@ -39,6 +39,7 @@ export function ledgerFile(stateDir: string): LedgerFile {
     },
     // Writers hold the lock, so one fixed temporary name does, and a crash leaves at most one stray file.
     async write(text) {
+      await mkdir(stateDir, { recursive: true, mode: 0o700 });
       await writeFile(`${path}.new`, text, { mode: 0o600, flush: true });
       await rename(`${path}.new`, path);
       const directory = await open(stateDir, 'r');

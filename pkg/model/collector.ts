@@ -28,9 +28,30 @@ export interface Removal {
   readonly signal: AbortSignal;
   /** Whether anyone but this resource's owner holds `use`. */
   isShared(resource: Resource, use: string): boolean;
+  /** Absent when the caller has taken host-local's lock and checked the addresses itself. */
+  readonly whileUnused?: WhileUnused;
 }
 
+/**
+ * Safety rule 3, for whatever must stay once an address has a new user. Calls `work` under host-local's lock, on a
+ * few items at a time, after the host has been read again. `work` gets a signal of its own, which aborts within a
+ * second. Returns one outcome for each item, in order.
+ */
+export type WhileUnused = <T>(
+  items: readonly T[],
+  usesOf: (item: T) => readonly string[],
+  work: (some: readonly T[], signal: AbortSignal) => readonly Promise<void>[],
+) => readonly Promise<void>[];
+
 export type Release = () => void;
+
+/** host-local's lock: while it is held, no CNI ADD can be given an address. */
+export interface Guard {
+  /** The last step that needs it. */
+  readonly step: Resource['step'];
+  /** @param onHeld is called when others begin to wait for us, if that is before it returns */
+  acquire(signal: AbortSignal, onHeld?: () => void): Promise<Release>;
+}
 
 /**
  * Lists and removes resources. Knows no scheduler.
@@ -44,8 +65,7 @@ export interface Collector<R extends Resource = Resource> extends Reader<R> {
   remove(batch: readonly R[], removal: Removal): readonly Promise<void>[];
   /** Signals a live resource without waiting for it to end. With no name, sends its usual stop signal. `signal` is as in `Removal`. */
   kill?(resource: R, name: string | undefined, signal: AbortSignal): Promise<void>;
-  /** Keeps other programs out while the stage with this step is checked and carried out. */
-  readonly guard?: { readonly step: Resource['step']; acquire(signal: AbortSignal): Promise<Release> };
+  readonly guard?: Guard;
 }
 
 export const isCollector = (reader: Reader): reader is Collector => 'remove' in reader;

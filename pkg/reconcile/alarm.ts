@@ -3,22 +3,23 @@ import type { Clock } from '../model/clock.ts';
 /** The loop's sleep. A ring only ever shortens it, and one that comes during a pass is kept for the next sleep. */
 export class Alarm {
   readonly #clock: Clock;
-  readonly #onRing: (() => void) | undefined;
+  readonly #onRing: ((dueAt: number) => void) | undefined;
   #dueAt = Infinity;
   #sleeper: { wake: () => void; cancel?: () => void } | undefined;
 
   /** @param onRing is told of each ring at once, also during a pass */
-  constructor(clock: Clock, onRing?: () => void) {
+  constructor(clock: Clock, onRing?: (dueAt: number) => void) {
     this.#clock = clock;
     this.#onRing = onRing;
   }
 
   ringWithin(ms: number): void {
-    this.#onRing?.();
-    this.#wakeWithin(ms);
+    this.#onRing?.(this.#clock.monotonic() + ms);
+    this.wakeWithin(ms);
   }
 
-  #wakeWithin(ms: number): void {
+  /** Shortens the sleep, and tells nobody. */
+  wakeWithin(ms: number): void {
     const now = this.#clock.monotonic();
     this.#dueAt = Math.min(this.#dueAt, now + ms);
     if (!this.#sleeper) return;
@@ -29,7 +30,7 @@ export class Alarm {
   async sleep(ms: number): Promise<void> {
     await new Promise<void>((wake) => {
       this.#sleeper = { wake };
-      this.#wakeWithin(ms);
+      this.wakeWithin(ms);
     });
     this.#sleeper = undefined;
     this.#dueAt = Infinity;

@@ -15,7 +15,7 @@ export async function ownersOnHost(
   names: readonly string[],
 ): Promise<Owner[]> {
   const areFull = names.every((name) => sources.some((source) => source.isId(name)));
-  const host = await observe(readersOf(sources), clock, areFull ? FULL_ID_MS : undefined);
+  const host = await observe(readersOf(sources), clock, { limitMs: areFull ? FULL_ID_MS : undefined });
   const found = sources.flatMap((source) => source.attribute(host, new Map()).map(({ owner }) => owner));
   const missing = names.filter((name) => !found.some(({ id }) => id === name));
   const believed = sources

@@ -15,8 +15,9 @@ export async function runLoop(
 ): Promise<void> {
   stop.addEventListener('abort', () => reconciler.alarm.ringWithin(0), { once: true });
   while (!stop.aborted) {
-    const look = await reconciler.pass(undefined, stop).catch(() => undefined);
-    const timerMs = intervalMs * (1 - JITTER * clock.random());
-    await reconciler.alarm.sleep(Math.max(MIN_SLEEP_MS, Math.min(timerMs, look?.wakeInMs ?? Infinity)));
+    reconciler.pass(undefined, stop).catch(() => undefined);
+    await reconciler.anyFree();
+    await reconciler.alarm.sleep(Math.max(MIN_SLEEP_MS, intervalMs * (1 - JITTER * clock.random())));
   }
+  await reconciler.allFree();
 }

@@ -11,34 +11,49 @@ export interface Observed extends Snapshot {
   readonly notes: readonly string[];
 }
 
+export interface ObserveOptions extends Pick<Observation, 'recheck'> {
+  readonly limitMs?: number;
+}
+
 /** Reads the host once. A reader that fails or hangs is recorded, and hides nothing that the others saw. */
-export async function observe(readers: readonly Reader[], clock: Clock, limitMs = OBSERVE_MS): Promise<Observed> {
-  const limit = deadline(clock, limitMs);
+export const observe = (readers: readonly Reader[], clock: Clock, options?: ObserveOptions): Promise<Observed> =>
+  sharedObservation(clock, options)(readers);
+
+/** As `observe`, for sources that begin together. Each reader lists once, and each source waits only for its own. */
+export function sharedObservation(
+  clock: Clock,
+  { limitMs = OBSERVE_MS, recheck }: ObserveOptions = {},
+): (readers: readonly Reader[]) => Promise<Observed> {
   const shared = new Map<unknown, unknown>();
   const notes: string[] = [];
-  const observation: Observation = {
-    signal: limit.signal,
-    note: (text) => notes.push(text),
-    once<T>(read: (observation: Observation) => T): T {
-      if (!shared.has(read)) shared.set(read, read(observation));
-      return shared.get(read) as T;
-    },
-  };
-
   const listings = new Map<Reader, readonly unknown[]>();
   const failures = new Map<Reader, Cause>();
-  await Promise.all(
-    readers.map(async (reader) => {
+  const started = new Map<Reader, Promise<void>>();
+
+  return async (readers) => {
+    const limit = deadline(clock, limitMs);
+    const observation: Observation = {
+      signal: limit.signal,
+      recheck,
+      note: (text) => notes.push(text),
+      once<T>(read: (observation: Observation) => T): T {
+        if (!shared.has(read)) shared.set(read, read(observation));
+        return shared.get(read) as T;
+      },
+    };
+    const list = async (reader: Reader): Promise<void> => {
       try {
         listings.set(reader, await limit.race('the listing', reader.list(observation)));
       } catch (error) {
         const { reason, message } = causeOf(error, 'HostUnreadable');
         failures.set(reader, { reason, message: `cannot read ${reader.name}: ${message}` });
       }
-    }),
-  );
-  limit.cancel();
+    };
+    for (const reader of readers) if (!started.has(reader)) started.set(reader, list(reader));
+    await Promise.all(readers.flatMap((reader) => started.get(reader) ?? []));
+    limit.cancel();
 
-  const of = <T>(reader: Reader<T>): readonly T[] => (listings.get(reader) ?? []) as readonly T[];
-  return { of, resources: readers.filter(isCollector).flatMap(of), failures, notes };
+    const of = <T>(reader: Reader<T>): readonly T[] => (listings.get(reader) ?? []) as readonly T[];
+    return { of, resources: [...new Set(readers)].filter(isCollector).flatMap(of), failures, notes };
+  };
 }

@@ -1,11 +1,22 @@
 import type { Deadline } from '../model/clock.ts';
+import { messageOf } from '../model/verdict.ts';
 
 /** What ends one step: its deadline, or a reason to leave the rest of it to a later pass. */
 export interface StepLimit extends Deadline {
   /** From now on nothing of the step starts. What has started may finish. Throws. */
   postpone(why: string): never;
-  /** What a postponed step has left undone is no failure. */
   isPostponed(): boolean;
+  /** Whether this error says only that the step was postponed, which is no failure. */
+  explains(error: unknown): boolean;
+}
+
+/** Makes `signal.throwIfAborted()` also run this check. */
+export function checkAlso(signal: AbortSignal, check: () => void): void {
+  const checkAborted = signal.throwIfAborted.bind(signal);
+  signal.throwIfAborted = (): void => {
+    checkAborted();
+    check();
+  };
 }
 
 /**
@@ -17,10 +28,13 @@ export function stepLimit(limit: Deadline, isPermitted: () => boolean): StepLimi
   const postpone = (why: string): never => {
     throw (postponed ??= new Error(why));
   };
-  const checkDeadline = limit.signal.throwIfAborted.bind(limit.signal);
-  limit.signal.throwIfAborted = (): void => {
-    checkDeadline();
+  checkAlso(limit.signal, () => {
     if (postponed ?? !isPermitted()) postpone('an operator has stopped this step');
+  });
+  return {
+    ...limit,
+    postpone,
+    isPostponed: () => postponed !== undefined,
+    explains: (error) => postponed !== undefined && messageOf(error).includes(postponed.message),
   };
-  return { ...limit, postpone, isPostponed: () => postponed !== undefined };
 }

@@ -3,7 +3,6 @@ import { type Owner, ownerKey } from '../model/owner.ts';
 import { APPROVABLE_KINDS } from '../model/resource.ts';
 import type { Intent, Policy } from '../plan/types.ts';
 import { LedgerStore } from './ledger-store.ts';
-import { MIN_SLEEP_MS } from './loop.ts';
 import { type Listener, type Look, type Machine, Reconciler } from './reconciler.ts';
 import { refuseApprovalWhilePaused } from './say.ts';
 
@@ -38,7 +37,8 @@ export async function sweep(machine: Machine, options: SweepOptions, listener: L
   const givenUp = new Set<string>();
   const skips = (owner: Owner): boolean => policy.skips(owner) || givenUp.has(ownerKey(owner));
   /** Later suspects are left for the next sweep, or a busy node would never let this one end. */
-  let awaited: Set<string> | undefined;
+  const awaited = new Map<string, Set<string>>();
+  let latest: Look | undefined;
   const touched = new Set<string>();
 
   const reconciler = new Reconciler(machine, { ...policy, skips }, LOOK_EVERY_MS, {
@@ -50,7 +50,9 @@ export async function sweep(machine: Machine, options: SweepOptions, listener: L
         if (tries.get(attempt) === TRIES) givenUp.add(ownerKey(owner));
       }
       const leaks = Object.entries(look.ledger.owners).filter(([, entry]) => entry.wait && !policy.skips(entry.owner));
-      awaited ??= new Set(leaks.map(([key]) => key));
+      for (const { source } of look.surveys)
+        if (!awaited.has(source)) awaited.set(source, new Set(leaks.map(([key]) => key)));
+      latest = look;
       for (const [key] of leaks) touched.add(key);
       listener.looked?.(look);
     },
@@ -62,16 +64,40 @@ export async function sweep(machine: Machine, options: SweepOptions, listener: L
     statuses.some(
       ({ phase, resources }) =>
         UNDER_WAY.includes(phase) &&
-        (phase !== 'Suspected' || awaited?.has(key)) &&
+        (phase !== 'Suspected' || awaited.get(owner.source)?.has(key)) &&
         resources.some(({ kind }) => options.collect.has(kind) || APPROVABLE_KINDS.includes(kind)),
     );
 
-  let look = await reconciler.pass(options.named);
-  while (Object.entries(look.ledger.owners).some(isPending)) {
-    await reconciler.alarm.sleep(Math.max(MIN_SLEEP_MS, Math.min(look.wakeInMs, LOOK_EVERY_MS)));
-    look = await reconciler.pass();
-  }
+  const look = await passWhile(reconciler, options.named, () =>
+    Object.entries(latest?.ledger.owners ?? {}).some(isPending),
+  );
   return { look, collected: look.ledger.collected.filter(({ owner }) => touched.has(ownerKey(owner))) };
+}
+
+/** Returns the last look. A source with work to do does not wait for one that is still in its pass. */
+async function passWhile(reconciler: Reconciler, approve: ReadonlySet<string>, hasWork: () => boolean): Promise<Look> {
+  let last = reconciler.pass(approve);
+  const state = { failed: false };
+  const fail = (): void => {
+    state.failed = true;
+    reconciler.alarm.ringWithin(0);
+  };
+  const isDone = (): boolean => state.failed || !hasWork();
+  for (;;) {
+    last.catch(fail);
+    await reconciler.anyFree();
+    if (isDone()) await last;
+    if (isDone()) return last;
+    await reconciler.alarm.sleep(LOOK_EVERY_MS);
+    if (state.failed) return last;
+    last = laterOf(last, reconciler.pass());
+  }
+}
+
+/** The one that ends last, or the first error. */
+async function laterOf(...passes: [Promise<Look>, Promise<Look>]): Promise<Look> {
+  const [[first, second], sooner] = await Promise.all([Promise.all(passes), Promise.race(passes)]);
+  return sooner === first ? second : first;
 }
 
 /**

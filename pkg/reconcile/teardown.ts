@@ -1,17 +1,18 @@
 import { type Clock, type Deadline, deadline } from '../model/clock.ts';
-import type { Collector } from '../model/collector.ts';
+import { type Collector, isCollector, type Reader } from '../model/collector.ts';
 import { groupBy } from '../model/group.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
 import { refOf, type Resource, type Stage, type Step } from '../model/resource.ts';
 import { messageOf } from '../model/verdict.ts';
 import type { Outcome, Work } from '../plan/types.ts';
 import type { Audit, AuditRecord } from './audit.ts';
+import { AddressGuard, type Grounds } from './guard.ts';
 import type { SharedLock } from './lock.ts';
 import type { Permission } from './permission.ts';
 import { type StepLimit, stepLimit } from './step-limit.ts';
 
 const STEP_DEADLINE_MS = 60_000;
-/** Under a guard, new workloads are waiting for us. */
+/** For the network's steps, which are waited for. */
 const GUARDED_DEADLINE_MS = 20_000;
 /** An owner whose step takes longer leaves the pass. It goes on after the next look, with a fresh verdict. */
 const PATIENCE_MS = 2000;
@@ -20,7 +21,7 @@ const PATIENCE_MS = 2000;
 export type StepHook = (when: 'before' | 'after', step: Step, owners: readonly Owner[]) => Promise<void> | void;
 
 export interface TeardownParts {
-  readonly collectors: readonly Collector[];
+  readonly readers: readonly Reader[];
   readonly clock: Clock;
   readonly audit: Audit;
   readonly lock: SharedLock;
@@ -38,11 +39,13 @@ const resourcesAt = (work: Work, step: Step): readonly Resource[] =>
 /** Carries out the planner's work, each step as one batch across owners. It decides nothing. */
 export class Teardown {
   readonly #parts: TeardownParts;
+  readonly #guard: AddressGuard;
   readonly #busy = new Set<string>();
   #outcomes: Outcome[] = [];
 
   constructor(parts: TeardownParts) {
     this.#parts = parts;
+    this.#guard = new AddressGuard(parts.readers, parts.clock);
   }
 
   /** The steps that have ended since the last call, and the owners whose step has not. */
@@ -61,16 +64,17 @@ export class Teardown {
 
   /**
    * Runs a stage's steps in order. An owner goes on to the next step only when its last one succeeded in time.
-   * @param guarded nothing may outlast the stage's guard, so every step is waited for
    * @returns the owners that came through
    */
-  async run(stage: Stage, batch: readonly Work[], guarded: boolean): Promise<readonly Work[]> {
+  async run(stage: Stage, batch: readonly Work[], grounds: Grounds): Promise<readonly Work[]> {
+    // A look that ran beside these steps would use up their short time under host-local's lock.
+    const guarded = stage.some((step) => step === this.#guard.step);
     let going = batch;
     for (const step of stage) {
       const concerned = going.filter((work) => resourcesAt(work, step).length > 0);
       if (concerned.length === 0) continue;
       const startedAt = this.#parts.clock.monotonic();
-      const behind = await this.#step(step, concerned, guarded);
+      const behind = await this.#step(step, concerned, grounds, guarded);
       // Safety rule 1: waiting for one owner's slow step has aged the verdicts on all of them.
       if (this.#parts.clock.monotonic() - startedAt > 2 * PATIENCE_MS) return [];
       going = going.filter((work) => !behind.has(work));
@@ -79,11 +83,11 @@ export class Teardown {
   }
 
   /** Returns the owners that failed or are still at it. */
-  async #step(step: Step, batch: readonly Work[], guarded: boolean): Promise<ReadonlySet<Work>> {
+  async #step(step: Step, batch: readonly Work[], grounds: Grounds, guarded: boolean): Promise<ReadonlySet<Work>> {
     const { clock, lock, permission, onLateOutcome } = this.#parts;
     const behind = new Set(batch);
     const limit = stepLimit(deadline(clock, guarded ? GUARDED_DEADLINE_MS : STEP_DEADLINE_MS), permission(batch));
-    const started = this.#start(step, batch, limit);
+    const started = this.#start(step, batch, grounds, limit);
     let late = false;
     const ended = batch.map(async (work) => {
       this.#busy.add(ownerKey(work.owner));
@@ -103,7 +107,12 @@ export class Teardown {
   }
 
   /** Writes the audit records, then starts every operation. */
-  async #start(step: Step, batch: readonly Work[], limit: Deadline): Promise<Map<Resource, Promise<void>>> {
+  async #start(
+    step: Step,
+    batch: readonly Work[],
+    grounds: Grounds,
+    limit: StepLimit,
+  ): Promise<Map<Resource, Promise<void>>> {
     const { audit, hook, clock } = this.#parts;
     const owners = batch.map(({ owner }) => owner);
     await hook?.('before', step, owners);
@@ -115,7 +124,7 @@ export class Teardown {
     // Safety rule 1: a stalled disk is a wait too, and the verdict is not acted on after it.
     if (clock.monotonic() - auditedAt > PATIENCE_MS) throw new Error('the audit log took too long to write');
 
-    const operations = step === 'stop' ? this.#signal(batch, limit) : this.#remove(step, batch, limit);
+    const operations = step === 'stop' ? this.#signal(batch, limit) : this.#remove(step, batch, grounds, limit);
     // Each is awaited by its owner a moment later; a rejection before that must not end the process.
     for (const operation of operations.values()) operation.catch(() => undefined);
     return operations;
@@ -133,12 +142,13 @@ export class Teardown {
     );
   }
 
-  #remove(step: Step, batch: readonly Work[], { signal }: Deadline): Map<Resource, Promise<void>> {
+  #remove(step: Step, batch: readonly Work[], grounds: Grounds, limit: StepLimit): Map<Resource, Promise<void>> {
+    const whileUnused = this.#guard.forStep(grounds, limit);
     const workOf = new Map(batch.flatMap((work) => resourcesAt(work, step).map((resource) => [resource, work])));
     const isShared = (resource: Resource, use: string): boolean => workOf.get(resource)?.isShared(use) ?? true;
     const operations = new Map<Resource, Promise<void>>();
     for (const [collector, resources] of groupBy(workOf.keys(), (resource) => [this.#collectorOf(resource)])) {
-      const results = collector.remove(resources, { signal, isShared });
+      const results = collector.remove(resources, { signal: limit.signal, isShared, whileUnused });
       resources.forEach((resource, i) => operations.set(resource, results[i] ?? Promise.resolve()));
     }
     return operations;
@@ -161,11 +171,14 @@ export class Teardown {
       ),
     );
     const done = resources.filter((_, i) => results[i]?.status === 'fulfilled');
-    const errors = results.flatMap((result) => (result.status === 'rejected' ? [messageOf(result.reason)] : []));
-    const tried = limit.isPostponed() ? done : resources;
+    const errors = results.flatMap((result) =>
+      result.status === 'rejected' && !limit.explains(result.reason) ? [messageOf(result.reason)] : [],
+    );
+    const tried = errors.length > 0 ? resources : done;
     if (step !== 'stop') for (const resource of tried) onRemoval(resource, done.includes(resource));
     try {
-      if (hook && errors.length === 0) await limit.race(step, Promise.resolve(hook('after', step, [work.owner])));
+      if (hook && done.length === resources.length)
+        await limit.race(step, Promise.resolve(hook('after', step, [work.owner])));
     } catch (error) {
       errors.push(messageOf(error));
     }
@@ -174,12 +187,14 @@ export class Teardown {
       step,
       removed: step === 'stop' ? [] : done,
       signalled: step === 'stop' ? work.signals.filter(({ resource }) => done.includes(resource)) : [],
-      error: limit.isPostponed() ? undefined : errors[0],
+      error: errors[0],
     };
   }
 
   #collectorOf({ kind, via }: Resource): Collector {
-    const collector = this.#parts.collectors.find((one) => one.kinds.includes(kind) && one.via === via);
+    const collector = this.#parts.readers
+      .filter(isCollector)
+      .find((one) => one.kinds.includes(kind) && one.via === via);
     if (!collector) throw new Error(`no collector removes a ${kind}`);
     return collector;
   }

@@ -34,6 +34,7 @@ function repliesFor(real: Originals, nodes: number) {
     },
   ]);
   return {
+    '/.well-known/jwks.json': { body: { keys: [{ kid: 'bench' }] } },
     '/v1/agent/members': { body: real.members },
     '/v1/volumes': { body: [] },
     '/v1/services': {

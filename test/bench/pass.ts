@@ -26,6 +26,7 @@ const measure = (real: Originals, allocations: number) =>
     await host.run(['bash', `${INSIDE}/inhabit`, `${dataDir}/alloc`], { input });
     const list = `/v1/node/${real.node.ID}/allocations`;
     const replies = {
+      '/.well-known/jwks.json': { body: { keys: [{ kid: 'bench' }] } },
       '/v1/agent/members': { body: real.members },
       [`/v1/node/${real.node.ID}`]: { body: real.node },
       [list]: { body: copies.map(({ record }) => record) },

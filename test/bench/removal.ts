@@ -2,6 +2,7 @@
 import { ALLOCGC } from '../lab/allocgc.ts';
 import { PROJECT, script } from '../lab/lab-host.ts';
 import { inLab } from '../lab/lab.ts';
+import { watchLock } from '../lab/lock-watch.ts';
 import { rounded, secondsFor } from '../lab/usage.ts';
 import { expectNetworks, makeNetworks, NETWORKS } from './networks.ts';
 
@@ -15,15 +16,19 @@ export const removal = () =>
       ['CNI DEL', 100, script(NETWORKS, 'del')],
       ['allocgc', 100, SWEEP],
       ['allocgc', 1000, SWEEP],
+      ['allocgc', 2000, SWEEP],
     ] as const;
     const rows = [];
     for (const [by, networks, command] of runs) {
       await makeNetworks(host, networks);
+      const longestWait = await watchLock(host, '/var/lib/cni/networks/nomad/lock');
       const seconds = await secondsFor(() => host.run([...command]));
+      const lockSeconds = rounded(await longestWait(), 2);
       await expectNetworks(host, 0);
-      rows.push({ by, networks, seconds });
+      rows.push({ by, networks, seconds, lockSeconds });
     }
     console.log("speed: the script's time for 100, over this time (reach: 10 at 100, and 1 at 1,000)");
+    console.log("lockSeconds: the longest that another process waited for host-local's lock (reach: under 1)");
     console.table(
       rows.map((row) => ({ ...row, seconds: rounded(row.seconds, 2), speed: rounded(rows[0].seconds / row.seconds) })),
     );

@@ -1,3 +1,4 @@
+import { guardOf } from '../../pkg/collector/batch.ts';
 import type { Collector } from '../../pkg/model/collector.ts';
 import type { Resource } from '../../pkg/model/resource.ts';
 import type { Program } from './program.ts';
@@ -16,7 +17,14 @@ export function collectorOf<R extends Resource>(
     name: kind,
     kinds: kind === 'process' ? [kind, 'idle-helper'] : [kind],
     list: () => program.read(kind, list),
-    remove: (batch, { signal }) => batch.map((one) => program.effect(`remove ${one.step}`, signal, () => one.erase())),
+    remove(batch, removal) {
+      const erase = (some: readonly Listed<R>[], signal: AbortSignal) =>
+        some.map((one) => program.effect(`remove ${one.step}`, signal, () => one.erase()));
+      const addressesOf = ({ vetoedBy = [] }: Resource) => vetoedBy.filter((use) => /^ip:\d/.test(use));
+      const guarded = batch.filter((one) => addressesOf(one).length > 0);
+      const results = guardOf(removal)(guarded, addressesOf, erase);
+      return batch.map((one) => results[guarded.indexOf(one)] ?? erase([one], removal.signal)[0]);
+    },
     kill: (one, name, signal) => program.effect('signal', signal, () => one.send?.(name)),
   };
 }

@@ -7,6 +7,7 @@ import { parseArgs } from 'node:util';
 import { CONTROLLERS } from './cluster/history.ts';
 import { nodeOf } from './history.ts';
 import { KUBERNETES } from './kubernetes.ts';
+import { MIXED } from './mixed.ts';
 import { NOMAD } from './scheduler.ts';
 import { simulate, type Simulation } from './simulate.ts';
 import { SWARM } from './swarm.ts';
@@ -33,10 +34,11 @@ function count(name: keyof typeof values, otherwise: number): number {
 
 const simulation = new Map<string, Simulation>([
   ...[NOMAD, SWARM, KUBERNETES].map((scheduler) => [scheduler.name, nodeOf(scheduler)] as const),
+  ['mixed', MIXED],
   ['controller', CONTROLLERS],
 ]).get(values.scheduler);
 if (!simulation) {
-  console.error('--scheduler takes nomad, swarm, kubernetes or controller');
+  console.error('--scheduler takes nomad, swarm, kubernetes, mixed or controller');
   process.exit(1);
 }
 const first = count('seed', 1);

@@ -16,7 +16,7 @@ export function operatorSays(world: World, amend: (ledger: Ledger) => Ledger, pr
     return amend(ledger);
   });
   const returned = () => {
-    const tookMs = world.time.now - Math.max(typedAt, world.diskStalledUntil);
+    const tookMs = world.time.now - Math.max(typedAt, world.host.diskStalledUntil);
     if (tookMs >= 1000) world.oracle.fail(`an operator's command waited for ${tookMs} ms`);
     if (era === world.oracle.era) protect?.();
     return true;
@@ -27,9 +27,10 @@ export function operatorSays(world: World, amend: (ledger: Ledger) => Ledger, pr
 /** An approval that is still on its way, in a sweep or on an object, may arrive after the pause has ended. */
 export const pauseNode = (world: World) =>
   operatorSays(world, paused, () => {
-    const { oracle, named, settings } = world;
-    oracle.paused = true;
-    for (const one of oracle.approved) if (!settings.reports && !named.includes(one)) oracle.approved.delete(one);
+    for (const { oracle, named, settings } of world.worlds) {
+      oracle.paused = true;
+      for (const one of oracle.approved) if (!settings.reports && !named.includes(one)) oracle.approved.delete(one);
+    }
   });
 
 export const holdOwner = (world: World, workload: Workload) =>
@@ -53,7 +54,8 @@ const commandDuringStep: Play = (world, { pick, flag }) => {
 };
 
 export const resumeAll = (world: World) => (ledger: Ledger) => {
-  Object.assign(world.oracle, { paused: false, unanswered: false }).held.clear();
+  for (const { oracle } of world.worlds) Object.assign(oracle, { paused: false, unanswered: false }).held.clear();
+  for (const { oracle } of world.worlds.slice(1)) oracle.era++;
   for (const leak of world.api.all('leaks')) if (leak.spec.hold) world.api.say('leaks', leak, { hold: false });
   const ids = Object.values(ledger.owners).map(({ owner }) => owner.id);
   return resumed(withHold(ledger, ids, false));
@@ -112,13 +114,21 @@ export const OPERATOR_EVENTS: Events = {
 export const LOOP_FAULTS: Events = {
   'sweep beside run': [3, (world) => void world.sweep().catch(() => undefined)],
   "an operator's command during a slow call": [3, commandDuringStep],
+  'slow server': [
+    3,
+    (world, { ms, pick }) =>
+      world.during(2 * ms, () => {
+        const replyMs = (world.replyMs = 1000 * (1 + (pick % 4)));
+        return () => world.replyMs === replyMs && (world.replyMs = 0);
+      }),
+  ],
   'damaged ledger': [
     1,
-    ({ ledgerLock, disk, oracle }) =>
+    ({ ledgerLock, disk, worlds }) =>
       ledgerLock.take(() => {
         disk.setAside.clear();
         disk.ledger = DAMAGED;
-        oracle.forget();
+        for (const { oracle } of worlds) oracle.forget();
         ledgerLock.release();
       }),
   ],

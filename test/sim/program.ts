@@ -30,10 +30,14 @@ export class Program {
   authority = this.#look;
   readonly audited = new Set<string>();
   readonly #world: World;
+  /** The same process, as each world on its host sees it. */
+  readonly #parts: Program[];
+  #holdsAddressLock = false;
   readonly #locks = new Set<() => void>();
 
   constructor(world: World) {
     this.#world = world;
+    this.#parts = [this, ...world.worlds.slice(1).map((second) => new Program(second))];
     const { time, disk } = world;
     const clock: Clock = {
       wall: () => EPOCH + time.now + world.wallSkewMs,
@@ -42,13 +46,13 @@ export class Program {
       random: world.random,
     };
     this.machine = {
-      sources: [world.scheduler.sourceFor(world, this)],
+      sources: [world.scheduler.sourceFor(world, this), ...this.#parts.slice(1).flatMap((one) => one.machine.sources)],
       clock,
-      lock: () => this.lock(world.hostLock),
+      lock: () => this.#lockHost(),
       audit: (records) =>
         this.#write('audit', () => {
           disk.audit.push(...records);
-          for (const { owner } of records) this.audited.add(owner.id);
+          for (const { owner } of records) for (const part of this.#parts) part.audited.add(owner.id);
         }),
       ledger: {
         path: 'ledger.json',
@@ -73,15 +77,37 @@ export class Program {
   }
 
   crash(): void {
-    this.dead = true;
-    for (const release of this.#locks) release();
+    for (const part of this.#parts) part.dead = true;
+    for (const part of this.#parts) for (const release of part.#locks) release();
+  }
+
+  /** A sweep keeps the host lock while any of its sources is slow, and the agent feels that for all of them. */
+  #lockHost(): Promise<() => void> {
+    const { hostLock, worlds } = this.#world;
+    if (hostLock.held && worlds.length > 1) {
+      const over = this.#world.fault();
+      hostLock.take(() => (over(), hostLock.release()));
+    }
+    return this.lock(hostLock);
+  }
+
+  /** Returns what to call when host-local's lock is let go. */
+  #watchAddressLock(): () => void {
+    const { time, oracle } = this.#world;
+    this.#holdsAddressLock = true;
+    const cancel = time.after(1000, () => oracle.fail("held host-local's lock for a second"));
+    return () => {
+      this.#holdsAddressLock = false;
+      cancel();
+    };
   }
 
   lock(mutex: Mutex): Promise<() => void> {
     return new Promise((resolve) =>
       mutex.take(() => {
         if (this.dead) return mutex.release();
-        const release = () => this.#locks.delete(release) && mutex.release();
+        const unwatch = mutex === this.#world.ipamLock ? this.#watchAddressLock() : undefined;
+        const release = () => this.#locks.delete(release) && (unwatch?.(), mutex.release());
         this.#locks.add(release);
         resolve(release);
       }),
@@ -120,10 +146,15 @@ export class Program {
    * @param local it goes to this node's own agent, which no partition cuts off
    */
   async ask(reply: () => Reply, owner?: string, local = false): Promise<Reply> {
+    const look = this.#look;
+    if (this.#holdsAddressLock) this.#world.oracle.fail("asked a server while it held host-local's lock");
     await this.#pass('ask', '');
     if (this.#world.partitioned > 0 && !local) throw new Error('connect ETIMEDOUT');
-    if (owner) this.#look.lookedUp.add(owner);
-    return reply();
+    if (owner) look.lookedUp.add(owner);
+    const answer = reply();
+    const { replyMs } = this.#world;
+    if (replyMs > 0 && !local) await new Promise<void>((resolve) => this.machine.clock.after(replyMs, resolve));
+    return answer;
   }
 
   /** A call to the API server that it reports to. */
@@ -140,7 +171,7 @@ export class Program {
     if (index < 0) return undefined;
     const [{ does, meanwhile }] = world.traps.splice(index, 1);
     meanwhile?.();
-    if (does === 'stall' && point === 'before write') world.diskStalledUntil = world.time.now + STALL_MS;
+    if (does === 'stall' && point === 'before write') world.host.diskStalledUntil = world.time.now + STALL_MS;
     world.reach(
       'fault',
       typeof does === 'string'
@@ -148,7 +179,7 @@ export class Program {
         : 'start between two reads',
     );
     if (does === 'crash') world.reach('crash', `${point.split(' ')[0]} ${label}`.trim());
-    world.disturb(does === 'hang' ? 60_000 : 0);
+    (point.endsWith('write') ? world.host : world).disturb(does === 'hang' ? 60_000 : 0);
     if (does === 'fail') return Promise.reject(new Error('injected failure'));
     if (does === 'hang') return never();
     if (does === 'stall') return new Promise((resolve) => this.machine.clock.after(STALL_MS, resolve));

@@ -32,22 +32,21 @@ export const REPORTING = { node: 'node', mode: '', version: '', sources: [], max
 
 /** A node, its scheduler, and the production loop running on it. */
 export class World {
-  readonly time = new Time();
+  /** The world that has the host's time, locks, disk and agent: this one, unless it is a second source. */
+  readonly host: World;
+  /** This world, and the second source on its host if it has one. */
+  readonly worlds: World[] = [this];
+  readonly time: Time;
   readonly scheduler: Scheduler;
   readonly node: SimulatedNode;
-  readonly servers = new Servers(this.time);
+  readonly servers: Servers;
   readonly api = new ApiServer();
-  readonly hostLock = new Mutex();
-  readonly ledgerLock = new Mutex();
-  readonly ipamLock = new Mutex();
+  readonly hostLock: Mutex;
+  readonly ledgerLock: Mutex;
+  readonly ipamLock: Mutex;
   readonly client: Client;
   readonly oracle = new Oracle(this);
-  readonly disk = {
-    ledger: undefined as string | undefined,
-    audit: [] as AuditRecord[],
-    setAside: new Set<string>(),
-    full: 0,
-  };
+  readonly disk: { ledger?: string; audit: AuditRecord[]; setAside: Set<string>; full: number };
   readonly settings: Settings;
   readonly random: () => number;
   /** What was reached, as "group: name". */
@@ -57,6 +56,8 @@ export class World {
   /** The kinds whose listing fails. */
   unreadable: string[] = [];
   partitioned = 0;
+  /** How long each of its server's replies takes. */
+  replyMs = 0;
   wallSkewMs = 0;
   diskStalledUntil = -1;
   /** The owners that a sweep which is still running has named. */
@@ -69,7 +70,15 @@ export class World {
   lastLook?: Look;
   listener: Listener = {};
 
-  constructor(seed = 1, settings: Partial<Settings> = {}, scheduler = NOMAD) {
+  constructor(seed = 1, settings: Partial<Settings> = {}, scheduler = NOMAD, host?: World) {
+    this.host = host ?? this;
+    host?.worlds.push(this);
+    this.time = host?.time ?? new Time();
+    this.hostLock = host?.hostLock ?? new Mutex();
+    this.ledgerLock = host?.ledgerLock ?? new Mutex();
+    this.ipamLock = host?.ipamLock ?? new Mutex();
+    this.disk = host?.disk ?? { audit: [], setAside: new Set(), full: 0 };
+    this.servers = new Servers(this.time);
     this.scheduler = scheduler;
     this.node = new SimulatedNode(scheduler.name !== 'swarm');
     this.client = new Client(this.time, this.node, this.servers, this.ipamLock);
@@ -89,18 +98,28 @@ export class World {
 
   /** @param forMs how long the agent may go on feeling it */
   disturb(forMs = 0): void {
-    this.oracle.observe();
-    this.disturbedAt = Math.max(this.disturbedAt, this.time.now + forMs);
+    for (const world of this.worlds) {
+      world.oracle.observe();
+      world.disturbedAt = Math.max(world.disturbedAt, this.time.now + forMs);
+    }
+  }
+
+  /** Begins a fault, and returns what ends it. */
+  fault(): () => void {
+    this.disturb();
+    for (const world of this.worlds) world.faults++;
+    return () => {
+      this.disturb();
+      for (const world of this.worlds) world.faults--;
+    };
   }
 
   /** A fault that lasts. `begin` returns what ends it. */
   during(ms: number, begin: () => () => void): void {
-    this.disturb();
-    this.faults++;
+    const over = this.fault();
     const end = begin();
     this.time.after(ms, () => {
-      this.disturb();
-      this.faults--;
+      over();
       end();
     });
   }
@@ -119,8 +138,10 @@ export class World {
 
   readonly #listener: Listener = {
     looked: (look) => {
-      this.lastLook = look;
-      this.oracle.observe();
+      for (const world of this.host.worlds) {
+        world.lastLook = look;
+        world.oracle.observe();
+      }
       this.listener.looked?.(look);
     },
     removed: (resource, succeeded) => this.listener.removed?.(resource, succeeded),
@@ -142,7 +163,7 @@ export class World {
     const reporter = this.settings.reports ? new Reporter(this.api.client(reach), REPORTING, clock, QUIET) : undefined;
     const listener = allOf(this.#listener, reporter?.listener ?? {});
     const reconciler = new Reconciler({ ...program.machine, says: reporter?.says }, policy, intervalMs, listener);
-    this.agent = { program, reconciler };
+    for (const world of this.worlds) world.agent = { program, reconciler };
     const loop = () => runLoop(reconciler, clock, intervalMs, signal);
     void (reporter ? reporter.start(reconciler.alarm, signal).then(loop) : loop());
   }
@@ -150,7 +171,7 @@ export class World {
   stopAgent(): void {
     this.disturb();
     this.agent?.program.crash();
-    this.agent = undefined;
+    for (const world of this.worlds) world.agent = undefined;
   }
 
   /** The agent's service manager starts it again. Nobody restarts a sweep. */

@@ -51,6 +51,7 @@ describe('rule 1: missing from a list proves nothing', () => {
     await look(world);
     world.ipamLock.take(() => undefined);
     await world.time.run(5 * MINUTE, () => world.stateOf(first) === 'Collecting Forgotten Teardown');
+    await world.time.run(1500);
     world.servers.state = { ...before, index: 99 };
     world.ipamLock.release();
     expect(await changesDuring(world)).toBe(0);

@@ -2,16 +2,17 @@ import { readdirSync, unlinkSync } from 'node:fs';
 import { posix } from 'node:path';
 import { canonicalAddress } from '../../host/address.ts';
 import { readSmallFile, subdirectories, unlessAbsent } from '../../host/files.ts';
-import { flock } from '../../host/flock.ts';
+import { flock, LockBusy } from '../../host/flock.ts';
 import type { Host } from '../../host/host.ts';
 import type { Collector, Observation, Release } from '../../model/collector.ts';
 import { addressUse, type Resource } from '../../model/resource.ts';
-import { eachOf, listing } from '../batch.ts';
+import { eachOf, guardOf, listing } from '../batch.ts';
 
 /** host-local's default, and where Nomad puts its own network from 1.9.4. */
 const LEASE_ROOTS = ['/var/lib/cni/networks', '/var/run/cni'];
 const MAX_LEASE_BYTES = 4096;
-const LOCK_WAIT_S = 5;
+/** The first pool's lock is waited for with none held. While the others are, CNI waits for us. */
+const LOCK_WAIT_S = { first: 5, others: 0.1 };
 
 export interface Lease extends Resource {
   readonly network: string;
@@ -51,40 +52,49 @@ export function ipamCollector(host: Host): Collector<Lease> {
     namesIn(network).flatMap((name) => {
       const path = `${network}/${name}`;
       const address = canonicalAddress(name);
-      const holder = address ? holderAt(path) : null;
+      const isAsked = address !== undefined && (observation.recheck?.uses.has(addressUse(address)) ?? true);
+      const holder = isAsked ? holderAt(path) : null;
       if (!address || holder === null) return [];
       if (holder === undefined) observation.note(`cannot understand the lease ${path}; its address counts as in use`);
       return [leaseOf(path, address, holder)];
     });
+
+  const isPool = (network: string): boolean =>
+    namesIn(network).some((name) => name === 'lock' || canonicalAddress(name));
+
+  /** When a later pool is busy, lets go of all, and begins again with that one. */
+  const lockAll = async (pools: readonly string[], signal: AbortSignal, onHeld?: () => void): Promise<Release> => {
+    const held: Release[] = [];
+    const release = (): void => held.forEach((unlock) => unlock());
+    for (const pool of pools) {
+      const isFirst = held.length === 0;
+      try {
+        held.push(await flock(host, `${pool}/lock`, isFirst ? LOCK_WAIT_S.first : LOCK_WAIT_S.others, signal));
+      } catch (error) {
+        release();
+        if (isFirst || !(error instanceof LockBusy)) throw error;
+        return lockAll([pool, ...pools.filter((other) => other !== pool)], signal, onHeld);
+      }
+      if (isFirst) onHeld?.();
+    }
+    return release;
+  };
 
   return {
     name: 'address leases',
     kinds: ['ip-lease'],
     list: (observation) => listing(() => networks().flatMap((network) => leasesIn(network, observation))),
 
-    remove: (batch, { signal }) =>
-      eachOf(batch, signal, ({ id, holder }) => {
-        if (holderAt(id) === holder) unlessAbsent(() => unlinkSync(host.at(id)));
-      }),
+    remove: (batch, removal) =>
+      guardOf(removal)(
+        batch,
+        ({ address }) => [addressUse(address)],
+        (some, signal) =>
+          eachOf(some, signal, ({ id, holder }) => {
+            if (holderAt(id) === holder) unlessAbsent(() => unlinkSync(host.at(id)));
+          }),
+      ),
 
-    // Safety rule 3: while these locks are held, no CNI ADD can be given an address.
-    guard: {
-      step: 'lease',
-      async acquire(signal) {
-        const held: Release[] = [];
-        const release = (): void => held.forEach((unlock) => unlock());
-        const isPool = (network: string): boolean =>
-          namesIn(network).some((name) => name === 'lock' || canonicalAddress(name));
-        try {
-          for (const network of networks().filter(isPool).sort()) {
-            held.push(await flock(host, `${network}/lock`, LOCK_WAIT_S, signal));
-          }
-          return release;
-        } catch (error) {
-          release();
-          throw error;
-        }
-      },
-    },
+    guard: { step: 'lease', acquire: async (signal, onHeld) => lockAll(networks().filter(isPool), signal, onHeld) },
   };
 }

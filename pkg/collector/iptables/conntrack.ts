@@ -1,7 +1,11 @@
 import { canonicalAddress } from '../../host/address.ts';
 import { CommandFailed } from '../../host/command.ts';
 import type { Host } from '../../host/host.ts';
-import { eachOf } from '../batch.ts';
+import type { WhileUnused } from '../../model/collector.ts';
+import { addressUse } from '../../model/resource.ts';
+import { eachOf, guardOf } from '../batch.ts';
+
+const AT_A_TIME = 16;
 
 /**
  * Forgets the flows to and from dead addresses. A tracked flow ignores the rules, so a UDP client that keeps sending
@@ -12,10 +16,11 @@ export async function forgetFlows(
   family: string,
   addresses: ReadonlySet<string>,
   signal: AbortSignal,
+  whileUnused?: WhileUnused,
 ): Promise<void> {
   if (addresses.size === 0 || !host.find('conntrack')) return;
   const table = await host.run('conntrack', ['--dump', '--family', family], { signal });
-  const selectors = new Map<string, string[]>();
+  const selectors = new Map<string, [string, string]>();
   for (const [, from = '', answeredBy = ''] of table.matchAll(/ src=(\S+) .*? src=(\S+) /g)) {
     for (const selector of [
       ['--orig-src', canonicalAddress(from) ?? ''],
@@ -24,11 +29,22 @@ export async function forgetFlows(
       if (addresses.has(selector[1])) selectors.set(selector.join(), selector);
     }
   }
-  await Promise.all(
-    eachOf([...selectors.values()], signal, (selector) =>
-      host.run('conntrack', ['--delete', '--family', family, ...selector], { signal }).catch((error: unknown) => {
+  const forget = async (selector: readonly string[], held: AbortSignal): Promise<void> => {
+    await host
+      .run('conntrack', ['--delete', '--family', family, ...selector], { signal: held })
+      .catch((error: unknown) => {
         if (!(error instanceof CommandFailed && / 0 flow entries/.test(error.stderr))) throw error;
-      }),
-    ),
-  );
+      });
+  };
+  const all = [...selectors.values()];
+  // Each takes a command of its own, so few fit under the lock at a time.
+  for (let start = 0; start < all.length; start += AT_A_TIME) {
+    await Promise.all(
+      guardOf({ signal, whileUnused })(
+        all.slice(start, start + AT_A_TIME),
+        ([, address]) => [addressUse(address)],
+        (some, held) => eachOf(some, held, (selector) => forget(selector, held)),
+      ),
+    );
+  }
 }

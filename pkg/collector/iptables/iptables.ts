@@ -4,6 +4,7 @@ import type { Collector, Removal } from '../../model/collector.ts';
 import { groupBy } from '../../model/group.ts';
 import { addressUse } from '../../model/resource.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
+import { guardOf } from '../batch.ts';
 import { forgetFlows } from './conntrack.ts';
 import { eachFirewall, type Firewall } from './firewalls.ts';
 import { findRuleSets, type RuleSet } from './rule-sets.ts';
@@ -54,19 +55,43 @@ export function iptablesCollector(host: Host): Collector<RuleSet> {
   };
 
   /**
-   * The chains go last, because they are the record of whose flows are still to be forgotten: after a crash in
-   * between, the next pass finds them and finishes.
+   * The chains and the forward rules go last, because they are the record of whose flows are still to be forgotten:
+   * after a crash in between, the next pass finds them and finishes.
+   * @param gone gains each set as it is removed
    */
-  const erase = async (firewall: Firewall, sets: readonly RuleSet[], removal: Removal): Promise<void> => {
-    const { signal } = removal;
-    const restore = async (input: string): Promise<void> => {
+  const erase = async (
+    firewall: Firewall,
+    sets: readonly RuleSet[],
+    removal: Removal,
+    gone: Set<RuleSet>,
+  ): Promise<void> => {
+    const restore = async (input: string, signal = removal.signal): Promise<void> => {
       if (input)
         await host.run(`${firewall.program}-restore`, ['--noflush', '--wait', XTABLES_WAIT_S], { input, signal });
     };
     const dead = sets.flatMap((set) => set.addresses.filter((address) => !removal.isShared(set, addressUse(address))));
-    await restore(unhookScript(sets));
-    await forgetFlows(host, firewall.name.endsWith('6') ? 'ipv6' : 'ipv4', new Set(dead), signal);
-    await restore(dropChainsScript(sets));
+    const named = sets.filter(({ tie }) => tie.by !== 'address');
+    await restore(unhookScript(named));
+    await forgetFlows(
+      host,
+      firewall.name.endsWith('6') ? 'ipv6' : 'ipv4',
+      new Set(dead),
+      removal.signal,
+      removal.whileUnused,
+    );
+    await restore(dropChainsScript(named));
+    for (const set of named) gone.add(set);
+
+    // Safety rule 3: forward rules name only an address, and its next holder would rely on them.
+    const removing = guardOf(removal)(
+      sets.filter(({ tie }) => tie.by === 'address'),
+      ({ addresses }) => addresses.map(addressUse),
+      (some, signal) => {
+        const done = restore(unhookScript(some), signal);
+        return some.map((set) => done.then(() => void gone.add(set)));
+      },
+    );
+    await Promise.all(removing);
   };
 
   /** One batch for all. If that fails, the rules are read again and each set is tried alone, so one cannot block the rest. */
@@ -74,19 +99,18 @@ export function iptablesCollector(host: Host): Collector<RuleSet> {
     const firewall = firewalls.find((one) => one.name === name);
     if (!firewall) throw new Error(`the ${name} firewall is gone`);
     const errors = new Map<RuleSet, unknown>();
-    try {
-      await erase(firewall, sets, removal);
-    } catch {
-      const fresh = await read(firewall, removal.signal);
-      const present = new Map(fresh.sets.map((set) => [set.id, set]));
-      for (const set of sets) {
-        const left = [set.id, ...set.chains.map((chain) => `${name}/${chain}`)].flatMap((id) => present.get(id) ?? []);
+    const gone = new Set<RuleSet>();
+    await erase(firewall, sets, removal, gone).catch(async () => {
+      const present = read(firewall, removal.signal).then((fresh) => new Map(fresh.sets.map((set) => [set.id, set])));
+      const retry = async (set: RuleSet): Promise<void> => {
+        const now = await present;
+        const left = [set.id, ...set.chains.map((chain) => `${name}/${chain}`)].flatMap((id) => now.get(id) ?? []);
         const isShared: Removal['isShared'] = (_, use) => removal.isShared(set, use);
-        await erase(firewall, [...new Set(left)], { ...removal, isShared }).catch((error: unknown) =>
-          errors.set(set, error),
-        );
-      }
-    }
+        await erase(firewall, [...new Set(left)], { ...removal, isShared }, gone);
+      };
+      await present.catch(() => undefined);
+      for (const set of sets) if (!gone.has(set)) await retry(set).catch((error: unknown) => errors.set(set, error));
+    });
     return errors;
   };
 

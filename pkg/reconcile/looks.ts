@@ -1,0 +1,114 @@
+import type { Clock } from '../model/clock.ts';
+import { isCollector } from '../model/collector.ts';
+import type { Entry, Ledger } from '../model/ledger.ts';
+import type { Source, Survey } from '../model/source.ts';
+import { plan } from '../plan/plan.ts';
+import type { Plan, Policy, Seen } from '../plan/types.ts';
+import type { Observed } from './observe.ts';
+
+/** One reading of the host and a server, with what the planner made of it. */
+export interface Look extends Plan {
+  /** The latest of each source that has answered or failed. */
+  readonly surveys: readonly Survey[];
+  readonly notes: readonly string[];
+}
+
+/** What one source has just learnt. */
+export interface Facts extends Pick<Seen, 'outcomes' | 'busy' | 'approve'> {
+  readonly source: Source;
+  readonly host: Observed;
+  readonly survey: Survey;
+  /** The ledger as it was before the server was asked. */
+  readonly before: Ledger;
+}
+
+/** Plans each source's owners by themselves, in the one ledger, so that no source waits for another's server. */
+export class Looks {
+  readonly #sources: readonly Source[];
+  readonly #clock: Clock;
+  readonly #policy: Policy;
+  readonly #maxGapMs: number;
+  readonly #latest = new Map<Source, Pick<Facts, 'source' | 'host' | 'survey'>>();
+  readonly #lookedAt = new Map<Source, number>();
+  #ownTick: number | undefined;
+
+  constructor(sources: readonly Source[], clock: Clock, policy: Policy, intervalMs: number) {
+    this.#sources = sources;
+    this.#clock = clock;
+    this.#policy = policy;
+    this.#maxGapMs = intervalMs * 1.1 + 30_000;
+  }
+
+  plan({ source, host, survey, before, ...seen }: Facts, ledger: Ledger): Look {
+    const now = this.#clock.monotonic();
+    const { ledgerMs, sourceMs } = this.#elapsed(source, ledger, now);
+    this.#latest.set(source, { source, host, survey });
+    const latest = this.#sources.flatMap((one) => this.#latest.get(one) ?? []);
+
+    // Safety rule 3: vetoes are host-wide, so what the other sources last saw and were promised counts too.
+    const claims = latest.flatMap((one) => one.survey.claims);
+    const elsewhere = latest.flatMap((one) =>
+      one.source.needs
+        .filter((reader) => !source.needs.includes(reader))
+        .filter(isCollector)
+        .flatMap((reader) => one.host.of(reader)),
+    );
+    const next = plan(
+      {
+        ...seen,
+        surveys: [{ ...survey, claims }],
+        resources: [...host.resources, ...elsewhere],
+        elapsedMs: sourceMs,
+        wall: new Date(this.#clock.wall()).toISOString(),
+      },
+      { ...ledger, timeMs: ledger.timeMs + ledgerMs - sourceMs },
+      this.#policy,
+    );
+
+    const planned = { ...next.ledger, owners: this.#owners(source, next.ledger, ledger, before) };
+    // While nothing is being timed the clock stands still, so a healthy node does not rewrite its ledger.
+    const { timeMs, tickedAt } = isTiming(planned) ? { timeMs: planned.timeMs, tickedAt: now } : ledger;
+    this.#ownTick = tickedAt;
+    const notes = [...new Set(latest.flatMap((one) => one.host.notes))];
+    return { ...next, ledger: { ...planned, timeMs, tickedAt }, surveys: latest.map((one) => one.survey), notes };
+  }
+
+  /** After a pass that failed, the time up to this source's next look does not count. */
+  interrupt(source: Source): void {
+    this.#lookedAt.delete(source);
+  }
+
+  /** In an order that does not depend on which source looked last. */
+  #owners(source: Source, planned: Ledger, stored: Ledger, before: Ledger): Ledger['owners'] {
+    const others = new Set(this.#sources.filter((one) => one !== source).map(({ name }) => name));
+    // An owner that was held while the server was asked may be newer than the reading of the host.
+    const isNewlyHeld = (key: string, { hold }: Entry): boolean => hold === true && !before.owners[key]?.hold;
+    const kept = Object.entries(stored.owners).filter(
+      ([key, entry]) => others.has(entry.owner.source) || (isNewlyHeld(key, entry) && !planned.owners[key]),
+    );
+    const entries = [...Object.entries(planned.owners), ...kept];
+    return Object.fromEntries(
+      entries.sort(([, { owner: a }], [, { owner: b }]) => Number(a.source > b.source) - Number(a.source < b.source)),
+    );
+  }
+
+  /**
+   * Safety rule 5: only time between two looks of a process that was awake counts, and it counts once.
+   * The ledger's clock runs from the last look of any source, and an owner's wait from that of its own.
+   */
+  #elapsed(source: Source, { tickedAt }: Ledger, now: number): { ledgerMs: number; sourceMs: number } {
+    if (tickedAt !== this.#ownTick) {
+      for (const [one, at] of this.#lookedAt) this.#lookedAt.set(one, Math.max(at, Math.min(tickedAt, now)));
+    }
+    const since = (at = now): number => (now - at <= this.#maxGapMs ? now - at : 0);
+    const elapsed = {
+      ledgerMs: since(Math.max(...this.#lookedAt.values())),
+      sourceMs: since(this.#lookedAt.get(source)),
+    };
+    this.#lookedAt.set(source, now);
+    return elapsed;
+  }
+}
+
+const isTiming = ({ owners, forgotten, collected }: Ledger): boolean =>
+  forgotten.length > 0 || collected.length > 0 || Object.values(owners).some(({ wait }) => wait);

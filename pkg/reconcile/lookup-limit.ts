@@ -1,0 +1,67 @@
+import type { Ledger } from '../model/ledger.ts';
+import { type Holding, livenessOf, ownerKey } from '../model/owner.ts';
+import type { Step } from '../model/resource.ts';
+import type { Judged, Source, Survey } from '../model/source.ts';
+
+/** So many lookups fit into a pass when each reply takes a few seconds. */
+const OWNERS_AT_A_TIME = 16;
+/** An answer that comes this soon shows that the server is well again. */
+const PROMPT_MS = 3000;
+/** No other owner's verdict, and no brake, depends on a dead owner that has only these. */
+const PLAIN_STEPS: readonly Step[] = [
+  'helper',
+  'container',
+  'sandbox',
+  'rules',
+  'netns',
+  'cni-cache',
+  'lease',
+  'cgroup',
+];
+
+const WAITING = {
+  is: 'unknown',
+  reason: 'Timeout',
+  message: `the server is slow, so only ${OWNERS_AT_A_TIME} dead owners are looked up at a time`,
+} as const;
+
+const mayWait = (holding: Holding): boolean =>
+  livenessOf(holding).is === 'dead' &&
+  holding.resources.length > 0 &&
+  holding.resources.every(({ step }) => PLAIN_STEPS.includes(step));
+
+/** Each leak takes a lookup of its own. When a slow server cannot answer them all in time, asks about a few at a time. */
+export class LookupLimit {
+  #isOn = false;
+
+  /** The source to ask. The owners that have to wait are Unknown. */
+  of(source: Source, ledger: Ledger): Source {
+    if (!this.#isOn) return source;
+    // The same owners come first each time, so that their grace runs. One that is going nowhere makes room.
+    const rank = ({ owner }: Holding): number => {
+      const entry = ledger.owners[ownerKey(owner)];
+      if (!entry) return 1;
+      return entry.statuses.some(({ phase }) => phase === 'Suspected' || phase === 'Collecting') ? 0 : 2;
+    };
+    return {
+      ...source,
+      async judge(holdings, inquiry) {
+        const inOrder = holdings.filter(mayWait).sort((a, b) => rank(a) - rank(b));
+        const waiting = new Set(inOrder.slice(OWNERS_AT_A_TIME));
+        const judgement = await source.judge(
+          holdings.filter((holding) => !waiting.has(holding)),
+          inquiry,
+        );
+        const unasked = [...waiting].map((holding): Judged => ({ ...holding, verdict: WAITING }));
+        return { ...judgement, judged: [...judgement.judged, ...unasked] };
+      },
+    };
+  }
+
+  /** Returns whether asking again at once, about fewer owners, may succeed where this has failed. */
+  learn({ blind, judged }: Survey, tookMs: number): boolean {
+    if (!blind && tookMs < PROMPT_MS) this.#isOn = false;
+    if (this.#isOn || blind?.reason !== 'Timeout' || tookMs < PROMPT_MS) return false;
+    return (this.#isOn = judged.filter(mayWait).length > OWNERS_AT_A_TIME);
+  }
+}
