@@ -11,6 +11,7 @@ import { groupBy } from '../../pkg/model/group.ts';
 import { blindness } from '../../pkg/reconcile/survey.ts';
 import { paintFor } from '../../pkg/report/colour.ts';
 import { isTable, renderData } from '../../pkg/report/output.ts';
+import { stdout } from '../../pkg/report/streams.ts';
 import { asText } from '../../pkg/report/table.ts';
 import { printable } from '../../pkg/report/text.ts';
 import { agentMode } from './agent.ts';
@@ -63,9 +64,9 @@ export async function explain(call: Invocation): Promise<number> {
   if (isTable(config.output)) {
     const paint = paintFor(process.stdout);
     const details = explanations.flatMap((one) => ['', ...describeExplanation(one, config.output === 'wide', paint)]);
-    process.stdout.write(asText([paint('bold', printable(found.answer)), ...details]));
+    stdout.write(asText([paint('bold', printable(found.answer)), ...details]));
   } else {
-    process.stdout.write(renderData(explanations, config.output, ({ owner }) => owner.id));
+    stdout.write(renderData(explanations, config.output, ({ owner }) => owner.id));
     tell([found.answer]);
   }
   return found.owners.some(({ verdict }) => verdict.is === 'unknown') ? 1 : 0;

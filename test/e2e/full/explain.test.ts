@@ -33,7 +33,7 @@ scenario('explain finds an owner by each of its things, healthy or leaked, and c
   for (const subject of subjects) {
     const healthy = await explain(host, ...subject);
     expect({ subject, ...healthy }).toMatchObject({ subject, status: 0, id, verdict: { reason: 'Wanted' }, steps: [] });
-    expect([healthy.next, healthy.results]).toEqual([undefined, ['keeps', ...Array(9).fill('unreached')]]);
+    expect([healthy.next, healthy.results]).toEqual([undefined, ['keeps', ...Array(10).fill('unreached')]]);
   }
   expect((await explain(host, '--pid', await pidOf('^sleep 12345'))).id).toBe(worker);
   expect(await explain(host, '--port', '4646')).toMatchObject({
@@ -57,7 +57,18 @@ scenario('explain finds an owner by each of its things, healthy or leaked, and c
   expect(leak).toMatchObject({ id, when: 'only on your word: no agent runs here', next: `allocgc sweep ${id}` });
   expect(leak.answer).toContain('a leaked failed allocation that still runs');
   expect(leak.evidence[0]).toMatch(/its record at index \d+: desired \w+, client failed/);
-  expect(leak.results).toEqual([...Array(4).fill('passes'), 'waits', ...Array(5).fill('passes')]);
+  // The brake, exact identity and the last two rules evaluate nothing for this leak, and so claim nothing.
+  const [passes, unreached] = ['passes', 'unreached'];
+  expect(leak.results).toEqual([
+    ...Array(4).fill(passes),
+    'waits',
+    unreached,
+    passes,
+    unreached,
+    passes,
+    unreached,
+    unreached,
+  ]);
   expect(leak.steps.map((step: string) => step.split(' ', 2).join(' '))).toEqual(
     expect.arrayContaining(['stop container', 'remove iptables', 'remove ip-lease']),
   );

@@ -5,6 +5,7 @@ import { inventory, kindsLeft } from '../../lab/inventory.ts';
 import type { LabHost } from '../../lab/lab-host.ts';
 import type { Nomad } from '../../lab/nomad.ts';
 import { scenario } from '../../lab/scenario.ts';
+import { until } from '../../lab/wait.ts';
 
 const losses: Record<string, (nomad: Nomad, host: LabHost) => Promise<unknown>> = {
   'restored from an older snapshot': (nomad, host) =>
@@ -53,4 +54,25 @@ scenario('a failed allocation that may not be rescheduled is Held as the only co
   expect([swept.status, swept.states]).toEqual([2, { [id]: 'Held Terminated' }]);
   expect(swept.of(id).message).toContain('nothing has replaced it');
   expect(await host.answer(8080)).toBe(id);
+});
+
+scenario("a stopped allocation's directory outlasts an older snapshot, until sweep names it", async (lab) => {
+  const { host, nomad } = await lab.node();
+  await nomad.cli('operator', 'snapshot', 'save', host.file('older.snap'));
+  const id = await nomad.runWeb('web', 8080);
+  const file = host.write(`${nomad.dataDir}/alloc/${id}/alloc/data/file`, 'precious');
+  await nomad.stopJob('web');
+  await until('the client has cleared up', async () => (await kindsLeft(host, id)).length === 0);
+  const flags = ['--collect', 'default,directory'];
+  expect((await sweep(host, flags)).status).toBe(0);
+
+  // A running client would delete the directory itself, once it believed the servers.
+  await nomad.client.stop('KILL');
+  await nomad.cli('operator', 'snapshot', 'restore', host.file('older.snap'));
+  await expect(nomad.allocation(id)).rejects.toThrow('alloc not found');
+  const held = await sweep(host, flags);
+  expect([held.status, held.of(id).releases, host.exists(file)]).toEqual([2, ['IndexRewound'], true]);
+
+  expect((await sweep(host, [...flags, id])).status).toBe(0);
+  expect(host.exists(file)).toBe(false);
 });
