@@ -50,7 +50,9 @@ export function unsettled(world: World): string | undefined {
       placement || world.scheduler.name !== 'nomad'
         ? []
         : [workload.hasSecrets && 'secrets', workload.hasDirectory && !isPredecessor && 'directory'];
-    const remains = [...node.remainsOf(workload), ...files.filter(Boolean)];
+    // The task of an unlisted runtime is nothing that allocgc could remove.
+    const removable = node.remainsOf(workload).filter((name) => name !== 'container' || !workload.job.runtime);
+    const remains = [...removable, ...files.filter(Boolean)];
     const idle = workload.tasks.find(({ name, logmon, container }) => name === 'init' && logmon && !container);
     if (idle && placement?.desired === 'run' && placement.status === 'running' && !placement.initRuns)
       return `${workload.id} has an idle helper`;

@@ -35,6 +35,19 @@ describe('explain', () => {
     expect(steps.map((step) => step.split(' ')[1])).toEqual(removed);
   });
 
+  test('shows as passed only the rules that were evaluated, each with what was found', async () => {
+    const { world, first } = await running([{ network: 'host' }]);
+    leaveRemains(world, first);
+    const { rules } = await explained(world, first);
+    expect(rules.filter(({ result }) => result === 'passes').map(({ name, message }) => [name, message])).toEqual([
+      ['lookup', `its own lookup answered 404 at index ${world.servers.state.index}`],
+      ['ownership', expect.stringContaining('lies under /opt/nomad/data')],
+      ['sight', expect.stringContaining('it is dead: no container or process of it runs')],
+      ['brake', expect.any(String)],
+      ['operator', expect.any(String)],
+    ]);
+  });
+
   test('names the brake, and the approval that releases it', async () => {
     const { world, workloads, first } = await running([{}, {}, {}, {}]);
     orphan(world, ...workloads);
