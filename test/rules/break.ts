@@ -8,7 +8,7 @@ export interface Break {
   /** The unit test files to run, as a pattern. */
   tests: string;
   /** The simulator must notice it too, with this scheduler. */
-  simulated?: 'nomad' | 'swarm' | 'kubernetes' | 'controller';
+  simulated?: 'nomad' | 'swarm' | 'kubernetes' | 'controller' | 'mixed';
 }
 
 export const nomad = (name: string) => `pkg/source/nomad/${name}.ts`;

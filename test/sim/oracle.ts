@@ -129,16 +129,22 @@ export class Oracle {
     if (ledger === DAMAGED && !this.#world.disk.setAside.has(ledger)) this.fail('a damaged ledger was overwritten');
   }
 
+  /** A pod is looked up by its name, which only its record and its containers give. Its network names its sandbox. */
+  #hasName(workload: Workload): boolean {
+    const isListed = workload.sandbox !== undefined || workload.tasks.some(({ container }) => container);
+    return this.#world.scheduler.name !== 'kubernetes' || isListed || this.known.has(workload);
+  }
+
   /** Why a workload must not be touched now, if it must not. */
   #protection(program: Program, workload: Workload): string | undefined {
     const { time, settings } = this.#world;
     if (workload.foreign) return workload.running ? "is another's" : undefined;
     if ((this.#aliveSince.get(workload) ?? -1) >= program.authority.at) return undefined;
     if (this.#isWanted(workload)) return 'is alive';
-    // With its sandbox gone, what is left of a pod may name nothing that could be looked up, or held.
-    if (this.#world.scheduler.name === 'kubernetes' && !workload.sandbox && !workload.running) return undefined;
-    if (!program.authority.lookedUp.has(workload.id)) return 'was not looked up by its ID';
-    if (!program.audited.has(workload.id)) return 'is not in the audit log';
+    const hasName = this.#hasName(workload);
+    if (hasName && !program.authority.lookedUp.has(workload.id)) return 'was not looked up by its ID';
+    const ids = hasName ? [workload.id] : [workload.id, `sandbox-${workload.attachment}`];
+    if (!ids.some((id) => program.audited.has(id))) return 'is not in the audit log';
     if (this.held.has(workload) || this.paused) return 'is held by an operator';
     if (isExempt(workload.job) && this.known.has(workload)) return 'is exempt';
     if (this.approved.has(workload)) return undefined;
