@@ -11,7 +11,12 @@ const { root } = protobuf.parse(`syntax = "proto3";
   message Empty {}
   message Info { int32 type = 1; repeated string api_versions = 2; string version = 3; string name = 4; }
   message Wrapped { Empty value = 1; }
-  message Schema { Wrapped spec = 1; }
+  message Spec {
+    message Fields { map<string, Spec> fields = 1; }
+    message Field { string name = 1; string type = 2; }
+    Fields object = 1; Field field = 3;
+  }
+  message Schema { Spec spec = 1; }
   message Fingerprint { int32 health = 2; string description = 3; }
   message Mount { string host_path = 2; }
   message Task { string id = 1; map<string, string> env = 4; repeated Mount mounts = 7; string alloc_dir = 10; }
@@ -21,6 +26,8 @@ const { root } = protobuf.parse(`syntax = "proto3";
 
 const [DRIVER, HEALTHY, RUNNING] = [2, 2, 1];
 const CONTAIN = 'mount -t tmpfs none /mnt; i=0; for d; do i=$((i+1)); mkdir /mnt/$i; mount --bind "$d" /mnt/$i; done;';
+/** Nomad refuses a task whose config is empty. */
+const SCHEMA = { spec: { object: { fields: { note: { field: { name: 'note', type: 'string' } } } } } };
 const tasks = new Map();
 
 function start({ task }) {
@@ -43,9 +50,9 @@ const calls = {
     'Info',
     () => ({ type: DRIVER, apiVersions: ['0.1.0'], version: '0.1.0', name: 'lab' }),
   ],
-  [`${BASE}/ConfigSchema`]: ['Empty', 'Schema', () => ({ spec: { value: {} } })],
+  [`${BASE}/ConfigSchema`]: ['Empty', 'Schema', () => SCHEMA],
   [`${BASE}/SetConfig`]: ['Empty', 'Empty', () => ({})],
-  [`${TASKS}/TaskConfigSchema`]: ['Empty', 'Schema', () => ({ spec: { value: {} } })],
+  [`${TASKS}/TaskConfigSchema`]: ['Empty', 'Schema', () => SCHEMA],
   [`${TASKS}/Capabilities`]: ['Empty', 'Wrapped', () => ({ value: {} })],
   [`${TASKS}/StartTask`]: ['Start', 'Started', start],
   [`${TASKS}/WaitTask`]: ['Target', 'Wrapped', ({ id }) => tasks.get(id).exited.then(() => ({ value: {} }))],

@@ -119,7 +119,11 @@ export class Servers {
       return reply(200, `[${visible.map((placement) => this.#body(placement)).join()}]`);
     }
     if (noun === 'node') {
-      const Drivers = { docker: { Detected: true }, podman: { Detected: this.hasPluginDriver } };
+      const Drivers = {
+        docker: { Detected: true },
+        mock_driver: { Detected: true },
+        podman: { Detected: this.hasPluginDriver },
+      };
       const record = { ID: id, Status: state.node, HTTPAddr: '127.0.0.1:4646', Drivers };
       return state.node ? reply(200, JSON.stringify(record)) : reply(404, 'node not found');
     }

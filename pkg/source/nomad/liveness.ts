@@ -16,9 +16,14 @@ const LISTED_DRIVERS = ['docker', ...EXECUTOR_DRIVERS];
 
 const unlisted = (drivers: readonly string[]): string[] => drivers.filter((name) => !LISTED_DRIVERS.includes(name));
 
+/** Some builds of Nomad have this driver for Nomad's own tests. It starts no process. */
+const MOCK_DRIVER = 'mock_driver';
+
 /** The drivers of this node that allocgc cannot list. */
 export const unlistedDriversOf = ({ Drivers }: NodeRecord): string[] =>
-  unlisted(Object.entries(Drivers ?? {}).flatMap(([name, driver]) => (driver?.Detected ? [name] : []))).sort();
+  unlisted(
+    Object.entries(Drivers ?? {}).flatMap(([name, driver]) => (driver?.Detected && name !== MOCK_DRIVER ? [name] : [])),
+  ).sort();
 
 export interface HostFacts {
   readonly client: Client;

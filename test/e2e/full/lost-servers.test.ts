@@ -63,7 +63,7 @@ scenario("a stopped allocation's directory outlasts an older snapshot, until swe
   const file = host.write(`${nomad.dataDir}/alloc/${id}/alloc/data/file`, 'precious');
   await nomad.stopJob('web');
   await until('the client has cleared up', async () => (await kindsLeft(host, id)).length === 0);
-  const flags = ['--collect', 'default,directory'];
+  const flags = ['--collect', 'default,directory', '--nomad-data-dir', nomad.dataDir];
   expect((await sweep(host, flags)).status).toBe(0);
 
   // A running client would delete the directory itself, once it believed the servers.

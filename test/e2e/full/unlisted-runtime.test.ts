@@ -36,7 +36,7 @@ scenario(
       hidden: { SCRIPT: 'exec sleep 22222' },
     })) {
       await plugin.addVolume(name);
-      ids[name] = await nomad.run(jobWithVolume(name, { Driver: 'lab', Config: {}, Env }));
+      ids[name] = await nomad.run(jobWithVolume(name, { Driver: 'lab', Config: { note: name }, Env }));
     }
     const agent = await Agent.start(host, [...EAGER, ...DIRECTORIES]);
     await nomad.orphan(ids);
@@ -61,7 +61,6 @@ scenario(
     expect(await processesRunning(host, '^sleep (11111|22222)')).toHaveLength(2);
 
     await host.run(['kill', (await host.run(['pgrep', '--full', '^sleep 22222'])).trim()]);
-    await plugin.healthy();
     expect((await sweep(host, [...DIRECTORIES, ids.hidden])).status).toBe(0);
     expect(await plugin.mounts()).toEqual([published(ids.contained, 'contained'), plugin.staged('contained')]);
     expect(host.exists(`${nomad.dataDir}/alloc/${ids.hidden}`)).toBe(false);
@@ -87,7 +86,6 @@ scenario('an exec task under a moved alloc_dir keeps its volume until it has end
   ]);
   expect([await plugin.mounts(), await processesRunning(host, 'sleep 33333')]).toEqual([mounts, ['/bin/sleep 33333']]);
 
-  await plugin.healthy();
   expect((await sweep(host, ['--nomad-alloc-dir', host.file('moved'), id])).status).toBe(0);
   expect([await plugin.mounts(), await processesRunning(host, 'sleep 33333')]).toEqual([[], []]);
 });
