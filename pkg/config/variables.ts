@@ -1,7 +1,8 @@
 // The environment, and the file that adds to it.
 import { closest, distance } from 'fastest-levenshtein';
 import { readText } from './file.ts';
-import { EXEMPTIONS, KEYS, variableOf } from './settings.ts';
+import { EXEMPTIONS, KEYS, SETTINGS, variableOf } from './settings.ts';
+import { parsed } from './values.ts';
 
 /** The chart sets the second. */
 const KNOWN = [...KEYS.map(variableOf), 'ALLOCGC_CONFIG', 'ALLOCGC_POD_UID'];
@@ -46,6 +47,9 @@ export function readEnvFile(path: string): NodeJS.Dict<string> {
     if (/\bALLOCGC_EXEMPT_\w+=/.test(value)) throw new Error(`${where}: each variable needs a line of its own`);
     if (isExempting(name) && variables.get(name))
       throw new Error(`${where}: ${name} is set twice. Give all its items on one line, with commas between them.`);
+    // Also when the variable is set already: systemd may have set it from this line, and makes `ab` of `"a" "b"`.
+    const key = EXEMPTIONS.find((one) => variableOf(one) === name);
+    if (key) parsed<unknown>(`${where}: ${name}`, value, SETTINGS[key].parse);
     variables.set(name, value);
   }
   return Object.fromEntries(variables);

@@ -86,6 +86,10 @@ describe.each([
     `${variable}=\n${variable}=a,b`,
   ])('the file of variables %j is understood', (text) => expect(fromEnvFile(text)[key]).toEqual(both));
 
+  test('a line that systemd has misread is refused, although its variable is set', () => {
+    expect(() => fromEnvFile(`${variable}="a" "b"`, { [variable]: 'ab' })).toThrow(`agent.env:1: ${variable}: `);
+  });
+
   test('an empty variable does not hide the line in the file', () => {
     expect(fromEnvFile(`${variable}=a,b`, { [variable]: '' })[key]).toEqual(both);
   });

@@ -17,6 +17,8 @@ export const BREAKS: Break[] = [
     from: String.raw`\1\s*(#.*)?$/`, to: String.raw`\1/` },
   { rule: 9, what: 'an exemption in the file of variables is replaced by a second line', file: config('variables'), tests,
     from: 'isExempting(name) && variables.get(name)', to: 'false' },
+  { rule: 9, what: 'an exemption that systemd has misread is believed', file: config('variables'), tests,
+    from: 'if (key) parsed', to: 'if (!name) parsed' },
   { rule: 9, what: 'an exemption in a file with nearly the usual name is ignored', file: config('load'), tests,
     from: 'if (named === undefined) refuseMisnamedFile(usual);', to: '' },
 ];
