@@ -1,5 +1,7 @@
 import { join } from 'node:path';
 import { expect } from '@jest/globals';
+import { runningAllocations } from '../../../pkg/cluster/nomad/allocations.ts';
+import { NomadApi } from '../../../pkg/source/nomad/api.ts';
 import { allocgc, scan, sweep } from '../../lab/allocgc.ts';
 import { kubeconfigOf, reportingCluster } from '../../lab/chart.ts';
 import { LEAKS_REGISTRATIONS, registered, serviceJob, startController } from '../../lab/controller.ts';
@@ -127,6 +129,32 @@ scenario('the controller names a wrong NOMAD_ADDR and a missing token, and belie
     const { status, stderr } = await scan(own.host, ['--controller'], { env });
     expect([status, stderr]).toEqual([1, expect.stringContaining(message)]);
   }
+});
+
+scenario('the list of allocations is read whole from a Nomad whose pages go in a circle', async (lab) => {
+  const { host, nomad } = await lab.node({ version: '1.6.3' });
+  const run = (name: string) => nomad.run(serviceJob(host, name));
+  const ids = [await run('a'), await run('b')];
+  // As text, index 100 comes before those of the first two allocations.
+  for (let i = 0; i < 100; i++) await nomad.api('POST', `/v1/namespace/n${i}`, { Name: `n${i}` });
+  ids.push(await run('c'), await run('d'));
+
+  const tokens: unknown[] = [];
+  const get = async (path: string) => {
+    const url = host.env.NOMAD_ADDR + path.replace(/per_page=\d+/, 'per_page=2');
+    const [head, body] = (await host.run(['curl', '--silent', '--fail', '--include', url])).split('\r\n\r\n');
+    const headers = Object.fromEntries(
+      head
+        .toLowerCase()
+        .split('\r\n')
+        .map((line) => line.split(': ')),
+    );
+    tokens.push(headers['x-nomad-nexttoken']);
+    return { status: 200, headers, body };
+  };
+  const { running } = await runningAllocations(new NomadApi({ get }, new AbortController().signal));
+  expect(tokens).toEqual([expect.stringContaining(ids[2]), tokens[0], undefined]);
+  expect([...running.keys()]).toEqual(ids);
 });
 
 scenario('a Swarm task that never ends on a removed node is reported with its address, and left', async (lab) => {
