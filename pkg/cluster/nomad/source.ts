@@ -4,7 +4,7 @@ import { extend } from '../../model/extend.ts';
 import { groupBy } from '../../model/group.ts';
 import { type Holding, isUuid } from '../../model/owner.ts';
 import type { Inquiry, Judged, Judgement, Source } from '../../model/source.ts';
-import { Blind, type Verdict } from '../../model/verdict.ts';
+import { Blind, type Keep, type Unwanted, type Verdict } from '../../model/verdict.ts';
 import { memoReader } from '../../source/memos.ts';
 import { type Answer, type NamedNode, NomadApi } from '../../source/nomad/api.ts';
 import { compareKeys, signingKeys } from '../../source/nomad/identity.ts';
@@ -15,7 +15,15 @@ import { keep, unknown } from '../../source/verdicts.ts';
 import type { Term } from '../lease.ts';
 import { runningAllocations } from './allocations.ts';
 import { claimCollector, type Registration, type Servers, serviceCollector, type VolumeClaim } from './records.ts';
-import { type Memo, readableMemos, recallMemo, updateMemo, verdictOnClaim, verdictOnServices } from './verdict.ts';
+import {
+  type Facts,
+  type Memo,
+  readableMemos,
+  recallMemo,
+  updateMemo,
+  verdictOnClaim,
+  verdictOnServices,
+} from './verdict.ts';
 
 export const NOMAD = 'nomad';
 /** For so long after the servers lost state, clients may register allocations that were lost with it. */
@@ -124,8 +132,7 @@ async function judge(
     const newest = Math.max(known.seenAt ?? 0, ...registrationsOf(holding).map(({ modifyIndex }) => modifyIndex));
     const placed = { ...known, node: nodeId, nodeName: node?.Name ?? known.nodeName };
     const memo = updateMemo(placed, answer, node, inAftermath ? Infinity : newest);
-    const facts = { answer, memo, node };
-    const verdict = isClaim(id) ? verdictOnClaim(facts, holding.resources[0] as VolumeClaim) : verdictOnServices(facts);
+    const verdict = verdictOn(holding, { answer, memo, node });
     const suspect = verdict.is === 'unwanted' || verdict.findings.length > 0;
     const remote = { node: node?.ID, forgotten: !answer.record };
     const traits = answer.record ? traitsOf(answer.record) : { job: registrationsOf(holding)[0]?.job };
@@ -153,6 +160,9 @@ function requireSameCluster(known: readonly string[], keys: readonly string[]): 
     `the Nomad servers ${seen} of the cluster in the controller's ledger. Check NOMAD_ADDR. If the cluster was really replaced, start with an empty --state-dir. In Kubernetes, stop the controller and delete its NodeReport and leaks.`,
   );
 }
+
+const verdictOn = ({ owner, resources }: RecordHolding, facts: Facts): Keep | Unwanted =>
+  isClaim(owner.id) ? verdictOnClaim(facts, resources[0] as VolumeClaim) : verdictOnServices(facts);
 
 const registrationsOf = ({ resources }: RecordHolding): Registration[] =>
   resources.filter((one): one is Registration => one.kind === 'service');

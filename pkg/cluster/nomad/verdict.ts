@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { type Cause, FORGOTTEN, type Keep, type Unwanted } from '../../model/verdict.ts';
 import { memoReader } from '../../source/memos.ts';
 import type { Answer } from '../../source/nomad/api.ts';
-import { hasEnded, isGivenUp, isWanted } from '../../source/nomad/record.ts';
+import { hasEnded, hasExited, isGivenUp, isWanted } from '../../source/nomad/record.ts';
 import type { Allocation, NodeRecord } from '../../source/nomad/schema.ts';
 import { keep, keepAndTell } from '../../source/verdicts.ts';
 import type { VolumeClaim } from './records.ts';
@@ -36,12 +36,7 @@ export interface Facts {
 }
 
 /** A failed restore marks every task dead, and no event says that they exited. They may be serving still. */
-function mayStillRun({ TaskStates }: Allocation): boolean {
-  return Object.values(TaskStates ?? {}).some(({ StartedAt, Events }) => {
-    const last = Events?.findLast(({ Type }) => Type === 'Started' || Type === 'Terminated');
-    return last ? last.Type === 'Started' : Date.parse(StartedAt ?? '') > 0;
-  });
-}
+const mayStillRun = ({ TaskStates }: Allocation): boolean => !Object.values(TaskStates ?? {}).every(hasExited);
 
 /** @param lostUpTo its absence is doubted when it is answered from below this index */
 export function updateMemo(before: Memo, answer: Answer, node: NodeRecord | undefined, lostUpTo: number): Memo {
