@@ -96,7 +96,7 @@ describe.each([
 
   test.each([
     [`${variable}=a\n${variable}=b`, `agent.env:2: ${variable} is set twice`],
-    [`${variable}=a,\\\nb`, 'agent.env:2: expected a line'],
+    [`${variable}=a,\\\nb`, 'the character \\ cannot stand there'],
     [`NOMAD_REGION=eu ${variable}=a`, 'agent.env:1: each variable needs a line of its own'],
     [`${variable.toLowerCase()}=a`, `The nearest is ${variable}.`],
     [`${variable.replace('ALLOCGC_', '')}=a`, `The nearest is ${variable}.`],
