@@ -286,13 +286,16 @@ export class Nomad {
    * Even then, 1.11.3 fails a group that has a bridge, because its network is not in the client's state.
    */
   async orphan(jobs: Record<string, string>): Promise<void> {
-    await this.loseClientState(async () => {
-      for (const id of Object.values(jobs)) {
-        await until('it is given up', async () => (await this.allocation(id)).ClientStatus !== 'running');
-      }
-      for (const job of Object.keys(jobs)) await this.stopJob(job, true);
-      await this.forget(...Object.values(jobs));
-    });
+    await this.loseClientState(() => this.purgeWhileAway(jobs));
+  }
+
+  /** With the client down: waits until the servers give these allocations up, and makes them forget the jobs. */
+  async purgeWhileAway(jobs: Record<string, string>): Promise<void> {
+    for (const id of Object.values(jobs)) {
+      await until('it is given up', async () => (await this.allocation(id)).ClientStatus !== 'running');
+    }
+    for (const job of Object.keys(jobs)) await this.stopJob(job, true);
+    await this.forget(...Object.values(jobs));
   }
 
   async nodeIs(status: string): Promise<void> {

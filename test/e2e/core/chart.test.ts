@@ -131,7 +131,8 @@ scenario(
     await own('annotate', 'pods', '--all', 'touched=yes');
     expect(await kindsLeft(host, lost)).toEqual(['containers', 'rules', 'leases', 'caches', 'processes']);
     await nomad.orphan({ lost });
-    await objects.leak(lost, 'Collected Forgotten', undefined, 150);
+    // Once the leak has gone, its object reports the directory, which is not collected by default.
+    await objects.leak(lost, 'Reported Forgotten', ({ status }) => status.brief.resources === 'directory', 150);
     expect(await kindsLeft(host, lost)).toEqual([]);
 
     const old = await nomad.runWeb('web', 8080);

@@ -4,7 +4,7 @@ import { Agent } from '../../lab/allocgc.ts';
 import { Plugin, published, withVolume } from '../../lab/csi.ts';
 import { IMAGE } from '../../lab/docker.ts';
 import { kindsLeft, mountsNaming } from '../../lab/inventory.ts';
-import { serve } from '../../lab/jobs.ts';
+import { serve, SURVIVES } from '../../lab/jobs.ts';
 import { scenario } from '../../lab/scenario.ts';
 import { until } from '../../lab/wait.ts';
 
@@ -17,6 +17,7 @@ scenario(
     const script = `(i=0; while :; do i=$((i+1)); echo $i >>/data/$NOMAD_JOB_NAME; sleep 0.2; done) & ${serve(80)}`;
     const task = { Config: { image: IMAGE, command: 'sh', args: ['-c', script] } };
     const first = await nomad.runWeb('first', 8081, withVolume('shared', task));
+    const second = await nomad.runWeb('second', 8082, withVolume('shared', task, SURVIVES));
     /** How many lines a job has written. They count up from 1, so any lost byte shows. */
     const intactLines = (job: string) => {
       const lines = readFileSync(`${data}/${job}`, 'utf8').trim().split('\n');
@@ -25,11 +26,11 @@ scenario(
     };
 
     const reporter = await Agent.start(host, ['--interval', '1s']);
-    await nomad.orphan({ first });
+    // The client stays down: back without its state, 1.11.3 would fail the second job and unstage the volume itself.
+    await nomad.client.stop('KILL');
+    await nomad.purgeWhileAway({ first });
     await reporter.sees(first, 'Suspected Forgotten');
     await reporter.daemon.stop('TERM');
-    await plugin.healthy();
-    const second = await nomad.runWeb('second', 8082, withVolume('shared', task));
     expect(await plugin.mounts()).toEqual(
       [published(first, 'shared'), published(second, 'shared'), plugin.staged('shared')].sort(),
     );
@@ -44,7 +45,7 @@ scenario(
     const soFar = intactLines('second');
     await until('the other keeps writing', () => intactLines('second') > soFar + 5);
 
-    await nomad.orphan({ second });
+    await nomad.purgeWhileAway({ second });
     await agent.sees(second, 'Collected Forgotten');
     expect(plugin.releases().slice(1)).toEqual([
       `NodeUnpublishVolume ext-shared ${published(second, 'shared')}`,

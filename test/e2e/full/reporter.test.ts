@@ -93,13 +93,22 @@ scenario('an approval covers only the verdict on show, a pause beats it, and a f
   await objects.say(report, { paused: true });
   await objects.report(host.name, ({ status }) => status.paused);
   await objects.say(lapsed, { approved: true });
-  await objects.leak(only, 'Held Forgotten', ({ status }) => status.approved && status.message.includes('paused'));
+  await objects.leak(
+    only,
+    'Held Forgotten',
+    ({ spec, status }) => !spec.approved && !status.approved && status.message.includes('paused'),
+  );
   await cluster.kubectl('delete', 'nodereport', host.name);
   await objects.report(host.name, ({ status, metadata }) => status.paused && metadata.uid !== report.metadata.uid);
   await agent.passes(3);
   expect([await host.answer(8080), audit(host)]).toEqual([only, []]);
 
   await objects.say(report, { paused: false });
+  // An approval that was given during the pause does not outlast it.
+  await objects.leak(only, 'Held Forgotten', ({ status }) => status.message.includes('nothing has replaced it'));
+  await agent.passes(3);
+  expect([await host.answer(8080), audit(host)]).toEqual([only, []]);
+  await objects.say(lapsed, { approved: true });
   await objects.leak(only, 'Failed Forgotten');
   await until('the failure is told', async () => (await objects.events(lapsed)).includes('Failed'));
   await allocgc(host, ['hold', only]);
