@@ -12,13 +12,14 @@ const UNKNOWN_SHUTDOWN_MS = 5 * 60_000;
  * An orderly stop removes each task's helpers first. The network namespace and the volumes stay for the poststop tasks,
  * and the directory goes last. A client that has lost an allocation leaves its driver's helpers behind.
  */
-function looksHalfStopped({
-  holding: { resources, helpers, helpersElsewhere, namespaces, hasDirectory },
-}: Facts): boolean {
-  const isNeeded = namespaces.some(({ inode, processes }) => inode ?? processes[0]);
-  const hasVolume = resources.some((one) => (one as Partial<NomadVolumePath>).mounted);
+function looksHalfStopped({ holding }: Facts): boolean {
+  const { resources, helpers, helpersElsewhere, namespaces, hasDirectory, unlessRunning } = holding;
+  const hasNetwork = namespaces.some(({ inode, processes }) => inode ?? processes[0]);
+  // When its liveness is unknown, its volumes are Held in any case.
+  const hasVolume =
+    unlessRunning?.is !== 'unknown' && resources.some((one) => (one as Partial<NomadVolumePath>).mounted);
   const isTidy = [...helpers, ...helpersElsewhere].every(({ role }) => role === 'logmon');
-  return hasDirectory && isTidy && (isNeeded || hasVolume);
+  return hasDirectory && isTidy && (hasNetwork || hasVolume);
 }
 
 /** For an allocation with no running task: the client may yet start its poststop task, which needs what is left. */
