@@ -52,6 +52,20 @@ describe('rule 11: another cluster of the same region', () => {
     },
   );
 
+  test("without keys, cannot tell that a deleted node's allocation has been forgotten", async () => {
+    const { world, workload } = await restarting(false, true);
+    world.servers.distortions.stranger--;
+    world.client.kill();
+    world.servers.update(workload, { desired: 'stop', status: 'lost' });
+    world.servers.state.node = undefined;
+    world.startAgent();
+    await world.time.run(1000);
+    world.servers.distortions.stranger++;
+    await timeUntilGone(world, workload);
+    await world.time.run(15 * MINUTE);
+    expect([workload.hasDirectory, world.stateOf(workload)]).toEqual([true, 'Held NodeDeleted ClusterUnproven']);
+  });
+
   test('is not believed when it knows a copy of this machine at another address', async () => {
     const { world } = await running();
     const reply = world.servers.reply.bind(world.servers);

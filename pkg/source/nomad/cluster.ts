@@ -30,8 +30,7 @@ export interface Cluster {
 
 export const CLUSTER_UNPROVEN: PartialHold = {
   reason: 'ClusterUnproven',
-  message:
-    "its volumes and directory stay: the Nomad client is down, and nothing shows that NOMAD_ADDR is this node's cluster",
+  message: "its data stays: the Nomad client is down, and nothing shows that NOMAD_ADDR is this node's cluster",
   keeps: (resource) => resource.kind === 'csi-mount' || isData(resource),
 };
 

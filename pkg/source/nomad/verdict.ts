@@ -158,9 +158,11 @@ function reasonsToKeepData({ answer, memo, isClusterProven }: Facts): PartialHol
     message: 'its directory stays: the servers have lost state that they once had',
     keeps: isData,
   };
-  // Only the cluster that placed it can have its record, or show that it was given up.
-  const isVouchedFor = isClusterProven || answer.record !== undefined || memo.last?.nodeDeleted === true;
-  return [...(memo.rewound ? [rewound] : []), ...(isVouchedFor ? [] : [CLUSTER_UNPROVEN])];
+  // A record that was given up on a deleted node settles its volumes. Its directory stays until its own cluster forgets it.
+  const unproven = memo.last?.nodeDeleted ? { ...CLUSTER_UNPROVEN, keeps: isData } : CLUSTER_UNPROVEN;
+  // Only the cluster that placed it can have its record.
+  const isOwnCluster = isClusterProven || answer.record !== undefined;
+  return [...(memo.rewound ? [rewound] : []), ...(isOwnCluster ? [] : [unproven])];
 }
 
 /** Safety rule 7 for the directory. An ended allocation also keeps Nomad's own mounts in it, until the client's GC. */
