@@ -40,8 +40,15 @@ export const holdOwner = (world: World, workload: Workload) =>
     () => world.oracle.held.add(workload),
   );
 
-/** The next few changes are slow or hang, and the operator steps in during the first of them. */
+/** A workload leaks, a call of its teardown is slow or hangs, and the operator steps in meanwhile. */
 const commandDuringStep: Play = (world, { pick, flag }) => {
+  const { client, servers, node } = world;
+  const leak = node.workloads.find((one) => one.supervised && !one.stopping && !one.ended && !one.job.plugin);
+  if (leak && client.pid) {
+    client.kill();
+    servers.update(leak, { desired: 'stop' });
+    client.start(false);
+  }
   const command = () => {
     world.reach('event', `${flag ? 'pause' : 'hold'} while a step is in flight`);
     const owner = world.disk.audit.at(-1)?.owner.id;
@@ -50,7 +57,7 @@ const commandDuringStep: Play = (world, { pick, flag }) => {
     else if (workload && world.node.remainsOf(workload).length > 0) void holdOwner(world, workload);
   };
   const meanwhile = () => world.time.after(100, command);
-  world.traps.push({ point: 'before effect', skip: pick % 5, does: pick % 3 ? 'stall' : 'hang', meanwhile });
+  world.traps.push({ point: 'before effect', skip: pick % 4, does: pick % 3 ? 'stall' : 'hang', meanwhile });
 };
 
 export const resumeAll = (world: World) => (ledger: Ledger) => {
