@@ -1,6 +1,7 @@
 // What goes wrong only under a kubelet and a CRI runtime.
 import { among, type Events } from './event.ts';
 import { schedule } from './events.ts';
+import { VOLUMES } from './servers.ts';
 import type { Workload } from './workload.ts';
 import type { World } from './world.ts';
 
@@ -68,9 +69,9 @@ export const KUBERNETES_FAULTS: Events = {
   'pod that waits for its volume after a reboot': [
     2,
     (world, event) => {
-      const volume = among([...world.node.staged], event);
-      if (!volume) return false;
+      const volume = among(VOLUMES, event)!;
       const workload = schedule(world, { ...event.job, volume, port: 8080 }, event.ms);
+      world.node.staged.add(volume);
       return during(world, event.ms, kubeletOf(world).restarting, workload);
     },
   ],

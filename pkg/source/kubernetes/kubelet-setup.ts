@@ -8,7 +8,7 @@ import type { Observation } from '../../model/collector.ts';
 import { CONTAINERD, type KubeletSettings, settingsOf, valuesOf, viewOf } from './kubelet-settings.ts';
 
 const DEFAULT_ROOT = '/var/lib/kubelet';
-const USUAL_ROOTS = ['/var/snap/microk8s/common/var/lib/kubelet', DEFAULT_ROOT, '/var/lib/k0s/kubelet'];
+const USUAL_ROOTS = [DEFAULT_ROOT, '/var/lib/k0s/kubelet', '/var/snap/microk8s/common/var/lib/kubelet'];
 const USUAL_SOCKETS = [
   '/run/k3s/containerd/containerd.sock',
   '/run/k3s/cri-dockerd/cri-dockerd.sock',
@@ -72,9 +72,11 @@ export function findKubelet(host: Host, given: { root?: string; criEndpoint?: st
   let shown: string | undefined;
 
   const rootsOf = (settings?: KubeletSettings): Pick<KubeletSetup, 'root' | 'writtenRoot'> => {
-    const own = posix.resolve('/', (settings ? settings.root : USUAL_ROOTS.find(hasPods)) ?? DEFAULT_ROOT);
-    const root = host.resolve(given.root ?? own);
-    return { root, writtenRoot: given.root && host.resolve(own) !== root ? posix.resolve('/', given.root) : own };
+    const own = settings && (settings.root ?? DEFAULT_ROOT);
+    const root = host.resolve(given.root ?? own ?? USUAL_ROOTS.find(hasPods) ?? DEFAULT_ROOT);
+    // MicroK8s links the default root to its own, and writes its own.
+    const names = [own, given.root, ...USUAL_ROOTS.toReversed()];
+    return { root, writtenRoot: posix.resolve('/', names.find((name) => name && host.resolve(name) === root) ?? root) };
   };
 
   const find = (observation: Observation): KubeletSetup => {

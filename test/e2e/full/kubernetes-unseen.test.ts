@@ -171,8 +171,9 @@ scenario(
     await host.run(['sh', '-c', 'umount $1/mount && rm $1/vol_data.json && rmdir $1/mount $1', '-', published]);
     await host.run(['sh', '-c', 'mkdir /run/mirror /run/backup && mount --rbind /var/lib/kubelet /run/mirror']);
     calls = unstagings().length;
+    const withoutKubelet = [...AT_ONCE, '--kubelet-root', root];
     const keepsVolume = async (...args: string[]) => {
-      const swept = await sweep(host, [...AT_ONCE, ...args]);
+      const swept = await sweep(host, [...withoutKubelet, ...args]);
       expect([await isStaged(), unstagings().length]).toEqual([true, calls]);
       return swept;
     };
@@ -190,7 +191,7 @@ scenario(
     expect((await keepsVolume()).of(leak).message).toContain('is in use by the mount at /run/backup');
     await host.run(['umount', '/run/backup']);
     expect(await mountsNaming(host, 'globalmount')).toHaveLength(2);
-    expect((await sweep(host, AT_ONCE)).states).toEqual({ [leak]: 'Collected Unused' });
+    expect((await sweep(host, withoutKubelet)).states).toEqual({ [leak]: 'Collected Unused' });
     expect([
       await mountsNaming(host, 'globalmount'),
       unstagings().slice(calls),
