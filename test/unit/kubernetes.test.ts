@@ -444,3 +444,20 @@ describe('BrokenNetwork', () => {
     });
   });
 });
+
+test("StrayProcess names a process of a wanted pod's container that the runtime takes for ended, or has forgotten", async () => {
+  const inPod = (pid: number, container?: string) =>
+    process(pid, { container, cgroups: [`/kubepods/pod${A}/${container ?? ''}`] });
+  const findingsWith = async (...containers: object[]) => {
+    const processes = [inPod(7), inPod(8, S), inPod(9, C)];
+    const { verdict } = (await judge({ records: [record(A, 'Running')], processes, containers })).of(A);
+    return (
+      verdict.is === 'keep' && verdict.findings.map(({ reason, message }) => [reason, /`(.*)`/.exec(message)?.[1]])
+    );
+  };
+  const sandbox = listed(A, S, 'ready');
+  expect(await findingsWith(sandbox, listed(A, C, 'running'))).toEqual([]);
+  expect(await findingsWith(sandbox, listed(A, C, 'exited', { survived: true }))).toEqual([['StrayProcess', 'kill 9']]);
+  expect(await findingsWith(sandbox)).toEqual([['StrayProcess', 'kill 9']]);
+  expect(await findingsWith(listed(A, T, 'stopped'))).toEqual([]);
+});

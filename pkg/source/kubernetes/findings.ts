@@ -1,8 +1,9 @@
 import type { CniCache } from '../../collector/cni-cache/cni-cache.ts';
+import { type ProcessFacts, programOf } from '../../host/processes.ts';
 import type { Cause } from '../../model/verdict.ts';
 import type { Pod } from './api.ts';
 import type { PodHolding } from './attribute.ts';
-import { isRunningPod, portsOf } from './record.ts';
+import { isActive, isRunningPod, portsOf } from './record.ts';
 
 const STUCK_MS = 5 * 60_000;
 
@@ -45,6 +46,28 @@ function brokenNetwork(record: Pod, holding: PodHolding): Cause | undefined {
   return { reason: 'BrokenNetwork', message: `${fault}; ${command('delete', record)} lets its controller replace it` };
 }
 
+/** A sandbox that is being made has a process before it is listed, so only a pod with a ready one is looked at. */
+function strayProcess(record: Pod, { containers }: PodHolding, strays: readonly ProcessFacts[]): Cause | undefined {
+  if (strays.length === 0 || !isActive(record) || !containers.some(({ state }) => state === 'ready')) return undefined;
+  const named = strays.slice(0, 3).map((one) => `process ${one.pid} (${programOf(one)})`);
+  const pids = strays.map(({ pid }) => pid).join(' ');
+  return {
+    reason: 'StrayProcess',
+    message: `${named.join(', ')} has outlived its container, and may keep a port that the pod needs to restart; \`kill ${pids}\` ends it`,
+  };
+}
+
 /** What is wrong with a pod that is kept. None of it is ever acted on. */
-export const findingsOf = (record: Pod, serverTimeMs: number, holding: PodHolding): Cause[] =>
-  [brokenNetwork(record, holding), stuckStopping(record, serverTimeMs)].filter((cause) => cause !== undefined);
+export function findingsOf(
+  record: Pod,
+  serverTimeMs: number,
+  holding: PodHolding,
+  strays: readonly ProcessFacts[],
+): Cause[] {
+  const found = [
+    brokenNetwork(record, holding),
+    stuckStopping(record, serverTimeMs),
+    strayProcess(record, holding, strays),
+  ];
+  return found.filter((cause) => cause !== undefined);
+}

@@ -32,7 +32,13 @@ export interface Processes {
   podOf(process: ProcessFacts): string | undefined;
   /** Describes those that use what this pod has, and that stopping its containers would not end. */
   occupantsOf(holding: PodHolding): string[];
+  /** The processes of its containers that the runtime has forgotten, or takes for ended. */
+  straysOf(holding: PodHolding): ProcessFacts[];
 }
+
+/** A runtime's own helpers, such as conmon, have the container's ID somewhere in their cgroup. */
+const isListed = ({ container, cgroups }: ProcessFacts, own: readonly PodContainer[]): boolean =>
+  own.some(({ id, survived }) => !survived && (id === container || cgroups.some((path) => path.includes(id))));
 
 export function podProcesses(
   all: readonly ProcessFacts[],
@@ -43,13 +49,9 @@ export function podProcesses(
   const podOfContainer = new Map(containers.map(({ id, pod }) => [id, pod.uid]));
   const podOf = (process: ProcessFacts): string | undefined =>
     podOfContainer.get(process.container ?? '') ?? podOfCgroup(process);
-  let members: Map<string | undefined, ProcessFacts[]> | undefined;
+  const members = groupBy(all, (process) => [podOf(process)]);
 
   const occupantsOf = ({ owner, containers: own, namespaces, published, resources }: PodHolding): string[] => {
-    members ??= groupBy(all, (process) => [podOf(process)]);
-    // A runtime's own helpers, such as conmon, have the container's ID somewhere in their cgroup.
-    const isListed = ({ container, cgroups }: ProcessFacts): boolean =>
-      own.some(({ id, survived }) => !survived && (id === container || cgroups.some((path) => path.includes(id))));
     const directory = `${root}/pods/${owner.id}`;
     const volumes = [
       ...published.filter(({ mounted }) => mounted),
@@ -66,10 +68,12 @@ export function podProcesses(
     ];
     const described = uses.flatMap(([how, processes]) =>
       processes
-        .filter((process) => !isListed(process))
+        .filter((process) => !isListed(process, own))
         .map((process) => [process.pid, `process ${process.pid} (${programOf(process)}) ${how}`] as const),
     );
     return [...new Map(described).values()];
   };
-  return { podOf, occupantsOf };
+  const straysOf = ({ owner, containers: own }: PodHolding): ProcessFacts[] =>
+    (members.get(owner.id) ?? []).filter((process) => process.container !== undefined && !isListed(process, own));
+  return { podOf, occupantsOf, straysOf };
 }

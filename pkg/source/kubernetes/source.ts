@@ -79,7 +79,8 @@ async function judge(
     const holding = isKeptByServer({ record, memo, node })
       ? seen
       : { ...seen, occupants: processes.occupantsOf(seen), unlessRunning: DEAD };
-    const verdict = verdictOf({ holding, record, memo, kubelet, node, serverTimeMs: pods.serverTimeMs });
+    const strays = processes.straysOf(holding);
+    const verdict = verdictOf({ holding, record, memo, kubelet, node, strays, serverTimeMs: pods.serverTimeMs });
     return {
       ...holding,
       owner: { ...holding.owner, name, namespace },

@@ -1,3 +1,4 @@
+import type { ProcessFacts } from '../../host/processes.ts';
 import { isRunning } from '../../model/owner.ts';
 import { isData } from '../../model/resource.ts';
 import { type Cause, FORGOTTEN, type Keep, type PartialHold, type Unwanted } from '../../model/verdict.ts';
@@ -19,6 +20,7 @@ export interface Facts {
   /** Undefined: there is no such Node. */
   readonly node: KubernetesNode | undefined;
   readonly serverTimeMs: number;
+  readonly strays: readonly ProcessFacts[];
 }
 
 const DATA_REWOUND: PartialHold = {
@@ -63,12 +65,20 @@ function proofOf({ memo, holding, kubelet }: Facts): string | undefined {
   return holding.isHere ? `its directory, or a mount of it, lies under ${kubelet.root}` : undefined;
 }
 
+const evidenceOf = ({ record, node, kubelet }: Facts): string[] => [
+  record
+    ? `its record is marked for deletion at ${record.metadata.deletionTimestamp ?? ''}`
+    : 'the API server has no pod of its UID',
+  `this node is ${stateOf(node) ?? 'unknown to the API server'}`,
+  `the kubelet is ${kubelet.process ? 'running' : 'down'}`,
+];
+
 /** The table of verdicts. Pure; the first row that matches wins. */
 export function verdictOf(facts: Facts): Keep | Unwanted {
   const { holding, record, memo, kubelet, node } = facts;
   const said = serversWord(facts);
   if (record && isKeptByServer(facts)) {
-    return { ...keep(said), findings: findingsOf(record, facts.serverTimeMs, holding) };
+    return { ...keep(said), findings: findingsOf(record, facts.serverTimeMs, holding, facts.strays) };
   }
   if (awaitsKubeletsGc(facts))
     return keep({ reason: 'Stopping', message: 'it has ended, and the kubelet will remove its containers' });
@@ -80,6 +90,7 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
   }
 
   const held = running ? reasonToHold(said.reason, facts) : undefined;
+  const partlyHeld = memo.rewound && !running ? [DATA_REWOUND] : undefined;
   const timeoutMs = terminationMs(
     memo,
     holding.containers.map(({ annotations }) => annotations),
@@ -90,18 +101,12 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
     reason: said.reason,
     message: kubelet.process && !held ? `${said.message}; the kubelet gets its turn first` : said.message,
     noun: 'deleted pod',
-    evidence: [
-      record
-        ? `its record is marked for deletion at ${record.metadata.deletionTimestamp ?? ''}`
-        : 'the API server has no pod of its UID',
-      `this node is ${stateOf(node) ?? 'unknown to the API server'}`,
-      `the kubelet is ${kubelet.process ? 'running' : 'down'}`,
-    ],
+    evidence: evidenceOf(facts),
     proof,
     final: false,
     spare: [],
     held,
-    partlyHeld: memo.rewound && !running ? [DATA_REWOUND] : undefined,
+    partlyHeld,
     basis: `node ${stateOf(node) ?? 'gone'}, kubelet ${kubelet.process ?? 'down'}, ${held?.reason ?? 'free'}`,
     extraGraceMs: timeoutMs + (kubelet.process ? KUBELETS_TURN_MS : 0),
     stop: {
