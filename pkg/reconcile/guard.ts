@@ -77,7 +77,7 @@ export class AddressGuard {
       return items.map((_, i) =>
         all.then(
           () => results[i],
-          (error: Error) => results[i] ?? Promise.reject(error),
+          () => results[i] ?? all,
         ),
       );
     };

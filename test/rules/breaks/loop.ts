@@ -18,6 +18,8 @@ export const BREAKS: Break[] = [
     from: 'const HOLD_MS = 800;', to: 'const HOLD_MS = 20_000;' },
   { rule: 3, what: "host-local's lock is kept from one batch to the next", file: 'pkg/reconcile/guard.ts', tests: 'slow-source',
     from: 'if (batches++ > 0)', to: 'if (false)' },
+  { rule: 3, what: "host-local's lock on one pool is kept while another is busy", file: 'pkg/collector/ipam/ipam.ts', tests: 'locks',
+    from: 'others: 0.1', to: 'others: 5' },
   { rule: 1, what: "a slow source delays the agent's other sources", file: 'pkg/reconcile/loop.ts', tests: 'slow-source', simulated: 'mixed',
     from: 'reconciler.anyFree()', to: 'reconciler.allFree()' },
   { rule: 1, what: 'a slow source is asked about all its leaks at once', file: 'pkg/reconcile/lookup-limit.ts', tests: 'slow-source',
