@@ -38,7 +38,7 @@ function mistakeIn(name: string, foreign: RegExp): string | undefined {
 
 /** Each finds the first character that does not belong. */
 const NOT_IN_NAMESPACE = /^[.-]|[^\w.-]|\.$/u;
-const NOT_IN_JOB = /^[^\p{L}\p{N}_]|[^\p{L}\p{M}\p{N}_./:@+-]|\p{DI}|[./:]$/u;
+const NOT_IN_JOB = /^[^\p{L}\p{N}_]|[^\p{L}\p{M}\p{N}_./:@+()=&~%!-]|\p{DI}|[./:]$/u;
 const NOT_IN_KEY = /^[^\p{L}\p{N}_]|[^\p{L}\p{M}\p{N}_./@+-]|\p{DI}|[./]$/u;
 const NOT_IN_VALUE = new RegExp(`^=|[*;|$\\[\\]{}\\\\，；、${QUOTES}\\p{C}\\p{DI}]|[^\\S ]| [#-]| .*=|(?<=.)#`, 'u');
 

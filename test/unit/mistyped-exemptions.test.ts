@@ -185,3 +185,7 @@ test('exemptions in a file with nearly the usual name are not passed over', () =
   expect(() => loadConfig({}, {}, usual)).toThrow('agent.yml has exemptions, and is not read');
   expect(loadConfig({ config }, {}, usual).exemptJobs).toEqual(['postgres']);
 });
+
+test.each(['db(eu)', 'r&d', 'shard=1', 'db~old', 'café'])('%s is a job that Nomad allows, and can be exempt', (job) => {
+  expect(loadConfig({ exemptJobs: job }, {}).exemptJobs).toEqual([job]);
+});
