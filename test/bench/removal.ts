@@ -12,11 +12,11 @@ export const removal = () =>
   inLab(async (lab) => {
     const { host, nomad } = await lab.node();
     const runs = [
-      ['a script', 100, ['bash', `${PROJECT}test/bench/inside/naive-sweep`, nomad.nodeId]],
-      ['CNI DEL', 100, script(NETWORKS, 'del')],
-      ['allocgc', 100, SWEEP],
       ['allocgc', 1000, SWEEP],
       ['allocgc', 2000, SWEEP],
+      ['allocgc', 100, SWEEP],
+      ['CNI DEL', 100, script(NETWORKS, 'del')],
+      ['a script', 100, ['bash', `${PROJECT}test/bench/inside/naive-sweep`, nomad.nodeId]],
     ] as const;
     const rows = [];
     for (const [by, networks, command] of runs) {
@@ -26,10 +26,14 @@ export const removal = () =>
       const lockSeconds = rounded(await longestWait(), 2);
       await expectNetworks(host, 0);
       rows.push({ by, networks, seconds, lockSeconds });
+      console.error(
+        `${by}, ${networks} networks: ${rounded(seconds, 2)} s, longest wait for the lock ${lockSeconds} s`,
+      );
     }
+    const scriptSeconds = rows.at(-1)!.seconds;
     console.log("speed: the script's time for 100, over this time (reach: 10 at 100, and 1 at 1,000)");
     console.log("lockSeconds: the longest that another process waited for host-local's lock (reach: under 1)");
     console.table(
-      rows.map((row) => ({ ...row, seconds: rounded(row.seconds, 2), speed: rounded(rows[0].seconds / row.seconds) })),
+      rows.map((row) => ({ ...row, seconds: rounded(row.seconds, 2), speed: rounded(scriptSeconds / row.seconds) })),
     );
   });

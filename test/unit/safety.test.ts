@@ -42,6 +42,20 @@ describe('rule 1: missing from a list proves nothing', () => {
     expect(await changesDuring(world)).toBe(0);
   });
 
+  test('the server is asked again right before the first step', async () => {
+    const { world, first } = await running();
+    const before = world.servers.snapshot();
+    world.client.powerOff();
+    world.servers.state.placements.clear();
+    let wasDue = false;
+    world.listener.looked = ({ work }) => {
+      wasDue ||= work.length > 0;
+      if (wasDue) world.servers.state = { ...before, index: 99 };
+    };
+    expect([await changesDuring(world), wasDue]).toEqual([0, true]);
+    expect(world.node.remainsOf(first)).toContain('container');
+  });
+
   test('the server is asked again after the wait for the address lock', async () => {
     const { world, first } = await running();
     const before = world.servers.snapshot();

@@ -25,7 +25,12 @@ const here = {
 
 /** Each ADD reads the whole firewall a dozen times. So each batch starts from the first one's, and the rules are joined. */
 async function add(count: number) {
-  const one = async (n: number) => ({ ...(await attach(here, { ports: [{ hostPort: 20000 + n }] })), port: 20000 + n });
+  // A bridge has 1,023 ports.
+  const bridge = (n: number) => (n < 1000 ? 'nomad' : `nomad${Math.floor(n / 1000)}`);
+  const one = async (n: number) => ({
+    ...(await attach(here, { bridge: bridge(n), ports: [{ hostPort: 20000 + n }] })),
+    port: 20000 + n,
+  });
   const made = [await one(0)];
   const start = await here.run(['iptables-save']);
   const tables = new Map<string, Set<string>>();

@@ -2,7 +2,7 @@ import { type Break } from '../break.ts';
 
 // prettier-ignore
 export const BREAKS: Break[] = [
-  { rule: 1, what: 'the server is not asked again before a stage', file: 'pkg/reconcile/source-pass.ts', tests: 'slow-source',
+  { rule: 1, what: 'the server is not asked again before a stage', file: 'pkg/reconcile/source-pass.ts', tests: 'safety',
     from: 'going = await runStage(parts, stage);', to: 'going = await runStage({ ...parts, record: async () => first }, stage);' },
   { rule: 1, what: 'a cluster that never knew this node is believed', file: 'pkg/reconcile/survey.ts', tests: 'schedulers',
     from: 'cluster.hint !== undefined', to: 'false' },
