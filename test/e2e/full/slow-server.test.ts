@@ -14,7 +14,7 @@ scenario('while each reply takes 4 s, leaks go, and new workloads get their addr
   const { host, nomad } = await lab.node();
   const leaks = [await attach(host, { ports: [{ hostPort: 8081 }] }), await attach(host)];
   const left = async () => (await Promise.all(leaks.map(({ id }) => kindsLeft(host, id)))).flat();
-  expect(await left()).toEqual(expect.arrayContaining(['rules', 'lease']));
+  expect(await left()).toEqual(expect.arrayContaining(['rules', 'leases']));
   await host.start('proxy', ['node', `${PROJECT}test/lab/slow-proxy.js`, host.env.NOMAD_ADDR, String(REPLY_S * 1000)]);
   await until('the proxy answers', () => host.fetch(`${PROXY}/v1/status/leader`));
 
