@@ -6,7 +6,7 @@ import { refOf, type Resource, type Stage, type Step } from '../model/resource.t
 import { messageOf } from '../model/verdict.ts';
 import type { Outcome, Work } from '../plan/types.ts';
 import type { Audit, AuditRecord } from './audit.ts';
-import { AddressGuard, type Grounds } from './guard.ts';
+import { AddressGuard, FRESH_MS, type Grounds } from './guard.ts';
 import type { SharedLock } from './lock.ts';
 import type { Permission } from './permission.ts';
 import { type StepLimit, stepLimit } from './step-limit.ts';
@@ -74,6 +74,7 @@ export class Teardown {
       const concerned = going.filter((work) => resourcesAt(work, step).length > 0);
       if (concerned.length === 0) continue;
       const startedAt = this.#parts.clock.monotonic();
+      if (startedAt - grounds.answeredAt > FRESH_MS) return [];
       const behind = await this.#step(step, concerned, grounds, guarded);
       // Safety rule 1: waiting for one owner's slow step has aged the verdicts on all of them.
       if (this.#parts.clock.monotonic() - startedAt > 2 * PATIENCE_MS) return [];
