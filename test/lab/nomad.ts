@@ -271,11 +271,20 @@ export class Nomad {
     await until('the restore fails', async () => (await this.allocation(id)).ClientStatus === 'failed');
   }
 
-  /** Restarts the client without its state database. It keeps its node ID. */
-  async loseClientState(meanwhile?: () => Promise<unknown>): Promise<void> {
+  /** Restarts the client, and returns a copy of its state database as it is now. */
+  async saveClientState(): Promise<Buffer> {
+    await this.client.stop();
+    const state = readFileSync(`${this.dataDir}/client/state.db`);
+    await this.startClient();
+    return state;
+  }
+
+  /** Restarts the client without its state database, or with an older copy. It keeps its node ID. */
+  async loseClientState(meanwhile?: () => Promise<unknown>, older?: Buffer): Promise<void> {
     await this.client.stop('KILL');
     await meanwhile?.();
     rmSync(`${this.dataDir}/client/state.db`);
+    if (older) writeFileSync(`${this.dataDir}/client/state.db`, older, { mode: 0o600 });
     await this.startClient();
     await this.nodeIs('ready');
   }
@@ -283,19 +292,16 @@ export class Nomad {
   /**
    * Purges jobs while the client is down and loses its state: their allocations run on, forgotten by both.
    * The servers forget a running allocation only once it is lost, so other groups must be marked `SURVIVES`.
-   * Even then, 1.11.3 fails a group that has a bridge, because its network is not in the client's state.
+   * Even then, 1.11.3 fails a group that has a bridge, unless an `older` copy of the state has its network.
    */
-  async orphan(jobs: Record<string, string>): Promise<void> {
-    await this.loseClientState(() => this.purgeWhileAway(jobs));
-  }
-
-  /** With the client down: waits until the servers give these allocations up, and makes them forget the jobs. */
-  async purgeWhileAway(jobs: Record<string, string>): Promise<void> {
-    for (const id of Object.values(jobs)) {
-      await until('it is given up', async () => (await this.allocation(id)).ClientStatus !== 'running');
-    }
-    for (const job of Object.keys(jobs)) await this.stopJob(job, true);
-    await this.forget(...Object.values(jobs));
+  async orphan(jobs: Record<string, string>, older?: Buffer): Promise<void> {
+    await this.loseClientState(async () => {
+      for (const id of Object.values(jobs)) {
+        await until('it is given up', async () => (await this.allocation(id)).ClientStatus !== 'running');
+      }
+      for (const job of Object.keys(jobs)) await this.stopJob(job, true);
+      await this.forget(...Object.values(jobs));
+    }, older);
   }
 
   async nodeIs(status: string): Promise<void> {

@@ -16,8 +16,10 @@ scenario(
     const data = await plugin.addVolume('shared');
     const script = `(i=0; while :; do i=$((i+1)); echo $i >>/data/$NOMAD_JOB_NAME; sleep 0.2; done) & ${serve(80)}`;
     const task = { Config: { image: IMAGE, command: 'sh', args: ['-c', script] } };
-    const first = await nomad.runWeb('first', 8081, withVolume('shared', task));
     const second = await nomad.runWeb('second', 8082, withVolume('shared', task, SURVIVES));
+    // The client will forget only the first job. If it forgot both, 1.11.3 would fail the second and unstage the volume.
+    const older = await nomad.saveClientState();
+    const first = await nomad.runWeb('first', 8081, withVolume('shared', task));
     /** How many lines a job has written. They count up from 1, so any lost byte shows. */
     const intactLines = (job: string) => {
       const lines = readFileSync(`${data}/${job}`, 'utf8').trim().split('\n');
@@ -26,9 +28,7 @@ scenario(
     };
 
     const reporter = await Agent.start(host, ['--interval', '1s']);
-    // The client stays down: back without its state, 1.11.3 would fail the second job and unstage the volume itself.
-    await nomad.client.stop('KILL');
-    await nomad.purgeWhileAway({ first });
+    await nomad.orphan({ first }, older);
     await reporter.sees(first, 'Suspected Forgotten');
     await reporter.daemon.stop('TERM');
     expect(await plugin.mounts()).toEqual(
@@ -45,7 +45,7 @@ scenario(
     const soFar = intactLines('second');
     await until('the other keeps writing', () => intactLines('second') > soFar + 5);
 
-    await nomad.purgeWhileAway({ second });
+    await nomad.orphan({ second });
     await agent.sees(second, 'Collected Forgotten');
     expect(plugin.releases().slice(1)).toEqual([
       `NodeUnpublishVolume ext-shared ${published(second, 'shared')}`,
