@@ -162,7 +162,7 @@ function reasonsToKeepData({ answer, memo, isClusterProven }: Facts): PartialHol
   const unproven = memo.last?.nodeDeleted ? { ...CLUSTER_UNPROVEN, keeps: isData } : CLUSTER_UNPROVEN;
   // Only the cluster that placed it can have its record.
   const isOwnCluster = isClusterProven || answer.record !== undefined;
-  return [...(memo.rewound ? [rewound] : []), ...(isOwnCluster ? [] : [unproven])];
+  return [...(isOwnCluster ? [] : [unproven]), ...(memo.rewound ? [rewound] : [])];
 }
 
 /** Safety rule 7 for the directory. An ended allocation also keeps Nomad's own mounts in it, until the client's GC. */
