@@ -51,8 +51,7 @@ export function assess(judged: Judged, verdict: Unwanted, entry: Entry | undefin
     operatorsHold(entry, now.ledger),
     verdict.firmHold,
   ].filter(isCause);
-  const braked = countsForBrake(judged) && (entry?.wait?.braked === true || now.brake.tripped(judged));
-  const dataBraked = isDataBraked(judged, entry?.wait, now.brake);
+  const { braked, dataBraked } = brakesOn(judged, entry?.wait, now.brake);
   const doubt = running ? doubtAboutExemption(traits, now.policy.exempt) : undefined;
   const reasons = [...reasonsToHold(verdict, braked, now.ledger), doubt].filter(isCause);
   const partlyHeld = partialHolds(judged, verdict, leaked, dataBraked && !braked);
@@ -89,9 +88,14 @@ export function assess(judged: Judged, verdict: Unwanted, entry: Entry | undefin
   };
 }
 
-/** Safety rule 6. A directory stays braked when its owner ends. */
-const isDataBraked = (judged: Judged, wait: Wait | undefined, brake: Brake): boolean =>
-  countsForDataBrake(judged) && (wait?.braked === true || wait?.dataBraked === true || brake.trippedForData(judged));
+/** Safety rule 6. The brake stays on until an approval, and on an owner's data also when the owner ends. */
+function brakesOn(judged: Judged, wait: Wait | undefined, brake: Brake): { braked: boolean; dataBraked: boolean } {
+  const wasBraked = wait?.braked === true;
+  return {
+    braked: countsForBrake(judged) && (wasBraked || brake.tripped(judged)),
+    dataBraked: countsForDataBrake(judged) && (wasBraked || wait?.dataBraked === true || brake.trippedForData(judged)),
+  };
+}
 
 /**
  * A wait is about one state of affairs. It starts again when the owner comes to life, when it ends without our doing
