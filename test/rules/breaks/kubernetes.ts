@@ -19,7 +19,7 @@ export const BREAKS: Break[] = [
   { rule: 4, what: 'a pod that the runtime has forgotten is dead', file: kubernetes('source'), tests: 'unit/kube', simulated: 'kubernetes',
     from: 'processes.occupantsOf(seen)', to: '[]' },
   { rule: 4, what: "a process in a pod's cgroup does not count", file: kubernetes('occupants'), tests: 'unit/kube',
-    from: 'members.get(owner.id) ?? []', to: '[]' },
+    from: "cgroup', members.get(owner.id) ?? []", to: "cgroup', []" },
   { rule: 4, what: "a process in a pod's network namespace does not count", file: kubernetes('occupants'), tests: 'unit/kube',
     from: 'namespaces.flatMap(({ processes }) => processes)', to: '[]' },
   { rule: 4, what: "a process that binds a pod's directory or volume does not count", file: kubernetes('occupants'), tests: 'unit/kube',
