@@ -19,12 +19,14 @@ const SHORT_WAIT_MS = 1000;
 const HOLD_MS = 800;
 /** Lets in the CNI plugins that have been waiting. */
 const GAP_MS = 20;
-const BATCH = { first: 200, most: 800 };
+const BATCH = { first: 100, most: 800 };
 /** The kinds through which an address is in use. */
 const ADDRESS_KINDS = ['ip-lease', 'netns'];
 
-/** How long after the server's answer a step may still begin, or take host-local's lock. */
+/** How long after the server's answer a step may still begin. */
 export const FRESH_MS = 5000;
+/** And how long a step that has begun may go on to further batches. */
+const BATCH_FRESH_MS = 2 * FRESH_MS;
 
 /** What a step acts on: one reading of the host, and the time of the answer that judged it. */
 export interface Grounds {
@@ -55,7 +57,7 @@ export class AddressGuard {
   /** One step's batches take turns, and none follows one that could not be finished under the lock. */
   forStep(grounds: Grounds, limit: StepLimit): WhileUnused {
     let batches = 0;
-    let last: Promise<unknown> | undefined;
+    let last: Promise<void> | undefined;
     return (items, usesOf, work) => {
       const results: Promise<void>[] = [];
       const run = async (): Promise<void> => {
@@ -120,7 +122,7 @@ export class AddressGuard {
 
   /** Safety rule 1. The next pass asks again. Twice in a row is a failure, so that an operator hears of it. */
   #requireFresh({ answeredAt }: Grounds, waitedMs: number, limit: StepLimit): void {
-    if (this.#clock.monotonic() - answeredAt <= FRESH_MS && waitedMs <= SHORT_WAIT_MS) return;
+    if (this.#clock.monotonic() - answeredAt <= BATCH_FRESH_MS && waitedMs <= SHORT_WAIT_MS) return;
     if (this.#wasStale)
       throw new Error("twice in a row, the server's answer was too old by the time host-local's lock was taken");
     this.#wasStale = true;

@@ -1,6 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { pause } from '../../pkg/model/clock.ts';
 import { sweep } from '../../pkg/reconcile/sweep.ts';
+import type { StepHook } from '../../pkg/reconcile/teardown.ts';
 import { Program } from '../sim/program.ts';
 import { NOMAD } from '../sim/scheduler.ts';
 import { SWARM } from '../sim/swarm.ts';
@@ -53,17 +54,16 @@ describe("host-local's lock", () => {
     expect([world.node.leases.size, world.oracle.violations]).toEqual([0, []]);
   });
 
-  test('is not taken on an answer that slow steps have made old', async () => {
+  test('is not used on an answer that a slow step has made old', async () => {
     const { world, first } = await leakedNetworks(1);
-    // Each write of the audit log is slow, but none by enough to end the stage.
     const { machine } = new Program(world);
-    const audit: typeof machine.audit = async (records) => {
-      await pause(machine.clock, 1900);
-      if (records[0].step === 'lease') world.servers.place(Object.assign(first, { ended: false }));
-      return machine.audit(records);
+    const hook: StepHook = async (when, step) => {
+      if (when !== 'before' || step !== 'lease') return;
+      world.servers.place(Object.assign(first, { ended: false }));
+      await pause(machine.clock, 11_000);
     };
     world.stopAgent();
-    await world.finish(sweep({ ...machine, audit }, { ...world.settings, named: new Set() }));
+    await world.finish(sweep({ ...machine, hook }, { ...world.settings, named: new Set() }));
     expect(world.node.remainsOf(first)).toEqual(['lease']);
   });
 

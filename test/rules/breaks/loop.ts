@@ -11,7 +11,7 @@ export const BREAKS: Break[] = [
   { rule: 1, what: "the server is not asked again after a wait for host-local's lock", file: 'pkg/reconcile/guard.ts', tests: 'safety',
     from: ' && waitedMs <= SHORT_WAIT_MS', to: '' },
   { rule: 1, what: "an old answer is acted on under host-local's lock", file: 'pkg/reconcile/guard.ts', tests: 'slow-source',
-    from: 'this.#clock.monotonic() - answeredAt <= FRESH_MS && ', to: '' },
+    from: 'this.#clock.monotonic() - answeredAt <= BATCH_FRESH_MS && ', to: '' },
   { rule: 3, what: "the host is not read again under host-local's lock", file: 'pkg/reconcile/guard.ts', tests: 'slow-source',
     from: "limit.postpone('an address has a new user')", to: 'void 0' },
   { rule: 3, what: "a hung command keeps host-local's lock", file: 'pkg/reconcile/guard.ts', tests: 'slow-source', simulated: 'nomad',
