@@ -131,9 +131,8 @@ scenario(
     await own('annotate', 'pods', '--all', 'touched=yes');
     expect(await kindsLeft(host, lost)).toEqual(['containers', 'rules', 'leases', 'caches', 'processes']);
     await nomad.orphan({ lost });
-    // Once the leak has gone, its object reports the directory, which is not collected by default.
-    await objects.leak(lost, 'Reported Forgotten', ({ status }) => status.brief.resources === 'directory', 150);
-    expect(await kindsLeft(host, lost)).toEqual([]);
+    await until('nothing of it is left', async () => (await kindsLeft(host, lost)).length === 0, 150);
+    expect(readFileSync(host.at('/var/lib/allocgc/audit.log'), 'utf8')).toContain(`httpd-${lost}`);
 
     const old = await nomad.runWeb('web', 8080);
     await nomad.failRestore(old);
