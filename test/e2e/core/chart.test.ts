@@ -151,7 +151,11 @@ scenario(
       'bystander',
       live,
     ]);
-    expect([(await objects.leaks()).length, host.exists('/var/lib/allocgc/ledger.json')]).toEqual([3, true]);
+    // The directory of the lost allocation is not collected by default, and has an object of its own.
+    expect((await objects.leaks()).map(({ spec, status }) => `${spec.owner.id} ${status.phase}`).sort()).toEqual(
+      [`${kept} Held`, `${lost} Collected`, `${lost} Reported`, `${old} Collected`].sort(),
+    );
+    expect(host.exists('/var/lib/allocgc/ledger.json')).toBe(true);
   },
   12,
 );
