@@ -190,7 +190,8 @@ export class Client {
   /** @param keepsContainers as 1.5.0 does */
   failRestore(workload: Workload, keepsContainers: boolean): void {
     this.kill();
-    this.#report(workload, 'failed');
+    this.#report(workload, 'failed', !keepsContainers);
+    this.#servers.update(workload, { failedRestore: true });
     this.start();
     for (const task of workload.tasks) {
       task.logmon = undefined;

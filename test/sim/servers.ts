@@ -12,6 +12,7 @@ export interface Placement {
   readonly allDead: boolean;
   /** The driver has reported each task's exit. */
   readonly exited?: boolean;
+  readonly failedRestore?: boolean;
   readonly initRuns?: boolean;
   readonly next?: string;
   readonly created: number;
@@ -151,6 +152,7 @@ export function recordOf({
   status,
   allDead,
   exited,
+  failedRestore,
   initRuns,
   next,
   created,
@@ -167,11 +169,14 @@ export function recordOf({
     Lifecycle: LIFECYCLES[name],
   }));
   const Volumes = job.volume && { disk: { Type: 'csi', Source: job.volume } };
+  const Events = ['Started', failedRestore && 'Setup Failure', exited && 'Terminated'].flatMap((Type) =>
+    Type ? [{ Type }] : [],
+  );
   const states = tasks.map(({ name }) => [
     name,
     {
       State: allDead || (name === 'init' && !initRuns) ? 'dead' : 'running',
-      Events: [{ Type: exited ? 'Terminated' : 'Started' }],
+      Events,
     },
   ]);
   return {

@@ -150,6 +150,16 @@ describe("rule 12: the client's turn", () => {
     expect([workload.hasRules, world.oracle.changes]).toEqual([true, 0]);
   });
 
+  test('the port of a failed restore comes back at once, also when its volume or its sandbox is left', async () => {
+    const { world, workloads } = await running([{ volume: 'data' }, {}, PLUGIN], EAGER);
+    world.client.failRestore(workloads[0], false);
+    expect(await timeUntilGone(world, workloads[0])).toBeLessThan(3000);
+    const { sandbox } = workloads[1];
+    world.client.failRestore(workloads[1], false);
+    workloads[1].sandbox = sandbox;
+    expect(await timeUntilGone(world, workloads[1])).toBeLessThan(3000);
+  });
+
   test('a failed restore, and a client that has lost its state, get no such turn', async () => {
     const { world, workloads } = await running([{}, {}], EAGER);
     world.client.failRestore(workloads[0], false);

@@ -1,4 +1,5 @@
 // Safety rule 12: a running client removes a stopped allocation's network and volumes itself, and is given time for it.
+import { isNetwork } from '../../model/resource.ts';
 import type { NomadVolumePath } from './csi-layout.ts';
 import { hasPoststop } from './shutdown.ts';
 import type { Facts } from './verdict.ts';
@@ -14,12 +15,11 @@ const UNKNOWN_SHUTDOWN_MS = 5 * 60_000;
  */
 function looksHalfStopped({ holding }: Facts): boolean {
   const { resources, helpers, helpersElsewhere, namespaces, hasDirectory, unlessRunning } = holding;
-  const hasNetwork = namespaces.some(({ inode, processes }) => inode ?? processes[0]);
-  // When its liveness is unknown, its volumes are Held in any case.
-  const hasVolume =
-    unlessRunning?.is !== 'unknown' && resources.some((one) => (one as Partial<NomadVolumePath>).mounted);
-  const isTidy = [...helpers, ...helpersElsewhere].every(({ role }) => role === 'logmon');
-  return hasDirectory && isTidy && (hasNetwork || hasVolume);
+  if (!hasDirectory || [...helpers, ...helpersElsewhere].some(({ role }) => role !== 'logmon')) return false;
+  if (namespaces.some(({ inode, processes }) => inode ?? processes[0])) return true;
+  // Rules without a namespace are none that the client will remove. With unknown liveness, volumes are Held in any case.
+  if (resources.some(isNetwork) || unlessRunning?.is === 'unknown') return false;
+  return resources.some((one) => (one as Partial<NomadVolumePath>).mounted);
 }
 
 /** For an allocation with no running task: the client may yet start its poststop task, which needs what is left. */
@@ -30,10 +30,9 @@ export function awaitsPoststop(facts: Facts): boolean {
 
 /** For an allocation with no running task: how long the client may still need. Undefined when it has let go. */
 export function clientsTurnMs(facts: Facts): number | undefined {
-  const { ended, drivers, shutdown } = facts.memo.last ?? {};
+  const { ended, endedInOrder, shutdown } = facts.memo.last ?? {};
   if (!facts.client.agent || !looksHalfStopped(facts)) return undefined;
-  // A failed restore ends an allocation without a task's exit, and nothing more follows it.
-  if (ended) return drivers?.length === 0 ? CLEAR_UP_MS : undefined;
+  if (ended) return endedInOrder ? CLEAR_UP_MS : undefined;
   if (!shutdown) return UNKNOWN_SHUTDOWN_MS;
   // A client that was restarted during a stop waits out the whole shutdown delay again.
   return CLEAR_UP_MS + (hasPoststop(shutdown) ? shutdown.budgetMs : 0);

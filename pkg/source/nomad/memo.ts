@@ -3,7 +3,7 @@ import { isRunning } from '../../model/owner.ts';
 import { memoReader } from '../memos.ts';
 import type { Answer } from './api.ts';
 import type { AllocationHolding } from './attribute.ts';
-import { driversOf, hasEnded, isGivenUp, networkMode, pluginsOf, portsOf } from './record.ts';
+import { driversOf, hasEnded, hasEndedInOrder, isGivenUp, networkMode, pluginsOf, portsOf } from './record.ts';
 import type { Allocation, NodeRecord } from './schema.ts';
 import { shutdownOf } from './shutdown.ts';
 
@@ -23,6 +23,8 @@ const memo = z.object({
       /** The CSI node plugins that it runs, each with the directory at which it sees its mounts. */
       plugins: z.array(z.object({ id: z.string(), baseDir: z.string() })).optional(),
       ended: z.boolean(),
+      /** The client stopped it in the usual way, and goes on to remove its network. */
+      endedInOrder: z.boolean().optional(),
       /** Of the tasks whose exit is not recorded. */
       drivers: z.array(z.string()).optional(),
       /** Failed, still desired, and without a successor. */
@@ -119,6 +121,7 @@ function summarise(record: Allocation, node: NodeRecord | undefined): Summary {
     previous: record.PreviousAllocation || undefined,
     plugins: pluginsOf(record),
     ended: hasEnded(record),
+    endedInOrder: hasEndedInOrder(record) || undefined,
     drivers: driversOf(record),
     onlyCopy: record.ClientStatus === 'failed' && record.DesiredStatus === 'run' && !record.NextAllocation,
     nodeDeleted: !node && isGivenUp(record),

@@ -16,7 +16,7 @@ export function hasEnded({ ClientStatus, TaskStates }: Allocation): boolean {
   return allDead && (ClientStatus === 'complete' || ClientStatus === 'failed');
 }
 
-/** It never started, or its driver reported its exit. A failed restore marks a task dead without either. */
+/** It never started, or its driver reported its exit. A client that has lost a task marks it dead without either. */
 export function hasExited({ StartedAt, Events }: TaskState): boolean {
   const last = Events?.findLast(({ Type }) => Type === 'Started' || Type === 'Terminated');
   return last ? last.Type === 'Terminated' : !(Date.parse(StartedAt ?? '') > 0);
@@ -29,6 +29,14 @@ export function driversOf(record: Allocation): string[] | undefined {
     return !(state && hasEnded(record) && hasExited(state));
   });
   return tasks && [...new Set(tasks.map(({ Driver }) => Driver))];
+}
+
+/** From Nomad 1.6, a failed restore kills the tasks, so only its setup failure tells it from an ordinary stop. */
+export function hasEndedInOrder(record: Allocation): boolean {
+  const failedRestore = ({ Events }: TaskState): boolean =>
+    ['Started', 'Setup Failure'].every((type) => Events?.some(({ Type }) => Type === type));
+  const states = Object.values(record.TaskStates ?? {});
+  return hasEnded(record) && states.every(hasExited) && !states.some(failedRestore);
 }
 
 export const isWanted = (record: Allocation): boolean => !isGivenUp(record) && !hasEnded(record);

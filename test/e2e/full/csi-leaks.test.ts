@@ -20,6 +20,7 @@ scenario(
     await nomad.failRestore(old);
     const replacement = await nomad.awaitAllocation('web', 'running', old);
     expect(await plugin.mounts()).toContain(published(old, 'db'));
+    expect((await scan(host)).of(old).message).not.toContain('the client may still be stopping it');
     const failed = await sweep(host);
     expect([failed.status, failed.of(old).phase]).toEqual([2, 'Failed']);
     expect(failed.of(old).message).toContain('NodeUnpublishVolume: 13 INTERNAL: the test made this call fail');

@@ -49,7 +49,7 @@ export const BREAKS: Break[] = [
   { rule: 11, what: 'rebuilt servers are believed about what they never knew', file: nomad('memo'), tests: 'cluster-identity',
     from: 'generation !== now.generation', to: 'false' },
   { rule: 12, what: 'the client gets no time to clear up', file: nomad('clients-turn'), tests: 'liveness', simulated: 'nomad',
-    from: 'drivers?.length === 0 ? CLEAR_UP_MS : undefined', to: 'undefined' },
+    from: 'endedInOrder ? CLEAR_UP_MS : undefined', to: 'undefined' },
   { rule: 12, what: 'a poststop task that has yet to start loses its network', file: nomad('clients-turn'), tests: 'liveness',
     from: '(hasPoststop(shutdown) ? shutdown.budgetMs : 0)', to: '0' },
   { rule: 12, what: 'a poststop task loses its network while the client is down', file: nomad('verdict'), tests: 'liveness',
