@@ -1,4 +1,4 @@
-// npm run test:rules [-- [--no-simulator] [--what WORDS] RULE…]
+// npm run test:rules [-- [--no-simulator] [--histories N] [--what PATTERN] RULE…]
 // Breaks each safety rule in a scratch copy of the source, and shows which test notices.
 import { spawnSync } from 'node:child_process';
 import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
@@ -7,16 +7,18 @@ import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import type { Break } from './break.ts';
 
-const MOST_HISTORIES = '20000';
-
 const { values, positionals: rules } = parseArgs({
   allowPositionals: true,
-  options: { 'no-simulator': { type: 'boolean' }, what: { type: 'string', default: '' } },
+  options: {
+    'no-simulator': { type: 'boolean' },
+    histories: { type: 'string', default: '20000' },
+    what: { type: 'string', default: '' },
+  },
 });
 const lists = readdirSync(new URL('breaks', import.meta.url)).map((name) => import(`./breaks/${name}`));
 const chosen = (await Promise.all(lists))
   .flatMap(({ BREAKS }): Break[] => BREAKS)
-  .filter(({ rule, what }) => (rules.length === 0 || rules.includes(String(rule))) && what.includes(values.what))
+  .filter(({ rule, what }) => (rules.length === 0 || rules.includes(String(rule))) && what.match(values.what))
   .sort((a, b) => a.rule - b.rule);
 if (chosen.length === 0) throw new Error('no break is of that rule and has those words');
 
@@ -36,7 +38,7 @@ function failingTests(pattern: string): string[] {
 }
 
 function simulatorsComplaint(scheduler: string): string | undefined {
-  const { stderr } = npm('sim', '--', '--scheduler', scheduler, '--histories', MOST_HISTORIES);
+  const { stderr } = npm('sim', '--', '--scheduler', scheduler, '--histories', values.histories);
   const seed = /^seed (\d+) fails/m.exec(stderr)?.[1];
   return seed && `seed ${seed}, ${/^at \d+ ms: .*/m.exec(stderr)?.[0]}`;
 }

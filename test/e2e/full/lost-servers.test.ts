@@ -5,6 +5,7 @@ import { inventory, kindsLeft } from '../../lab/inventory.ts';
 import type { LabHost } from '../../lab/lab-host.ts';
 import type { Nomad } from '../../lab/nomad.ts';
 import { scenario } from '../../lab/scenario.ts';
+import { STACK } from '../../lab/stack.ts';
 import { until } from '../../lab/wait.ts';
 
 const losses: Record<string, (nomad: Nomad, host: LabHost) => Promise<unknown>> = {
@@ -29,7 +30,10 @@ for (const [how, lose] of Object.entries(losses)) {
 
     await lose(nomad, host);
     await expect(nomad.allocation(id)).rejects.toThrow('alloc not found');
-    await agent.sees(id, 'Reported Supervised');
+    // Rebuilt servers of Nomad 1.11 refuse the identity that the old ones gave the client, so they stay strangers.
+    if (how.startsWith('rebuilt') && STACK.name === 'today') {
+      await until('the agent is blind', () => agent.logLines().some(({ blind }) => blind === 'OtherCluster'));
+    } else await agent.sees(id, 'Reported Supervised');
 
     // Now the client lets go too, and the index catches up. Only the ledger knows that the servers are wrong.
     await nomad.loseClientState();

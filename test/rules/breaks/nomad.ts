@@ -34,7 +34,7 @@ export const BREAKS: Break[] = [
     from: "send(connection, 'GET'", to: "send(connection, 'DELETE'" },
   { rule: 4, what: 'a driver that cannot be listed counts as empty', file: nomad('liveness'), tests: 'liveness', simulated: 'nomad',
     from: 'if (unseen.length > 0)', to: 'if (false)' },
-  { rule: 4, what: "without a record, the node's drivers are overlooked", file: nomad('liveness'), tests: 'liveness', simulated: 'nomad',
+  { rule: 4, what: "without a record, the node's drivers are overlooked", file: nomad('liveness'), tests: 'liveness',
     from: ': this.#host.unlistedDrivers;', to: ': [];' },
   { rule: 4, what: 'a process that binds its directory or volume does not show that it runs', file: nomad('liveness'), tests: 'liveness', simulated: 'nomad',
     from: '{ ...holding, occupants, unlessRunning }', to: '{ ...holding, unlessRunning }' },
