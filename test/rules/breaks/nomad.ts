@@ -36,7 +36,7 @@ export const BREAKS: Break[] = [
     from: 'if (unseen.length > 0)', to: 'if (false)' },
   { rule: 4, what: "without a record, the node's drivers are overlooked", file: nomad('liveness'), tests: 'liveness',
     from: ': this.#host.unlistedDrivers;', to: ': [];' },
-  { rule: 4, what: 'a process that binds its directory or volume does not show that it runs', file: nomad('liveness'), tests: 'liveness', simulated: 'nomad',
+  { rule: 4, what: 'a process that binds its directory or volume does not show that it runs', file: nomad('liveness'), tests: 'liveness',
     from: '{ ...holding, occupants, unlessRunning }', to: '{ ...holding, unlessRunning }' },
   { rule: 7, what: 'a rewound index does not keep a directory', file: nomad('verdict'), tests: 'liveness', simulated: 'nomad',
     from: 'memo.rewound ? [rewound] : []', to: '[]' },
