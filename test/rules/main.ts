@@ -1,8 +1,8 @@
-// npm run test:rules [-- [--no-simulator] [--histories N] [--what PATTERN] RULE…]
+// npm run test:rules [-- [--no-simulator] [--histories N] [--workers N] [--what PATTERN] RULE…]
 // Breaks each safety rule in a scratch copy of the source, and shows which test notices.
-import { spawnSync } from 'node:child_process';
+import { execFile } from 'node:child_process';
 import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
-import { tmpdir } from 'node:os';
+import { availableParallelism, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
 import type { Break } from './break.ts';
@@ -12,6 +12,7 @@ const { values, positionals: rules } = parseArgs({
   options: {
     'no-simulator': { type: 'boolean' },
     histories: { type: 'string', default: '20000' },
+    workers: { type: 'string', default: String(availableParallelism()) },
     what: { type: 'string', default: '' },
   },
 });
@@ -22,13 +23,21 @@ const chosen = (await Promise.all(lists))
   .sort((a, b) => a.rule - b.rule);
 if (chosen.length === 0) throw new Error('no break is of that rule and has those words');
 
-const scratch = mkdtempSync(join(tmpdir(), 'allocgc-rules-'));
-const npm = (...args: string[]) =>
-  spawnSync('npm', ['run', '-s', ...args], { cwd: scratch, encoding: 'utf8', maxBuffer: 2 ** 28 });
+const misplaced = chosen.filter(({ file, from }) => readFileSync(file, 'utf8').split(from).length !== 2);
+if (misplaced.length > 0) {
+  throw new Error(misplaced.map(({ file, from }) => `${file} must have this exactly once: ${from}`).join('\n'));
+}
+
+const JEST = ['--experimental-vm-modules', 'node_modules/jest/bin/jest.js', '--selectProjects=unit', '--runInBand'];
+
+const node = (cwd: string, ...args: string[]) =>
+  new Promise<{ stdout: string; stderr: string }>((done) =>
+    execFile(process.execPath, args, { cwd, maxBuffer: 2 ** 28 }, (_, stdout, stderr) => done({ stdout, stderr })),
+  );
 
 /** The titles of the tests that fail. A suite that cannot even load would fail for any break, and proves nothing. */
-function failingTests(pattern: string): string[] {
-  const report = JSON.parse(npm('jest', '--', '--selectProjects=unit', '--json', '--', pattern).stdout);
+async function failingTests(scratch: string, pattern: string): Promise<string[]> {
+  const report = JSON.parse((await node(scratch, ...JEST, '--json', '--', pattern)).stdout);
   if (report.numRuntimeErrorTestSuites > 0 || report.numTotalTests === 0)
     throw new Error(`the tests ${pattern} did not run`);
   const results: { status: string; fullName: string }[] = report.testResults.flatMap(
@@ -37,20 +46,19 @@ function failingTests(pattern: string): string[] {
   return results.filter(({ status }) => status === 'failed').map(({ fullName }) => fullName);
 }
 
-function simulatorsComplaint(scheduler: string): string | undefined {
-  const { stderr } = npm('sim', '--', '--scheduler', scheduler, '--histories', values.histories);
+async function simulatorsComplaint(scratch: string, scheduler: string): Promise<string | undefined> {
+  const flags = ['--scheduler', scheduler, '--histories', values.histories];
+  const { stderr } = await node(scratch, '--import=tsx', 'test/sim/main.ts', ...flags);
   const seed = /^seed (\d+) fails/m.exec(stderr)?.[1];
   return seed && `seed ${seed}, ${/^at \d+ ms: .*/m.exec(stderr)?.[0]}`;
 }
 
-function isNoticed({ rule, what, file, from, to, tests, ...also }: Break): boolean {
+async function isNoticed(scratch: string, { rule, what, file, from, to, tests, ...also }: Break): Promise<boolean> {
   const simulated = values['no-simulator'] ? undefined : also.simulated;
-  const source = readFileSync(file, 'utf8');
-  const parts = source.split(from);
-  if (parts.length !== 2) throw new Error(`${file} has "${from}" ${parts.length - 1} times, not once`);
-  writeFileSync(join(scratch, file), parts.join(to));
-  const [first, ...others] = failingTests(tests);
-  const complaint = simulated && simulatorsComplaint(simulated);
+  const source = readFileSync(join(scratch, file), 'utf8');
+  writeFileSync(join(scratch, file), source.split(from).join(to));
+  const [first, ...others] = await failingTests(scratch, tests);
+  const complaint = simulated && (await simulatorsComplaint(scratch, simulated));
   writeFileSync(join(scratch, file), source);
 
   console.log(`rule ${rule}: ${what}`);
@@ -59,17 +67,28 @@ function isNoticed({ rule, what, file, from, to, tests, ...also }: Break): boole
   return first !== undefined && (!simulated || complaint !== undefined);
 }
 
+const root = mkdtempSync(join(tmpdir(), 'allocgc-rules-'));
 try {
-  for (const name of ['cmd', 'pkg', 'test', 'package.json', 'tsconfig.json', 'jest.config.js']) {
-    cpSync(name, join(scratch, name), { recursive: true });
+  const scratches = Array.from({ length: Number(values.workers) }, (_, n) => join(root, String(n)));
+  for (const scratch of scratches) {
+    for (const name of ['cmd', 'pkg', 'test', 'package.json', 'tsconfig.json', 'jest.config.js']) {
+      cpSync(name, join(scratch, name), { recursive: true });
+    }
+    symlinkSync(resolve('node_modules'), join(scratch, 'node_modules'));
   }
-  symlinkSync(resolve('node_modules'), join(scratch, 'node_modules'));
-  const already = failingTests([...new Set(chosen.map(({ tests }) => tests))].join('|'));
+  const already = await failingTests(scratches[0], [...new Set(chosen.map(({ tests }) => tests))].join('|'));
   if (already.length > 0) throw new Error(`these fail with nothing broken: ${already.join('; ')}`);
 
-  const noticed = chosen.filter(isNoticed).length;
+  // The workers share one iterator, so each break is taken once.
+  const waiting = chosen.values();
+  let noticed = 0;
+  await Promise.all(
+    scratches.map(async (scratch) => {
+      for (const one of waiting) if (await isNoticed(scratch, one)) noticed++;
+    }),
+  );
   console.log(`${noticed} passed, ${chosen.length - noticed} failed`);
   process.exitCode = noticed === chosen.length ? 0 : 1;
 } finally {
-  rmSync(scratch, { recursive: true });
+  rmSync(root, { recursive: true });
 }
