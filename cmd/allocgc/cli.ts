@@ -4,8 +4,8 @@ import { addVariables, type Flags, loadConfig, usualFiles } from '../../pkg/conf
 import { EXEMPTIONS, flagOf, type Key, type Setting, SETTINGS } from '../../pkg/config/settings.ts';
 import { messageOf } from '../../pkg/model/verdict.ts';
 import type { StepHook } from '../../pkg/reconcile/teardown.ts';
-import { stderr, stdout } from '../../pkg/report/streams.ts';
-import { printable } from '../../pkg/report/text.ts';
+import { stderr, stdout } from '../../pkg/host/streams.ts';
+import { printable } from '../../pkg/model/text.ts';
 import { type CommandSpec, FIRST_STEPS, GROUPS, PASS_KEYS } from './commands.ts';
 import { exit } from './exit.ts';
 import type { Invocation, Options } from './invocation.ts';

@@ -9,8 +9,8 @@ import { type Listener, Reconciler } from '../../pkg/reconcile/reconciler.ts';
 import { allOf } from '../../pkg/report/listeners.ts';
 import { changeLog, createLogger } from '../../pkg/report/log.ts';
 import { addControllerMetrics, createMetrics } from '../../pkg/report/metrics.ts';
-import { stderr } from '../../pkg/report/streams.ts';
-import { onRing } from './agent.ts';
+import { stderr } from '../../pkg/host/streams.ts';
+import { onWake } from './agent.ts';
 import { clusterSources, controllerOnDisk, controllerStateDir } from './cluster-machine.ts';
 import { type Invocation, policyOf } from './invocation.ts';
 import { clusterOf, reporterOptions, serveRoutes, untilStopped } from './serve.ts';
@@ -40,7 +40,7 @@ export async function controller(call: Invocation): Promise<number> {
     if (onDisk) {
       const machine = { ...onDisk, sources: sourcesFor(), hook: call.hook };
       const reconciler = new Reconciler(machine, policyOf(config), interval, listenerFor());
-      onRing(controllerStateDir(config), () => reconciler.alarm.ringWithin(0), stop);
+      onWake(controllerStateDir(config), () => reconciler.timer.wake(0), stop);
       await runLoop(reconciler, clock, interval, stop);
     }
     if (!client) return;

@@ -1,4 +1,7 @@
+import { ask } from '../../pkg/fleet/collection.ts';
 import { localHost } from '../../pkg/host/host.ts';
+import { stdout } from '../../pkg/host/streams.ts';
+import { paintFor } from '../../pkg/inspect/colour.ts';
 import { exemptions } from '../../pkg/inspect/exemption-checks.ts';
 import {
   addressPools,
@@ -8,22 +11,20 @@ import {
   savedRules,
   tools,
 } from '../../pkg/inspect/host-checks.ts';
+import { isTable, renderData } from '../../pkg/inspect/output.ts';
+import { readiness } from '../../pkg/inspect/readiness.ts';
 import { listings, server, stateDirectory } from '../../pkg/inspect/source-checks.ts';
+import { asText, Table } from '../../pkg/inspect/table.ts';
 import { type Check, failed, ok, warning } from '../../pkg/model/check.ts';
 import { EMPTY_LEDGER } from '../../pkg/model/ledger.ts';
-import { readersOf, type Survey } from '../../pkg/model/source.ts';
+import { readersOf, type ServerAnswer } from '../../pkg/model/source.ts';
+import { printable } from '../../pkg/model/text.ts';
 import { messageOf } from '../../pkg/model/verdict.ts';
+import { askServer } from '../../pkg/reconcile/ask-server.ts';
 import { LedgerStore } from '../../pkg/reconcile/ledger-store.ts';
 import { observe } from '../../pkg/reconcile/observe.ts';
-import { survey } from '../../pkg/reconcile/survey.ts';
-import { paintFor } from '../../pkg/report/colour.ts';
-import { ask } from '../../pkg/report/kubernetes/collection.ts';
 import { API_VERSION } from '../../pkg/report/objects.ts';
-import { isTable, renderData } from '../../pkg/report/output.ts';
-import { NO_PASS_YET, readiness } from '../../pkg/report/readiness.ts';
-import { stdout } from '../../pkg/report/streams.ts';
-import { asText, Table } from '../../pkg/report/table.ts';
-import { printable } from '../../pkg/report/text.ts';
+import { NO_PASS_YET } from '../../pkg/report/routes.ts';
 import { AGENT_POLICY, CONTROLLER_POLICY } from '../../pkg/source/nomad/policy.ts';
 import { agentMode } from './agent.ts';
 import { type Invocation, policyOf } from './invocation.ts';
@@ -49,24 +50,24 @@ async function* examine(call: Invocation): AsyncGenerator<Check> {
     new LedgerStore(stateOf(call).ledger),
   );
   yield* checks;
-  const surveys: Survey[] = [];
+  const answers: ServerAnswer[] = [];
   try {
     const { sources, clock } = await realMachine(call);
     const host = await observe(readersOf(sources), clock);
     const leaked = new Set<string>();
     const servers: Check[] = [];
     for (const source of sources) {
-      const seen = await survey(source, host, ledger, call.config.collect, clock);
+      const seen = await askServer(source, host, ledger, call.config.collect, clock);
       for (const { verdict, resources } of seen.judged)
         if (verdict.is === 'unwanted') resources.forEach(({ id }) => leaked.add(id));
-      surveys.push(seen);
+      answers.push(seen);
       servers.push(...(await server(source, seen, host, clock)));
     }
-    yield* [...listings(sources, host, surveys), ...servers, ...addressPools(host.resources, leaked)];
+    yield* [...listings(sources, host, answers), ...servers, ...addressPools(host.resources, leaked)];
   } catch (error) {
     yield failed('schedulers', messageOf(error), 'Correct that setting, in /etc/allocgc or on the command line.');
   }
-  yield* exemptions(policyOf(call.config).exempt, surveys, ledger);
+  yield* exemptions(policyOf(call.config).exempt, answers, ledger);
   yield* await reporting(call);
   yield await agent(call);
 }

@@ -3,7 +3,7 @@ import { once } from 'node:events';
 import { closeSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { isatty } from 'node:tty';
-import { stderr, stdout } from '../../pkg/report/streams.ts';
+import { stderr, stdout } from '../../pkg/host/streams.ts';
 
 const FLUSH_MS = 2000;
 

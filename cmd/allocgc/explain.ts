@@ -5,18 +5,18 @@ import { canonicalAddress } from '../../pkg/host/address.ts';
 import { localHost } from '../../pkg/host/host.ts';
 import { type ProcessFacts, readProcess, walkProcesses } from '../../pkg/host/processes.ts';
 import { listenersOn } from '../../pkg/host/sockets.ts';
+import { stdout } from '../../pkg/host/streams.ts';
+import { paintFor } from '../../pkg/inspect/colour.ts';
 import { describeExplanation, explanationOf, quoted } from '../../pkg/inspect/explanation.ts';
+import { isTable, renderData } from '../../pkg/inspect/output.ts';
 import { findSubject, notFound, type Subject } from '../../pkg/inspect/subject.ts';
+import { asText } from '../../pkg/inspect/table.ts';
 import { groupBy } from '../../pkg/model/group.ts';
-import { blindness } from '../../pkg/reconcile/survey.ts';
-import { paintFor } from '../../pkg/report/colour.ts';
-import { isTable, renderData } from '../../pkg/report/output.ts';
-import { stdout } from '../../pkg/report/streams.ts';
-import { asText } from '../../pkg/report/table.ts';
-import { printable } from '../../pkg/report/text.ts';
+import { blindness } from '../../pkg/model/source.ts';
+import { printable } from '../../pkg/model/text.ts';
 import { agentMode } from './agent.ts';
-import { type Invocation, tell } from './invocation.ts';
-import { onlooker } from './machine.ts';
+import { type Invocation, printRemarks } from './invocation.ts';
+import { scanner } from './machine.ts';
 
 const MAX_PID = 2 ** 22;
 
@@ -53,21 +53,21 @@ function subjectOf({ owners: [text], options }: Invocation): Subject {
 export async function explain(call: Invocation): Promise<number> {
   const { config, flags } = call;
   const subject = subjectOf(call);
-  const [look, mode] = await Promise.all([onlooker(call).then((one) => one.scan()), agentMode(config)]);
-  const blind = look.surveys.flatMap((survey) => blindness(survey) ?? []);
-  const found = findSubject(subject, look.surveys);
+  const [passResult, mode] = await Promise.all([scanner(call).then((one) => one.scan()), agentMode(config)]);
+  const blind = passResult.answers.flatMap((serverAnswer) => blindness(serverAnswer) ?? []);
+  const found = findSubject(subject, passResult.answers);
   if (!found) throw new Error(blind[0] ? `${blind[0].message} (allocgc doctor says more)` : notFound(subject));
 
   const command = (words: string): string =>
     [...(process.env.SUDO_USER ? ['sudo', '-E'] : []), 'allocgc', words, ...flags.map(quoted)].join(' ');
-  const explanations = found.owners.map((judged) => explanationOf(judged, look, { mode, command }));
+  const explanations = found.owners.map((judged) => explanationOf(judged, passResult, { mode, command }));
   if (isTable(config.output)) {
     const paint = paintFor(process.stdout);
     const details = explanations.flatMap((one) => ['', ...describeExplanation(one, config.output === 'wide', paint)]);
     stdout.write(asText([paint('bold', printable(found.answer)), ...details]));
   } else {
     stdout.write(renderData(explanations, config.output, ({ owner }) => owner.id));
-    tell([found.answer]);
+    printRemarks([found.answer]);
   }
   return found.owners.some(({ verdict }) => verdict.is === 'unknown') ? 1 : 0;
 }

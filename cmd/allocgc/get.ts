@@ -1,22 +1,23 @@
 import { existsSync } from 'node:fs';
 import { listOf, oneOf, parsed } from '../../pkg/config/values.ts';
+import { stdout } from '../../pkg/host/streams.ts';
+import { paintFor } from '../../pkg/inspect/colour.ts';
+import { idOfLeak, isTable, renderData, renderLeaks } from '../../pkg/inspect/output.ts';
+import { readiness } from '../../pkg/inspect/readiness.ts';
+import { renderTable, Table } from '../../pkg/inspect/table.ts';
 import { type Ledger, PHASES } from '../../pkg/model/ledger.ts';
+import { blindness } from '../../pkg/model/source.ts';
 import { messageOf } from '../../pkg/model/verdict.ts';
 import { LedgerStore } from '../../pkg/reconcile/ledger-store.ts';
-import { blindness } from '../../pkg/reconcile/survey.ts';
-import { paintFor } from '../../pkg/report/colour.ts';
+import { ledgerWarnings } from '../../pkg/report/advice.ts';
 import { leaksOf } from '../../pkg/report/leak.ts';
 import type { Leak } from '../../pkg/report/objects.ts';
-import { idOfLeak, isTable, renderData, renderLeaks } from '../../pkg/report/output.ts';
-import { NO_PASS_YET, readiness } from '../../pkg/report/readiness.ts';
-import { stdout } from '../../pkg/report/streams.ts';
-import { ledgerWarnings } from '../../pkg/report/summary.ts';
-import { renderTable, Table } from '../../pkg/report/table.ts';
-import { type Invocation, nodeOf, tell } from './invocation.ts';
+import { NO_PASS_YET } from '../../pkg/report/routes.ts';
+import { type Invocation, nodeOf, printRemarks } from './invocation.ts';
 import { filterOf, keepWatching } from './listing.ts';
-import { onlooker, stateOf } from './machine.ts';
+import { scanner, stateOf } from './machine.ts';
 
-const AGAIN_MS = { ledger: 500, look: 5000 };
+const AGAIN_MS = { ledger: 500, passResult: 5000 };
 
 interface Reading {
   readonly ledger: Ledger;
@@ -44,11 +45,11 @@ async function read(call: Invocation): Promise<Reading> {
 
   const failed = (why?: string): string | undefined => why && `this command's own pass failed: ${why}`;
   try {
-    const look = await (await onlooker(call)).scan();
-    const blind = look.surveys.map(blindness).find(Boolean);
-    return { ledger: look.ledger, againInMs: AGAIN_MS.look, trouble: failed(blind?.message) };
+    const passResult = await (await scanner(call)).scan();
+    const blind = passResult.answers.map(blindness).find(Boolean);
+    return { ledger: passResult.ledger, againInMs: AGAIN_MS.passResult, trouble: failed(blind?.message) };
   } catch (error) {
-    return { ledger, againInMs: AGAIN_MS.look, trouble: failed(messageOf(error)) };
+    return { ledger, againInMs: AGAIN_MS.passResult, trouble: failed(messageOf(error)) };
   }
 }
 
@@ -70,24 +71,24 @@ export async function get(call: Invocation): Promise<number> {
   const reading = await read(call);
   const leaks = chosen(reading);
   stdout.write(renderLeaks(leaks, output, Date.now(), paintFor(process.stdout)));
-  tell(remarksOn(reading));
+  printRemarks(remarksOn(reading));
   if (reading.trouble !== undefined) return 1;
-  if (leaks.length === 0 && isTable(output)) tell(['no leaks found']);
+  if (leaks.length === 0 && isTable(output)) printRemarks(['no leaks found']);
   return 0;
 }
 
 function watch(call: Invocation, chosen: (reading: Reading) => Leak[]): Promise<number> {
   const { output } = call.config;
   const table = new Table(paintFor(process.stdout));
-  const gistOf = ({ metadata, status }: Leak): string =>
+  const summaryOf = ({ metadata, status }: Leak): string =>
     JSON.stringify([metadata.name, status.phase, status.message, status.hold]);
   let before = new Set<string>();
   return keepWatching(async () => {
     const reading = await read(call);
     const [leaks, remarks] = [chosen(reading), remarksOn(reading)];
-    tell(remarks.filter((remark) => !before.has(remark)));
-    const changed = leaks.filter((leak) => !before.has(gistOf(leak)));
-    before = new Set([...leaks.map(gistOf), ...remarks]);
+    printRemarks(remarks.filter((remark) => !before.has(remark)));
+    const changed = leaks.filter((leak) => !before.has(summaryOf(leak)));
+    before = new Set([...leaks.map(summaryOf), ...remarks]);
     const text = isTable(output)
       ? renderTable(changed, output === 'wide', Date.now(), table)
       : renderData(changed, output, idOfLeak, true);

@@ -1,12 +1,12 @@
 import { duration, parsed } from '../../pkg/config/values.ts';
+import { stdout } from '../../pkg/host/streams.ts';
+import { paintFor } from '../../pkg/inspect/colour.ts';
+import { isTable, renderData } from '../../pkg/inspect/output.ts';
+import { renderHistory, Table } from '../../pkg/inspect/table.ts';
+import { counted } from '../../pkg/model/text.ts';
 import type { AuditRecord } from '../../pkg/reconcile/audit.ts';
 import { auditReader } from '../../pkg/report/audit-log.ts';
-import { paintFor } from '../../pkg/report/colour.ts';
-import { isTable, renderData } from '../../pkg/report/output.ts';
-import { stdout } from '../../pkg/report/streams.ts';
-import { counted } from '../../pkg/report/summary.ts';
-import { renderHistory, Table } from '../../pkg/report/table.ts';
-import { type Invocation, tell } from './invocation.ts';
+import { type Invocation, printRemarks } from './invocation.ts';
 import { filterOf, keepWatching } from './listing.ts';
 import { stateDirOf } from './machine.ts';
 
@@ -24,7 +24,7 @@ export async function history(call: Invocation): Promise<number> {
 
   const next = (): AuditRecord[] => {
     const { records, unreadable } = readMore();
-    if (unreadable > 0) tell([`left out ${counted(unreadable, 'line')} of the audit log that cannot be read`]);
+    if (unreadable > 0) printRemarks([`left out ${counted(unreadable, 'line')} of the audit log that cannot be read`]);
     return records.filter((record) => passes(record) && Date.parse(record.time) >= fromMs);
   };
   const render = (records: readonly AuditRecord[]): string =>
@@ -35,6 +35,6 @@ export async function history(call: Invocation): Promise<number> {
 
   const records = next();
   stdout.write(render(records));
-  if (records.length === 0 && isTable(output)) tell([`no steps found in ${stateDirOf(call)}/audit.log`]);
+  if (records.length === 0 && isTable(output)) printRemarks([`no steps found in ${stateDirOf(call)}/audit.log`]);
   return 0;
 }

@@ -3,8 +3,8 @@ import type { Config } from '../../pkg/config/settings.ts';
 import type { Policy } from '../../pkg/plan/types.ts';
 import { AGENT_MAX_BACKOFF_MS } from '../../pkg/reconcile/loop.ts';
 import type { StepHook } from '../../pkg/reconcile/teardown.ts';
-import { stderr } from '../../pkg/report/streams.ts';
-import { printable } from '../../pkg/report/text.ts';
+import { stderr } from '../../pkg/host/streams.ts';
+import { printable } from '../../pkg/model/text.ts';
 
 /** The options that are no settings, as typed. */
 export type Options = Readonly<
@@ -48,6 +48,6 @@ export const policyOf = (config: Config): Policy => ({
 });
 
 /** Tells the operator something that is not a result. */
-export function tell(lines: readonly string[]): void {
+export function printRemarks(lines: readonly string[]): void {
   for (const line of lines) stderr.write(`${printable(line)}\n`);
 }

@@ -5,7 +5,7 @@ import { names } from '../../pkg/config/lists.ts';
 import { kinds, listOf, parsed } from '../../pkg/config/values.ts';
 import type { Owner } from '../../pkg/model/owner.ts';
 import type { ResourceRef } from '../../pkg/model/resource.ts';
-import { stdout } from '../../pkg/report/streams.ts';
+import { stdout } from '../../pkg/host/streams.ts';
 import { catchSignals } from './exit.ts';
 import type { Invocation } from './invocation.ts';
 

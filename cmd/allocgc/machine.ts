@@ -2,8 +2,8 @@ import { Engine } from '../../pkg/collector/docker/engine.ts';
 import { systemClock } from '../../pkg/host/clock.ts';
 import { lockHost } from '../../pkg/host/flock.ts';
 import { localHost } from '../../pkg/host/host.ts';
-import { inPod } from '../../pkg/host/kube-credentials.ts';
-import { ledgerFile } from '../../pkg/host/ledger-file.ts';
+import { inPod } from '../../pkg/source/kubernetes/credentials.ts';
+import { ledgerFile } from '../../pkg/reconcile/ledger-file.ts';
 import { type Machine, Reconciler } from '../../pkg/reconcile/reconciler.ts';
 import { auditLog } from '../../pkg/report/audit-log.ts';
 import { clusterSources, controllerOnDisk, controllerStateDir } from './cluster-machine.ts';
@@ -43,6 +43,6 @@ export async function realMachine(call: Invocation): Promise<Machine & { engine:
 }
 
 /** The loop of a command that removes nothing. */
-export async function onlooker(call: Invocation): Promise<Reconciler> {
-  return new Reconciler(await realMachine(call), { ...policyOf(call.config), mode: 'look' }, call.config.interval);
+export async function scanner(call: Invocation): Promise<Reconciler> {
+  return new Reconciler(await realMachine(call), { ...policyOf(call.config), mode: 'scan' }, call.config.interval);
 }

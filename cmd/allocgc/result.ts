@@ -1,35 +1,35 @@
-import type { Ledger } from '../../pkg/model/ledger.ts';
-import type { Look } from '../../pkg/reconcile/reconciler.ts';
-import { blindness } from '../../pkg/reconcile/survey.ts';
-import { paintFor } from '../../pkg/report/colour.ts';
+import { stdout } from '../../pkg/host/streams.ts';
+import { paintFor } from '../../pkg/inspect/colour.ts';
+import { renderLeaks } from '../../pkg/inspect/output.ts';
+import { remarks } from '../../pkg/inspect/summary.ts';
+import { type Ledger, openLeaks } from '../../pkg/model/ledger.ts';
+import { blindness } from '../../pkg/model/source.ts';
+import type { PassResult } from '../../pkg/reconcile/source-planner.ts';
 import { leaksOf, unjudgedOf } from '../../pkg/report/leak.ts';
-import { renderLeaks } from '../../pkg/report/output.ts';
-import { stdout } from '../../pkg/report/streams.ts';
-import { openLeaks, remarks } from '../../pkg/report/summary.ts';
-import { type Invocation, nodeOf, tell } from './invocation.ts';
+import { type Invocation, nodeOf, printRemarks } from './invocation.ts';
 
 /** Prints the result of `scan` or `sweep`, and returns its exit status. */
-export function conclude(call: Invocation, look: Look, collected: Ledger['collected'] = []): number {
+export function conclude(call: Invocation, passResult: PassResult, collected: Ledger['collected'] = []): number {
   const { config, owners, forController } = call;
   const [node, now] = [nodeOf(call), new Date()];
   const concerns = (id: string): boolean => owners.length === 0 || owners.includes(id);
-  const leaks = [...leaksOf(node, look.ledger, collected), ...unjudgedOf(node, look, now.toISOString())];
+  const leaks = [...leaksOf(node, passResult.ledger, collected), ...unjudgedOf(node, passResult, now.toISOString())];
   const shown = leaks.filter(({ spec }) => concerns(spec.owner.id));
   if (!config.source && !forController)
-    tell([`found ${look.surveys.map(({ source }) => source).join(', ')} on this host`]);
+    printRemarks([`found ${passResult.answers.map(({ source }) => source).join(', ')} on this host`]);
   stdout.write(renderLeaks(shown, config.output, now.getTime(), paintFor(process.stdout)));
 
-  const judged = look.surveys.flatMap((survey) => survey.judged);
+  const judged = passResult.answers.flatMap((serverAnswer) => serverAnswer.judged);
   const unlisted = owners.filter((id) => !shown.some(({ spec }) => spec.owner.id === id));
-  tell([
+  printRemarks([
     ...unlisted.map((id) => {
       const verdict = judged.find(({ owner }) => owner.id === id)?.verdict;
       return verdict ? `${id} is left alone: ${verdict.message}` : `${id} has nothing on this node`;
     }),
-    ...remarks(look, owners),
+    ...remarks(passResult, owners),
   ]);
 
-  if (look.surveys.some(blindness)) return 1;
-  const remaining = openLeaks(look).filter(({ owner }) => concerns(owner.id));
+  if (passResult.answers.some(blindness)) return 1;
+  const remaining = openLeaks(passResult).filter(({ owner }) => concerns(owner.id));
   return remaining.some(({ status }) => status.resources.some(({ kind }) => config.collect.has(kind))) ? 2 : 0;
 }

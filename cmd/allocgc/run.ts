@@ -1,11 +1,11 @@
 import { kindsOf } from '../../pkg/model/source.ts';
 import { runLoop } from '../../pkg/reconcile/loop.ts';
 import { Reconciler } from '../../pkg/reconcile/reconciler.ts';
-import { Reporter } from '../../pkg/report/kubernetes/reporter.ts';
+import { Reporter } from '../../pkg/fleet/reporter.ts';
 import { allOf } from '../../pkg/report/listeners.ts';
 import { changeLog, createLogger } from '../../pkg/report/log.ts';
 import { createMetrics } from '../../pkg/report/metrics.ts';
-import { onRing } from './agent.ts';
+import { onWake } from './agent.ts';
 import { type Invocation, nodeName, policyOf } from './invocation.ts';
 import { realMachine } from './machine.ts';
 import { clusterOf, reporterOptions, serveRoutes, untilStopped } from './serve.ts';
@@ -25,7 +25,7 @@ export async function run(call: Invocation): Promise<number> {
   const reporter = cluster && new Reporter(cluster, reporterOptions(call, node, sources), machine.clock, log);
   const routes = await serveRoutes(config, node, metrics.registry);
   const listener = allOf(changeLog(log), metrics.listener, routes.listener, reporter?.listener ?? {});
-  const reconciler = new Reconciler({ ...machine, says: reporter?.says }, policyOf(config), interval, listener);
+  const reconciler = new Reconciler({ ...machine, commands: reporter?.commands }, policyOf(config), interval, listener);
 
   const found = `${config.source ? 'asking' : 'found'} ${sources.join(', ')}`;
   log.info(
@@ -40,9 +40,9 @@ export async function run(call: Invocation): Promise<number> {
     `started; ${found}`,
   );
   return untilStopped(log, async (stop) => {
-    machine.engine.watch(() => reconciler.alarm.ringWithin(EVENT_DELAY_MS), stop);
-    onRing(config.stateDir, () => reconciler.alarm.ringWithin(0), stop);
-    await reporter?.start(reconciler.alarm, stop);
+    machine.engine.watch(() => reconciler.timer.wake(EVENT_DELAY_MS), stop);
+    onWake(config.stateDir, () => reconciler.timer.wake(0), stop);
+    await reporter?.start(reconciler.timer, stop);
     await runLoop(reconciler, machine.clock, interval, stop);
   });
 }

@@ -1,5 +1,5 @@
 import type { Invocation } from './invocation.ts';
-import { onlooker } from './machine.ts';
+import { scanner } from './machine.ts';
 import { conclude } from './result.ts';
 
-export const scan = async (call: Invocation): Promise<number> => conclude(call, await (await onlooker(call)).scan());
+export const scan = async (call: Invocation): Promise<number> => conclude(call, await (await scanner(call)).scan());

@@ -3,10 +3,10 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
 import type { Config } from '../../pkg/config/settings.ts';
-import { type KubeClient, kubeClient } from '../../pkg/host/kube-client.ts';
-import { inPod, kubeconfigCredentials, podCredentials } from '../../pkg/host/kube-credentials.ts';
-import type { ReporterOptions } from '../../pkg/report/kubernetes/reporter.ts';
-import { createRoutes, listen, type Routes } from '../../pkg/report/server.ts';
+import { type KubeClient, kubeClient } from '../../pkg/source/kubernetes/client.ts';
+import { inPod, kubeconfigCredentials, podCredentials } from '../../pkg/source/kubernetes/credentials.ts';
+import type { ReporterOptions } from '../../pkg/fleet/reporter.ts';
+import { createRoutes, listen, type Routes } from '../../pkg/report/routes.ts';
 import { catchSignals } from './exit.ts';
 import type { Invocation } from './invocation.ts';
 

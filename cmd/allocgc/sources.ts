@@ -21,7 +21,7 @@ import { findKubelet } from '../../pkg/source/kubernetes/kubelet-setup.ts';
 import { kubeletReader } from '../../pkg/source/kubernetes/kubelet.ts';
 import { pluginFinder } from '../../pkg/source/kubernetes/plugins.ts';
 import { kubernetesSource } from '../../pkg/source/kubernetes/source.ts';
-import { networkOf, type TakesNameless } from '../../pkg/source/network.ts';
+import { networkOf, type TakesOwnerless } from '../../pkg/source/network.ts';
 import { clientReader, findClientDirs } from '../../pkg/source/nomad/client.ts';
 import { readConnection } from '../../pkg/source/nomad/connection.ts';
 import { csiLayout } from '../../pkg/source/nomad/csi-layout.ts';
@@ -39,7 +39,8 @@ const NO_SCHEDULER =
   'found no Nomad client, Swarm engine or kubelet on this host. Name one with --source, and a Nomad client with --nomad-data-dir.';
 
 /** Beside Kubernetes, Nomad gets the remains that name no owner unless they lie in a network that is not its bridge's. */
-const inNomadsNetwork: TakesNameless = (resources) => resources.every((one) => (networkOf(one) ?? 'nomad') === 'nomad');
+const inNomadsNetwork: TakesOwnerless = (resources) =>
+  resources.every((one) => (networkOf(one) ?? 'nomad') === 'nomad');
 
 /** Wires up the sources that `--source` names, or else those that the host has. They share one set of collectors. */
 export async function createSources(config: Config, host: Host, engine: Engine): Promise<Source[]> {
@@ -79,7 +80,7 @@ export async function createSources(config: Config, host: Host, engine: Engine):
       cgroups: cgroupCollector(host, CGROUP_PARENTS),
       directories: directoryCollector(host, dirs.allocDir),
     };
-    const options = { ownId: env.NOMAD_ALLOC_ID, takesNameless: hasKubernetes ? inNomadsNetwork : undefined };
+    const options = { ownId: env.NOMAD_ALLOC_ID, takesOwnerless: hasKubernetes ? inNomadsNetwork : undefined };
     sources.push(nomadSource(readers, httpTransport(connection), options));
   }
   if (hasSwarm) {
@@ -89,9 +90,9 @@ export async function createSources(config: Config, host: Host, engine: Engine):
   if (kubelet && hasKubernetes) {
     const readers = {
       ...shared,
-      ...cri(host, (observation) => kubelet.setupIn(observation).criEndpoint),
+      ...cri(host, (context) => kubelet.setupIn(context).criEndpoint),
       kubelet: kubeletReader(host, kubelet),
-      volumes: csiCollector(host, (tree, observation) => kubeletCsiLayout(kubelet.setupIn(observation).root)(tree)),
+      volumes: csiCollector(host, (tree, context) => kubeletCsiLayout(kubelet.setupIn(context).root)(tree)),
     };
     sources.push(
       kubernetesSource(readers, {
@@ -99,7 +100,7 @@ export async function createSources(config: Config, host: Host, engine: Engine):
         get: await connectToKubernetes(config, env),
         ownId: env.ALLOCGC_POD_UID,
         findPlugin: pluginFinder(host),
-        takesNameless: (resources) => !dirs || !inNomadsNetwork(resources),
+        takesOwnerless: (resources) => !dirs || !inNomadsNetwork(resources),
       }),
     );
   }

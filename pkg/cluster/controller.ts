@@ -1,28 +1,27 @@
 import type { Logger } from 'pino';
-import type { KubeClient } from '../host/kube-client.ts';
+import { Collection } from '../fleet/collection.ts';
+import { Election, type LeaseOptions, type Term } from '../fleet/election.ts';
+import { nodeKey } from '../fleet/leak-objects.ts';
+import { Reporter, type ReporterOptions } from '../fleet/reporter.ts';
+import { SilentAgents } from '../fleet/silent-agents.ts';
 import { type Clock, pause } from '../model/clock.ts';
-import type { Ledger } from '../model/ledger.ts';
+import { type Ledger, openLeaks } from '../model/ledger.ts';
 import type { Source } from '../model/source.ts';
 import { messageOf } from '../model/verdict.ts';
 import type { Policy } from '../plan/types.ts';
 import type { Audit } from '../reconcile/audit.ts';
 import { runLoop } from '../reconcile/loop.ts';
 import { type Listener, type Machine, Reconciler } from '../reconcile/reconciler.ts';
-import { Collection } from '../report/kubernetes/collection.ts';
-import { Reporter, type ReporterOptions } from '../report/kubernetes/reporter.ts';
-import { nodeKey } from '../report/kubernetes/wanted.ts';
 import { allOf } from '../report/listeners.ts';
 import { LABELS, type Leak, type NodeReport } from '../report/objects.ts';
-import { openLeaks } from '../report/summary.ts';
-import { Election, type LeaseOptions, type Term } from './lease.ts';
+import type { KubeClient } from '../source/kubernetes/client.ts';
 import { respectingAgents } from './nomad/agent-holds.ts';
 import { NOMAD } from './nomad/source.ts';
-import { SilentAgents } from './silent-agents.ts';
 import { ledgerInMemory, ledgerOf, shareOfLeak, shareOfReport } from './stored-ledger.ts';
 
 const RETRY_MS = 2000;
 /** A new leader loses the part of a wait since the last look, so suspects are looked at this often within their grace. */
-const LOOKS_IN_GRACE = 6;
+const PASSES_IN_GRACE = 6;
 
 /** What a replica is at present. A standby may have a `trouble` that keeps it from ever leading. */
 export type Role =
@@ -95,19 +94,19 @@ async function lead(parts: ControllerParts, options: ControllerOptions, term: Te
     ledger: ledgerInMemory(inherited),
     lock: () => new Promise((resolve) => (term.check(), resolve(() => undefined))),
     audit: async (records) => (term.check(), parts.audit(records)),
-    says: reporter.says,
+    commands: reporter.commands,
   };
-  const lookAgain: Listener = {
-    looked(look) {
-      const waits = openLeaks(look).some(({ status }) => status.phase === 'Suspected');
-      if (waits) reconciler.alarm.ringWithin(Math.max(1000, policy.graceMs / LOOKS_IN_GRACE));
+  const passAgain: Listener = {
+    planned(passResult) {
+      const waits = openLeaks(passResult).some(({ status }) => status.phase === 'Suspected');
+      if (waits) reconciler.timer.wake(Math.max(1000, policy.graceMs / PASSES_IN_GRACE));
     },
   };
-  const listeners = during(term, allOf(listener, reporter.listener, lookAgain));
+  const listeners = during(term, allOf(listener, reporter.listener, passAgain));
   const reconciler = new Reconciler(machine, policy, intervalMs, listeners);
 
   void watchAgents(silent, parts, intervalMs, term);
-  void reporter.start(reconciler.alarm, term.signal).then(() => runLoop(reconciler, clock, intervalMs, term.signal));
+  void reporter.start(reconciler.timer, term.signal).then(() => runLoop(reconciler, clock, intervalMs, term.signal));
   if (!term.signal.aborted) await new Promise((ended) => term.signal.addEventListener('abort', ended, { once: true }));
 }
 
@@ -158,7 +157,7 @@ const fenced = (client: KubeClient, term: Term): KubeClient => ({
 
 /** A pass may outlast its term, and what it then has to say is no longer so. */
 const during = ({ signal }: Term, listener: Listener): Listener => ({
-  looked: (look) => (signal.aborted ? undefined : listener.looked?.(look)),
+  planned: (passResult) => (signal.aborted ? undefined : listener.planned?.(passResult)),
   removed: (resource, succeeded) => listener.removed?.(resource, succeeded),
   passed: (result, durationMs) => (signal.aborted ? undefined : listener.passed?.(result, durationMs)),
 });

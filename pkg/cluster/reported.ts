@@ -1,12 +1,12 @@
 import type { Reader } from '../model/collector.ts';
-import type { Holding } from '../model/owner.ts';
+import type { OwnerOnHost } from '../model/owner.ts';
 import type { Source } from '../model/source.ts';
 import type { Cause } from '../model/verdict.ts';
-import { keepAndTell } from '../source/verdicts.ts';
+import { keepWithFinding } from '../source/verdicts.ts';
 
 export interface Findings {
   readonly cluster: string;
-  readonly found: readonly (Holding & { readonly finding: Cause })[];
+  readonly found: readonly (OwnerOnHost & { readonly finding: Cause })[];
 }
 
 /** A source of records that are reported and never removed. It has no collector, so nothing can remove them. */
@@ -19,9 +19,9 @@ export function reportingSource(name: string, what: string, find: (signal: Abort
     attribute: (host) => host.of(reader).flatMap(({ found }) => found),
     judge(_, { host }) {
       const [{ cluster, found } = { cluster: '', found: [] }] = host.of(reader);
-      const judged = found.map(({ finding, ...holding }) => ({
-        ...holding,
-        verdict: keepAndTell(finding.reason, finding.message),
+      const judged = found.map(({ finding, ...onHost }) => ({
+        ...onHost,
+        verdict: keepWithFinding(finding.reason, finding.message),
       }));
       return Promise.resolve({ judged, claims: [], cluster: { id: cluster, knowsNode: true } });
     },

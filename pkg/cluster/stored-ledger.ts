@@ -12,8 +12,8 @@ const WHERE = "the controller's objects";
 /** Ledger time begins anew with each leader, so a share holds no time but the wait, and that only up to the grace. */
 export function shareOfLeak(ledger: Ledger, { metadata: { name }, spec, status }: Leak, graceMs: number): string {
   const key = ownerKey(spec.owner);
-  const [entry, heard] = [ledger.owners[key], ledger.heard?.[name]];
-  const share = { ...EMPTY_LEDGER, heard: heard && { [name]: heard } };
+  const [entry, applied] = [ledger.owners[key], ledger.applied?.[name]];
+  const share = { ...EMPTY_LEDGER, applied: applied && { [name]: applied } };
   if (status.phase === 'Collected' || !entry) {
     const collected = ledger.collected.filter(({ owner }) => ownerKey(owner) === key).map((one) => ({ ...one, at: 0 }));
     return encodeLedger({ ...share, collected });
@@ -38,7 +38,7 @@ export function shareOfReport(ledger: Ledger): string {
     timeMs: 0,
     tickedAt: 0,
     owners: Object.fromEntries(holds),
-    heard: Object.fromEntries(Object.entries(ledger.heard ?? {}).filter(([, { owner }]) => owner === undefined)),
+    applied: Object.fromEntries(Object.entries(ledger.applied ?? {}).filter(([, { owner }]) => owner === undefined)),
     forgotten: ledger.forgotten.slice(-MOST.turns).map((turn) => ({ ...turn, at: 0 })),
     collected: [],
   });
@@ -52,7 +52,7 @@ export function ledgerOf(report: string | undefined, leaks: readonly string[]): 
     ...(base ?? EMPTY_LEDGER),
     ...(all.length <= leaks.length && { damaged: WHERE }),
     owners: Object.fromEntries(all.flatMap(({ owners }) => Object.entries(owners))),
-    heard: Object.fromEntries(all.flatMap(({ heard }) => Object.entries(heard ?? {}))),
+    applied: Object.fromEntries(all.flatMap(({ applied }) => Object.entries(applied ?? {}))),
     collected: all.flatMap(({ collected }) => collected),
   };
 }

@@ -31,7 +31,7 @@ function ghost({ ID, NodeID = '', ServiceID, Status, NetworksAttachments }: Task
       };
     }),
   );
-  const holding = addresses.length > 0 ? `, and holds ${addresses.map(({ detail }) => detail).join(', ')}` : '';
+  const holds = addresses.length > 0 ? `, and holds ${addresses.map(({ detail }) => detail).join(', ')}` : '';
   return {
     owner: { source: 'swarm', id: ID },
     resources: [
@@ -39,6 +39,6 @@ function ghost({ ID, NodeID = '', ServiceID, Status, NetworksAttachments }: Task
       ...addresses,
     ],
     occupants: [],
-    finding: { reason: 'GhostTask', message: `it is still ${Status.State} on the removed node ${NodeID}${holding}` },
+    finding: { reason: 'GhostTask', message: `it is still ${Status.State} on the removed node ${NodeID}${holds}` },
   };
 }

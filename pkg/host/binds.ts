@@ -87,9 +87,9 @@ function mountsOf({ procDir }: ProcessFacts): string | undefined {
 export function bindReader(): Reader<Binds> {
   return {
     name: 'the mounts of other namespaces',
-    list: (observation) =>
+    list: (context) =>
       new Promise((resolve) => {
-        const [host, processes] = [mountTable(observation), observation.once(walkProcesses)];
+        const [host, processes] = [mountTable(context), context.once(walkProcesses)];
         let binds: Binds | undefined;
         resolve([{ usersOf: (path) => (binds ??= findBinds(host, otherNamespaces(processes))).usersOf(path) }]);
       }),

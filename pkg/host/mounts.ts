@@ -1,5 +1,5 @@
 import { readFileSync } from 'node:fs';
-import type { Observation } from '../model/collector.ts';
+import type { ReadContext } from '../model/collector.ts';
 
 export interface MountEntry {
   readonly id: number;
@@ -33,6 +33,6 @@ export function parseMountTable(text: string): MountEntry[] {
 
 export const readMountTable = (): MountEntry[] => parseMountTable(readFileSync('/proc/1/mountinfo', 'utf8'));
 
-export const mountTable = (observation: Observation): MountEntry[] => observation.once(readMountTable);
+export const mountTable = (context: ReadContext): MountEntry[] => context.once(readMountTable);
 
 export const isWithin = (path: string, tree: string): boolean => path === tree || path.startsWith(`${tree}/`);

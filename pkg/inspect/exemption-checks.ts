@@ -3,12 +3,10 @@ import { closest, distance } from 'fastest-levenshtein';
 import { type Check, ok, warning } from '../model/check.ts';
 import type { Ledger } from '../model/ledger.ts';
 import { type Owner, ownerKey, type Traits } from '../model/owner.ts';
-import type { Survey } from '../model/source.ts';
+import { blindness, type ServerAnswer } from '../model/source.ts';
+import { counted, ownerLabel } from '../model/text.ts';
 import { exemptionOf } from '../plan/exemptions.ts';
 import type { Exemptions } from '../plan/types.ts';
-import { blindness } from '../reconcile/survey.ts';
-import { counted } from '../report/summary.ts';
-import { ownerLabel } from '../report/text.ts';
 
 const MOST_SHOWN = 3;
 const NONE: Exemptions = { namespaces: [], jobs: [], labels: [] };
@@ -49,8 +47,8 @@ const eachOf = ({ namespaces, jobs, labels }: Exemptions): Exemption[] => [
 ];
 
 /** The owners that have something here. What the server no longer says of one, the ledger may remember. */
-const knownOwners = (surveys: readonly Survey[], ledger: Ledger): Known[] =>
-  surveys
+const knownOwners = (answers: readonly ServerAnswer[], ledger: Ledger): Known[] =>
+  answers
     .flatMap(({ judged }) => judged)
     .map(({ owner, traits }) => {
       const entry = ledger.owners[ownerKey(owner)];
@@ -69,8 +67,8 @@ function remedyFor({ kind, text, namesOf }: Exemption, known: readonly Known[]):
     : 'Check its spelling. If it is meant for other nodes, or for later, nothing is wrong.';
 }
 
-export function exemptions(exempt: Exemptions = NONE, surveys: readonly Survey[], ledger: Ledger): Check[] {
-  const known = knownOwners(surveys, ledger);
+export function exemptions(exempt: Exemptions = NONE, answers: readonly ServerAnswer[], ledger: Ledger): Check[] {
+  const known = knownOwners(answers, ledger);
   const checks = eachOf(exempt).map((exemption) => {
     const subject = `${exemption.kind} ${exemption.text}`;
     const matches = known.filter(({ owner, traits }) => exemptionOf(owner, traits, exemption.alone));
@@ -80,7 +78,7 @@ export function exemptions(exempt: Exemptions = NONE, surveys: readonly Survey[]
       const shown = [...owners.slice(0, MOST_SHOWN).map(ownerLabel), ...(owners.length > MOST_SHOWN ? ['…'] : [])];
       return ok('exemption', `${subject} matches ${counted(owners.length, 'owner')}: ${shown.join(', ')}`);
     }
-    return surveys.length === 0 || surveys.some(blindness)
+    return answers.length === 0 || answers.some(blindness)
       ? warning('exemption', `${subject} cannot be checked now`, 'Mend the failure above, and run doctor again.')
       : warning('exemption', `${subject} matches nothing here now`, remedyFor(exemption, known));
   });

@@ -1,15 +1,15 @@
-import { ownerKey, type Owner } from '../model/owner.ts';
+import { type Owner, ownerKey } from '../model/owner.ts';
 import { APPROVABLE_KINDS, refOf, type ResourceRef } from '../model/resource.ts';
-import { condemns, type Judged } from '../model/source.ts';
+import { isLeak, type JudgedOwner } from '../model/source.ts';
+import { printable, shortId } from '../model/text.ts';
 import type { Cause } from '../model/verdict.ts';
 import { FIRM_HOLDS } from '../plan/obstacles.ts';
 import type { Review } from '../plan/types.ts';
-import type { Look } from '../reconcile/reconciler.ts';
-import type { Paint, Style } from '../report/colour.ts';
-import { describeResource, describeSteps } from '../report/summary.ts';
-import { columns } from '../report/table.ts';
-import { printable, shortId } from '../report/text.ts';
+import type { PassResult } from '../reconcile/source-planner.ts';
+import type { Paint, Style } from './colour.ts';
 import { type RuleResult, ruleResults, seconds } from './rules.ts';
+import { describeResource, describeSteps } from './summary.ts';
+import { columns } from './table.ts';
 
 export interface Explanation {
   readonly owner: Owner;
@@ -61,10 +61,10 @@ function outlookOf({ id }: Owner, review: Review, { mode, command }: Setting): O
   };
 }
 
-export function explanationOf(judged: Judged, look: Look, setting: Setting): Explanation {
+export function explanationOf(judged: JudgedOwner, passResult: PassResult, setting: Setting): Explanation {
   const { owner, verdict, resources } = judged;
-  const review = condemns(judged) ? look.review(owner) : undefined;
-  const failure = look.ledger.owners[ownerKey(owner)]?.wait?.progress?.failure;
+  const review = isLeak(judged) ? passResult.review(owner) : undefined;
+  const failure = passResult.ledger.owners[ownerKey(owner)]?.wait?.progress?.failure;
   const common = {
     owner,
     verdict: { reason: verdict.is === 'unknown' ? 'Unknown' : verdict.reason, message: verdict.message },
@@ -77,7 +77,7 @@ export function explanationOf(judged: Judged, look: Look, setting: Setting): Exp
     return { ...common, evidence: verdict.evidence, findings, steps, ...outlookOf(owner, review, setting) };
   }
   if (verdict.is === 'unwanted') {
-    const last = look.ledger.collected.find((one) => ownerKey(one.owner) === ownerKey(owner));
+    const last = passResult.ledger.collected.find((one) => ownerKey(one.owner) === ownerKey(owner));
     const when = `${last ? `it was collected at ${last.status.since}; ` : ''}the scheduler keeps the rest until it forgets the owner`;
     return { ...common, evidence: verdict.evidence, findings: [], steps: [], when };
   }

@@ -11,8 +11,8 @@ import { walkProcesses } from '../host/processes.ts';
 import { type Check, failed, ok, warning } from '../model/check.ts';
 import { groupBy } from '../model/group.ts';
 import type { Resource } from '../model/resource.ts';
+import { counted } from '../model/text.ts';
 import { messageOf } from '../model/verdict.ts';
-import { counted } from '../report/summary.ts';
 
 const CAPABILITIES = { DAC_OVERRIDE: 1n, KILL: 5n, NET_ADMIN: 12n, SYS_PTRACE: 19n, SYS_ADMIN: 21n };
 const PACKAGES = {

@@ -1,11 +1,11 @@
 // What each safety rule made of one owner. It repeats the planner's and the source's results, and decides nothing.
 import { livenessOf } from '../model/owner.ts';
-import type { Judged } from '../model/source.ts';
+import type { JudgedOwner } from '../model/source.ts';
+import { briefly } from '../model/text.ts';
 import type { Cause, Unwanted } from '../model/verdict.ts';
 import { countsForBrake, countsForDataBrake } from '../plan/brake.ts';
 import { FIRM_HOLDS } from '../plan/obstacles.ts';
 import type { Review } from '../plan/types.ts';
-import { briefly } from '../report/leak.ts';
 
 export interface RuleResult {
   readonly rule: number;
@@ -71,7 +71,7 @@ function grace({ graceLeftMs, isOutage, approved }: Review): Result | undefined 
 }
 
 /** By rule. A rule that evaluated nothing for this leak has no result. */
-function evaluated(judged: Judged, verdict: Unwanted, review: Review): Record<number, Result | undefined> {
+function evaluated(judged: JudgedOwner, verdict: Unwanted, review: Review): Record<number, Result | undefined> {
   const liveness = livenessOf(judged);
   const isUnused = verdict.reason === 'Unused';
   const counts = countsForBrake(judged) || countsForDataBrake(judged);
@@ -87,7 +87,7 @@ function evaluated(judged: Judged, verdict: Unwanted, review: Review): Record<nu
   };
 }
 
-function resultOf(rule: number, { verdict }: Judged, review: Review | undefined): Result | undefined {
+function resultOf(rule: number, { verdict }: JudgedOwner, review: Review | undefined): Result | undefined {
   const isOf = ({ reason }: Cause, otherwise = 1): boolean => (RULE_OF[reason] ?? otherwise) === rule;
   const keeps = (message: string): Result => ({ result: 'keeps', message });
   if (verdict.is !== 'unwanted')
@@ -100,7 +100,7 @@ function resultOf(rule: number, { verdict }: Judged, review: Review | undefined)
   return isReleased ? passes(`an approval has released this: ${message}`) : keeps(message);
 }
 
-export function ruleResults(judged: Judged, review: Review | undefined): RuleResult[] {
+export function ruleResults(judged: JudgedOwner, review: Review | undefined): RuleResult[] {
   const { verdict } = judged;
   const results = verdict.is === 'unwanted' && review ? evaluated(judged, verdict, review) : {};
   return NAMES.map((name, i) => ({

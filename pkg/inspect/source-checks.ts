@@ -1,16 +1,16 @@
 // What `doctor` asks of the ledger, the runtimes and the servers. It takes the same look as a pass, and writes nothing.
-import { accessSync, constants, existsSync, type StatsFs, statfsSync } from 'node:fs';
+import { accessSync, constants, existsSync, statfsSync, type StatsFs } from 'node:fs';
 import { dirname, resolve } from 'node:path';
 import { type Check, failed, ok, warning } from '../model/check.ts';
 import { type Clock, within } from '../model/clock.ts';
+import type { Observation } from '../model/collector.ts';
 import type { Ledger } from '../model/ledger.ts';
-import { kindsOf, type Source, type Survey } from '../model/source.ts';
+import { blindness, kindsOf, type ServerAnswer, type Source } from '../model/source.ts';
+import { counted } from '../model/text.ts';
 import { type Cause, causeOf, messageOf } from '../model/verdict.ts';
 import { encodeLedger } from '../reconcile/ledger-format.ts';
 import type { LedgerStore } from '../reconcile/ledger-store.ts';
-import type { Observed } from '../reconcile/observe.ts';
-import { blindness } from '../reconcile/survey.ts';
-import { counted, ledgerWarnings } from '../report/summary.ts';
+import { ledgerWarnings } from '../report/advice.ts';
 
 const EXAMINE_MS = 20_000;
 const STATE = 'state directory';
@@ -89,7 +89,7 @@ export async function stateDirectory(path: string, store: LedgerStore): Promise<
   }
 }
 
-export function listings(sources: readonly Source[], host: Observed, surveys: readonly Survey[]): Check[] {
+export function listings(sources: readonly Source[], host: Observation, answers: readonly ServerAnswer[]): Check[] {
   const sourceOf = new Map(sources.flatMap(({ name, needs }) => needs.map((reader) => [reader, name] as const)));
   const failures = [...host.failures].map(([reader, cause]) =>
     failed(
@@ -100,7 +100,7 @@ export function listings(sources: readonly Source[], host: Observed, surveys: re
   );
   const { length } = host.resources.filter(({ kind }) => kind === 'container');
   const hasRuntime =
-    kindsOf(sources).includes('container') && !surveys.some(({ blind }) => blind?.reason === 'WrongRuntime');
+    kindsOf(sources).includes('container') && !answers.some(({ blind }) => blind?.reason === 'WrongRuntime');
   return [
     ...(failures.length > 0 ? failures : [ok('listings', `all ${sourceOf.size} can be read`)]),
     ...(hasRuntime && failures.length === 0 ? [ok('runtime', counted(length, 'container'))] : []),
@@ -108,19 +108,24 @@ export function listings(sources: readonly Source[], host: Observed, surveys: re
   ];
 }
 
-export async function server(source: Source, survey: Survey, host: Observed, clock: Clock): Promise<Check[]> {
+export async function server(
+  source: Source,
+  serverAnswer: ServerAnswer,
+  host: Observation,
+  clock: Clock,
+): Promise<Check[]> {
   const name = `${source.name} server`;
   if (source.needs.some((reader) => host.failures.has(reader))) return [];
-  const blind = blindness(survey);
+  const blind = blindness(serverAnswer);
   if (blind) return [failed(name, blind.message, remedyFor(blind, source.name))];
   const answers =
-    survey.cluster === undefined
+    serverAnswer.cluster === undefined
       ? warning(
           name,
           'it answers, and does not know this node',
           'Unless the node was deleted, check that this is its cluster.',
         )
-      : ok(name, `${survey.cluster} answers for every owner`);
+      : ok(name, `${serverAnswer.cluster} answers for every owner`);
   const more = await within(
     clock,
     EXAMINE_MS,

@@ -5,8 +5,8 @@ import { isWithin } from '../host/mounts.ts';
 import { type ProcessFacts, programOf } from '../host/processes.ts';
 import { isRunning } from '../model/owner.ts';
 import { addressUse, type Resource } from '../model/resource.ts';
-import { condemns, type Judged, type Survey } from '../model/source.ts';
-import { ownerLabel, shortId } from '../report/text.ts';
+import { isLeak, type JudgedOwner, type ServerAnswer } from '../model/source.ts';
+import { ownerLabel, shortId } from '../model/text.ts';
 import { ownersNamed } from './owners.ts';
 
 export type Subject =
@@ -22,10 +22,10 @@ export interface Found {
   /** In a sentence or two. */
   readonly answer: string;
   /** Leaks come first. */
-  readonly owners: readonly Judged[];
+  readonly owners: readonly JudgedOwner[];
 }
 
-const hasProcess = ({ resources, occupants }: Judged, { pid, started, container }: ProcessFacts): boolean =>
+const hasProcess = ({ resources, occupants }: JudgedOwner, { pid, started, container }: ProcessFacts): boolean =>
   resources.some(({ id }) => id === `${pid}@${started}` || id === container) ||
   occupants.some((occupant) => occupant.startsWith(`process ${pid} `));
 
@@ -33,8 +33,8 @@ const hasAddress = (resource: Resource, address: string): boolean =>
   resource.uses?.includes(addressUse(address)) === true ||
   (resource as Partial<RuleSet>).addresses?.includes(address) === true;
 
-function ownersOf(subject: Subject, all: readonly Judged[]): Judged[] {
-  const having = (matches: (resource: Resource) => boolean): Judged[] =>
+function ownersOf(subject: Subject, all: readonly JudgedOwner[]): JudgedOwner[] {
+  const having = (matches: (resource: Resource) => boolean): JudgedOwner[] =>
     all.filter(({ resources }) => resources.some(matches));
   if (subject.is === 'owner') {
     const text = subject.text.trim();
@@ -65,20 +65,20 @@ function titleOf(subject: Subject): string {
   return subject.is === 'pid' ? `Process ${subject.pid}` : subject.is === 'path' ? subject.path : `"${subject.text}"`;
 }
 
-function describe(judged: Judged): string {
+function describe(judged: JudgedOwner): string {
   const { owner, verdict } = judged;
   const name = ownerLabel(owner);
-  if (verdict.is === 'unwanted' && !condemns(judged)) return `${name}, which has ended and is no leak`;
+  if (verdict.is === 'unwanted' && !isLeak(judged)) return `${name}, which has ended and is no leak`;
   if (verdict.is === 'unwanted')
     return `${name}, a leaked ${verdict.noun}${isRunning(judged) ? ' that still runs' : ''}`;
   return `${name}, ${verdict.is === 'unknown' ? 'which cannot be judged now' : `which is ${verdict.reason}`}`;
 }
 
 /** Undefined when the host shows no such thing at all. */
-export function findSubject(subject: Subject, surveys: readonly Survey[]): Found | undefined {
-  const all = surveys.flatMap(({ judged }) => judged);
+export function findSubject(subject: Subject, answers: readonly ServerAnswer[]): Found | undefined {
+  const all = answers.flatMap(({ judged }) => judged);
   const holders = ownersOf(subject, all);
-  const leaks = holders.filter(condemns);
+  const leaks = holders.filter(isLeak);
   const title = titleOf(subject);
   const strangers =
     'processes' in subject ? subject.processes.map((one) => `process ${one.pid} (${programOf(one)})`) : [];
@@ -96,7 +96,7 @@ export function findSubject(subject: Subject, surveys: readonly Survey[]): Found
 
   // A wanted owner has rules for its port even while a leak's come first, so a leak is the answer where there is one.
   const owners = leaks.length > 0 ? leaks : holders;
-  const given = surveys
+  const given = answers
     .flatMap(({ claims }) => claims)
     .filter(
       ({ by, ports }) =>

@@ -1,23 +1,24 @@
 import type { Resource } from './resource.ts';
+import type { Cause } from './verdict.ts';
 
-/** One observation of the host. */
-export interface Observation {
+/** What the readers of one observation share. */
+export interface ReadContext {
   readonly signal: AbortSignal;
   /** Shares a read, such as the walk of /proc, among all readers of this observation. */
-  once<T>(read: (observation: Observation) => T): T;
+  once<T>(read: (context: ReadContext) => T): T;
   /** Reports something that could not be understood, and is therefore left alone. */
   note(text: string): void;
   /**
    * Set while host-local's lock is held, when the only question is who has begun to use these addresses since
    * `earlier`. A reader may leave out other addresses, and repeat from `earlier` what is slow to read.
    */
-  readonly recheck?: { readonly uses: ReadonlySet<string>; readonly earlier: Snapshot };
+  readonly recheck?: { readonly uses: ReadonlySet<string>; readonly earlier: Observation };
 }
 
 /** Lists facts of one sort. What is really absent is `[]`; what is unreadable throws. */
 export interface Reader<T = unknown> {
   readonly name: string;
-  list(observation: Observation): Promise<readonly T[]>;
+  list(context: ReadContext): Promise<readonly T[]>;
 }
 
 export interface Removal {
@@ -71,7 +72,10 @@ export interface Collector<R extends Resource = Resource> extends Reader<R> {
 export const isCollector = (reader: Reader): reader is Collector => 'remove' in reader;
 
 /** What one observation found. */
-export interface Snapshot {
-  /** Empty for a reader that failed; nothing is judged on such a snapshot. */
+export interface Observation {
+  /** Empty for a reader that failed; nothing is judged on such an observation. */
   of<T>(reader: Reader<T>): readonly T[];
+  readonly resources: readonly Resource[];
+  readonly failures: ReadonlyMap<Reader, Cause>;
+  readonly notes: readonly string[];
 }

@@ -31,7 +31,7 @@ export interface Approval {
 }
 
 /** What an object's spec said when it was last taken in. Only a change from this is an operator's word. */
-export interface Heard {
+export interface AppliedCommand {
   /** The key of its owner. Absent for the node's own report, whose `hold` is the pause. */
   readonly owner?: string;
   readonly uid: string;
@@ -90,7 +90,7 @@ export interface Ledger {
   readonly histories?: Readonly<Record<string, unknown>>;
   readonly owners: Readonly<Record<string, Entry>>;
   /** By the name of each Kubernetes object. */
-  readonly heard?: Readonly<Record<string, Heard>>;
+  readonly applied?: Readonly<Record<string, AppliedCommand>>;
   /** The owners that lately turned Forgotten: the brake's window. */
   readonly forgotten: readonly {
     readonly source: string;
@@ -120,3 +120,22 @@ export const isOpenLeak = ({ phase }: Status): boolean => phase !== 'Reported' &
 /** A finding that an approval turns into a leak. It stays the same object. */
 export const awaitsApproval = ({ resources }: Status): boolean =>
   resources.some(({ kind }) => APPROVABLE_KINDS.includes(kind));
+
+export const openLeaks = ({ ledger }: { readonly ledger: Ledger }): { owner: Owner; status: Status }[] =>
+  Object.values(ledger.owners).flatMap(({ owner, statuses }) =>
+    statuses.filter(isOpenLeak).map((status) => ({ owner, status })),
+  );
+
+/** The leaks past their grace, less those that an operator keeps on purpose with a hold or a pause. */
+export const overdueLeaks = ({ owners, paused }: Ledger): Status[] =>
+  Object.values(owners).flatMap(({ hold, statuses }) =>
+    paused || hold ? [] : statuses.filter((status) => isOpenLeak(status) && status.phase !== 'Suspected'),
+  );
+
+export const shadowedPorts = (passResult: { readonly ledger: Ledger }): Set<number> =>
+  new Set(openLeaks(passResult).flatMap(({ status }) => status.shadows));
+
+export const isBraking = ({ owners }: Ledger): boolean =>
+  Object.values(owners).some(({ wait, statuses }) =>
+    statuses.some((status) => isOpenLeak(status) && (status.because === 'Brake' || (wait?.braked && !wait.approval))),
+  );

@@ -22,7 +22,7 @@ export type Liveness =
   | { readonly is: 'unknown'; readonly why: string };
 
 /** An owner with what it has on this host. */
-export interface Holding {
+export interface OwnerOnHost {
   readonly owner: Owner;
   readonly resources: readonly Resource[];
   /** Descriptions of live processes that make it running, but that allocgc has no proof to stop. */
@@ -34,10 +34,10 @@ export interface Holding {
 export const ownerKey = ({ source, id }: Owner): string => `${source}/${id}`;
 
 /** An owner that is not seen to run may still be of unknown liveness. */
-export const isRunning = ({ resources, occupants }: Holding): boolean =>
+export const isRunning = ({ resources, occupants }: OwnerOnHost): boolean =>
   occupants.length > 0 || resources.some((resource) => resource.live);
 
-export function livenessOf({ resources, occupants, unlessRunning }: Holding): Liveness {
+export function livenessOf({ resources, occupants, unlessRunning }: OwnerOnHost): Liveness {
   const by = [...resources.filter(({ live }) => live).map(({ kind, detail }) => `${kind} ${detail}`), ...occupants];
   if (by.length > 0) return { is: 'running', by: by.slice(0, 3) };
   return unlessRunning ?? { is: 'dead', by: ['its runtime lists no running container of it'] };

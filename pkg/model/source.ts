@@ -1,10 +1,10 @@
 import type { Check } from './check.ts';
-import { isCollector, type Reader, type Snapshot } from './collector.ts';
-import type { Holding, Traits } from './owner.ts';
+import { isCollector, type Reader, type Observation } from './collector.ts';
+import type { OwnerOnHost, Traits } from './owner.ts';
 import type { Port } from './resource.ts';
 import type { Cause, Verdict } from './verdict.ts';
 
-export interface Judged extends Holding {
+export interface JudgedOwner extends OwnerOnHost {
   readonly verdict: Verdict;
   /** What the ledger keeps for the source: JSON, versioned by the source, opaque to others. */
   readonly memo?: unknown;
@@ -25,8 +25,8 @@ export interface Claim {
   readonly uses: readonly string[];
 }
 
-export interface Judgement {
-  readonly judged: readonly Judged[];
+export interface Verdicts {
+  readonly judged: readonly JudgedOwner[];
   readonly claims: readonly Claim[];
   /** As a memo, but about the servers as a whole. */
   readonly history?: unknown;
@@ -42,8 +42,8 @@ export interface Judgement {
 /** What the ledger has kept for a source, by owner ID. */
 export type Memos = ReadonlyMap<string, unknown>;
 
-export interface Inquiry {
-  readonly host: Snapshot;
+export interface JudgeContext {
+  readonly host: Observation;
   readonly signal: AbortSignal;
   readonly memos: Memos;
   readonly history?: unknown;
@@ -52,24 +52,24 @@ export interface Inquiry {
 }
 
 /** A scheduler. On a node, it only ever reads from its server. */
-export interface Source<H extends Holding = Holding> {
+export interface Source<H extends OwnerOnHost = OwnerOnHost> {
   readonly name: string;
   /** Only these can blind it. */
   readonly needs: readonly Reader[];
   /** Whether this has the form of one of its owners' full IDs. */
   isId(text: string): boolean;
   /** Pure: each owner with its resources. */
-  attribute(host: Snapshot, memos: Memos): readonly H[];
+  attribute(host: Observation, memos: Memos): readonly H[];
   /** Asks the server, then gives every holding a verdict. Throws when the server as a whole cannot be seen. */
-  judge(holdings: readonly H[], inquiry: Inquiry): Promise<Judgement>;
+  judge(owners: readonly H[], context: JudgeContext): Promise<Verdicts>;
   /** For `doctor`, after a look that succeeded: what only a later one might find amiss, such as a right that is lacking. */
-  examine?(host: Snapshot, signal: AbortSignal): Promise<Check[]>;
+  examine?(host: Observation, signal: AbortSignal): Promise<Check[]>;
 }
 
 /** One source's part of one look. */
-export interface Survey {
+export interface ServerAnswer {
   readonly source: string;
-  readonly judged: readonly Judged[];
+  readonly judged: readonly JudgedOwner[];
   readonly claims: readonly Claim[];
   /** Set when the source saw nothing that can be trusted: `judged` is then all Unknown, and may lack owners. */
   readonly blind?: Cause;
@@ -79,7 +79,7 @@ export interface Survey {
 }
 
 /** Whether a verdict would cost the owner anything. */
-export const condemns = ({ verdict, resources }: Pick<Judged, 'verdict' | 'resources'>): boolean =>
+export const isLeak = ({ verdict, resources }: Pick<JudgedOwner, 'verdict' | 'resources'>): boolean =>
   verdict.is === 'unwanted' && verdict.spare.length < resources.length;
 
 /** Sources share their readers, so that the host is read once. */
@@ -93,3 +93,8 @@ export const kindsOf = (sources: readonly Source[]): string[] => [
       .flatMap(({ kinds }) => kinds),
   ),
 ];
+
+/** Why a pass is blind for this source, wholly or for some of its owners. */
+export function blindness({ blind, judged }: ServerAnswer): Cause | undefined {
+  return blind ?? judged.find(({ verdict }) => verdict.is === 'unknown')?.verdict;
+}

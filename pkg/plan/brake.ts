@@ -2,7 +2,7 @@ import { groupBy } from '../model/group.ts';
 import type { Ledger } from '../model/ledger.ts';
 import { isRunning, ownerKey } from '../model/owner.ts';
 import { isData } from '../model/resource.ts';
-import type { Judged, Survey } from '../model/source.ts';
+import type { JudgedOwner, ServerAnswer } from '../model/source.ts';
 import { FORGOTTEN } from '../model/verdict.ts';
 
 const WINDOW_MS = 10 * 60_000;
@@ -10,12 +10,12 @@ const TOLERATED = 3;
 
 type Turn = Ledger['forgotten'][number];
 
-const mayRun = (judged: Judged): boolean => judged.remote !== undefined || isRunning(judged);
-const hasData = ({ resources }: Judged): boolean => resources.some(isData);
-const isForgotten = ({ verdict }: Judged): boolean => verdict.is === 'unwanted' && verdict.reason === FORGOTTEN;
+const mayRun = (judged: JudgedOwner): boolean => judged.remote !== undefined || isRunning(judged);
+const hasData = ({ resources }: JudgedOwner): boolean => resources.some(isData);
+const isForgotten = ({ verdict }: JudgedOwner): boolean => verdict.is === 'unwanted' && verdict.reason === FORGOTTEN;
 
-export const countsForBrake = (judged: Judged): boolean => isForgotten(judged) && mayRun(judged);
-export const countsForDataBrake = (judged: Judged): boolean => isForgotten(judged) && hasData(judged);
+export const countsForBrake = (judged: JudgedOwner): boolean => isForgotten(judged) && mayRun(judged);
+export const countsForDataBrake = (judged: JudgedOwner): boolean => isForgotten(judged) && hasData(judged);
 
 /** An agent has one population for each source. The controller has that, and one for each node. */
 const populationsOf = (source: string, node: string | undefined): string[] =>
@@ -24,13 +24,13 @@ const populationsOf = (source: string, node: string | undefined): string[] =>
 export interface Brake {
   readonly forgotten: Ledger['forgotten'];
   /** Whether this owner is to be braked now, if it counts. */
-  readonly tripped: (judged: Judged) => boolean;
+  readonly tripped: (judged: JudgedOwner) => boolean;
   /** The same for its directory. Dead owners with a directory count for this, and for nothing else. */
-  readonly trippedForData: (judged: Judged) => boolean;
+  readonly trippedForData: (judged: JudgedOwner) => boolean;
 }
 
 /** The populations in which too many were forgotten. */
-function overLimit(source: string, present: readonly Judged[], turns: readonly Turn[]): string[] {
+function overLimit(source: string, present: readonly JudgedOwner[], turns: readonly Turn[]): string[] {
   if (turns.length <= TOLERATED) return [];
   const turned = new Set(turns.map(({ key }) => key));
   const nodeOf = new Map([
@@ -47,10 +47,12 @@ function overLimit(source: string, present: readonly Judged[], turns: readonly T
  * Safety rule 6. Owners stay in the window after they are collected, so a slow mass disappearance trips it too.
  * The window does not age while its source is blind.
  */
-export function applyBrake(surveys: readonly Survey[], ledger: Ledger, elapsedMs: number): Brake {
+export function applyBrake(answers: readonly ServerAnswer[], ledger: Ledger, elapsedMs: number): Brake {
   const [tripped, trippedForData] = [new Set<string>(), new Set<string>()];
-  const forgotten = ledger.forgotten.filter(({ source }) => !surveys.some((survey) => survey.source === source));
-  for (const { source, judged, blind } of surveys) {
+  const forgotten = ledger.forgotten.filter(
+    ({ source }) => !answers.some((serverAnswer) => serverAnswer.source === source),
+  );
+  for (const { source, judged, blind } of answers) {
     const before = ledger.forgotten.filter((turn) => turn.source === source);
     if (blind) {
       forgotten.push(...before.map((turn) => ({ ...turn, at: turn.at + elapsedMs })));
@@ -75,17 +77,17 @@ export function applyBrake(surveys: readonly Survey[], ledger: Ledger, elapsedMs
   }
   const isIn =
     (names: ReadonlySet<string>) =>
-    ({ owner, remote }: Judged): boolean =>
+    ({ owner, remote }: JudgedOwner): boolean =>
       populationsOf(owner.source, remote?.node).some((name) => names.has(name));
   return { forgotten, tripped: isIn(tripped), trippedForData: isIn(new Set([...tripped, ...trippedForData])) };
 }
 
-function wasForgotten(ledger: Ledger, { owner }: Judged): boolean {
+function wasForgotten(ledger: Ledger, { owner }: JudgedOwner): boolean {
   const { wait, statuses = [] } = ledger.owners[ownerKey(owner)] ?? {};
   return wait !== undefined && statuses.some(({ reason }) => reason === FORGOTTEN);
 }
 
-function turnsForgotten(ledger: Ledger, judged: Judged): boolean {
+function turnsForgotten(ledger: Ledger, judged: JudgedOwner): boolean {
   const { owner, remote, verdict } = judged;
   const { wait, statuses = [] } = ledger.owners[ownerKey(owner)] ?? {};
   if (verdict.is === 'keep') return remote?.forgotten === true && statuses.length === 0;

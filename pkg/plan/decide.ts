@@ -4,7 +4,7 @@ import { type Resource, type Step, STEPS } from '../model/resource.ts';
 import type { Cause } from '../model/verdict.ts';
 import { clearance } from './obstacles.ts';
 import { retryInMs } from './progress.ts';
-import type { Circumstances, Standing } from './standing.ts';
+import type { Context, LeakState } from './leak-state.ts';
 import { nextStop } from './stop.ts';
 import type { Intent, Policy, Work } from './types.ts';
 import type { Vetoes } from './veto.ts';
@@ -20,13 +20,13 @@ export interface Decision extends Cause {
   readonly wakeInMs?: number;
 }
 
-export function mayAct({ judged, wait }: Standing, policy: Policy): boolean {
-  if (policy.mode === 'look' || policy.skips?.(judged.owner)) return false;
+export function mayAct({ judged, wait }: LeakState, policy: Policy): boolean {
+  if (policy.mode === 'scan' || policy.skips?.(judged.owner)) return false;
   return policy.mode === 'enforce' || wait.approval !== undefined;
 }
 
-export function decide(standing: Standing, vetoes: Vetoes, now: Circumstances): Decision {
-  const { wait, held, graceLeftMs, leaked } = standing;
+export function decide(state: LeakState, vetoes: Vetoes, now: Context): Decision {
+  const { wait, held, graceLeftMs, leaked } = state;
   // A replacement may claim the port at any moment, and that must be noticed within the short grace.
   const watchMs = graceLeftMs > 0 && leaked.some(({ ports }) => ports?.length) ? PORT_WATCH_MS : Infinity;
   if (held) return { phase: 'Held', ...held, progress: interrupted(wait.progress), wakeInMs: watchMs };
@@ -36,20 +36,20 @@ export function decide(standing: Standing, vetoes: Vetoes, now: Circumstances): 
   }
 
   const idle = { progress: wait.progress };
-  if (!leaked.some(({ kind }) => standing.collect.has(kind))) {
+  if (!leaked.some(({ kind }) => state.collect.has(kind))) {
     return { phase: 'Confirmed', reason: 'NotCollected', message: '--collect leaves these kinds out', ...idle };
   }
-  const { resources, obstacle } = clearance(standing, vetoes);
+  const { resources, obstacle } = clearance(state, vetoes);
   if (obstacle) return { phase: 'Held', ...obstacle, ...idle };
-  return advance(standing, resources, vetoes, now);
+  return advance(state, resources, vetoes, now);
 }
 
 /** After a hold, stopping starts from the beginning, with the whole delay and timeouts. */
 const interrupted = (progress: Progress | undefined): Progress | undefined =>
   progress?.removed.length ? { ...progress, signalled: [] } : undefined;
 
-function advance(standing: Standing, resources: readonly Resource[], vetoes: Vetoes, now: Circumstances): Decision {
-  const { judged, verdict, wait } = standing;
+function advance(state: LeakState, resources: readonly Resource[], vetoes: Vetoes, now: Context): Decision {
+  const { judged, verdict, wait } = state;
   const { timeMs } = now.ledger;
   const key = ownerKey(judged.owner);
   const next = wait.running ? 'stop' : firstStep(resources);
@@ -59,7 +59,7 @@ function advance(standing: Standing, resources: readonly Resource[], vetoes: Vet
     reason: 'StepFailed',
     message: `step ${next} failed: ${failure.message}`,
   };
-  if (!mayAct(standing, now.policy)) {
+  if (!mayAct(state, now.policy)) {
     return { phase: 'Confirmed', reason: 'NotEnforced', message: '', ...failed, progress: wait.progress };
   }
 
@@ -69,7 +69,7 @@ function advance(standing: Standing, resources: readonly Resource[], vetoes: Vet
   const message = stop?.message ?? `at step ${next}`;
   const intent = { owner: judged.owner, verdict, resources };
   const decision = { phase: 'Collecting' as const, reason: 'Teardown', message, ...failed, progress, intent };
-  if (now.seen.busy.has(key)) return decision;
+  if (now.input.busy.has(key)) return decision;
   const backoffMs = failure ? retryInMs(failure, now.policy.maxBackoffMs, timeMs) : 0;
   if (backoffMs > 0) return { ...decision, wakeInMs: backoffMs };
   if (stop?.signals.length === 0) return { ...decision, wakeInMs: stop.wakeInMs };

@@ -1,13 +1,13 @@
 import type { Entry } from '../model/ledger.ts';
 import type { Owner, Traits } from '../model/owner.ts';
-import type { Judged } from '../model/source.ts';
+import type { JudgedOwner } from '../model/source.ts';
 import type { Cause } from '../model/verdict.ts';
 import type { Exemptions } from './types.ts';
 
 export const EXEMPT = 'Exempt';
 
 /** What the ledger is to keep. A process with other exemptions may share it, so no label is ever dropped. */
-export function traitsOf({ traits }: Judged, entry: Entry | undefined, exempt?: Exemptions): Traits | undefined {
+export function traitsOf({ traits }: JudgedOwner, entry: Entry | undefined, exempt?: Exemptions): Traits | undefined {
   const before = entry?.traits;
   const matters = (key: string): boolean =>
     Object.hasOwn(before?.labels ?? {}, key) || exempt?.labels.some((label) => label.key === key) === true;

@@ -1,11 +1,11 @@
 // The holds that keep only some of a leak's resources. An approval releases each of them.
 import { livenessOf } from '../model/owner.ts';
 import { isData, isNetwork, type Resource } from '../model/resource.ts';
-import type { Judged } from '../model/source.ts';
+import type { JudgedOwner } from '../model/source.ts';
 import type { PartialHold, Unwanted } from '../model/verdict.ts';
 
 /** A process in its network namespace would show that it runs. So the network of an unseen owner has no user. */
-function runtimeUnseen(judged: Judged): PartialHold[] {
+function runtimeUnseen(judged: JudgedOwner): PartialHold[] {
   const liveness = livenessOf(judged);
   if (liveness.is !== 'unknown') return [];
   return [{ reason: 'RuntimeUnseen', message: `it may still run: ${liveness.why}`, keeps: (one) => !isNetwork(one) }];
@@ -19,7 +19,7 @@ const DATA_BRAKE: PartialHold = {
 
 /** Those that keep something of this leak. */
 export function partialHolds(
-  judged: Judged,
+  judged: JudgedOwner,
   verdict: Unwanted,
   leaked: readonly Resource[],
   dataBraked: boolean,

@@ -2,7 +2,7 @@ import { extend } from '../model/extend.ts';
 import { type Entry, isOpenLeak, type Ledger, type Wait } from '../model/ledger.ts';
 import { ownerKey } from '../model/owner.ts';
 import { APPROVABLE_KINDS, OPT_IN_KINDS, type Resource } from '../model/resource.ts';
-import type { Judged } from '../model/source.ts';
+import type { JudgedOwner } from '../model/source.ts';
 import type { Keep } from '../model/verdict.ts';
 import { applyBrake } from './brake.ts';
 import { decide, type Decision, mayAct } from './decide.ts';
@@ -10,28 +10,30 @@ import { EXEMPT, traitsOf } from './exemptions.ts';
 import { shadowFinder } from './ports.ts';
 import { record } from './progress.ts';
 import { reviewOf } from './review.ts';
-import { assess, type Circumstances, type Standing } from './standing.ts';
+import { assess, type Context, type LeakState } from './leak-state.ts';
 import { collectedStatus, findingStatus, leakStatus } from './status.ts';
-import type { Plan, Policy, Seen } from './types.ts';
+import type { Plan, Policy, PlanInput } from './types.ts';
 import { findVetoes } from './veto.ts';
 
 /** How long by default, and how many, collected leaks stay on show. The audit log keeps the rest. */
 const COLLECTED = { keepMs: 10 * 60_000, most: 1000 };
 
 /** Pure: what one look saw, the ledger and the policy give the next ledger and the work that may be done now. */
-export function plan(seen: Seen, before: Ledger, policy: Policy): Plan {
-  const judged = new Map(seen.surveys.flatMap((survey) => survey.judged).map((one) => [ownerKey(one.owner), one]));
-  const { ledger, failures } = withOutcomes({ ...before, timeMs: before.timeMs + seen.elapsedMs }, seen, judged);
-  const brake = applyBrake(seen.surveys, ledger, seen.elapsedMs);
-  const shadowsOf = shadowFinder(seen.surveys.flatMap(({ claims }) => claims));
-  const now: Circumstances = { seen, ledger, policy, brake, shadowsOf };
+export function plan(input: PlanInput, before: Ledger, policy: Policy): Plan {
+  const judged = new Map(
+    input.answers.flatMap((serverAnswer) => serverAnswer.judged).map((one) => [ownerKey(one.owner), one]),
+  );
+  const { ledger, failures } = withOutcomes({ ...before, timeMs: before.timeMs + input.elapsedMs }, input, judged);
+  const brake = applyBrake(input.answers, ledger, input.elapsedMs);
+  const shadowsOf = shadowFinder(input.answers.flatMap(({ claims }) => claims));
+  const now: Context = { input, ledger, policy, brake, shadowsOf };
 
-  const owners = unseenEntries(ledger, seen, judged);
-  const standings: Standing[] = [];
+  const owners = unseenEntries(ledger, input, judged);
+  const states: LeakState[] = [];
   let cleared = 0;
   for (const [key, one] of judged) {
     const entry = ledger.owners[key];
-    if (one.verdict.is === 'unwanted') standings.push(assess(one, one.verdict, entry, now));
+    if (one.verdict.is === 'unwanted') states.push(assess(one, one.verdict, entry, now));
     else if (one.verdict.is === 'keep') {
       owners[key] = keptEntry(one, one.verdict, entry, now);
       if (entry?.statuses.some(isOpenLeak)) cleared++;
@@ -39,18 +41,18 @@ export function plan(seen: Seen, before: Ledger, policy: Policy): Plan {
   }
 
   const removable = ({ kind }: Resource): boolean => policy.collect.has(kind);
-  const due = standings.filter((s) => !s.held && s.graceLeftMs === 0 && !s.wait.running && mayAct(s, policy));
-  const vetoes = findVetoes(seen, removable, new Map(due.map((s) => [ownerKey(s.judged.owner), s.collect])));
-  const decisions = standings.map((standing) => {
-    const key = ownerKey(standing.judged.owner);
-    const decision = decide(standing, vetoes, now);
-    owners[key] = leakEntry(standing, decision, ledger.owners[key], now);
+  const due = states.filter((s) => !s.held && s.graceLeftMs === 0 && !s.wait.running && mayAct(s, policy));
+  const vetoes = findVetoes(input, removable, new Map(due.map((s) => [ownerKey(s.judged.owner), s.collect])));
+  const decisions = states.map((state) => {
+    const key = ownerKey(state.judged.owner);
+    const decision = decide(state, vetoes, now);
+    owners[key] = leakEntry(state, decision, ledger.owners[key], now);
     return decision;
   });
 
   const clusters = { ...ledger.clusters };
   let { histories } = ledger;
-  for (const { source, cluster, history } of seen.surveys) {
+  for (const { source, cluster, history } of input.answers) {
     if (cluster !== undefined) clusters[source] = cluster;
     if (history !== undefined) histories = { ...histories, [source]: history };
   }
@@ -69,19 +71,19 @@ export function plan(seen: Seen, before: Ledger, policy: Policy): Plan {
     failures,
     cleared,
     review(owner) {
-      const standing = standings.find((one) => ownerKey(one.judged.owner) === ownerKey(owner));
-      return standing && reviewOf(standing, vetoes);
+      const state = states.find((one) => ownerKey(one.judged.owner) === ownerKey(owner));
+      return state && reviewOf(state, vetoes);
     },
   };
 }
 
 function withOutcomes(
   ledger: Ledger,
-  seen: Seen,
-  judged: ReadonlyMap<string, Judged>,
+  input: PlanInput,
+  judged: ReadonlyMap<string, JudgedOwner>,
 ): Pick<Plan, 'ledger' | 'failures'> {
   const owners = { ...ledger.owners };
-  const failures = seen.outcomes.filter((outcome) => {
+  const failures = input.outcomes.filter((outcome) => {
     const key = ownerKey(outcome.owner);
     const entry = owners[key];
     if (!entry?.wait?.progress) return false;
@@ -93,8 +95,12 @@ function withOutcomes(
 }
 
 /** Safety rule 4: what could not be seen stays as it was, and its wait stands still. */
-function unseenEntries(ledger: Ledger, seen: Seen, judged: ReadonlyMap<string, Judged>): Record<string, Entry> {
-  const sighted = new Set(seen.surveys.filter(({ blind }) => !blind).map(({ source }) => source));
+function unseenEntries(
+  ledger: Ledger,
+  input: PlanInput,
+  judged: ReadonlyMap<string, JudgedOwner>,
+): Record<string, Entry> {
+  const sighted = new Set(input.answers.filter(({ blind }) => !blind).map(({ source }) => source));
   const owners: Record<string, Entry> = {};
   for (const [key, entry] of Object.entries(ledger.owners)) {
     if (sighted.has(entry.owner.source) && judged.get(key)?.verdict.is !== 'unknown') continue;
@@ -104,53 +110,53 @@ function unseenEntries(ledger: Ledger, seen: Seen, judged: ReadonlyMap<string, J
 }
 
 /** What is kept of an owner, whatever its verdict. */
-const lasting = (judged: Judged, entry: Entry | undefined, { exempt }: Policy): Omit<Entry, 'statuses'> => ({
+const lasting = (judged: JudgedOwner, entry: Entry | undefined, { exempt }: Policy): Omit<Entry, 'statuses'> => ({
   owner: judged.owner,
   memo: judged.memo,
   traits: traitsOf(judged, entry, exempt),
   hold: entry?.hold,
 });
 
-function keptEntry(judged: Judged, verdict: Keep, entry: Entry | undefined, { policy, seen }: Circumstances): Entry {
-  const statuses = verdict.findings.map((finding) => findingStatus(finding, judged.resources, entry, seen.wall));
+function keptEntry(judged: JudgedOwner, verdict: Keep, entry: Entry | undefined, { policy, input }: Context): Entry {
+  const statuses = verdict.findings.map((finding) => findingStatus(finding, judged.resources, entry, input.wall));
   return extend(lasting(judged, entry, policy), { statuses });
 }
 
-function leakEntry(standing: Standing, decision: Decision, entry: Entry | undefined, now: Circumstances): Entry {
-  const { judged, verdict, leaked, collect, held, partlyHeld, releases } = standing;
+function leakEntry(state: LeakState, decision: Decision, entry: Entry | undefined, now: Context): Entry {
+  const { judged, verdict, leaked, collect, held, partlyHeld, releases } = state;
   const kept = lasting(judged, entry, now.policy);
   if (leaked.length === 0) return { ...kept, statuses: [] };
 
   // The wait runs even for kinds that this process does not collect: another, with other flags, may share the ledger.
   const collects = leaked.some(({ kind }) => collect.has(kind));
-  const finished = !collects && mayAct(standing, now.policy);
+  const finished = !collects && mayAct(state, now.policy);
   const wait: Wait = finished
-    ? { ...standing.wait, approval: undefined, progress: undefined }
-    : { ...standing.wait, progress: decision.progress };
+    ? { ...state.wait, approval: undefined, progress: undefined }
+    : { ...state.wait, progress: decision.progress };
   const isExempt = held?.reason === EXEMPT;
   if (!isExempt && (collects || leaked.some(({ kind }) => !OPT_IN_KINDS.includes(kind)))) {
-    return { ...kept, wait, statuses: [leakStatus(standing, decision, entry, now.seen.wall)] };
+    return { ...kept, wait, statuses: [leakStatus(state, decision, entry, now.input.wall)] };
   }
   const kinds = [...new Set(leaked.map(({ kind }) => kind))].join(',');
   const hasRemedy = !isExempt && !APPROVABLE_KINDS.includes(kinds);
   const remedy = `\`allocgc sweep --collect ${kinds}${partlyHeld[0] ? ` ${judged.owner.id}` : ''}\` removes what is left`;
   const message = [verdict.message, (held ?? partlyHeld[0])?.message, hasRemedy && remedy].filter(Boolean).join('; ');
-  const status = findingStatus({ reason: verdict.reason, message }, leaked, entry, now.seen.wall);
+  const status = findingStatus({ reason: verdict.reason, message }, leaked, entry, now.input.wall);
   return { ...kept, wait, statuses: [{ ...status, releases: releases.length > 0 ? releases : undefined }] };
 }
 
 /** A leak is Collected when its teardown had begun and this look finds nothing left to collect. */
 function collectedLeaks(
   owners: Readonly<Record<string, Entry>>,
-  judged: ReadonlyMap<string, Judged>,
-  { ledger, seen, policy }: Circumstances,
+  judged: ReadonlyMap<string, JudgedOwner>,
+  { ledger, input, policy }: Context,
 ): Ledger['collected'] {
   const fresh = Object.entries(ledger.owners).flatMap(([key, { owner, wait, statuses }]) => {
     const [last] = statuses;
     if (!wait?.progress || !last || owners[key]?.wait?.progress || judged.get(key)?.verdict.is === 'keep') return [];
     const left = owners[key]?.statuses.flatMap(({ resources }) => resources) ?? [];
     if (left.some(({ kind }) => policy.collect.has(kind) || APPROVABLE_KINDS.includes(kind))) return [];
-    return [{ owner, status: collectedStatus(last, wait.progress.removed, seen.wall), at: ledger.timeMs }];
+    return [{ owner, status: collectedStatus(last, wait.progress.removed, input.wall), at: ledger.timeMs }];
   });
   const again = new Set(fresh.map(({ owner }) => ownerKey(owner)));
   const recent = ledger.collected.filter(

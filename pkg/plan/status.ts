@@ -2,7 +2,7 @@ import { awaitsApproval, type Entry, type Phase, type Status } from '../model/le
 import { refOf, type ResourceRef } from '../model/resource.ts';
 import type { Cause } from '../model/verdict.ts';
 import type { Decision } from './decide.ts';
-import type { Standing } from './standing.ts';
+import type { LeakState } from './leak-state.ts';
 
 const isFinding = ({ phase }: Status): boolean => phase === 'Reported';
 
@@ -10,8 +10,8 @@ function dates(earlier: Status | undefined, phase: Phase, wall: string): Pick<St
   return { firstSeen: earlier?.firstSeen ?? wall, since: earlier?.phase === phase ? earlier.since : wall };
 }
 
-export function leakStatus(standing: Standing, decision: Decision, entry: Entry | undefined, wall: string): Status {
-  const { verdict, shadows, leaked, releases } = standing;
+export function leakStatus(state: LeakState, decision: Decision, entry: Entry | undefined, wall: string): Status {
+  const { verdict, shadows, leaked, releases } = state;
   const outages = shadows
     .slice(0, 3)
     .map(({ port, victim }) => `port ${port} still leads to this ${verdict.noun} instead of ${victim.slice(0, 8)}`);

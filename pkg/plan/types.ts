@@ -1,7 +1,7 @@
 import type { Ledger } from '../model/ledger.ts';
 import type { Owner } from '../model/owner.ts';
 import type { Resource, Step } from '../model/resource.ts';
-import type { Survey } from '../model/source.ts';
+import type { ServerAnswer } from '../model/source.ts';
 import type { Cause, Unwanted } from '../model/verdict.ts';
 
 /** The owners that an operator has put out of reach. */
@@ -14,7 +14,7 @@ export interface Exemptions {
 
 export interface Policy {
   /** `look` never acts, `report` acts on approved leaks only. */
-  readonly mode: 'look' | 'report' | 'enforce';
+  readonly mode: 'scan' | 'report' | 'enforce';
   readonly graceMs: number;
   readonly collect: ReadonlySet<string>;
   readonly exempt?: Exemptions;
@@ -34,8 +34,8 @@ export interface Outcome {
 }
 
 /** Everything that one look learnt. */
-export interface Seen {
-  readonly surveys: readonly Survey[];
+export interface PlanInput {
+  readonly answers: readonly ServerAnswer[];
   /** Every resource on the host, whoever owns it. */
   readonly resources: readonly Resource[];
   /** Steps that ended before the host was read. */

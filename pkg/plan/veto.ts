@@ -1,7 +1,7 @@
 import { groupBy } from '../model/group.ts';
 import { ownerKey } from '../model/owner.ts';
 import { type Resource, resourceKey, STEPS } from '../model/resource.ts';
-import type { Seen } from './types.ts';
+import type { PlanInput } from './types.ts';
 
 interface User {
   readonly name: string;
@@ -24,12 +24,12 @@ export interface Vetoes {
  * @param due the dead owners whose teardown is due, by key, each with the kinds that it would take
  */
 export function findVetoes(
-  seen: Seen,
+  input: PlanInput,
   removable: (resource: Resource) => boolean,
   due: ReadonlyMap<string, ReadonlySet<string>>,
 ): Vetoes {
   let index: Map<string, User[]> | undefined;
-  const usersOf = (use: string): User[] => (index ??= groupBy(allUsers(seen), (user) => user.uses)).get(use) ?? [];
+  const usersOf = (use: string): User[] => (index ??= groupBy(allUsers(input), (user) => user.uses)).get(use) ?? [];
 
   const blocks = (user: User, resource: Resource, owner: string): boolean => {
     if (!user.resource || user.owner === undefined) return true;
@@ -53,9 +53,9 @@ export function findVetoes(
   };
 }
 
-function* allUsers({ surveys, resources }: Seen): Generator<User> {
+function* allUsers({ answers, resources }: PlanInput): Generator<User> {
   const attributed = new Set<string>();
-  for (const { judged, claims } of surveys) {
+  for (const { judged, claims } of answers) {
     for (const { by, uses } of claims) yield { name: by, uses };
     for (const { owner, resources: owned } of judged) {
       for (const resource of owned) {

@@ -5,7 +5,7 @@ import {
   isCollector,
   type Reader,
   type Release,
-  type Snapshot,
+  type Observation,
   type WhileUnused,
 } from '../model/collector.ts';
 import { type Resource, resourceKey } from '../model/resource.ts';
@@ -29,8 +29,8 @@ export const FRESH_MS = 5000;
 const BATCH_FRESH_MS = 2 * FRESH_MS;
 
 /** What a step acts on: one reading of the host, and the time of the answer that judged it. */
-export interface Grounds {
-  readonly host: Snapshot;
+export interface StepEvidence {
+  readonly host: Observation;
   readonly answeredAt: number;
 }
 
@@ -55,7 +55,7 @@ export class AddressGuard {
   }
 
   /** One step's batches take turns, and none follows one that could not be finished under the lock. */
-  forStep(grounds: Grounds, limit: StepLimit): WhileUnused {
+  forStep(evidence: StepEvidence, limit: StepLimit): WhileUnused {
     let batches = 0;
     let last: Promise<void> | undefined;
     return (items, usesOf, work) => {
@@ -65,7 +65,7 @@ export class AddressGuard {
           const some = items.slice(results.length, results.length + this.#batchSize);
           if (batches++ > 0) await pause(this.#clock, GAP_MS);
           await this.#batch(
-            { grounds, limit, uses: new Set(some.flatMap(usesOf)), size: some.length },
+            { evidence, limit, uses: new Set(some.flatMap(usesOf)), size: some.length },
             (signal, race) => {
               const started = work(some, signal).map(race);
               results.push(...started);
@@ -86,7 +86,12 @@ export class AddressGuard {
   }
 
   async #batch(
-    { grounds, limit, uses, size }: { grounds: Grounds; limit: StepLimit; uses: ReadonlySet<string>; size: number },
+    {
+      evidence,
+      limit,
+      uses,
+      size,
+    }: { evidence: StepEvidence; limit: StepLimit; uses: ReadonlySet<string>; size: number },
     work: (signal: AbortSignal, race: (operation: Promise<void>) => Promise<void>) => Promise<unknown>,
   ): Promise<void> {
     const clock = this.#clock;
@@ -96,8 +101,8 @@ export class AddressGuard {
     const hold = deadline(clock, Math.max(0, lockedAt + HOLD_MS - clock.monotonic()));
     const race = <T>(operation: Promise<T>): Promise<T> => hold.race("the work under host-local's lock", operation);
     try {
-      this.#requireFresh(grounds, lockedAt - askedAt, limit);
-      if (await race(this.#hasNewUser(grounds.host, uses))) limit.postpone('an address has a new user');
+      this.#requireFresh(evidence, lockedAt - askedAt, limit);
+      if (await race(this.#hasNewUser(evidence.host, uses))) limit.postpone('an address has a new user');
       checkAlso(hold.signal, () => limit.signal.throwIfAborted());
       await race(work(hold.signal, race));
       this.#wasStale = false;
@@ -121,7 +126,7 @@ export class AddressGuard {
   }
 
   /** Safety rule 1. The next pass asks again. Twice in a row is a failure, so that an operator hears of it. */
-  #requireFresh({ answeredAt }: Grounds, waitedMs: number, limit: StepLimit): void {
+  #requireFresh({ answeredAt }: StepEvidence, waitedMs: number, limit: StepLimit): void {
     if (this.#clock.monotonic() - answeredAt <= BATCH_FRESH_MS && waitedMs <= SHORT_WAIT_MS) return;
     if (this.#wasStale)
       throw new Error("twice in a row, the server's answer was too old by the time host-local's lock was taken");
@@ -130,8 +135,8 @@ export class AddressGuard {
   }
 
   /** The planner has weighed every user that `earlier` shows. */
-  async #hasNewUser(earlier: Snapshot, uses: ReadonlySet<string>): Promise<boolean> {
-    const usersIn = (host: Snapshot): string[] =>
+  async #hasNewUser(earlier: Observation, uses: ReadonlySet<string>): Promise<boolean> {
+    const usersIn = (host: Observation): string[] =>
       this.#users
         .flatMap((collector) => host.of(collector))
         .flatMap((user) => (user.uses ?? []).filter((use) => uses.has(use)).map((use) => `${use} ${identityOf(user)}`));

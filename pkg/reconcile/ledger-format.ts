@@ -51,7 +51,7 @@ const entry = z.object({
   statuses: z.array(status),
 });
 
-const heard = z.object({
+const applied = z.object({
   owner: z.string().optional(),
   uid: z.string(),
   generation: z.number(),
@@ -59,7 +59,7 @@ const heard = z.object({
   hold: z.boolean().optional(),
 });
 
-const ledger: z.ZodType<Ledger> = z.object({
+const stored = z.object({
   version: z.literal(1),
   timeMs: z.number(),
   tickedAt: z.number(),
@@ -68,7 +68,7 @@ const ledger: z.ZodType<Ledger> = z.object({
   clusters: z.record(z.string(), z.string()),
   histories: z.record(z.string(), z.unknown()).optional(),
   owners: z.record(z.string(), entry),
-  heard: z.record(z.string(), heard).optional(),
+  heard: z.record(z.string(), applied).optional(),
   forgotten: z.array(
     z.object({
       source: z.string(),
@@ -81,9 +81,14 @@ const ledger: z.ZodType<Ledger> = z.object({
   collected: z.array(z.object({ owner, status, at: z.number() })),
 });
 
+/** Format 1 has the applied commands under the key `heard`. */
+const ledger: z.ZodType<Ledger> = stored.transform(({ heard, ...rest }) =>
+  heard ? { ...rest, applied: heard } : rest,
+);
+
 const laterFormat = z.object({ version: z.int().min(2) });
 
-export const encodeLedger = (value: Ledger): string => `${JSON.stringify(value)}\n`;
+export const encodeLedger = ({ applied: heard, ...rest }: Ledger): string => `${JSON.stringify({ ...rest, heard })}\n`;
 
 /** Returns undefined for a damaged ledger. Throws for that of a later release, which is sound and must stay. */
 export function decodeLedger(text: string): Ledger | undefined {

@@ -1,7 +1,7 @@
 import type { Ledger } from '../model/ledger.ts';
-import { type Holding, livenessOf, ownerKey } from '../model/owner.ts';
+import { type OwnerOnHost, livenessOf, ownerKey } from '../model/owner.ts';
 import type { Step } from '../model/resource.ts';
-import type { Judged, Source, Survey } from '../model/source.ts';
+import type { JudgedOwner, Source, ServerAnswer } from '../model/source.ts';
 
 /** So many lookups fit into a pass when each reply takes a few seconds. */
 const OWNERS_AT_A_TIME = 16;
@@ -25,10 +25,10 @@ const WAITING = {
   message: `the server is slow, so only ${OWNERS_AT_A_TIME} dead owners are looked up at a time`,
 } as const;
 
-const mayWait = (holding: Holding): boolean =>
-  livenessOf(holding).is === 'dead' &&
-  holding.resources.length > 0 &&
-  holding.resources.every(({ step }) => PLAIN_STEPS.includes(step));
+const mayWait = (onHost: OwnerOnHost): boolean =>
+  livenessOf(onHost).is === 'dead' &&
+  onHost.resources.length > 0 &&
+  onHost.resources.every(({ step }) => PLAIN_STEPS.includes(step));
 
 /** Each leak takes a lookup of its own. When a slow server cannot answer them all in time, asks about a few at a time. */
 export class LookupLimit {
@@ -38,28 +38,28 @@ export class LookupLimit {
   of(source: Source, ledger: Ledger): Source {
     if (!this.#isOn) return source;
     // The same owners come first each time, so that their grace runs. One that is going nowhere makes room.
-    const rank = ({ owner }: Holding): number => {
+    const rank = ({ owner }: OwnerOnHost): number => {
       const entry = ledger.owners[ownerKey(owner)];
       if (!entry) return 1;
       return entry.statuses.some(({ phase }) => phase === 'Suspected' || phase === 'Collecting') ? 0 : 2;
     };
     return {
       ...source,
-      async judge(holdings, inquiry) {
-        const inOrder = holdings.filter(mayWait).sort((a, b) => rank(a) - rank(b));
+      async judge(owners, context) {
+        const inOrder = owners.filter(mayWait).sort((a, b) => rank(a) - rank(b));
         const waiting = new Set(inOrder.slice(OWNERS_AT_A_TIME));
-        const judgement = await source.judge(
-          holdings.filter((holding) => !waiting.has(holding)),
-          inquiry,
+        const verdicts = await source.judge(
+          owners.filter((onHost) => !waiting.has(onHost)),
+          context,
         );
-        const unasked = [...waiting].map((holding): Judged => ({ ...holding, verdict: WAITING }));
-        return { ...judgement, judged: [...judgement.judged, ...unasked] };
+        const unasked = [...waiting].map((onHost): JudgedOwner => ({ ...onHost, verdict: WAITING }));
+        return { ...verdicts, judged: [...verdicts.judged, ...unasked] };
       },
     };
   }
 
   /** Returns whether asking again at once, about fewer owners, may succeed where this has failed. */
-  learn({ blind, judged }: Survey, tookMs: number): boolean {
+  learn({ blind, judged }: ServerAnswer, tookMs: number): boolean {
     if (!blind && tookMs < PROMPT_MS) this.#isOn = false;
     if (this.#isOn || blind?.reason !== 'Timeout' || tookMs < PROMPT_MS) return false;
     return (this.#isOn = judged.filter(mayWait).length > OWNERS_AT_A_TIME);

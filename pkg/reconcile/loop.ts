@@ -13,11 +13,11 @@ export async function runLoop(
   intervalMs: number,
   stop: AbortSignal,
 ): Promise<void> {
-  stop.addEventListener('abort', () => reconciler.alarm.ringWithin(0), { once: true });
+  stop.addEventListener('abort', () => reconciler.timer.wake(0), { once: true });
   while (!stop.aborted) {
     reconciler.pass(undefined, stop).catch(() => undefined);
     await reconciler.anyFree();
-    await reconciler.alarm.sleep(Math.max(MIN_SLEEP_MS, intervalMs * (1 - JITTER * clock.random())));
+    await reconciler.timer.sleep(Math.max(MIN_SLEEP_MS, intervalMs * (1 - JITTER * clock.random())));
   }
   await reconciler.allFree();
 }

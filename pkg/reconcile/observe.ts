@@ -1,29 +1,22 @@
 import { type Clock, deadline } from '../model/clock.ts';
-import { isCollector, type Observation, type Reader, type Snapshot } from '../model/collector.ts';
-import type { Resource } from '../model/resource.ts';
+import { isCollector, type Observation, type ReadContext, type Reader } from '../model/collector.ts';
 import { type Cause, causeOf } from '../model/verdict.ts';
 
 const OBSERVE_MS = 20_000;
 
-export interface Observed extends Snapshot {
-  readonly resources: readonly Resource[];
-  readonly failures: ReadonlyMap<Reader, Cause>;
-  readonly notes: readonly string[];
-}
-
-export interface ObserveOptions extends Pick<Observation, 'recheck'> {
+export interface ObserveOptions extends Pick<ReadContext, 'recheck'> {
   readonly limitMs?: number;
 }
 
 /** Reads the host once. A reader that fails or hangs is recorded, and hides nothing that the others saw. */
-export const observe = (readers: readonly Reader[], clock: Clock, options?: ObserveOptions): Promise<Observed> =>
+export const observe = (readers: readonly Reader[], clock: Clock, options?: ObserveOptions): Promise<Observation> =>
   sharedObservation(clock, options)(readers);
 
 /** As `observe`, for sources that begin together. Each reader lists once, and each source waits only for its own. */
 export function sharedObservation(
   clock: Clock,
   { limitMs = OBSERVE_MS, recheck }: ObserveOptions = {},
-): (readers: readonly Reader[]) => Promise<Observed> {
+): (readers: readonly Reader[]) => Promise<Observation> {
   const shared = new Map<unknown, unknown>();
   const notes: string[] = [];
   const listings = new Map<Reader, readonly unknown[]>();
@@ -32,18 +25,18 @@ export function sharedObservation(
 
   return async (readers) => {
     const limit = deadline(clock, limitMs);
-    const observation: Observation = {
+    const context: ReadContext = {
       signal: limit.signal,
       recheck,
       note: (text) => notes.push(text),
-      once<T>(read: (observation: Observation) => T): T {
-        if (!shared.has(read)) shared.set(read, read(observation));
+      once<T>(read: (context: ReadContext) => T): T {
+        if (!shared.has(read)) shared.set(read, read(context));
         return shared.get(read) as T;
       },
     };
     const list = async (reader: Reader): Promise<void> => {
       try {
-        listings.set(reader, await limit.race('the listing', reader.list(observation)));
+        listings.set(reader, await limit.race('the listing', reader.list(context)));
       } catch (error) {
         const { reason, message } = causeOf(error, 'HostUnreadable');
         failures.set(reader, { reason, message: `cannot read ${reader.name}: ${message}` });

@@ -2,14 +2,14 @@ import type { Ledger } from '../model/ledger.ts';
 import { ownerKey } from '../model/owner.ts';
 import type { Work } from '../plan/types.ts';
 import type { LedgerStore } from './ledger-store.ts';
-import { newHolds, type Say } from './object-say.ts';
+import { newHolds, type OperatorCommand } from './object-commands.ts';
 
 /** Returns a check of whether an operator has stopped any of this work since it was planned. The check does not wait. */
 export type Permission = (batch: readonly Work[]) => () => boolean;
 
 /** Safety rule 9: reads the ledger and the objects as they are at the moment of each check. */
 export const permission =
-  (store: LedgerStore, says?: () => readonly Say[] | undefined): Permission =>
+  (store: LedgerStore, commands?: () => readonly OperatorCommand[] | undefined): Permission =>
   (batch) => {
     const keys = new Set(batch.map(({ owner }) => ownerKey(owner)));
     let allowedBy: Ledger | undefined;
@@ -17,7 +17,7 @@ export const permission =
       const ledger = store.loadNow();
       if (ledger !== allowedBy && !batch.every((work) => allows(ledger, work))) return false;
       allowedBy = ledger;
-      return !newHolds(ledger, says?.() ?? []).some(({ owner }) => owner === undefined || keys.has(owner));
+      return !newHolds(ledger, commands?.() ?? []).some(({ owner }) => owner === undefined || keys.has(owner));
     };
   };
 

@@ -1,13 +1,14 @@
 import type { Clock } from '../model/clock.ts';
+import type { Observation } from '../model/collector.ts';
 import { type Stage, STAGES, type Step } from '../model/resource.ts';
 import type { Source } from '../model/source.ts';
 import type { Work } from '../plan/types.ts';
-import { FRESH_MS, type Grounds } from './guard.ts';
+import { askServer } from './ask-server.ts';
+import { FRESH_MS, type StepEvidence } from './guard.ts';
 import type { LedgerStore } from './ledger-store.ts';
 import type { LookupLimit } from './lookup-limit.ts';
-import type { Facts, Look } from './looks.ts';
-import { observe, type Observed } from './observe.ts';
-import { survey } from './survey.ts';
+import { observe } from './observe.ts';
+import type { Facts, PassResult } from './source-planner.ts';
 import type { Teardown } from './teardown.ts';
 
 export const NOBODY: ReadonlySet<string> = new Set();
@@ -20,12 +21,12 @@ export interface PassParts {
   readonly store: LedgerStore;
   readonly collect: ReadonlySet<string>;
   /** Plans, stores the ledger, and tells the listener. */
-  readonly record: (facts: Facts) => Promise<Look>;
+  readonly record: (facts: Facts) => Promise<PassResult>;
 }
 
 export interface PassOptions {
   /** Begins the first reading of the host, which the sources share. */
-  readonly firstReading: () => Promise<Observed>;
+  readonly firstObservation: () => Promise<Observation>;
   readonly approve: ReadonlySet<string>;
   readonly stop?: AbortSignal;
 }
@@ -33,42 +34,50 @@ export interface PassOptions {
 const inStage = (stage: readonly Step[], step: Step): boolean => stage.includes(step);
 
 /** One source's pass: look, take each due owner as far down the teardown path as it goes without waiting, and look again. */
-export async function passOver(parts: PassParts, { firstReading, approve, stop }: PassOptions): Promise<Look> {
-  const first = (await lookAt(parts, firstReading, approve)).look;
+export async function passOver(
+  parts: PassParts,
+  { firstObservation, approve, stop }: PassOptions,
+): Promise<PassResult> {
+  const first = (await observeAndPlan(parts, firstObservation, approve)).passResult;
   let going = first.work;
   for (const stage of STAGES) {
     if (going.some((work) => inStage(stage, work.next)) && !stop?.aborted) going = await runStage(parts, stage);
   }
-  return first.work.length > 0 ? (await lookAt(parts)).look : first;
+  return first.work.length > 0 ? (await observeAndPlan(parts)).passResult : first;
 }
 
 /** Safety rule 1: only the look taken here, right before the steps, authorises them. */
 async function runStage(parts: PassParts, stage: Stage): Promise<readonly Work[]> {
   const { teardown, clock } = parts;
-  const { look, grounds } = await lookAt(parts);
-  const due = look.work.filter(({ next }) => inStage(stage, next));
-  if (clock.monotonic() - grounds.answeredAt > FRESH_MS) {
+  const { passResult, evidence } = await observeAndPlan(parts);
+  const due = passResult.work.filter(({ next }) => inStage(stage, next));
+  if (clock.monotonic() - evidence.answeredAt > FRESH_MS) {
     teardown.fail(due, new Error('the ledger took too long to write'));
     return [];
   }
-  const through = await teardown.run(stage, due, grounds);
-  return [...look.work.filter(({ next }) => !inStage(stage, next)), ...through.flatMap((one) => after(stage, one))];
+  const through = await teardown.run(stage, due, evidence);
+  return [
+    ...passResult.work.filter(({ next }) => !inStage(stage, next)),
+    ...through.flatMap((one) => after(stage, one)),
+  ];
 }
 
-async function lookAt(
+async function observeAndPlan(
   parts: PassParts,
-  read = (): Promise<Observed> => observe(parts.source.needs, parts.clock),
+  read = (): Promise<Observation> => observe(parts.source.needs, parts.clock),
   approve = NOBODY,
-): Promise<{ look: Look; grounds: Grounds }> {
+): Promise<{ passResult: PassResult; evidence: StepEvidence }> {
   const { source, teardown, lookups, clock, store, collect, record } = parts;
   const { outcomes, busy } = teardown.drain();
   const host = await read();
   const before = await store.load();
   const askedAt = clock.monotonic();
-  const answer = await survey(lookups.of(source, before), host, before, collect, clock);
-  const grounds = { host, answeredAt: clock.monotonic() };
-  const look = await record({ source, host, survey: answer, before, outcomes, busy, approve });
-  return lookups.learn(answer, grounds.answeredAt - askedAt) ? lookAt(parts, undefined, approve) : { look, grounds };
+  const answer = await askServer(lookups.of(source, before), host, before, collect, clock);
+  const evidence = { host, answeredAt: clock.monotonic() };
+  const passResult = await record({ source, host, serverAnswer: answer, before, outcomes, busy, approve });
+  return lookups.learn(answer, evidence.answeredAt - askedAt)
+    ? observeAndPlan(parts, undefined, approve)
+    : { passResult, evidence };
 }
 
 /** Guesses where an owner goes next, so that the pass knows which stages are worth a look. */

@@ -3,11 +3,12 @@ import { type Owner, ownerKey } from '../model/owner.ts';
 import { APPROVABLE_KINDS } from '../model/resource.ts';
 import type { Intent, Policy } from '../plan/types.ts';
 import { LedgerStore } from './ledger-store.ts';
-import { type Listener, type Look, type Machine, Reconciler } from './reconciler.ts';
-import { refuseApprovalWhilePaused } from './say.ts';
+import { refuseApprovalWhilePaused } from './operator-commands.ts';
+import { type Listener, type Machine, Reconciler } from './reconciler.ts';
+import type { PassResult } from './source-planner.ts';
 
 const TRIES = 3;
-const LOOK_EVERY_MS = 5000;
+const PASS_EVERY_MS = 5000;
 const UNDER_WAY: readonly Phase[] = ['Suspected', 'Collecting', 'Failed'];
 
 export interface SweepOptions extends Pick<Policy, 'graceMs' | 'collect' | 'exempt'> {
@@ -15,8 +16,8 @@ export interface SweepOptions extends Pick<Policy, 'graceMs' | 'collect' | 'exem
   readonly named: ReadonlySet<string>;
 }
 
-export interface Swept {
-  readonly look: Look;
+export interface SweepResult {
+  readonly passResult: PassResult;
   readonly collected: Ledger['collected'];
 }
 
@@ -30,7 +31,7 @@ const sweepPolicy = ({ graceMs, collect, exempt, named }: SweepOptions): Policy 
 });
 
 /** Passes until every leak that was there at the start is Collected, Held, out of tries, or cannot be seen. */
-export async function sweep(machine: Machine, options: SweepOptions, listener: Listener = {}): Promise<Swept> {
+export async function sweep(machine: Machine, options: SweepOptions, listener: Listener = {}): Promise<SweepResult> {
   refuseApprovalWhilePaused(await new LedgerStore(machine.ledger).load(), options.named);
   const policy = sweepPolicy(options);
   const tries = new Map<string, number>();
@@ -38,23 +39,25 @@ export async function sweep(machine: Machine, options: SweepOptions, listener: L
   const skips = (owner: Owner): boolean => policy.skips(owner) || givenUp.has(ownerKey(owner));
   /** Later suspects are left for the next sweep, or a busy node would never let this one end. */
   const awaited = new Map<string, Set<string>>();
-  let latest: Look | undefined;
+  let latest: PassResult | undefined;
   const touched = new Set<string>();
 
-  const reconciler = new Reconciler(machine, { ...policy, skips }, LOOK_EVERY_MS, {
+  const reconciler = new Reconciler(machine, { ...policy, skips }, PASS_EVERY_MS, {
     ...listener,
-    looked(look) {
-      for (const { owner, step } of look.failures) {
+    planned(passResult) {
+      for (const { owner, step } of passResult.failures) {
         const attempt = `${step} ${ownerKey(owner)}`;
         tries.set(attempt, (tries.get(attempt) ?? 0) + 1);
         if (tries.get(attempt) === TRIES) givenUp.add(ownerKey(owner));
       }
-      const leaks = Object.entries(look.ledger.owners).filter(([, entry]) => entry.wait && !policy.skips(entry.owner));
-      for (const { source } of look.surveys)
+      const leaks = Object.entries(passResult.ledger.owners).filter(
+        ([, entry]) => entry.wait && !policy.skips(entry.owner),
+      );
+      for (const { source } of passResult.answers)
         if (!awaited.has(source)) awaited.set(source, new Set(leaks.map(([key]) => key)));
-      latest = look;
+      latest = passResult;
       for (const [key] of leaks) touched.add(key);
-      listener.looked?.(look);
+      listener.planned?.(passResult);
     },
   });
 
@@ -68,19 +71,23 @@ export async function sweep(machine: Machine, options: SweepOptions, listener: L
         resources.some(({ kind }) => options.collect.has(kind) || APPROVABLE_KINDS.includes(kind)),
     );
 
-  const look = await passWhile(reconciler, options.named, () =>
+  const passResult = await passWhile(reconciler, options.named, () =>
     Object.entries(latest?.ledger.owners ?? {}).some(isPending),
   );
-  return { look, collected: look.ledger.collected.filter(({ owner }) => touched.has(ownerKey(owner))) };
+  return { passResult, collected: passResult.ledger.collected.filter(({ owner }) => touched.has(ownerKey(owner))) };
 }
 
 /** Returns the last look. A source with work to do does not wait for one that is still in its pass. */
-async function passWhile(reconciler: Reconciler, approve: ReadonlySet<string>, hasWork: () => boolean): Promise<Look> {
+async function passWhile(
+  reconciler: Reconciler,
+  approve: ReadonlySet<string>,
+  hasWork: () => boolean,
+): Promise<PassResult> {
   let last = reconciler.pass(approve);
   const state = { failed: false };
   const fail = (): void => {
     state.failed = true;
-    reconciler.alarm.ringWithin(0);
+    reconciler.timer.wake(0);
   };
   const isDone = (): boolean => state.failed || !hasWork();
   for (;;) {
@@ -88,14 +95,14 @@ async function passWhile(reconciler: Reconciler, approve: ReadonlySet<string>, h
     await reconciler.anyFree();
     if (isDone()) await last;
     if (isDone()) return last;
-    await reconciler.alarm.sleep(LOOK_EVERY_MS);
+    await reconciler.timer.sleep(PASS_EVERY_MS);
     if (state.failed) return last;
     last = laterOf(last, reconciler.pass());
   }
 }
 
 /** The one that ends last, or the first error. */
-async function laterOf(...passes: [Promise<Look>, Promise<Look>]): Promise<Look> {
+async function laterOf(...passes: [Promise<PassResult>, Promise<PassResult>]): Promise<PassResult> {
   const [[first, second], sooner] = await Promise.all([Promise.all(passes), Promise.race(passes)]);
   return sooner === first ? second : first;
 }
@@ -104,13 +111,13 @@ async function laterOf(...passes: [Promise<Look>, Promise<Look>]): Promise<Look>
  * What a sweep would do once the grace is over. Changes nothing.
  * Throws when a name is only the start of an owner's ID: an approval takes the whole of it (safety rule 8).
  */
-export async function rehearse(
+export async function planSweep(
   machine: Machine,
   options: SweepOptions,
-): Promise<{ look: Look; work: readonly Intent[] }> {
+): Promise<{ passResult: PassResult; work: readonly Intent[] }> {
   const policy = sweepPolicy(options);
-  const look = await new Reconciler(machine, { ...policy, mode: 'look' }, LOOK_EVERY_MS).scan();
-  const ids = look.surveys.flatMap(({ judged }) => judged.map(({ owner }) => owner.id));
+  const passResult = await new Reconciler(machine, { ...policy, mode: 'scan' }, PASS_EVERY_MS).scan();
+  const ids = passResult.answers.flatMap(({ judged }) => judged.map(({ owner }) => owner.id));
   for (const name of options.named) {
     if (ids.includes(name) || machine.sources.some((source) => source.isId(name))) continue;
     const meant = ids.filter((id) => name !== '' && id.startsWith(name.toLowerCase()));
@@ -119,6 +126,6 @@ export async function rehearse(
     );
   }
   const unhindered = { ...policy, graceMs: 0, maxBackoffMs: 0 };
-  const { intended } = await new Reconciler(machine, unhindered, LOOK_EVERY_MS).scan(options.named);
-  return { look, work: intended };
+  const { intended } = await new Reconciler(machine, unhindered, PASS_EVERY_MS).scan(options.named);
+  return { passResult, work: intended };
 }

@@ -6,7 +6,7 @@ import { refOf, type Resource, type Stage, type Step } from '../model/resource.t
 import { messageOf } from '../model/verdict.ts';
 import type { Outcome, Work } from '../plan/types.ts';
 import type { Audit, AuditRecord } from './audit.ts';
-import { AddressGuard, FRESH_MS, type Grounds } from './guard.ts';
+import { AddressGuard, FRESH_MS, type StepEvidence } from './guard.ts';
 import type { SharedLock } from './lock.ts';
 import type { Permission } from './permission.ts';
 import { type StepLimit, stepLimit } from './step-limit.ts';
@@ -66,7 +66,7 @@ export class Teardown {
    * Runs a stage's steps in order. An owner goes on to the next step only when its last one succeeded in time.
    * @returns the owners that came through
    */
-  async run(stage: Stage, batch: readonly Work[], grounds: Grounds): Promise<readonly Work[]> {
+  async run(stage: Stage, batch: readonly Work[], evidence: StepEvidence): Promise<readonly Work[]> {
     // A look that ran beside these steps would use up their short time under host-local's lock.
     const guarded = stage.some((step) => step === this.#guard.step);
     let going = batch;
@@ -74,8 +74,8 @@ export class Teardown {
       const concerned = going.filter((work) => resourcesAt(work, step).length > 0);
       if (concerned.length === 0) continue;
       const startedAt = this.#parts.clock.monotonic();
-      if (startedAt - grounds.answeredAt > FRESH_MS) return [];
-      const behind = await this.#step(step, concerned, grounds, guarded);
+      if (startedAt - evidence.answeredAt > FRESH_MS) return [];
+      const behind = await this.#step(step, concerned, evidence, guarded);
       // Safety rule 1: waiting for one owner's slow step has aged the verdicts on all of them.
       if (this.#parts.clock.monotonic() - startedAt > 2 * PATIENCE_MS) return [];
       going = going.filter((work) => !behind.has(work));
@@ -84,11 +84,16 @@ export class Teardown {
   }
 
   /** Returns the owners that failed or are still at it. */
-  async #step(step: Step, batch: readonly Work[], grounds: Grounds, guarded: boolean): Promise<ReadonlySet<Work>> {
+  async #step(
+    step: Step,
+    batch: readonly Work[],
+    evidence: StepEvidence,
+    guarded: boolean,
+  ): Promise<ReadonlySet<Work>> {
     const { clock, lock, permission, onLateOutcome } = this.#parts;
     const behind = new Set(batch);
     const limit = stepLimit(deadline(clock, guarded ? GUARDED_DEADLINE_MS : STEP_DEADLINE_MS), permission(batch));
-    const started = this.#start(step, batch, grounds, limit);
+    const started = this.#start(step, batch, evidence, limit);
     let late = false;
     const ended = batch.map(async (work) => {
       this.#busy.add(ownerKey(work.owner));
@@ -111,7 +116,7 @@ export class Teardown {
   async #start(
     step: Step,
     batch: readonly Work[],
-    grounds: Grounds,
+    evidence: StepEvidence,
     limit: StepLimit,
   ): Promise<Map<Resource, Promise<void>>> {
     const { audit, hook, clock } = this.#parts;
@@ -125,7 +130,7 @@ export class Teardown {
     // Safety rule 1: a stalled disk is a wait too, and the verdict is not acted on after it.
     if (clock.monotonic() - auditedAt > PATIENCE_MS) throw new Error('the audit log took too long to write');
 
-    const operations = step === 'stop' ? this.#signal(batch, limit) : this.#remove(step, batch, grounds, limit);
+    const operations = step === 'stop' ? this.#signal(batch, limit) : this.#remove(step, batch, evidence, limit);
     // Each is awaited by its owner a moment later; a rejection before that must not end the process.
     for (const operation of operations.values()) operation.catch(() => undefined);
     return operations;
@@ -143,8 +148,8 @@ export class Teardown {
     );
   }
 
-  #remove(step: Step, batch: readonly Work[], grounds: Grounds, limit: StepLimit): Map<Resource, Promise<void>> {
-    const whileUnused = this.#guard.forStep(grounds, limit);
+  #remove(step: Step, batch: readonly Work[], evidence: StepEvidence, limit: StepLimit): Map<Resource, Promise<void>> {
+    const whileUnused = this.#guard.forStep(evidence, limit);
     const workOf = new Map(batch.flatMap((work) => resourcesAt(work, step).map((resource) => [resource, work])));
     const isShared = (resource: Resource, use: string): boolean => workOf.get(resource)?.isShared(use) ?? true;
     const operations = new Map<Resource, Promise<void>>();

@@ -4,7 +4,7 @@ import { join } from 'node:path';
 import { unlessAbsent } from '../host/files.ts';
 import { explained, messageOf } from '../model/verdict.ts';
 import { type Audit, type AuditRecord, decodeRecord } from '../reconcile/audit.ts';
-import { inertJson } from './text.ts';
+import { inertJson } from '../model/text.ts';
 
 const MAX_FILE_BYTES = 16 * 1024 * 1024;
 

@@ -1,20 +1,13 @@
 import { createHash } from 'node:crypto';
-import { groupBy } from '../model/group.ts';
 import { awaitsApproval, type Entry, isOpenLeak, type Ledger, type Status } from '../model/ledger.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
-import { refOf, type ResourceRef } from '../model/resource.ts';
-import type { Look } from '../reconcile/reconciler.ts';
+import { refOf } from '../model/resource.ts';
+import { briefly, clip, printable, shortId } from '../model/text.ts';
+import type { PassResult } from '../reconcile/source-planner.ts';
 import { API_VERSION, type Condition, type Leak } from './objects.ts';
-import { clip, printable, shortId } from './text.ts';
 
 const MAX_NAME = 256;
 const MAX_MESSAGE = 1024;
-
-/** As `container×2,ip-lease`. */
-export const briefly = (resources: readonly ResourceRef[]): string =>
-  [...groupBy(resources, ({ kind }) => [kind])]
-    .map(([kind, { length }]) => (length > 1 ? `${kind}×${length}` : kind))
-    .join(',') || '-';
 
 /** A Kubernetes name that is unique in a cluster, also for owners such as `address-172.26.64.9` that every node may have. */
 function nameOf(node: string, owner: Owner, status: Status): string {
@@ -46,7 +39,7 @@ function conditionsOf({ phase, because, since }: Status, message: string): Condi
 
 function toLeak(node: string, { owner, hold, wait }: Omit<Entry, 'statuses'>, status: Status): Leak {
   const message = clip(status.message, MAX_MESSAGE);
-  const say = { approved: wait?.approval !== undefined, hold: hold === true };
+  const inForce = { approved: wait?.approval !== undefined, hold: hold === true };
   return {
     apiVersion: API_VERSION,
     kind: 'Leak',
@@ -54,7 +47,7 @@ function toLeak(node: string, { owner, hold, wait }: Omit<Entry, 'statuses'>, st
     spec: {
       node,
       owner: { ...owner, name: owner.name && clip(owner.name, MAX_NAME) },
-      ...say,
+      ...inForce,
     },
     status: {
       phase: status.phase,
@@ -62,7 +55,7 @@ function toLeak(node: string, { owner, hold, wait }: Omit<Entry, 'statuses'>, st
       message,
       firstSeen: status.firstSeen,
       resources: status.resources.map((resource) => ({ ...resource, detail: clip(resource.detail, MAX_NAME) })),
-      ...say,
+      ...inForce,
       releases: [...(status.releases ?? [])],
       brief: { owner: printable(clip(owner.name ?? shortId(owner.id), 40)), resources: briefly(status.resources) },
       conditions: conditionsOf(status, message),
@@ -81,8 +74,8 @@ export function leaksOf(node: string, ledger: Ledger, collected: Ledger['collect
 }
 
 /** What a blind look found on the host, and could not judge. */
-export function unjudgedOf(node: string, { surveys, ledger }: Look, wall: string): Leak[] {
-  return surveys
+export function unjudgedOf(node: string, { answers, ledger }: PassResult, wall: string): Leak[] {
+  return answers
     .flatMap(({ judged }) => judged)
     .filter(({ owner, verdict }) => verdict.is === 'unknown' && !ledger.owners[ownerKey(owner)]?.statuses.length)
     .map(({ owner, verdict, resources }) =>

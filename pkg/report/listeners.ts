@@ -1,7 +1,7 @@
 import type { Listener } from '../reconcile/reconciler.ts';
 
 export const allOf = (...listeners: readonly Listener[]): Listener => ({
-  looked: (look) => listeners.forEach((listener) => listener.looked?.(look)),
+  planned: (passResult) => listeners.forEach((listener) => listener.planned?.(passResult)),
   removed: (resource, succeeded) => listeners.forEach((listener) => listener.removed?.(resource, succeeded)),
   passed: (result, durationMs) => listeners.forEach((listener) => listener.passed?.(result, durationMs)),
 });

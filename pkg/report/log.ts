@@ -1,11 +1,12 @@
 import { type DestinationStream, type Logger, pino } from 'pino';
+import { type Output, stderr } from '../host/streams.ts';
 import { isOpenLeak, type Status } from '../model/ledger.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
-import type { Listener, Look } from '../reconcile/reconciler.ts';
-import { blindness } from '../reconcile/survey.ts';
-import { type Output, stderr } from './streams.ts';
-import { counted, damageWarning } from './summary.ts';
-import { clip, inertJson } from './text.ts';
+import { blindness } from '../model/source.ts';
+import { clip, counted, inertJson } from '../model/text.ts';
+import type { Listener } from '../reconcile/reconciler.ts';
+import type { PassResult } from '../reconcile/source-planner.ts';
+import { damageWarning } from './advice.ts';
 
 const MAX_WAITING_BYTES = 4 * 1024 * 1024;
 
@@ -61,18 +62,18 @@ function statusFact(owner: Owner, status: Status): Fact {
   };
 }
 
-function* factsOf(look: Look, collectedBefore: ReadonlySet<string>): Generator<[string, Fact]> {
-  const { ledger, surveys, notes } = look;
-  for (const survey of surveys) {
-    const { source } = survey;
-    const blind = blindness(survey);
+function* factsOf(passResult: PassResult, collectedBefore: ReadonlySet<string>): Generator<[string, Fact]> {
+  const { ledger, answers, notes } = passResult;
+  for (const serverAnswer of answers) {
+    const { source } = serverAnswer;
+    const blind = blindness(serverAnswer);
     if (blind) {
       const { reason, message } = blind;
       const fields = { source, blind: reason };
       yield [`blind ${source}`, { state: reason, level: 'error', fields, message, ended: 'no longer blind' }];
     }
-    for (const { owner, verdict } of survey.judged) {
-      if (survey.blind || verdict.is === 'unwanted' || verdict.reason === 'Wanted') continue;
+    for (const { owner, verdict } of serverAnswer.judged) {
+      if (serverAnswer.blind || verdict.is === 'unwanted' || verdict.reason === 'Wanted') continue;
       if (ledger.owners[ownerKey(owner)]?.statuses.length) continue;
       const { reason, message } = verdict;
       yield [`kept ${ownerKey(owner)}`, { state: reason, level: 'info', fields: { ...about(owner), reason }, message }];
@@ -95,9 +96,9 @@ export function changeLog(log: Logger): Listener {
   let collected: Set<string> | undefined;
   let failure: string | undefined;
   return {
-    looked(look) {
-      const nowCollected = new Set(look.ledger.collected.map(({ owner, at }) => `${ownerKey(owner)}@${at}`));
-      const facts = new Map(factsOf(look, collected ?? nowCollected));
+    planned(passResult) {
+      const nowCollected = new Set(passResult.ledger.collected.map(({ owner, at }) => `${ownerKey(owner)}@${at}`));
+      const facts = new Map(factsOf(passResult, collected ?? nowCollected));
       for (const [key, { state, level, fields, message }] of facts) {
         if (known.get(key)?.state !== state) log[level](fields, clip(message, 1024));
       }

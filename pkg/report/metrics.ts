@@ -1,11 +1,20 @@
 import { Counter, Gauge, type GaugeConfiguration, Histogram, Registry } from 'prom-client';
 import type { Clock } from '../model/clock.ts';
-import { isOpenLeak, type Ledger, type Phase, type Status } from '../model/ledger.ts';
+import {
+  isBraking,
+  isOpenLeak,
+  type Ledger,
+  openLeaks,
+  overdueLeaks,
+  type Phase,
+  shadowedPorts,
+  type Status,
+} from '../model/ledger.ts';
+import { blindness } from '../model/source.ts';
 import { causeOf } from '../model/verdict.ts';
-import type { Listener, Look } from '../reconcile/reconciler.ts';
-import { blindness } from '../reconcile/survey.ts';
+import type { Listener } from '../reconcile/reconciler.ts';
+import type { PassResult } from '../reconcile/source-planner.ts';
 import { OthersRemovals } from './removals.ts';
-import { isBraking, openLeaks, overdueLeaks, shadowedPorts } from './summary.ts';
 
 /** The series that exist at 0, so that an alert has something to compare with. */
 const OPEN_PHASES: readonly Phase[] = ['Suspected', 'Confirmed', 'Held', 'Collecting', 'Failed'];
@@ -134,16 +143,17 @@ export function createMetrics(info: MetricsInfo, clock: Clock): Metrics {
   };
 
   const listener: Listener = {
-    looked(look: Look) {
-      for (const survey of look.surveys) {
-        const cause = blindness(survey);
-        if (!cause) sighted.add(survey.source);
-        setBlind(survey.source, cause?.reason);
+    planned(passResult: PassResult) {
+      for (const serverAnswer of passResult.answers) {
+        const cause = blindness(serverAnswer);
+        if (!cause) sighted.add(serverAnswer.source);
+        setBlind(serverAnswer.source, cause?.reason);
       }
-      cleared.inc(look.cleared);
-      paused.set(Number(look.ledger.paused));
-      for (const { kind } of others.newIn(look.ledger, clock.monotonic())) collected.inc({ kind, result: 'success' });
-      count(look.ledger);
+      cleared.inc(passResult.cleared);
+      paused.set(Number(passResult.ledger.paused));
+      for (const { kind } of others.newIn(passResult.ledger, clock.monotonic()))
+        collected.inc({ kind, result: 'success' });
+      count(passResult.ledger);
     },
     removed(resource, succeeded) {
       collected.inc({ kind: resource.kind, result: succeeded ? 'success' : 'error' });
@@ -152,7 +162,7 @@ export function createMetrics(info: MetricsInfo, clock: Clock): Metrics {
     passed(result, durationMs) {
       duration.observe(durationMs / 1000);
       if (result instanceof Error) for (const source of info.sources) setBlind(source, causeOf(result, 'Error').reason);
-      else if (!result.surveys.some(blindness)) success.set(clock.wall() / 1000);
+      else if (!result.answers.some(blindness)) success.set(clock.wall() / 1000);
     },
   };
   const forget = (): void => {

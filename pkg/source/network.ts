@@ -3,7 +3,7 @@ import type { Lease } from '../collector/ipam/ipam.ts';
 import { chainNames, type RuleSet } from '../collector/iptables/rule-sets.ts';
 import type { Namespace } from '../collector/netns/netns.ts';
 import { type ProcessFacts, programOf } from '../host/processes.ts';
-import type { Reader, Snapshot } from '../model/collector.ts';
+import type { Reader, Observation } from '../model/collector.ts';
 import { extend } from '../model/extend.ts';
 import { collate, groupBy } from '../model/group.ts';
 import { NEXT_ADDRESS, type Resource } from '../model/resource.ts';
@@ -16,7 +16,7 @@ export interface NetworkReaders {
 }
 
 /** Whether a source takes these remains, which name no owner. On one host, exactly one source does. */
-export type TakesNameless = (resources: readonly Resource[]) => boolean;
+export type TakesOwnerless = (resources: readonly Resource[]) => boolean;
 
 export interface NetworkState {
   /** Rules, leases and caches by CNI container ID. */
@@ -30,10 +30,10 @@ export interface NetworkState {
  * @param holderOf the container ID that a namespace belongs to, where the source knows it
  */
 export function attributeNetwork(
-  host: Snapshot,
+  host: Observation,
   readers: NetworkReaders,
   holderOf: (namespace: Namespace) => string | undefined,
-  takesNameless: TakesNameless = () => true,
+  takesOwnerless: TakesOwnerless = () => true,
 ): NetworkState {
   const [rules, leases, caches] = [host.of(readers.rules), host.of(readers.leases), host.of(readers.caches)];
   const commented = rules.flatMap((set) =>
@@ -84,7 +84,7 @@ export function attributeNetwork(
   }
   return {
     byHolder: collate(byHolder),
-    unused: new Map([...collate(unused)].filter(([, resources]) => takesNameless(resources))),
+    unused: new Map([...collate(unused)].filter(([, resources]) => takesOwnerless(resources))),
   };
 }
 

@@ -1,6 +1,6 @@
 import type { z } from 'zod';
-import type { Reply } from '../host/http.ts';
-import { conform } from '../host/shape.ts';
+import type { Reply } from './http.ts';
+import { conform } from '../collector/shape.ts';
 import { Blind } from '../model/verdict.ts';
 
 export const LOOKUPS_AT_ONCE = 8;

@@ -1,10 +1,10 @@
-import type { Holding } from '../model/owner.ts';
-import type { Judged } from '../model/source.ts';
+import type { OwnerOnHost } from '../model/owner.ts';
+import type { JudgedOwner } from '../model/source.ts';
 import { type Cause, causeOf, type Keep, type Unknown, type Unwanted } from '../model/verdict.ts';
 
 export const keep = ({ reason, message }: Cause): Keep => ({ is: 'keep', reason, message, findings: [] });
 
-export const keepAndTell = (reason: string, message: string): Keep => ({
+export const keepWithFinding = (reason: string, message: string): Keep => ({
   is: 'keep',
   reason,
   message,
@@ -13,7 +13,7 @@ export const keepAndTell = (reason: string, message: string): Keep => ({
 
 /** Safety rule 8. */
 export const ownOwner = ({ message }: Cause): Keep =>
-  keepAndTell('OwnOwner', `${message}, but allocgc itself runs in it`);
+  keepWithFinding('OwnOwner', `${message}, but allocgc itself runs in it`);
 
 export const unknown = (error: unknown): Unknown => ({ is: 'unknown', ...causeOf(error, 'UnexpectedReply') });
 
@@ -39,15 +39,15 @@ const UNUSED: Unwanted = {
   basis: 'unused',
 };
 
-export interface UnusedHolding extends Holding {
+export interface UnusedResources extends OwnerOnHost {
   readonly is: 'unused';
 }
 
-export const unusedHolding = (source: string, id: string, resources: Holding['resources']): UnusedHolding => ({
+export const unusedResources = (source: string, id: string, resources: OwnerOnHost['resources']): UnusedResources => ({
   is: 'unused',
   owner: { source, id },
   resources,
   occupants: [],
 });
 
-export const judgeUnused = (holding: UnusedHolding): Judged => ({ ...holding, verdict: UNUSED });
+export const judgeUnused = (onHost: UnusedResources): JudgedOwner => ({ ...onHost, verdict: UNUSED });

@@ -19,11 +19,11 @@ export const pluginDown = <P extends VolumePath>(path: P, plugin: string): P =>
   withoutPlugin(path, 'PluginDown', `the CSI plugin ${plugin} is not running here`);
 
 /** The leak that a staging mount goes with: one that still publishes its volume, or else one that the ledger saw do so. */
-export function heirAmong<R extends { readonly verdict: Verdict }>(
-  rulings: readonly R[],
-  publishes: (ruling: R) => boolean,
-  published: (ruling: R) => boolean | undefined,
+export function lastUserAmong<R extends { readonly verdict: Verdict }>(
+  owners: readonly R[],
+  publishes: (owner: R) => boolean,
+  published: (owner: R) => boolean | undefined,
 ): R | undefined {
-  const leaks = rulings.filter(({ verdict }) => verdict.is === 'unwanted');
+  const leaks = owners.filter(({ verdict }) => verdict.is === 'unwanted');
   return leaks.find(publishes) ?? leaks.find(published);
 }

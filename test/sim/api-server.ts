@@ -1,5 +1,5 @@
-import type { Reply } from '../../pkg/host/http.ts';
-import type { KubeClient, KubeRequest } from '../../pkg/host/kube-client.ts';
+import type { Reply } from '../../pkg/source/http.ts';
+import type { KubeClient, KubeRequest } from '../../pkg/source/kubernetes/client.ts';
 import { json } from './scheduler.ts';
 
 // eslint-disable-next-line @typescript-eslint/no-explicit-any

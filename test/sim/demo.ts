@@ -1,7 +1,7 @@
 // The real loop, at its default timings, on an in-memory node that suffers a failed restore.
 import { leaksOf } from '../../pkg/report/leak.ts';
-import { renderTable } from '../../pkg/report/table.ts';
-import { shortId } from '../../pkg/report/text.ts';
+import { renderTable } from '../../pkg/inspect/table.ts';
+import { shortId } from '../../pkg/model/text.ts';
 import { EPOCH } from './servers.ts';
 import { World } from './world.ts';
 
@@ -21,7 +21,7 @@ sayWhoAnswers();
 
 let shown = '';
 world.listener = {
-  looked({ ledger }) {
+  planned({ ledger }) {
     const leaks = leaksOf('demo', ledger, ledger.collected);
     const phases = leaks.map(({ status }) => status.phase).join();
     if (phases !== shown) console.log(`\n${renderTable(leaks, false, EPOCH + time.now)}`);

@@ -12,7 +12,7 @@ export interface Event {
   ms: number;
   flag: boolean;
   /** Whether the agent hears of it from Docker. */
-  heard: boolean;
+  applied: boolean;
   job: Omit<Job, 'name'>;
 }
 

@@ -264,7 +264,7 @@ export function play(world: World, event: Event, past: Past): void {
   if (!applied) return;
   // A trap counts when it springs.
   if (!/crash|call$|two reads/.test(event.kind)) world.reach(isFault ? 'fault' : 'event', event.kind);
-  if (event.heard) world.wake();
+  if (event.applied) world.wake();
   else if (!isFault) world.reach('fault', 'lost event');
 }
 
@@ -301,6 +301,6 @@ export const eventsOf = ({ faults }: Scheduler): fc.Arbitrary<Event> =>
     pick: fc.nat(179),
     ms: seconds(1, 90),
     flag: fc.boolean(),
-    heard: fc.boolean(),
+    applied: fc.boolean(),
     job: jobs,
   });

@@ -52,8 +52,8 @@ async function playHistory(scheduler: Scheduler, history: History, trace?: (line
   let complaint: string | undefined = 'the agent never ended a pass';
   let settling = false;
   world.listener = {
-    looked({ surveys, ledger }) {
-      for (const { blind, judged } of surveys) {
+    planned({ answers, ledger }) {
+      for (const { blind, judged } of answers) {
         if (blind) world.reach('verdict', 'Unknown');
         for (const { verdict } of judged) world.reach('verdict', verdict.is === 'unknown' ? 'Unknown' : verdict.reason);
       }

@@ -4,7 +4,7 @@ import type { Process } from '../../pkg/collector/process/process.ts';
 import type { KubernetesReaders } from '../../pkg/source/kubernetes/attribute.ts';
 import type { PodVolumePath } from '../../pkg/source/kubernetes/csi-layout.ts';
 import { kubernetesSource } from '../../pkg/source/kubernetes/source.ts';
-import type { Reply } from '../../pkg/host/http.ts';
+import type { Reply } from '../../pkg/source/http.ts';
 import { KUBERNETES_FAULTS, kubeletOf, type Start } from './kubernetes-faults.ts';
 import { collectorOf, type Listed, processFacts } from './listed.ts';
 import { networkReadersOf } from './network-readers.ts';
@@ -262,7 +262,7 @@ export const KUBERNETES: Scheduler = {
       get: (path) => program.ask(() => reply(world, path), /\/pods\/(.*)/.exec(path)?.[1]),
       findPlugin: async () =>
         world.node.workloads.some(({ job, running }) => job.plugin && running) ? 'csi.sock' : undefined,
-      takesNameless: () => true,
+      takesOwnerless: () => true,
     });
   },
 };

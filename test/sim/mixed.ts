@@ -1,7 +1,7 @@
 // Nomad and Swarm on one host. Each has a world of its own; they share time, the locks, the disk and one agent.
 import fc from 'fast-check';
 import { DEFAULT_KINDS } from '../../pkg/model/resource.ts';
-import type { Survey } from '../../pkg/model/source.ts';
+import type { ServerAnswer } from '../../pkg/model/source.ts';
 import type { Event } from './event.ts';
 import { eventsOf, jobs, play, schedule } from './events.ts';
 import { operatorSays, resumeAll } from './operator-events.ts';
@@ -44,8 +44,8 @@ const histories: fc.Arbitrary<MixedHistory> = fc.record({
 });
 
 /** While nothing is wrong with the first source or the host, it is judged on time, whatever the second does. */
-function watchPace(first: World, second: World): (surveys: readonly Survey[]) => void {
-  let last: { survey?: Survey; at: number } = { at: 0 };
+function watchPace(first: World, second: World): (answers: readonly ServerAnswer[]) => void {
+  let last: { serverAnswer?: ServerAnswer; at: number } = { at: 0 };
   const check = () => {
     const lateMs = first.time.now - Math.max(last.at, first.disturbedAt) - SETTINGS.intervalMs;
     if (first.faults === 0 && lateMs > 3000)
@@ -53,10 +53,10 @@ function watchPace(first: World, second: World): (surveys: readonly Survey[]) =>
     else first.time.after(1000, check);
   };
   check();
-  return (surveys) => {
-    const survey = surveys.find(({ source }) => source === first.scheduler.name);
-    if (!survey || survey === last.survey) return;
-    last = { survey, at: first.time.now };
+  return (answers) => {
+    const serverAnswer = answers.find(({ source }) => source === first.scheduler.name);
+    if (!serverAnswer || serverAnswer === last.serverAnswer) return;
+    last = { serverAnswer, at: first.time.now };
     if (second.replyMs > 0) first.reach('event', 'a source is judged while the other is slow');
   };
 }
@@ -99,8 +99,8 @@ export const MIXED: Simulation<MixedHistory> = {
     await time.run(1);
     first.startAgent();
     const judged = watchPace(first, second);
-    first.listener.looked = ({ surveys, ledger }) => {
-      judged(surveys);
+    first.listener.planned = ({ answers, ledger }) => {
+      judged(answers);
       const states = Object.values(ledger.owners).flatMap(({ owner, statuses }) =>
         statuses.map((one) => `${owner.source}/${owner.id.slice(0, 10)} ${one.phase} ${one.reason} ${one.because}`),
       );

@@ -1,5 +1,5 @@
 import type { Ledger } from '../../pkg/model/ledger.ts';
-import { amendLedger, paused, resumed, withHold, withOwners } from '../../pkg/reconcile/say.ts';
+import { amendLedger, paused, resumed, withHold, withOwners } from '../../pkg/reconcile/operator-commands.ts';
 import type { ApiObject } from './api-server.ts';
 import { among, type Events, type Play } from './event.ts';
 import { DAMAGED } from './oracle.ts';

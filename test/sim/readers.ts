@@ -139,7 +139,7 @@ export function readersOf(world: World, program: Program): NomadReaders {
             dataDir: '/opt/nomad/data',
             allocDir: ALLOC_DIR,
             agent: world.client.pid?.toString(),
-            hasRival: false,
+            hasSecondClient: false,
             plugins: new Set(node.workloads.filter(({ job, hasRun }) => job.plugin && hasRun).map(({ id }) => id)),
           },
         ]),

@@ -1,4 +1,4 @@
-import type { Reply } from '../../pkg/host/http.ts';
+import type { Reply } from '../../pkg/source/http.ts';
 import { swarmSource } from '../../pkg/source/swarm/source.ts';
 import { collectorOf } from './listed.ts';
 import { taskContainer } from './readers.ts';

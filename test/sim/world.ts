@@ -1,12 +1,13 @@
+import { Reporter } from '../../pkg/fleet/reporter.ts';
 import { DEFAULT_KINDS } from '../../pkg/model/resource.ts';
 import type { Exemptions } from '../../pkg/plan/types.ts';
 import type { AuditRecord } from '../../pkg/reconcile/audit.ts';
 import { AGENT_MAX_BACKOFF_MS, runLoop } from '../../pkg/reconcile/loop.ts';
-import { type Listener, type Look, Reconciler } from '../../pkg/reconcile/reconciler.ts';
-import { sweep, type Swept } from '../../pkg/reconcile/sweep.ts';
-import type { Reply } from '../../pkg/host/http.ts';
-import { Reporter } from '../../pkg/report/kubernetes/reporter.ts';
+import { type Listener, Reconciler } from '../../pkg/reconcile/reconciler.ts';
+import type { PassResult } from '../../pkg/reconcile/source-planner.ts';
+import { sweep, type SweepResult } from '../../pkg/reconcile/sweep.ts';
 import { allOf } from '../../pkg/report/listeners.ts';
+import type { Reply } from '../../pkg/source/http.ts';
 import { ApiServer } from './api-server.ts';
 import { Client } from './client.ts';
 import { Oracle } from './oracle.ts';
@@ -67,7 +68,7 @@ export class World {
   disturbedAt = 0;
 
   agent?: { program: Program; reconciler: Reconciler };
-  lastLook?: Look;
+  lastLook?: PassResult;
   listener: Listener = {};
 
   constructor(seed = 1, settings: Partial<Settings> = {}, scheduler = NOMAD, host?: World) {
@@ -133,16 +134,16 @@ export class World {
 
   /** A container event. */
   wake(): void {
-    this.agent?.reconciler.alarm.ringWithin(1500);
+    this.agent?.reconciler.timer.wake(1500);
   }
 
   readonly #listener: Listener = {
-    looked: (look) => {
+    planned: (passResult) => {
       for (const world of this.host.worlds) {
-        world.lastLook = look;
+        world.lastLook = passResult;
         world.oracle.observe();
       }
-      this.listener.looked?.(look);
+      this.listener.planned?.(passResult);
     },
     removed: (resource, succeeded) => this.listener.removed?.(resource, succeeded),
     passed: (result, ms) => {
@@ -162,10 +163,15 @@ export class World {
     const reach = () => program.reach();
     const reporter = this.settings.reports ? new Reporter(this.api.client(reach), REPORTING, clock, QUIET) : undefined;
     const listener = allOf(this.#listener, reporter?.listener ?? {});
-    const reconciler = new Reconciler({ ...program.machine, says: reporter?.says }, policy, intervalMs, listener);
+    const reconciler = new Reconciler(
+      { ...program.machine, commands: reporter?.commands },
+      policy,
+      intervalMs,
+      listener,
+    );
     for (const world of this.worlds) world.agent = { program, reconciler };
     const loop = () => runLoop(reconciler, clock, intervalMs, signal);
-    void (reporter ? reporter.start(reconciler.alarm, signal).then(loop) : loop());
+    void (reporter ? reporter.start(reconciler.timer, signal).then(loop) : loop());
   }
 
   stopAgent(): void {
@@ -183,7 +189,7 @@ export class World {
     });
   }
 
-  sweep(...named: Workload[]): Promise<Swept> {
+  sweep(...named: Workload[]): Promise<SweepResult> {
     for (const workload of named) this.oracle.approved.add(workload);
     const options = { ...this.settings, named: new Set(named.map(({ id }) => id)) };
     this.named.push(...named);

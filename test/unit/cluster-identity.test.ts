@@ -2,10 +2,10 @@ import { describe, expect, test } from '@jest/globals';
 import { DEFAULT_KINDS } from '../../pkg/model/resource.ts';
 import { PLUGIN } from '../sim/workload.ts';
 import { World } from '../sim/world.ts';
-import { changesDuring, leaveRemains, look, MINUTE, orphan, running, timeUntilGone } from './given.ts';
+import { changesDuring, leaveRemains, makePass, MINUTE, orphan, running, timeUntilGone } from './given.ts';
 
 const WITH_DIRECTORIES = { collect: new Set([...DEFAULT_KINDS, 'directory']) };
-const blindnessOf = (world: World) => world.lastLook!.surveys[0].blind?.reason;
+const blindnessOf = (world: World) => world.lastLook!.answers[0].blind?.reason;
 
 /** A wanted allocation with a volume, between two runs of its task. */
 async function restarting(showsKeys: boolean, hasLedger: boolean) {
@@ -47,7 +47,7 @@ describe('rule 11: another cluster of the same region', () => {
 
       // Nothing of the stranger was adopted.
       world.servers.distortions.stranger--;
-      await look(world);
+      await makePass(world);
       expect([blindnessOf(world), world.stateOf(workload)]).toEqual([undefined, undefined]);
     },
   );
@@ -71,7 +71,7 @@ describe('rule 11: another cluster of the same region', () => {
     const reply = world.servers.reply.bind(world.servers);
     world.servers.state.keys = ['other'];
     world.servers.reply = (path) => ({ ...reply(path), body: reply(path).body.replace('127.0.0.1', '192.0.2.1') });
-    await look(world);
+    await makePass(world);
     expect(blindnessOf(world)).toBe('OtherCluster');
   });
 });
@@ -80,7 +80,7 @@ describe("rule 11: this node's own cluster", () => {
   test('is believed through rotations of its keys, also once it has deleted the node', async () => {
     const { world, first } = await running([{ volume: 'data' }, PLUGIN], WITH_DIRECTORIES);
     world.servers.state.keys = ['first', 'second'];
-    await look(world);
+    await makePass(world);
     leaveRemains(world, first);
     world.client.kill();
     Object.assign(world.servers.state, { keys: ['second', 'third'], node: undefined });
@@ -91,7 +91,7 @@ describe("rule 11: this node's own cluster", () => {
     const { world, first } = await running();
     orphan(world, first);
     Object.assign(world.servers.state, { keys: ['rebuilt'], node: undefined, index: 9000 });
-    await look(world);
+    await makePass(world);
     expect(blindnessOf(world)).toBe('OtherCluster');
     world.servers.state.node = 'ready';
     expect(await changesDuring(world)).toBe(0);

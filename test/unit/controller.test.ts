@@ -2,12 +2,12 @@ import { readFileSync } from 'node:fs';
 import { describe, expect, test } from '@jest/globals';
 import { runningAllocations } from '../../pkg/cluster/nomad/allocations.ts';
 import { ledgerOf } from '../../pkg/cluster/stored-ledger.ts';
-import type { Reply } from '../../pkg/host/http.ts';
+import type { Reply } from '../../pkg/source/http.ts';
 import type { Status } from '../../pkg/model/ledger.ts';
 import { DEFAULT_KINDS } from '../../pkg/model/resource.ts';
 import { exemptionOf } from '../../pkg/plan/exemptions.ts';
-import { Reporter } from '../../pkg/report/kubernetes/reporter.ts';
-import { Alarm } from '../../pkg/reconcile/alarm.ts';
+import { Reporter } from '../../pkg/fleet/reporter.ts';
+import { WakeTimer } from '../../pkg/reconcile/wake-timer.ts';
 import { NomadApi } from '../../pkg/source/nomad/api.ts';
 import { MAX_OBJECTS, type ReportingAgent } from '../sim/cluster/agent.ts';
 import { Cluster } from '../sim/cluster/cluster.ts';
@@ -113,7 +113,7 @@ describe('registrations', () => {
     cluster.api.say('leaks', cluster.api.all('leaks')[0], { hold: true });
     await deleted(5000);
     servers.distortions.filtered++;
-    expect([await deleted(), cluster.lastLook!.surveys[0].judged[0].verdict.reason]).toEqual([[], 'Forbidden']);
+    expect([await deleted(), cluster.lastLook!.answers[0].judged[0].verdict.reason]).toEqual([[], 'Forbidden']);
     servers.distortions.filtered--;
     expect([await deleted(), cluster.stateOf(first.id)]).toEqual([[], 'Held Terminated OperatorHold']);
   });
@@ -226,7 +226,7 @@ describe("the agents' reports", () => {
     const { cluster, first, end, deleted } = await led();
     cluster.unlistable++;
     end(first);
-    expect([await deleted(), cluster.lastLook!.surveys[0].judged[0].verdict.reason]).toEqual([[], 'ReportsUnreadable']);
+    expect([await deleted(), cluster.lastLook!.answers[0].judged[0].verdict.reason]).toEqual([[], 'ReportsUnreadable']);
     cluster.unlistable--;
     expect(await deleted()).toEqual(['registration 0']);
   });
@@ -241,7 +241,7 @@ describe("the cluster's identity", () => {
     servers.keys = keys;
     end(first);
     await replaceLeader();
-    expect([await deleted(), cluster.lastLook!.surveys[0].blind?.reason]).toEqual([[], 'OtherCluster']);
+    expect([await deleted(), cluster.lastLook!.answers[0].blind?.reason]).toEqual([[], 'OtherCluster']);
   });
 
   test('lasts while the keys rotate', async () => {
@@ -412,7 +412,7 @@ describe('a silent agent', () => {
       clock,
       QUIET,
     );
-    void agent.start(new Alarm(clock), new AbortController().signal);
+    void agent.start(new WakeTimer(clock), new AbortController().signal);
     const pass = (ms: number) => (agent.listener.passed!(new Error('blind'), 0), deleted(ms));
     const conditions = () =>
       api.objects.get('nodereports/node')?.status.conditions.map(({ type, reason }) => `${type} ${reason}`);

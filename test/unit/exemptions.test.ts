@@ -1,13 +1,13 @@
 import { expect, test } from '@jest/globals';
 import { exemptions } from '../../pkg/inspect/exemption-checks.ts';
+import { openLeaks } from '../../pkg/model/ledger.ts';
 import { exemptionOf } from '../../pkg/plan/exemptions.ts';
-import { openLeaks } from '../../pkg/report/summary.ts';
 import { KUBERNETES } from '../sim/kubernetes.ts';
 import { NOMAD } from '../sim/scheduler.ts';
 import { SWARM } from '../sim/swarm.ts';
 import { EXEMPTIONS } from '../sim/workload.ts';
 import { World } from '../sim/world.ts';
-import { changesDuring, look, orphan, running, timeUntilGone } from './given.ts';
+import { changesDuring, makePass, orphan, running, timeUntilGone } from './given.ts';
 
 const NONE = { namespaces: [], jobs: [], labels: [] };
 
@@ -32,7 +32,7 @@ test.each([{ jobs: ['job1'] }, { namespaces: ['billing'] }])('so does %j', async
 
 test('doctor says what each exemption matches, and names what one that matches nothing may have meant', async () => {
   const { world, first } = await running([{ name: 'postgres' }, { name: 'web' }]);
-  const checks = (...jobs: string[]) => exemptions({ ...NONE, jobs }, world.lastLook!.surveys, world.lastLook!.ledger);
+  const checks = (...jobs: string[]) => exemptions({ ...NONE, jobs }, world.lastLook!.answers, world.lastLook!.ledger);
   const nearest = { result: 'warning', remedy: expect.stringContaining('The nearest job here is postgres.') };
   expect(checks('postgres', 'Postgres', 'default/postgres', 'elasticsearch')).toMatchObject([
     { result: 'ok', message: `job postgres matches 1 owner: ${first.id.slice(0, 8)} (postgres.app[0])` },
@@ -42,10 +42,10 @@ test('doctor says what each exemption matches, and names what one that matches n
   ]);
 
   orphan(world, first);
-  await look(world);
+  await makePass(world);
   expect(checks('postgres')).toMatchObject([{ result: 'ok' }]);
   world.servers.distortions.noLeader++;
-  await look(world);
+  await makePass(world);
   expect(checks('redis')).toMatchObject([{ result: 'warning', message: 'job redis cannot be checked now' }]);
 });
 

@@ -48,7 +48,7 @@ export async function changesDuring(world: World, ms = 15 * MINUTE): Promise<num
 }
 
 /** Makes the agent look at once. */
-export async function look(world: World): Promise<void> {
-  world.agent!.reconciler.alarm.ringWithin(0);
+export async function makePass(world: World): Promise<void> {
+  world.agent!.reconciler.timer.wake(0);
   await world.time.run(1);
 }

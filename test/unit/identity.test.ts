@@ -5,7 +5,7 @@ import { expect, test } from '@jest/globals';
 import type { Process } from '../../pkg/collector/process/process.ts';
 import { readProcess, signalProcess } from '../../pkg/host/processes.ts';
 import { DEFAULT_KINDS } from '../../pkg/model/resource.ts';
-import { rehearse, sweep } from '../../pkg/reconcile/sweep.ts';
+import { planSweep, sweep } from '../../pkg/reconcile/sweep.ts';
 import { helperOf } from '../../pkg/source/nomad/helpers.ts';
 import { nomadSource } from '../../pkg/source/nomad/source.ts';
 import { attributeTasks } from '../../pkg/source/nomad/tasks.ts';
@@ -74,7 +74,7 @@ test('rule 8: a task is found by its FIFOs, cgroup, root or descent, and never b
 test('rule 8: the start of an ID approves nothing', async () => {
   const { world, first } = await running();
   const options = { ...world.settings, named: new Set([first.id.slice(0, 8)]) };
-  await expect(rehearse(new Program(world).machine, options)).rejects.toThrow(`Did you mean ${first.id}?`);
+  await expect(planSweep(new Program(world).machine, options)).rejects.toThrow(`Did you mean ${first.id}?`);
 });
 
 test("rule 8: allocgc's own allocation is never touched", async () => {
@@ -88,6 +88,6 @@ test("rule 8: allocgc's own allocation is never touched", async () => {
     { ownId: first.id },
   );
   const options = { graceMs: 0, collect: new Set(DEFAULT_KINDS), named: new Set([first.id]) };
-  const { look } = await world.finish(sweep({ ...program.machine, sources: [source] }, options));
-  expect([look.surveys[0].judged[0].verdict.reason, world.oracle.changes]).toEqual(['OwnOwner', 0]);
+  const { passResult } = await world.finish(sweep({ ...program.machine, sources: [source] }, options));
+  expect([passResult.answers[0].judged[0].verdict.reason, world.oracle.changes]).toEqual(['OwnOwner', 0]);
 });

@@ -5,18 +5,18 @@ import { tmpdir } from 'node:os';
 import { join } from 'node:path';
 import { once } from 'node:events';
 import { describe, expect, test } from '@jest/globals';
-import { request } from '../../pkg/host/http.ts';
+import { request } from '../../pkg/source/http.ts';
 import { describeExplanation, explanationOf, quoted } from '../../pkg/inspect/explanation.ts';
 import { ownersNamed } from '../../pkg/inspect/owners.ts';
 import { auditReader } from '../../pkg/report/audit-log.ts';
-import { PLAIN } from '../../pkg/report/colour.ts';
+import { PLAIN } from '../../pkg/inspect/colour.ts';
 import type { Workload } from '../sim/workload.ts';
 import type { World } from '../sim/world.ts';
-import { leaveRemains, look, orphan, running } from './given.ts';
+import { leaveRemains, makePass, orphan, running } from './given.ts';
 
 async function explained(world: World, { id }: Workload, mode: string | undefined = world.settings.mode) {
-  await look(world);
-  const judged = world.lastLook!.surveys[0].judged.find(({ owner }) => owner.id === id)!;
+  await makePass(world);
+  const judged = world.lastLook!.answers[0].judged.find(({ owner }) => owner.id === id)!;
   const explanation = explanationOf(judged, world.lastLook!, { mode, command: (words) => words });
   const hindering = explanation.rules.filter(({ result }) => result === 'keeps' || result === 'waits');
   return { ...explanation, hindering: hindering.map(({ rule, result }) => `${rule} ${result}`) };

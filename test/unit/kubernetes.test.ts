@@ -2,7 +2,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { chainNames } from '../../pkg/collector/iptables/rule-sets.ts';
 import type { Reader } from '../../pkg/model/collector.ts';
-import type { Judged } from '../../pkg/model/source.ts';
+import type { JudgedOwner } from '../../pkg/model/source.ts';
 import type { KubernetesReaders } from '../../pkg/source/kubernetes/attribute.ts';
 import { kubernetesSource } from '../../pkg/source/kubernetes/source.ts';
 import { processFacts } from '../sim/listed.ts';
@@ -94,15 +94,20 @@ function node() {
       return json(404, { kind: 'Status', reason: 'NotFound', details: { name: 'pod' } });
     };
     const findPlugin = async () => (pluginDown ? undefined : 'csi.sock');
-    const source = kubernetesSource(readers as never, { nodeName: 'node', get, findPlugin, takesNameless: () => true });
-    const inquiry = { host, memos, signal: new AbortController().signal, collect: new Set<string>() };
-    const { judged, claims } = await source.judge(source.attribute(host, memos), inquiry);
+    const source = kubernetesSource(readers as never, {
+      nodeName: 'node',
+      get,
+      findPlugin,
+      takesOwnerless: () => true,
+    });
+    const context = { host, memos, signal: new AbortController().signal, collect: new Set<string>() };
+    const { judged, claims } = await source.judge(source.attribute(host, memos), context);
     memos = new Map(judged.flatMap(({ owner, memo }) => (memo ? [[owner.id, JSON.parse(JSON.stringify(memo))]] : [])));
     return {
       claims,
       lookups,
       leaks: judged.filter(({ verdict }) => verdict.is === 'unwanted').map(({ owner }) => owner.id),
-      of: (id: string) => judged.find(({ owner }) => owner.id === id) as Judged,
+      of: (id: string) => judged.find(({ owner }) => owner.id === id) as JudgedOwner,
     };
   };
 }

@@ -3,12 +3,12 @@ import { livenessOf } from '../../pkg/model/owner.ts';
 import { DEFAULT_KINDS } from '../../pkg/model/resource.ts';
 import { PLUGIN, type Workload } from '../sim/workload.ts';
 import { World } from '../sim/world.ts';
-import { changesDuring, leaveRemains, look, MINUTE, orphan, running, timeUntilGone } from './given.ts';
+import { changesDuring, leaveRemains, makePass, MINUTE, orphan, running, timeUntilGone } from './given.ts';
 
 const WITH_DIRECTORIES = { collect: new Set([...DEFAULT_KINDS, 'directory']) };
 
 const liveness = (world: World, { id }: Workload) =>
-  livenessOf(world.lastLook!.surveys[0].judged.find(({ owner }) => owner.id === id)!);
+  livenessOf(world.lastLook!.answers[0].judged.find(({ owner }) => owner.id === id)!);
 
 describe('an allocation under a runtime that allocgc cannot list', () => {
   test('is running while another mount namespace binds its directory, also for an approval', async () => {
@@ -70,7 +70,7 @@ describe('data gets the protection of a running owner', () => {
     const { world, first } = await running([{}], WITH_DIRECTORIES);
     leaveRemains(world, first);
     world.servers.state.index = 3;
-    await look(world);
+    await makePass(world);
     world.servers.state.index = 500;
     await timeUntilGone(world, first);
     expect(await changesDuring(world)).toBe(0);
@@ -174,7 +174,7 @@ test('a process that is older than its executor is a finding that names it, and 
   const [task] = first.tasks;
   expect(world.stateOf(first)).toBeUndefined();
   task.logger = undefined;
-  await look(world);
+  await makePass(world);
   expect(world.stateOf(first)).toBe('Reported StrayProcess Finding');
   task.logger = world.node.helper(world.time.now);
   expect(await changesDuring(world)).toBe(0);

@@ -5,9 +5,9 @@ import { afterAll, expect, test } from '@jest/globals';
 import { ipamCollector } from '../../pkg/collector/ipam/ipam.ts';
 import { flock } from '../../pkg/host/flock.ts';
 import { hostAt } from '../../pkg/host/host.ts';
-import { ledgerFile } from '../../pkg/host/ledger-file.ts';
+import { ledgerFile } from '../../pkg/reconcile/ledger-file.ts';
 import { LedgerStore } from '../../pkg/reconcile/ledger-store.ts';
-import { amendLedger, paused, resumed, withOwners } from '../../pkg/reconcile/say.ts';
+import { amendLedger, paused, resumed, withOwners } from '../../pkg/reconcile/operator-commands.ts';
 
 const scratch = mkdtempSync(join(tmpdir(), 'allocgc-locks-'));
 afterAll(() => rmSync(scratch, { recursive: true }));

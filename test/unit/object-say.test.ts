@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
-import { paused, withHold } from '../../pkg/reconcile/say.ts';
-import { nodeKey } from '../../pkg/report/kubernetes/wanted.ts';
+import { paused, withHold } from '../../pkg/reconcile/operator-commands.ts';
+import { nodeKey } from '../../pkg/fleet/leak-objects.ts';
 import { operatorSays } from '../sim/operator-events.ts';
 import type { Job } from '../sim/workload.ts';
 import type { Settings } from '../sim/world.ts';
@@ -78,7 +78,7 @@ test('an object that is restored from a backup approves nothing', async () => {
 test('what an object says at first sight releases no hold', async () => {
   const { world, first, leak } = await reported({ mode: 'enforce' });
   world.stopAgent();
-  await world.finish(operatorSays(world, (ledger) => ({ ...withHold(ledger, [first.id], true), heard: {} })));
+  await world.finish(operatorSays(world, (ledger) => ({ ...withHold(ledger, [first.id], true), applied: {} })));
   world.startAgent();
   expect([await changesDuring(world), leak().status.hold]).toEqual([0, true]);
 });

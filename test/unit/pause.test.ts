@@ -1,12 +1,12 @@
 import { describe, expect, test } from '@jest/globals';
 import { ownersOnHost } from '../../pkg/reconcile/find-owners.ts';
 import { LedgerStore } from '../../pkg/reconcile/ledger-store.ts';
-import { resumed } from '../../pkg/reconcile/say.ts';
+import { resumed } from '../../pkg/reconcile/operator-commands.ts';
 import { holdOwner, operatorSays, pauseNode } from '../sim/operator-events.ts';
 import { Program, type Trap } from '../sim/program.ts';
 import type { Workload } from '../sim/workload.ts';
 import type { World } from '../sim/world.ts';
-import { changesDuring, leaveRemains, look, MINUTE, orphan, running, timeUntilGone } from './given.ts';
+import { changesDuring, leaveRemains, makePass, MINUTE, orphan, running, timeUntilGone } from './given.ts';
 
 const COMMANDS: [string, (world: World, workload: Workload) => Promise<boolean>][] = [
   ['pause', pauseNode],
@@ -41,7 +41,7 @@ describe.each(COMMANDS)('%s', (_, command) => {
   test.each(['the agent', 'a sweep'])('stops a signal that %s has queued, and that is no failure', async (who) => {
     const { world, first } = await running([{}], { mode: who === 'a sweep' ? 'report' : 'enforce' });
     const results: boolean[] = [];
-    world.listener = { looked: ({ failures }) => results.push(...failures.map(() => false)) };
+    world.listener = { planned: ({ failures }) => results.push(...failures.map(() => false)) };
     orphan(world, first);
     if (who === 'a sweep') void world.sweep();
     await during(world, 'before effect', 'stall');
@@ -136,7 +136,7 @@ describe('on Kubernetes objects', () => {
   async function reported() {
     const { world, first } = await running([{}], { mode: 'report', reports: true });
     orphan(world, first);
-    await look(world);
+    await makePass(world);
     await world.time.run(5000);
     const say = (plural: string, spec: object) => {
       world.api.say(plural, world.api.all(plural)[0], spec);

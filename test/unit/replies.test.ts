@@ -7,23 +7,23 @@ import fc from 'fast-check';
 import { parse } from 'yaml';
 import { runCommand } from '../../pkg/host/command.ts';
 import { hostAt } from '../../pkg/host/host.ts';
-import { kubeClient } from '../../pkg/host/kube-client.ts';
-import { RateLimit } from '../../pkg/host/rate-limit.ts';
+import { kubeClient } from '../../pkg/source/kubernetes/client.ts';
+import { RateLimit } from '../../pkg/source/rate-limit.ts';
 import { Blind } from '../../pkg/model/verdict.ts';
 import { leaksOf } from '../../pkg/report/leak.ts';
 import { allOf } from '../../pkg/report/listeners.ts';
 import { changeLog, createLogger } from '../../pkg/report/log.ts';
 import { createMetrics } from '../../pkg/report/metrics.ts';
-import { renderLeaks } from '../../pkg/report/output.ts';
+import { renderLeaks } from '../../pkg/inspect/output.ts';
 import { KubernetesApi } from '../../pkg/source/kubernetes/api.ts';
 import { NomadApi } from '../../pkg/source/nomad/api.ts';
-import type { Reply } from '../../pkg/host/http.ts';
+import type { Reply } from '../../pkg/source/http.ts';
 import { readConnection } from '../../pkg/source/nomad/connection.ts';
 import { httpTransport } from '../../pkg/source/nomad/http.ts';
 import { SwarmApi } from '../../pkg/source/swarm/api.ts';
 import { swarmManagers } from '../../pkg/source/swarm/managers.ts';
 import { recordOf } from '../sim/servers.ts';
-import { look, orphan, running } from './given.ts';
+import { makePass, orphan, running } from './given.ts';
 import { hostile, SEEDED } from './hostile.ts';
 
 const LEADER = { 'x-nomad-index': '7', 'x-nomad-knownleader': 'true', 'x-nomad-lastcontact': '0' };
@@ -271,9 +271,9 @@ test('a name or an error from the server stays text in tables, JSON, YAML, logs 
       );
       world.listener = allOf(changeLog(createLogger('info', { write: (line) => lines.push(line) })), metrics.listener);
       orphan(world, first);
-      await look(world);
+      await makePass(world);
       world.servers.reply = () => ({ status: 500, headers: {}, body: name });
-      await look(world);
+      await makePass(world);
 
       const leaks = leaksOf('node', world.lastLook!.ledger);
       const [table, wide, json, yaml] = (['table', 'wide', 'json', 'yaml'] as const).map((format) =>

@@ -9,13 +9,13 @@ import { decodeLedger, encodeLedger } from '../../pkg/reconcile/ledger-format.ts
 import { auditLog } from '../../pkg/report/audit-log.ts';
 import { boundedLog, changeLog, createLogger } from '../../pkg/report/log.ts';
 import { createMetrics } from '../../pkg/report/metrics.ts';
-import { createRoutes, listen } from '../../pkg/report/server.ts';
-import { lateLeaks, remarks } from '../../pkg/report/summary.ts';
+import { createRoutes, listen } from '../../pkg/report/routes.ts';
+import { lateLeaks, remarks } from '../../pkg/inspect/summary.ts';
 import * as kubernetes from '../../pkg/source/kubernetes/memo.ts';
 import * as nomad from '../../pkg/source/nomad/memo.ts';
 import * as swarm from '../../pkg/source/swarm/verdict.ts';
 import type { World } from '../sim/world.ts';
-import { leaveRemains, look, MINUTE, orphan, running, timeUntilGone } from './given.ts';
+import { leaveRemains, makePass, MINUTE, orphan, running, timeUntilGone } from './given.ts';
 
 const scratch = mkdtempSync(join(tmpdir(), 'allocgc-'));
 afterAll(() => rmSync(scratch, { recursive: true }));
@@ -35,11 +35,11 @@ test('leak gauges appear with the first good pass, and a blind pass keeps their 
   const { series } = metricsOf(world);
   const gauges = async () => (await series()).filter((line) => /^allocgc_(leak|shadowed|brake|oldest|last)/.test(line));
   world.servers.distortions.noLeader++;
-  await look(world);
+  await makePass(world);
   expect(await gauges()).toEqual([]);
 
   world.servers.distortions.noLeader--;
-  await look(world);
+  await makePass(world);
   expect(await series()).toEqual(
     expect.arrayContaining([
       'allocgc_leaked_resources{source="nomad",kind="container"} 0',
@@ -48,9 +48,9 @@ test('leak gauges appear with the first good pass, and a blind pass keeps their 
   );
 
   orphan(world, first);
-  await look(world);
+  await makePass(world);
   world.servers.distortions.noLeader++;
-  await look(world);
+  await makePass(world);
   expect(await series()).toEqual(
     expect.arrayContaining([
       'allocgc_leaked_resources{source="nomad",kind="container"} 2',
@@ -65,7 +65,7 @@ test('a suspect that is wanted again is counted as cleared', async () => {
   const { series } = metricsOf(world);
   const before = world.servers.snapshot();
   orphan(world, first);
-  await look(world);
+  await makePass(world);
   world.servers.state = before;
   await world.time.run(MINUTE);
   expect(await series()).toContain('allocgc_suspects_cleared_total 1');
@@ -75,7 +75,7 @@ test("a leak under an operator's hold or pause is counted as a leak, and not as 
   const { world, workloads } = await running([{}, {}], { mode: 'report' });
   const { series } = metricsOf(world);
   const gauges = async () => {
-    await look(world);
+    await makePass(world);
     const lines = await series();
     const sum = (name: string) =>
       lines
@@ -107,7 +107,7 @@ test.each(['report', 'enforce'] as const)(
       await world.time.run(5 * MINUTE);
       return (await series()).find((line) => line.includes('total{kind="container",result="success"}'))?.split(' ')[1];
     };
-    await look(world);
+    await makePass(world);
     orphan(world, ...workloads);
     await world.finish(world.sweep(workloads[0]));
     expect(world.node.remainsOf(workloads[0])).toEqual([]);
@@ -120,7 +120,7 @@ test('a sweep of named owners does not count the leaks of others as its own', as
   const { world, workloads } = await running([{}, {}], { mode: 'report' });
   orphan(world, ...workloads);
   await world.finish(world.sweep(workloads[0]));
-  await look(world);
+  await makePass(world);
   expect(remarks(world.lastLook!)).toEqual(['nomad: 1 leak']);
   expect(remarks(world.lastLook!, [workloads[0].id])).toEqual([
     '`allocgc scan` shows 1 other leak that you did not name',
@@ -134,7 +134,7 @@ test('a leak that appeared during a sweep is said to be new', async () => {
   const startedAt = now();
   await world.time.run(1000);
   orphan(world, first);
-  await look(world);
+  await makePass(world);
   expect(lateLeaks(world.lastLook!, startedAt)).toEqual([expect.stringContaining('1 new leak appeared')]);
   expect(lateLeaks(world.lastLook!, now())).toEqual([]);
 });
@@ -178,7 +178,7 @@ test('the log has one line for each change of state, with the ID of the owner', 
   world.servers.distortions.noLeader++;
   await world.time.run(5 * MINUTE);
   world.servers.distortions.noLeader--;
-  await look(world);
+  await makePass(world);
   orphan(world, first);
   await timeUntilGone(world, first);
   await world.time.run(30 * MINUTE);
@@ -204,7 +204,7 @@ test('the routes are read-only, and only readiness minds a blind pass', async ()
   try {
     expect(await statuses()).toEqual([200, 503, 503, 200]);
     orphan(world, first);
-    await look(world);
+    await makePass(world);
     expect(await statuses()).toEqual([200, 200, 200, 200]);
     expect(await (await ask('/leaks')).json()).toMatchObject({
       kind: 'List',
@@ -224,7 +224,7 @@ test('the routes are read-only, and only readiness minds a blind pass', async ()
       ],
     });
     world.partitioned++;
-    await look(world);
+    await makePass(world);
     expect(await statuses()).toEqual([200, 503, 200, 200]);
     expect([(await ask('/leaks', 'DELETE')).status, (await ask('/other')).status]).toEqual([405, 404]);
   } finally {

@@ -1,17 +1,17 @@
 import { describe, expect, test } from '@jest/globals';
 import type { Ledger } from '../../pkg/model/ledger.ts';
-import { amendLedger, paused, resumed, withHold } from '../../pkg/reconcile/say.ts';
-import { blindness } from '../../pkg/reconcile/survey.ts';
+import { blindness } from '../../pkg/model/source.ts';
+import { amendLedger, paused, resumed, withHold } from '../../pkg/reconcile/operator-commands.ts';
 import { sweep } from '../../pkg/reconcile/sweep.ts';
 import { DAMAGED } from '../sim/oracle.ts';
 import { Program } from '../sim/program.ts';
 import { WEB } from '../sim/workload.ts';
 import { World } from '../sim/world.ts';
-import { changesDuring, leaveRemains, look, MINUTE, orphan, running, timeUntilGone } from './given.ts';
+import { changesDuring, leaveRemains, makePass, MINUTE, orphan, running, timeUntilGone } from './given.ts';
 
 const say = (world: World, amend: (ledger: Ledger) => Ledger) =>
   world.finish(amendLedger(new Program(world).machine, amend));
-const blindReason = (world: World) => blindness(world.lastLook!.surveys[0])?.reason;
+const blindReason = (world: World) => blindness(world.lastLook!.answers[0])?.reason;
 const many = (count: number) => Array.from({ length: count }, () => ({}));
 
 describe('rule 1: missing from a list proves nothing', () => {
@@ -48,7 +48,7 @@ describe('rule 1: missing from a list proves nothing', () => {
     world.client.powerOff();
     world.servers.state.placements.clear();
     let wasDue = false;
-    world.listener.looked = ({ work }) => {
+    world.listener.planned = ({ work }) => {
       wasDue ||= work.length > 0;
       if (wasDue) world.servers.state = { ...before, index: 99 };
     };
@@ -62,7 +62,7 @@ describe('rule 1: missing from a list proves nothing', () => {
     world.client.powerOff();
     first.tasks[0].container = undefined;
     world.servers.state.placements.clear();
-    await look(world);
+    await makePass(world);
     world.ipamLock.take(() => undefined);
     await world.time.run(5 * MINUTE, () => world.stateOf(first) === 'Collecting Forgotten Teardown');
     await world.time.run(1500);
@@ -119,7 +119,7 @@ describe('rule 3: any other user is a veto', () => {
   test('an empty lease goes after the grace, under the lock', async () => {
     const { world } = await running();
     world.node.leases.set('172.26.64.9', undefined);
-    await look(world);
+    await makePass(world);
     expect(await changesDuring(world, MINUTE - 100)).toBe(0);
     expect(await changesDuring(world, 1000)).toBe(1);
     expect(world.oracle.violations).toEqual([]);
@@ -140,7 +140,7 @@ test.each([
 ])('rule 4: nothing goes while the %s listing fails, and the pass is blind', async (kind) => {
   const { world, first } = await running();
   orphan(world, first);
-  await look(world);
+  await makePass(world);
   world.unreadable = [kind];
   expect(await changesDuring(world)).toBe(0);
   expect([blindReason(world), world.stateOf(first)]).toEqual(['HostUnreadable', 'Suspected Forgotten Grace']);
@@ -152,7 +152,7 @@ describe('rule 5: grace', () => {
   const suspect = async () => {
     const { world, first } = await running();
     leaveRemains(world, first);
-    await look(world);
+    await makePass(world);
     await world.time.run(40_000);
     return { world, first };
   };
@@ -175,7 +175,7 @@ describe('rule 5: grace', () => {
     world.servers.distortions.noLeader++;
     await world.time.run(10 * MINUTE);
     world.servers.distortions.noLeader--;
-    await look(world);
+    await makePass(world);
     expect(await timeUntilGone(world, first)).toBeCloseTo(20_000, -3);
   });
 
@@ -196,7 +196,7 @@ describe('rule 5: grace', () => {
     async (network) => {
       const { world, first } = await running([{ network }]);
       world.client.failRestore(first, true);
-      await look(world);
+      await makePass(world);
       expect(await timeUntilGone(world, first)).toBeLessThan(11_000);
     },
   );
@@ -244,7 +244,7 @@ describe('rule 9: approval skips waiting, never proof', () => {
   test('naming a Held leak collects it, and no other', async () => {
     const { world, workloads, first } = await running(many(4));
     orphan(world, ...workloads);
-    await look(world);
+    await makePass(world);
     const { collected } = await world.finish(world.sweep(first));
     expect(collected.map(({ owner }) => owner.id)).toEqual([first.id]);
     await world.time.run(30 * MINUTE);
@@ -317,7 +317,9 @@ describe('the ledger and the audit log', () => {
     leaveRemains(world, workload);
     const { machine } = new Program(world);
     const audit = () => Promise.reject(new Error('disk full'));
-    const { look: last } = await world.finish(sweep({ ...machine, audit }, { ...world.settings, named: new Set() }));
+    const { passResult: last } = await world.finish(
+      sweep({ ...machine, audit }, { ...world.settings, named: new Set() }),
+    );
     expect(last.ledger.owners[`nomad/${workload.id}`].statuses[0].message).toContain('disk full');
     expect(world.oracle.changes).toBe(0);
   });

@@ -1,10 +1,10 @@
 import { describe, expect, test } from '@jest/globals';
-import { blindness } from '../../pkg/reconcile/survey.ts';
+import { blindness } from '../../pkg/model/source.ts';
 import { KUBERNETES } from '../sim/kubernetes.ts';
 import { SWARM } from '../sim/swarm.ts';
 import { KILL_TIMEOUT_MS, PLUGIN, WEB, type Workload } from '../sim/workload.ts';
 import { World } from '../sim/world.ts';
-import { changesDuring, leaveRemains, look, MINUTE, orphan, running, timeUntilGone } from './given.ts';
+import { changesDuring, leaveRemains, makePass, MINUTE, orphan, running, timeUntilGone } from './given.ts';
 
 function deleteNode(world: World, ...workloads: Workload[]): void {
   world.client.kill();
@@ -25,11 +25,11 @@ describe.each([SWARM, KUBERNETES])('on $name', (scheduler) => {
   test('a change of leader neither loses the cleanup nor hurries it', async () => {
     const { world, first } = await running([{}], {}, scheduler);
     deleteNode(world, first);
-    await look(world);
+    await makePass(world);
     world.servers.distortions.noLeader++;
     expect(await changesDuring(world)).toBe(0);
     world.servers.distortions.noLeader--;
-    await look(world);
+    await makePass(world);
     expect(await timeUntilGone(world, first)).toBeGreaterThanOrEqual(MINUTE);
   });
 
@@ -47,7 +47,7 @@ describe.each([SWARM, KUBERNETES])('on $name', (scheduler) => {
     world.servers.distortions.otherRegion++;
     world.startAgent();
     expect(await changesDuring(world)).toBe(0);
-    expect(blindness(world.lastLook!.surveys[0])?.reason).toBe('UnknownNode');
+    expect(blindness(world.lastLook!.answers[0])?.reason).toBe('UnknownNode');
   });
 
   test("rule 2: a static pod, or another node's task, is never touched", async () => {
@@ -73,10 +73,10 @@ describe('a pod', () => {
   test('gets its termination period on top of the grace, and a live kubelet its turn on top of that', async () => {
     const { world, workloads } = await running([{}, {}], {}, KUBERNETES);
     orphan(world, workloads[0]);
-    await look(world);
+    await makePass(world);
     expect(await timeUntilGone(world, workloads[0])).toBeCloseTo(4 * MINUTE + KILL_TIMEOUT_MS, -3);
     deleteNode(world, workloads[1]);
-    await look(world);
+    await makePass(world);
     expect(await timeUntilGone(world, workloads[1])).toBeCloseTo(MINUTE + KILL_TIMEOUT_MS, -3);
   });
 

@@ -7,7 +7,7 @@ import { NOMAD } from '../sim/scheduler.ts';
 import { SWARM } from '../sim/swarm.ts';
 import { WEB } from '../sim/workload.ts';
 import { World } from '../sim/world.ts';
-import { changesDuring, leaveRemains, look, MINUTE, orphan, running, timeUntilGone } from './given.ts';
+import { changesDuring, leaveRemains, makePass, MINUTE, orphan, running, timeUntilGone } from './given.ts';
 
 const many = (count: number) => Array.from({ length: count }, () => ({}));
 
@@ -114,14 +114,14 @@ describe('two sources on one host', () => {
   test.each([0, 4000, 10 * MINUTE])("replies that take %i ms do not delay the other source's leak", async (ms) => {
     const { nomad, swarm, allocation } = await both();
     swarm.replyMs = ms;
-    await look(nomad);
+    await makePass(nomad);
     expect(await timeUntilGone(nomad, allocation)).toBeCloseTo(MINUTE, -3);
   });
 
   test("a slow source's own leak goes too, after its whole grace", async () => {
     const { nomad, swarm, task } = await both();
     swarm.replyMs = 4000;
-    await look(nomad);
+    await makePass(nomad);
     expect(await timeUntilGone(swarm, task)).toBeGreaterThan(MINUTE);
   });
 
@@ -131,13 +131,13 @@ describe('two sources on one host', () => {
     swarm.replyMs = 10 * MINUTE;
     const sweeping = nomad.sweep();
     expect(await timeUntilGone(nomad, allocation)).toBeCloseTo(MINUTE, -3);
-    const { look: last } = await nomad.finish(sweeping);
-    expect(last.surveys.map(({ blind }) => blind?.reason)).toEqual([undefined, 'Timeout']);
+    const { passResult: last } = await nomad.finish(sweeping);
+    expect(last.answers.map(({ blind }) => blind?.reason)).toEqual([undefined, 'Timeout']);
   });
 
   test("one source's looks do not count as time for the other while that is blind", async () => {
     const { nomad, swarm, task } = await both();
-    await look(nomad);
+    await makePass(nomad);
     swarm.replyMs = 10 * MINUTE;
     await nomad.time.run(5 * MINUTE);
     swarm.replyMs = 0;
@@ -147,7 +147,7 @@ describe('two sources on one host', () => {
   test('a healthy node does not rewrite its ledger', async () => {
     const { nomad } = await both(false);
     const texts = new Set<string | undefined>();
-    nomad.listener = { looked: () => texts.add(nomad.disk.ledger) };
+    nomad.listener = { planned: () => texts.add(nomad.disk.ledger) };
     await nomad.time.run(5 * MINUTE);
     expect(texts.size).toBe(1);
   });

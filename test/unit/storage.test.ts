@@ -1,7 +1,7 @@
 import { describe, expect, jest, test } from '@jest/globals';
 import { DEFAULT_KINDS } from '../../pkg/model/resource.ts';
 import { PLUGIN, WEB } from '../sim/workload.ts';
-import { changesDuring, leaveRemains, look, MINUTE, orphan, running, timeUntilGone } from './given.ts';
+import { changesDuring, leaveRemains, makePass, MINUTE, orphan, running, timeUntilGone } from './given.ts';
 
 const DATA = { volume: 'data' };
 const also = (kind: string) => ({ collect: new Set([...DEFAULT_KINDS, kind]) });
@@ -100,7 +100,7 @@ describe('directories', () => {
       'Reported Forgotten Finding',
     ]);
     const localReply = jest.spyOn(world, 'localReply');
-    await look(world);
+    await makePass(world);
     expect(localReply).not.toHaveBeenCalled();
     Object.assign(world.settings, also('directory'));
     await world.finish(world.sweep());
@@ -150,7 +150,7 @@ describe('idle helpers', () => {
     const { world, first } = await running([{ prestart: true }], also('idle-helper'));
     world.client.rerunPrestart(first, 20 * MINUTE);
     world.servers.update(first, { initRuns: told });
-    await look(world);
+    await makePass(world);
     expect(await changesDuring(world)).toBe(0);
     expect(await changesDuring(world)).toBe(1);
     expect([first.running, first.tasks.map(({ logmon }) => logmon !== undefined)]).toEqual([true, [true, false]]);

@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import type { Task } from '../../pkg/source/swarm/api.ts';
-import { type TaskHolding, verdictOf } from '../../pkg/source/swarm/verdict.ts';
+import { type TaskOnHost, verdictOf } from '../../pkg/source/swarm/verdict.ts';
 import { MINUTE } from './given.ts';
 
 const NODE = { ID: 'node', Version: { Index: 1 }, Status: { State: 'ready' } };
@@ -17,9 +17,9 @@ function findings(change: Partial<Task>, afterMs: number, networks?: string[]): 
     NetworksAttachments: [{ Network: { Spec: { Name: 'back' } }, Addresses: ['10.0.1.2/24'] }],
     ...change,
   };
-  const holding = { resources: [], networks } as unknown as TaskHolding;
+  const onHost = { resources: [], networks } as unknown as TaskOnHost;
   const nodes = { nodeId: NODE.ID, thisNode: NODE, itsNode: NODE };
-  const verdict = verdictOf({ holding, record, memo: { version: 1 }, ...nodes, serverTimeMs: afterMs });
+  const verdict = verdictOf({ onHost, record, memo: { version: 1 }, ...nodes, serverTimeMs: afterMs });
   if (verdict.is !== 'keep') throw new Error(`the task is ${verdict.reason}`);
   return verdict.findings.map(({ reason }) => reason);
 }

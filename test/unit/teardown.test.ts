@@ -4,7 +4,7 @@ import type { StepHook } from '../../pkg/reconcile/teardown.ts';
 import { Program } from '../sim/program.ts';
 import { KILL_TIMEOUT_MS } from '../sim/workload.ts';
 import type { World } from '../sim/world.ts';
-import { changesDuring, leaveRemains, look, MINUTE, orphan, running, timeUntilGone } from './given.ts';
+import { changesDuring, leaveRemains, makePass, MINUTE, orphan, running, timeUntilGone } from './given.ts';
 
 function sweepWith(world: World, hook: StepHook) {
   world.stopAgent();
@@ -14,7 +14,7 @@ function sweepWith(world: World, hook: StepHook) {
 test('the delay comes first, then the leader with its timeout, then the sidecar, then the rest in order', async () => {
   const { world, first } = await running([{ delayMs: 20_000, sidecar: true, stubborn: true }]);
   orphan(world, first);
-  await look(world);
+  await makePass(world);
   const suspectedAt = world.time.now;
   await timeUntilGone(world, first);
 
@@ -68,7 +68,7 @@ test('a removal that reports success is Failed when a fresh look still finds the
   const { world, first } = await running();
   Object.defineProperty(first, 'hasCache', { get: () => true, set: () => undefined });
   leaveRemains(world, first);
-  const { look: last, collected } = await sweepWith(world, () => undefined);
+  const { passResult: last, collected } = await sweepWith(world, () => undefined);
   expect(last.ledger.owners[`nomad/${first.id}`].statuses[0].message).toContain('is still there after its removal');
   expect(collected).toEqual([]);
 });
@@ -95,7 +95,7 @@ test('sweep gives a failing step three tries, and takes no later step', async ()
 test('a call that hangs holds up no other owner, and its own goes on after the deadline', async () => {
   const { world, workloads } = await running([{}, {}]);
   leaveRemains(world, ...workloads);
-  await look(world);
+  await makePass(world);
   world.traps.push({ point: 'before effect', skip: 0, does: 'hang' });
   expect(await timeUntilGone(world, workloads[1])).toBeLessThan(MINUTE + 5000);
   expect(world.stateOf(workloads[0])).toBe('Collecting Forgotten Teardown');

@@ -1,9 +1,9 @@
 import { describe, expect, test } from '@jest/globals';
 import type { Placement } from '../sim/servers.ts';
 import { World } from '../sim/world.ts';
-import { changesDuring, leaveRemains, look, MINUTE, orphan, running, timeUntilGone } from './given.ts';
+import { changesDuring, leaveRemains, makePass, MINUTE, orphan, running, timeUntilGone } from './given.ts';
 
-const verdictOf = (world: World) => world.lastLook!.surveys[0].judged[0].verdict;
+const verdictOf = (world: World) => world.lastLook!.answers[0].judged[0].verdict;
 
 describe('the table', () => {
   test.each<[Partial<Placement>, string | undefined, string]>([
@@ -25,7 +25,7 @@ describe('the table', () => {
     world.client.kill();
     world.servers.update(first, placement);
     world.servers.state.node = node as 'ready';
-    await look(world);
+    await makePass(world);
     expect(verdictOf(world).reason).toBe(reason);
   });
 
@@ -34,7 +34,7 @@ describe('the table', () => {
     world.client.kill();
     world.servers.update(first, { desired: 'stop', status: 'lost' });
     world.servers.state.node = undefined;
-    await look(world);
+    await makePass(world);
     world.servers.collectGarbage();
     await timeUntilGone(world, first);
     expect(new Set(world.disk.audit.map(({ reason }) => reason))).toEqual(new Set(['NodeDeleted']));
@@ -43,7 +43,7 @@ describe('the table', () => {
   test('a clean stop is never a leak, not even while the client takes the network down', async () => {
     const { world, first } = await running([{ delayMs: 5000, poststopMs: 3000 }], { intervalMs: 100 });
     const states = new Set<string | undefined>();
-    world.listener = { looked: () => states.add(world.stateOf(first)) };
+    world.listener = { planned: () => states.add(world.stateOf(first)) };
     world.servers.update(first, { desired: 'stop' });
     world.client.sync();
     await world.time.run(20_000);
@@ -117,9 +117,9 @@ describe('a live allocation that looks dead', () => {
     const { world, first } = await running([{ system: true }]);
     const older = world.servers.snapshot();
     world.client.failRestore(first, true);
-    await look(world);
+    await makePass(world);
     world.servers.deposed = older;
-    await look(world);
+    await makePass(world);
     world.servers.deposed = undefined;
     world.servers.collectGarbage();
     world.client.sync();
@@ -131,9 +131,9 @@ describe('a live allocation that looks dead', () => {
     const older = world.servers.snapshot();
     orphan(world, first);
     world.servers.state.index = 3;
-    await look(world);
+    await makePass(world);
     world.servers.deposed = older;
-    await look(world);
+    await makePass(world);
     world.servers.deposed = undefined;
     world.servers.state.index = 500;
     expect(await changesDuring(world)).toBe(0);
@@ -170,16 +170,13 @@ test('dead remains go although the node is unknown and the client is down', asyn
   expect(world.node.forwarded.size).toBe(0);
 });
 
-test.each([1, 50])(
-  'a steady pass over %i wanted allocations asks four questions and writes nothing',
-  async (count) => {
-    const { world } = await running(Array.from({ length: count }, () => ({})));
-    const asked: string[] = [];
-    const reply = world.servers.reply.bind(world.servers);
-    world.servers.reply = (path) => (asked.push(path), reply(path));
-    world.traps.push({ point: 'before write', skip: 0, does: 'crash' });
-    await look(world);
-    expect(asked).toHaveLength(4);
-    expect(world.traps).toHaveLength(1);
-  },
-);
+test.each([1, 50])('a steady pass over %i wanted allocations asks four questions and writes nothing', async (count) => {
+  const { world } = await running(Array.from({ length: count }, () => ({})));
+  const asked: string[] = [];
+  const reply = world.servers.reply.bind(world.servers);
+  world.servers.reply = (path) => (asked.push(path), reply(path));
+  world.traps.push({ point: 'before write', skip: 0, does: 'crash' });
+  await makePass(world);
+  expect(asked).toHaveLength(4);
+  expect(world.traps).toHaveLength(1);
+});

@@ -1,10 +1,10 @@
 // Safety rule 10: the controller respects each agent's holds.
-import type { KubeClient } from '../../host/kube-client.ts';
+import type { KubeClient } from '../../source/kubernetes/client.ts';
 import { groupBy } from '../../model/group.ts';
-import type { Judged, Source } from '../../model/source.ts';
+import type { JudgedOwner, Source } from '../../model/source.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
-import { Collection, type Stored } from '../../report/kubernetes/collection.ts';
-import { staleness } from '../../report/kubernetes/node-report.ts';
+import { Collection, type Stored } from '../../fleet/collection.ts';
+import { staleness } from '../../fleet/node-report.ts';
 import type { Leak, NodeReport } from '../../report/objects.ts';
 import { unknown } from '../../source/verdicts.ts';
 import { allocationOf, NOMAD } from './source.ts';
@@ -33,17 +33,17 @@ interface Reports {
  */
 export const respectingAgents = (source: Source, client: KubeClient, self: string): Source => ({
   ...source,
-  async judge(holdings, inquiry) {
-    const judgement = await source.judge(holdings, inquiry);
-    if (!judgement.judged.some(({ verdict }) => verdict.is === 'unwanted')) return judgement;
-    const reports = await readReports(client, self, inquiry.signal).catch(unreadable);
-    const judged = judgement.judged.map((one): Judged => {
+  async judge(owners, context) {
+    const verdicts = await source.judge(owners, context);
+    if (!verdicts.judged.some(({ verdict }) => verdict.is === 'unwanted')) return verdicts;
+    const reports = await readReports(client, self, context.signal).catch(unreadable);
+    const judged = verdicts.judged.map((one): JudgedOwner => {
       if (one.verdict.is !== 'unwanted') return one;
       if (reports instanceof Blind) return { ...one, verdict: unknown(reports) };
       const message = holdOn(one, reports);
       return message ? { ...one, verdict: { ...one.verdict, firmHold: { reason: 'AgentHold', message } } } : one;
     });
-    return { ...judgement, judged };
+    return { ...verdicts, judged };
   },
 });
 
@@ -96,7 +96,7 @@ function reasonOfHold({ spec, status }: Stored<Leak>): string | undefined {
 }
 
 /** Why the agents' reports keep this record, if they do. */
-function holdOn({ owner, memo, remote }: Judged, { agents, leaks }: Reports): string | undefined {
+function holdOn({ owner, memo, remote }: JudgedOwner, { agents, leaks }: Reports): string | undefined {
   const objects = leaks.get(allocationOf(owner.id)) ?? [];
   for (const leak of objects) {
     const reason = reasonOfHold(leak);

@@ -1,7 +1,7 @@
 // The collectors of what Nomad's servers keep for an allocation.
 import { z } from 'zod';
 import { eachOf } from '../../collector/batch.ts';
-import type { Reply } from '../../host/http.ts';
+import type { Reply } from '../../source/http.ts';
 import type { Collector } from '../../model/collector.ts';
 import type { Resource } from '../../model/resource.ts';
 import { Blind } from '../../model/verdict.ts';
@@ -124,8 +124,8 @@ export function claimCollector(servers: Servers): RecordCollector<VolumeClaim> {
       const [one] = await listVolumes(namespace, api);
       if (one) await claimsOn(one.ID, namespace, api);
     },
-    async list(observation) {
-      const { signal } = observation;
+    async list(context) {
+      const { signal } = context;
       const api = new NomadApi(servers, signal);
       try {
         const claimed = (await listVolumes('*', api)).filter((one) => one.CurrentReaders + one.CurrentWriters > 0);
@@ -133,7 +133,7 @@ export function claimCollector(servers: Servers): RecordCollector<VolumeClaim> {
       } catch (error) {
         if (!(error instanceof Blind && error.reason === 'Forbidden')) throw error;
         // A token for services alone is enough for those. A claim that was a suspect turns Unknown.
-        observation.note(`CSI claims are not watched: ${error.message}`);
+        context.note(`CSI claims are not watched: ${error.message}`);
         return [];
       }
     },

@@ -2,8 +2,8 @@ import pLimit from 'p-limit';
 import { z } from 'zod';
 import { extend } from '../../model/extend.ts';
 import { groupBy } from '../../model/group.ts';
-import { type Holding, isUuid } from '../../model/owner.ts';
-import type { Inquiry, Judged, Judgement, Source } from '../../model/source.ts';
+import { type OwnerOnHost, isUuid } from '../../model/owner.ts';
+import type { JudgeContext, JudgedOwner, Verdicts, Source } from '../../model/source.ts';
 import { Blind, type Keep, type Unwanted, type Verdict } from '../../model/verdict.ts';
 import { memoReader } from '../../source/memos.ts';
 import { type Answer, type NamedNode, NomadApi } from '../../source/nomad/api.ts';
@@ -12,7 +12,7 @@ import { examineToken } from '../../source/nomad/policy.ts';
 import { traitsOf } from '../../source/nomad/record.ts';
 import { LOOKUPS_AT_ONCE } from '../../source/replies.ts';
 import { keep, unknown } from '../../source/verdicts.ts';
-import type { Term } from '../lease.ts';
+import type { Term } from '../../fleet/election.ts';
 import { runningAllocations } from './allocations.ts';
 import { claimCollector, type Registration, type Servers, serviceCollector, type VolumeClaim } from './records.ts';
 import {
@@ -27,10 +27,10 @@ import {
 
 export const NOMAD = 'nomad';
 /** For so long after the servers lost state, clients may register allocations that were lost with it. */
-const AFTERMATH_MS = 24 * 3600_000;
+const DOUBT_PERIOD_MS = 24 * 3600_000;
 
 /** An allocation with its registrations; or one claim, as `<allocation>/<volume>`, so that it is approved on its own. */
-interface RecordHolding extends Holding {
+interface AllocationRecords extends OwnerOnHost {
   readonly resources: readonly (Registration | VolumeClaim)[];
 }
 
@@ -47,7 +47,7 @@ const isClaim = (id: string): boolean => id.includes('/');
 export const allocationOf = (id: string): string => id.split('/')[0] ?? '';
 
 /** What Nomad's servers keep for allocations that are gone. With a `term`, nothing is written once that has ended. */
-export function nomadRecords(access: Servers, term?: Term): Source<RecordHolding> {
+export function nomadRecords(access: Servers, term?: Term): Source<AllocationRecords> {
   const servers: Servers = {
     ...access,
     delete(path, signal) {
@@ -77,16 +77,16 @@ export function nomadRecords(access: Servers, term?: Term): Source<RecordHolding
       });
     },
     examine: (_, signal) => examineToken(servers, signal),
-    judge: (holdings, inquiry) => judge(servers, holdings, inquiry, collectors),
+    judge: (owners, context) => judge(servers, owners, context, collectors),
   };
 }
 
 async function judge(
   servers: Servers,
-  holdings: readonly RecordHolding[],
-  { memos, signal, history: recalled }: Inquiry,
+  owners: readonly AllocationRecords[],
+  { memos, signal, history: recalled }: JudgeContext,
   collectors: { services: ReturnType<typeof serviceCollector>; claims: ReturnType<typeof claimCollector> },
-): Promise<Judgement> {
+): Promise<Verdicts> {
   const api = new NomadApi(servers, signal);
   const [region, keys, { running, index, serverTimeMs }] = await Promise.all([
     api.region(),
@@ -96,7 +96,7 @@ async function judge(
   const before = recallHistory(recalled);
   requireSameCluster(before.keys ?? [], keys);
   const rewoundAt = index < before.index ? serverTimeMs : before.rewoundAt;
-  const inAftermath = rewoundAt !== undefined && !(serverTimeMs - rewoundAt > AFTERMATH_MS);
+  const inDoubtPeriod = rewoundAt !== undefined && !(serverTimeMs - rewoundAt > DOUBT_PERIOD_MS);
   const limit = pLimit(LOOKUPS_AT_ONCE);
   const answers = once((id): Promise<Answer> => limit(() => api.allocation(id)));
   const nodes = once((id): Promise<NamedNode | undefined> => limit(() => api.node(id)));
@@ -105,9 +105,9 @@ async function judge(
     claims: once((namespace) => collectors.claims.requireReadable(namespace, api)),
   };
 
-  const hear = async (holding: RecordHolding): Promise<Judged[]> => {
-    const { id, namespace = '' } = holding.owner;
-    if (holding.resources.length === 0) return readable[isClaim(id) ? 'claims' : 'services'](namespace).then(() => []);
+  const judgeOwner = async (onHost: AllocationRecords): Promise<JudgedOwner[]> => {
+    const { id, namespace = '' } = onHost.owner;
+    if (onHost.resources.length === 0) return readable[isClaim(id) ? 'claims' : 'services'](namespace).then(() => []);
     const known = extend(recallMemo(memos.get(id)), { namespace });
     const stub = running.get(allocationOf(id));
     if (stub) {
@@ -120,32 +120,32 @@ async function judge(
         suspect: undefined,
       });
       return [
-        judgedAs(holding, keep({ reason: 'Wanted', message: 'the server wants it' }), memo, { node: stub.NodeID }),
+        judgedAs(onHost, keep({ reason: 'Wanted', message: 'the server wants it' }), memo, { node: stub.NodeID }),
       ];
     }
 
     // Safety rule 1: the list may acquit, but only the allocation's own lookup condemns.
     const answer = await answers(allocationOf(id));
-    const nodeId = answer.record?.NodeID ?? holding.resources[0]?.node ?? known.node;
+    const nodeId = answer.record?.NodeID ?? onHost.resources[0]?.node ?? known.node;
     const node = nodeId === undefined ? undefined : await nodes(nodeId);
     // A registration that is newer than the last change to any allocation comes from a client that runs a lost one.
-    const newest = Math.max(known.seenAt ?? 0, ...registrationsOf(holding).map(({ modifyIndex }) => modifyIndex));
+    const newest = Math.max(known.seenAt ?? 0, ...registrationsOf(onHost).map(({ modifyIndex }) => modifyIndex));
     const placed = { ...known, node: nodeId, nodeName: node?.Name ?? known.nodeName };
-    const memo = updateMemo(placed, answer, node, inAftermath ? Infinity : newest);
-    const verdict = verdictOn(holding, { answer, memo, node });
+    const memo = updateMemo(placed, answer, node, inDoubtPeriod ? Infinity : newest);
+    const verdict = verdictOn(onHost, { answer, memo, node });
     const suspect = verdict.is === 'unwanted' || verdict.findings.length > 0;
     const remote = { node: node?.ID, forgotten: !answer.record };
-    const traits = answer.record ? traitsOf(answer.record) : { job: registrationsOf(holding)[0]?.job };
-    return [{ ...judgedAs(holding, verdict, { ...memo, suspect: suspect || undefined }, remote), traits }];
+    const traits = answer.record ? traitsOf(answer.record) : { job: registrationsOf(onHost)[0]?.job };
+    return [{ ...judgedAs(onHost, verdict, { ...memo, suspect: suspect || undefined }, remote), traits }];
   };
 
-  const judged = holdings.map((holding) =>
-    hear(holding).catch((error: unknown) => [{ ...holding, verdict: unknown(error) }]),
+  const judged = owners.map((onHost) =>
+    judgeOwner(onHost).catch((error: unknown) => [{ ...onHost, verdict: unknown(error) }]),
   );
   return {
     judged: (await Promise.all(judged)).flat(),
     claims: [],
-    history: { version: 1, index, rewoundAt: inAftermath ? rewoundAt : undefined, keys },
+    history: { version: 1, index, rewoundAt: inDoubtPeriod ? rewoundAt : undefined, keys },
     cluster: { id: `region ${region}`, knowsNode: true },
   };
 }
@@ -161,17 +161,17 @@ function requireSameCluster(known: readonly string[], keys: readonly string[]): 
   );
 }
 
-const verdictOn = ({ owner, resources }: RecordHolding, facts: Facts): Keep | Unwanted =>
+const verdictOn = ({ owner, resources }: AllocationRecords, facts: Facts): Keep | Unwanted =>
   isClaim(owner.id) ? verdictOnClaim(facts, resources[0] as VolumeClaim) : verdictOnServices(facts);
 
-const registrationsOf = ({ resources }: RecordHolding): Registration[] =>
+const registrationsOf = ({ resources }: AllocationRecords): Registration[] =>
   resources.filter((one): one is Registration => one.kind === 'service');
 
-function judgedAs(holding: RecordHolding, verdict: Verdict, memo: Memo, remote: Judged['remote']): Judged {
-  const owner = extend(holding.owner, { name: memo.name ?? registrationsOf(holding)[0]?.job });
-  const judged = extend(holding, { owner, verdict, memo });
+function judgedAs(onHost: AllocationRecords, verdict: Verdict, memo: Memo, remote: JudgedOwner['remote']): JudgedOwner {
+  const owner = extend(onHost.owner, { name: memo.name ?? registrationsOf(onHost)[0]?.job });
+  const judged = extend(onHost, { owner, verdict, memo });
   if (!isClaim(owner.id)) return extend(judged, { remote });
-  return { ...judged, resources: holding.resources.map((claim) => onNode(claim as VolumeClaim, memo.node)) };
+  return { ...judged, resources: onHost.resources.map((claim) => onNode(claim as VolumeClaim, memo.node)) };
 }
 
 /** Safety rule 3: a detach takes the volume from the whole node, so any other claim from there is a veto. */

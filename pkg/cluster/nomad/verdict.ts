@@ -4,7 +4,7 @@ import { memoReader } from '../../source/memos.ts';
 import type { Answer } from '../../source/nomad/api.ts';
 import { hasEnded, hasExited, isGivenUp, isWanted } from '../../source/nomad/record.ts';
 import type { Allocation, NodeRecord } from '../../source/nomad/schema.ts';
-import { keep, keepAndTell } from '../../source/verdicts.ts';
+import { keep, keepWithFinding } from '../../source/verdicts.ts';
 import type { VolumeClaim } from './records.ts';
 
 const memo = z.object({
@@ -57,7 +57,7 @@ export function updateMemo(before: Memo, answer: Answer, node: NodeRecord | unde
   };
 }
 
-function serversWord({ answer: { record }, memo: { nodeDeleted }, node }: Facts): Cause {
+function serverVerdict({ answer: { record }, memo: { nodeDeleted }, node }: Facts): Cause {
   const deleted = { reason: 'NodeDeleted', message: 'its node was deleted' };
   if (!record)
     return nodeDeleted && !node ? deleted : { reason: FORGOTTEN, message: 'the server knows no such allocation' };
@@ -75,11 +75,11 @@ const isKept = ({ reason }: Cause): boolean => reason === 'Wanted' || reason ===
 
 /** A deleted registration never comes back, so a node that may return keeps its own. */
 export function verdictOnServices(facts: Facts): Keep | Unwanted {
-  const said = serversWord(facts);
+  const said = serverVerdict(facts);
   const { node, memo: known } = facts;
   if (isKept(said)) return keep(said);
   if (node && node.Status !== 'ready') {
-    return keepAndTell('NodeNotReady', `${said.message}, but its node is only ${node.Status}, and may return`);
+    return keepWithFinding('NodeNotReady', `${said.message}, but its node is only ${node.Status}, and may return`);
   }
   const onlyCopy = { reason: 'OnlyCopy', message: 'its tasks may still serve, and nothing has replaced them' };
   return unwanted(
@@ -103,11 +103,11 @@ function waysToRelease({ volume, namespace }: Pick<VolumeClaim, 'volume' | 'name
 
 /** On a live node, the client and the server settle a claim between them. */
 export function verdictOnClaim(facts: Facts, claim: VolumeClaim): Keep | Unwanted {
-  const said = serversWord(facts);
+  const said = serverVerdict(facts);
   const { node, memo: known } = facts;
   if (isKept(said)) return keep(said);
   if (known.node === undefined) {
-    return keepAndTell('Unproven', `${said.message}, nor its node. ${waysToRelease(claim)}`);
+    return keepWithFinding('Unproven', `${said.message}, nor its node. ${waysToRelease(claim)}`);
   }
   if (node && node.Status !== 'down')
     return keep({ reason: 'Stopping', message: 'its node is there to release the claim' });

@@ -23,9 +23,9 @@ export function cgroupCollector(host: Host, parents: readonly string[]): Collect
   return {
     name: 'cgroups',
     kinds: ['cgroup'],
-    list: (observation) =>
+    list: (context) =>
       listing(() => {
-        const hierarchies = mountTable(observation).filter(
+        const hierarchies = mountTable(context).filter(
           ({ type, point }) => /^cgroup2?$/.test(type) && point.startsWith('/sys/'),
         );
         return [...new Set(hierarchies.map(({ point }) => point))].flatMap((point) =>

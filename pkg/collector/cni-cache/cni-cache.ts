@@ -95,7 +95,7 @@ export function cniCacheCollector(host: Host): Collector<CniCache> {
   return {
     name: 'the CNI cache',
     kinds: ['cni-cache'],
-    list: (observation) =>
+    list: (context) =>
       listing(() => {
         const directory = host.resolve(RESULTS);
         // portmap takes nftables only where there is no iptables.
@@ -106,7 +106,7 @@ export function cniCacheCollector(host: Host): Collector<CniCache> {
           const text = unlessAbsent(() => readSmallFile(host.at(path), MAX_CACHE_BYTES));
           if (text === undefined) return [];
           const cached = text === null ? undefined : parseCache(name, text, usualBackend);
-          if (!cached) observation.note(`cannot understand the CNI cache file ${path}; it is left alone`);
+          if (!cached) context.note(`cannot understand the CNI cache file ${path}; it is left alone`);
           return cached ? [cacheOf(path, cached)] : [];
         });
       }),

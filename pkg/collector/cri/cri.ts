@@ -1,9 +1,9 @@
 import { z } from 'zod';
-import { CallFailed, GRPC, grpcService } from '../../host/grpc.ts';
+import { CallFailed, GRPC, grpcService } from '../grpc.ts';
 import type { Host } from '../../host/host.ts';
 import { isSameProcess, outsideHost, walkProcesses } from '../../host/processes.ts';
-import { conform } from '../../host/shape.ts';
-import type { Collector, Observation, Reader } from '../../model/collector.ts';
+import { conform } from '../shape.ts';
+import type { Collector, ReadContext, Reader } from '../../model/collector.ts';
 import { groupBy } from '../../model/group.ts';
 import type { Resource } from '../../model/resource.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
@@ -72,7 +72,7 @@ export interface Cri {
 }
 
 /** @param endpointIn the runtime's socket, which may change from one observation to the next */
-export function cri(host: Host, endpointIn: (observation: Observation) => string): Cri {
+export function cri(host: Host, endpointIn: (context: ReadContext) => string): Cri {
   let endpoint = '';
   const call = (method: string, types: [string, string], request = {}, timeoutMs = CALL_MS): Promise<unknown> =>
     runtime({ socket: host.at(host.resolve(endpoint)), method, types, request, timeoutMs });
@@ -140,9 +140,9 @@ export function cri(host: Host, endpointIn: (observation: Observation) => string
       kinds: ['container'],
       via: 'cri',
 
-      async list(observation) {
-        endpoint = endpointIn(observation);
-        const visible = groupBy(observation.once(walkProcesses), ({ container }) => [container]);
+      async list(context) {
+        endpoint = endpointIn(context);
+        const visible = groupBy(context.once(walkProcesses), ({ container }) => [container]);
         const all = await list();
         const running = all.filter(({ state }) => state === 'running');
         if (running.length > 0 && !all.some(({ id }) => visible.has(id))) {
@@ -152,7 +152,7 @@ export function cri(host: Host, endpointIn: (observation: Observation) => string
         const known = mounters;
         const answers = eachOf(
           live,
-          observation.signal,
+          context.signal,
           async (id) => [id, known.get(id) ?? (await isMounter(id))] as const,
         );
         mounters = new Map(await Promise.all(answers));
@@ -181,8 +181,8 @@ export function cri(host: Host, endpointIn: (observation: Observation) => string
 
     networks: {
       name: "the CRI runtime's networks",
-      async list(observation) {
-        endpoint = endpointIn(observation);
+      async list(context) {
+        endpoint = endpointIn(context);
         const { cniconfig = '{}' } = conform(
           status,
           await read('Status', ['Verbose', 'Status'], { verbose: true }),

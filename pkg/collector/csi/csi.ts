@@ -4,7 +4,7 @@ import { readSmallFile, unlessAbsent } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
 import { isWithin, mountTable } from '../../host/mounts.ts';
 import { mountsWithin, unmountTree } from '../../host/unmount.ts';
-import type { Collector, Observation } from '../../model/collector.ts';
+import type { Collector, ReadContext } from '../../model/collector.ts';
 import type { Resource } from '../../model/resource.ts';
 import { eachOf, listing } from '../batch.ts';
 import { callPlugin, isListening, type PluginCall } from './plugin.ts';
@@ -47,7 +47,7 @@ export interface CsiCollector<P extends VolumePath> extends Collector<P> {
 
 export function csiCollector<P extends VolumePath>(
   host: Host,
-  layout: (tree: Tree, observation: Observation) => P[],
+  layout: (tree: Tree, context: ReadContext) => P[],
 ): CsiCollector<P> {
   const release = async (
     { id, step, mounted, floor, record, keepsRecord, call }: P,
@@ -76,9 +76,9 @@ export function csiCollector<P extends VolumePath>(
     kinds: ['csi-mount'],
     answers: (socket) => isListening(host.at(socket)),
 
-    list: (observation) =>
+    list: (context) =>
       listing(() => {
-        const points = new Set(mountTable(observation).map(({ point }) => point));
+        const points = new Set(mountTable(context).map(({ point }) => point));
         return layout(
           {
             entries(path) {
@@ -92,9 +92,9 @@ export function csiCollector<P extends VolumePath>(
             writtenAt: (path) => unlessAbsent(() => lstatSync(host.at(path)).mtimeMs),
             isMountPoint: (path) => points.has(path),
             hasMount: (path) => points.has(path) || [...points].some((point) => isWithin(point, path)),
-            note: (text) => observation.note(text),
+            note: (text) => context.note(text),
           },
-          observation,
+          context,
         );
       }),
 

@@ -1,6 +1,6 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
-import { CallFailed, GRPC, grpcService, throughDescriptor } from '../../host/grpc.ts';
+import { CallFailed, GRPC, grpcService, throughDescriptor } from '../grpc.ts';
 
 const CALL_MS = 30_000;
 const PROBE_MS = 2000;

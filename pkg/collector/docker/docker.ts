@@ -3,7 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { hostAddress } from '../../host/address.ts';
 import { outsideHost, type ProcessFacts, walkProcesses } from '../../host/processes.ts';
-import { conform } from '../../host/shape.ts';
+import { conform } from '../shape.ts';
 import type { Collector } from '../../model/collector.ts';
 import type { Resource } from '../../model/resource.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
@@ -54,14 +54,14 @@ export function dockerCollector(engine: Engine): Collector<Container> {
     name: 'Docker',
     kinds: ['container'],
 
-    async list(observation) {
-      const processes = observation.once(walkProcesses);
+    async list(context) {
+      const processes = context.once(walkProcesses);
       if (engine.isAbsent(processes)) return [];
-      const reply = await engine.ask('GET', '/containers/json?all=true', observation.signal).catch((error: unknown) => {
+      const reply = await engine.ask('GET', '/containers/json?all=true', context.signal).catch((error: unknown) => {
         throw new Blind('RuntimeDown', `no list of containers from ${engine.address}: ${messageOf(error)}`);
       });
       const containers = conform(containerList, reply).map(toContainer);
-      await requireVisible(engine, containers, processes, observation.signal);
+      await requireVisible(engine, containers, processes, context.signal);
       return containers;
     },
 

@@ -1,10 +1,10 @@
 import { existsSync } from 'node:fs';
 import { z } from 'zod';
-import { DOCKER_SOCKET, type DockerClient, dockerClient } from '../../host/docker-client.ts';
+import { DOCKER_SOCKET, type DockerClient, dockerClient } from './client.ts';
 import type { Host } from '../../host/host.ts';
-import { readReply } from '../../host/http.ts';
+import { readReply } from '../../source/http.ts';
 import { type ProcessFacts, programOf } from '../../host/processes.ts';
-import { conform } from '../../host/shape.ts';
+import { conform } from '../shape.ts';
 
 const RECONNECT_MS = 5000;
 const DETECT_MS = 5000;

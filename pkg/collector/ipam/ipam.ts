@@ -4,7 +4,7 @@ import { canonicalAddress } from '../../host/address.ts';
 import { readSmallFile, subdirectories, unlessAbsent } from '../../host/files.ts';
 import { flock, LockBusy } from '../../host/flock.ts';
 import type { Host } from '../../host/host.ts';
-import type { Collector, Observation, Release } from '../../model/collector.ts';
+import type { Collector, ReadContext, Release } from '../../model/collector.ts';
 import { addressUse, type Resource } from '../../model/resource.ts';
 import { eachOf, guardOf, listing } from '../batch.ts';
 
@@ -48,14 +48,14 @@ export function ipamCollector(host: Host): Collector<Lease> {
     return text === null ? undefined : parseLease(text);
   };
 
-  const leasesIn = (network: string, observation: Observation): Lease[] =>
+  const leasesIn = (network: string, context: ReadContext): Lease[] =>
     namesIn(network).flatMap((name) => {
       const path = `${network}/${name}`;
       const address = canonicalAddress(name);
-      const isAsked = address !== undefined && (observation.recheck?.uses.has(addressUse(address)) ?? true);
+      const isAsked = address !== undefined && (context.recheck?.uses.has(addressUse(address)) ?? true);
       const holder = isAsked ? holderAt(path) : null;
       if (!address || holder === null) return [];
-      if (holder === undefined) observation.note(`cannot understand the lease ${path}; its address counts as in use`);
+      if (holder === undefined) context.note(`cannot understand the lease ${path}; its address counts as in use`);
       return [leaseOf(path, address, holder)];
     });
 
@@ -83,7 +83,7 @@ export function ipamCollector(host: Host): Collector<Lease> {
   return {
     name: 'address leases',
     kinds: ['ip-lease'],
-    list: (observation) => listing(() => networks().flatMap((network) => leasesIn(network, observation))),
+    list: (context) => listing(() => networks().flatMap((network) => leasesIn(network, context))),
 
     remove: (batch, removal) =>
       guardOf(removal)(

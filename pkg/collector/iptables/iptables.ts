@@ -118,18 +118,18 @@ export function iptablesCollector(host: Host): Collector<RuleSet> {
     name: 'the firewall',
     kinds: ['iptables'],
 
-    async list(observation) {
-      const { signal } = observation;
+    async list(context) {
+      const { signal } = context;
       try {
         const found = await eachFirewall(host, signal, async (firewall) => ({
           firewall,
           ...(await read(firewall, signal)),
         }));
         firewalls = found.map(({ firewall }) => firewall);
-        for (const note of found.flatMap(({ notes }) => notes)) observation.note(note);
+        for (const note of found.flatMap(({ notes }) => notes)) context.note(note);
         const sets = found.flatMap((one) => one.sets);
         if (sets.length > 0 && !host.find('conntrack')) {
-          observation.note('conntrack is not installed, so flows to a removed address last until they time out');
+          context.note('conntrack is not installed, so flows to a removed address last until they time out');
         }
         return sets;
       } catch (error) {

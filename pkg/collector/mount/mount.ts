@@ -18,9 +18,9 @@ export function mountCollector(host: Host): Collector<Mount> {
   return {
     name: 'the mount table',
     kinds: ['mount'],
-    list: (observation) =>
+    list: (context) =>
       listing(() =>
-        [...groupBy(mountTable(observation), ({ point }) => [point])].map(([id, shows]) => {
+        [...groupBy(mountTable(context), ({ point }) => [point])].map(([id, shows]) => {
           const type = shows.at(-1)?.type ?? '';
           return { kind: 'mount', id, detail: type, step: 'mount', type, shows };
         }),

@@ -62,37 +62,37 @@ export function netnsCollector(host: Host): Collector<Namespace> {
     name: 'network namespaces',
     kinds: ['netns'],
 
-    async list(observation) {
-      const all = observation.once(walkProcesses);
+    async list(context) {
+      const all = context.once(walkProcesses);
       const own = readlinkSync('/proc/self/ns/net');
-      const inhabited = groupBy(all, (one) => (one.netns === own || isProbe(one, all) ? [] : [one.netns]));
-      const mounts = mountTable(observation).filter(({ type, root }) => type === 'nsfs' && root.startsWith('net:'));
+      const occupied = groupBy(all, (one) => (one.netns === own || isProbe(one, all) ? [] : [one.netns]));
+      const mounts = mountTable(context).filter(({ type, root }) => type === 'nsfs' && root.startsWith('net:'));
       const inodeAt = new Map(mounts.map(({ point, root }) => [point, root]));
       const pointOf = new Map(mounts.map(({ point, root }) => [root, point]));
 
       const tables = addressTables();
       const addresses = new Map(
-        [...inhabited].map(([inode, processes]) => [inode, addressesThrough(processes, tables)]),
+        [...occupied].map(([inode, processes]) => [inode, addressesThrough(processes, tables)]),
       );
       // Entering every empty namespace again would keep host-local's lock for seconds.
-      for (const { id, inode = '', addresses: held } of observation.recheck?.earlier.of<Namespace>(this) ?? []) {
+      for (const { id, inode = '', addresses: held } of context.recheck?.earlier.of<Namespace>(this) ?? []) {
         if (held.length > 0 && inodeAt.get(id) === inode && !addresses.get(inode)) addresses.set(inode, [...held]);
       }
       const empty = [...pointOf].filter(([inode]) => inode !== own && !addresses.get(inode));
-      for (const [inode, held] of await probe(host, empty, observation.signal)) addresses.set(inode, held);
+      for (const [inode, held] of await probe(host, empty, context.signal)) addresses.set(inode, held);
 
       const directory = host.resolve(NAMED);
       const names = (unlessAbsent(() => readdirSync(host.at(directory), { withFileTypes: true })) ?? [])
         .filter((entry) => entry.isFile())
         .map(({ name }) => ({ id: `${directory}/${name}`, name, inode: inodeAt.get(`${directory}/${name}`) }));
       const named = new Set(names.map(({ inode }) => inode));
-      const unnamed = [...new Set([...inhabited.keys(), ...pointOf.keys()])].filter((inode) => !named.has(inode));
+      const unnamed = [...new Set([...occupied.keys(), ...pointOf.keys()])].filter((inode) => !named.has(inode));
       const found = [...names, ...unnamed.map((inode) => ({ id: inode, inode }))];
       return found.map(({ id, ...facts }) => {
         const inode = facts.inode ?? '';
         return namespaceOf(
           id,
-          extend(facts, { addresses: addresses.get(inode) ?? [], processes: inhabited.get(inode) ?? [] }),
+          extend(facts, { addresses: addresses.get(inode) ?? [], processes: occupied.get(inode) ?? [] }),
         );
       });
     },

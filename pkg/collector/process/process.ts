@@ -42,9 +42,9 @@ export function processCollector(interest: Interest): Collector<Process> {
   return {
     name: 'processes',
     kinds: ['process', 'idle-helper'],
-    list: (observation) =>
+    list: (context) =>
       listing(() => {
-        const processes = observation.once(walkProcesses);
+        const processes = context.once(walkProcesses);
         const accepted = acceptedUnixSockets();
         const byPid = new Map(processes.map((facts) => [facts.pid, facts]));
         return processes.map((facts) =>

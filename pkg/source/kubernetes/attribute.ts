@@ -5,12 +5,12 @@ import type { Mount } from '../../collector/mount/mount.ts';
 import type { Namespace } from '../../collector/netns/netns.ts';
 import type { Process } from '../../collector/process/process.ts';
 import type { Binds } from '../../host/binds.ts';
-import type { Reader, Snapshot } from '../../model/collector.ts';
+import type { Reader, Observation } from '../../model/collector.ts';
 import { collate, groupBy } from '../../model/group.ts';
-import { type Holding, isUuid } from '../../model/owner.ts';
+import { type OwnerOnHost, isUuid } from '../../model/owner.ts';
 import { type Resource, resourceKey } from '../../model/resource.ts';
-import { attributeNetwork, type NetworkReaders, networkOf, type TakesNameless } from '../network.ts';
-import { type UnusedHolding, unusedHolding } from '../verdicts.ts';
+import { attributeNetwork, type NetworkReaders, networkOf, type TakesOwnerless } from '../network.ts';
+import { type UnusedResources, unusedResources } from '../verdicts.ts';
 import type { PodVolumePath } from './csi-layout.ts';
 import type { Kubelet } from './kubelet.ts';
 import type { Memo } from './memo.ts';
@@ -30,7 +30,7 @@ export interface KubernetesReaders extends NetworkReaders {
 }
 
 /** What the host shows of one pod. Its occupants cost more to find, and are added for one that is not wanted. */
-export interface PodHolding extends Holding {
+export interface PodOnHost extends OwnerOnHost {
   readonly is: 'pod';
   readonly containers: readonly PodContainer[];
   readonly sandboxes: readonly string[];
@@ -45,28 +45,28 @@ export interface PodHolding extends Holding {
 }
 
 /** Network state that belongs to no listed sandbox. */
-export interface RemainsHolding extends UnusedHolding {
+export interface UnusedNetwork extends UnusedResources {
   /** The pod that its CNI result names. */
   readonly pod?: CachedResult['pod'];
   /** A network namespace may be its own. A runtime makes that first, so remains without one are no pod's start. */
   readonly hasNamespace: boolean;
 }
 
-export type KubernetesHolding = PodHolding | RemainsHolding;
+export type KubernetesOwner = PodOnHost | UnusedNetwork;
 
 export interface AttributeOptions {
   /** The pod that allocgc runs in. Under a cgroup namespace of its own, nothing on the host shows that. */
   readonly ownId?: string;
-  readonly takesNameless: TakesNameless;
+  readonly takesOwnerless: TakesOwnerless;
 }
 
 /** Pure: sorts what the host has by pod. Staging mounts have no one owner, and are left to the verdicts. */
 export function attribute(
-  host: Snapshot,
+  host: Observation,
   readers: KubernetesReaders,
   memos: ReadonlyMap<string, Memo>,
-  { ownId, takesNameless }: AttributeOptions,
-): KubernetesHolding[] {
+  { ownId, takesOwnerless }: AttributeOptions,
+): KubernetesOwner[] {
   const all = host.of(readers.containers);
   const containers = groupBy(all, ({ pod }) => [pod.uid]);
   const sandboxIds = new Set(all.filter(({ step }) => step === 'sandbox').map(({ id }) => id));
@@ -79,7 +79,7 @@ export function attribute(
     processes.find(({ container = '' }) => sandboxIds.has(container) || remembered.has(container))?.container ??
     (name === undefined ? undefined : cachedAt.get(name));
   const namespaces = groupBy(host.of(readers.namespaces), (namespace) => [holderOf(namespace) ?? '']);
-  const network = attributeNetwork(host, readers, holderOf, takesNameless);
+  const network = attributeNetwork(host, readers, holderOf, takesOwnerless);
   const networkState = (sandbox: string): Resource[] => [
     ...(sandboxIds.has(sandbox) ? [] : (namespaces.get(sandbox) ?? [])),
     ...(network.byHolder.get(sandbox) ?? []),
@@ -90,7 +90,7 @@ export function attribute(
   const [kubelet] = host.of(readers.kubelet);
   const mounts = podMounts(host.of(readers.mounts), kubelet?.root ?? '');
 
-  const holding = (id: string): PodHolding => {
+  const onHost = (id: string): PodOnHost => {
     const owned = containers.get(id) ?? [];
     const present = owned.filter(({ step }) => step === 'sandbox').map((sandbox) => sandbox.id);
     // While a pod has a sandbox, its vanished ones are nobody's. Once it has none, their remains are the last of it.
@@ -122,7 +122,7 @@ export function attribute(
   const isStaged = (use: string): boolean => published.get('')?.some(({ volume }) => volume?.use === use) ?? false;
   const pods = [...new Set([...containers.keys(), ...published.keys(), ...mounts.keys(), ...memos.keys()])]
     .filter(Boolean)
-    .map(holding)
+    .map(onHost)
     .filter(({ owner, resources }) => resources.length > 0 || memos.get(owner.id)?.volumes?.some(isStaged));
 
   const spokenFor = new Set(pods.flatMap(({ sandboxes }) => sandboxes));
@@ -130,11 +130,9 @@ export function attribute(
     ...host.of(readers.networks),
     ...host.of(readers.caches).flatMap((cache) => (cache.pod || sandboxIds.has(cache.holder) ? cache.network : [])),
   ]);
-  const inhabited = host.of(readers.namespaces).filter(({ processes }) => processes.length > 0);
-  const heldAddresses = new Set(inhabited.flatMap(({ addresses }) => addresses));
-  const inUse = new Set(
-    inhabited.flatMap((one) => [holderOf(one), ...one.processes.map(({ container }) => container)]),
-  );
+  const occupied = host.of(readers.namespaces).filter(({ processes }) => processes.length > 0);
+  const heldAddresses = new Set(occupied.flatMap(({ addresses }) => addresses));
+  const inUse = new Set(occupied.flatMap((one) => [holderOf(one), ...one.processes.map(({ container }) => container)]));
   // Podman and nerdctl have IDs of the same form, and a runtime can forget a sandbox that still runs.
   const hasVanished = (id: string, resources: readonly Resource[]): boolean =>
     SANDBOX_ID.test(id) &&
@@ -151,8 +149,8 @@ export function attribute(
   const isOneBlank = spare.some(
     ({ name, addresses, processes }) => addresses.length === 0 && (name !== undefined || processes.length === 0),
   );
-  const remains = (id: string, resources: readonly Resource[]): RemainsHolding => ({
-    ...unusedHolding(KUBERNETES, id, resources),
+  const remains = (id: string, resources: readonly Resource[]): UnusedNetwork => ({
+    ...unusedResources(KUBERNETES, id, resources),
     pod: resources.map((one) => (one as Partial<CachedResult>).pod).find(Boolean),
     hasNamespace:
       isOneBlank ||
@@ -173,27 +171,27 @@ export function attribute(
  * goes with the pod's other remains, under the same hold, or else under its name, so that an exemption still applies.
  */
 export function withLastRemains(
-  holdings: readonly KubernetesHolding[],
+  owners: readonly KubernetesOwner[],
   isOnRecord: (uid: string) => boolean,
-): KubernetesHolding[] {
+): KubernetesOwner[] {
   const last = groupBy(
-    holdings.filter((holding) => holding.is === 'unused'),
+    owners.filter((onHost) => onHost.is === 'unused'),
     ({ pod }) => (pod && !isOnRecord(pod.uid) ? [pod.uid] : []),
   );
-  const heirs = new Set(
-    holdings.flatMap((one) => (one.is === 'pod' && !one.isStatic && one.containers.length === 0 ? one.owner.id : [])),
+  const emptyPods = new Set(
+    owners.flatMap((one) => (one.is === 'pod' && !one.isStatic && one.containers.length === 0 ? one.owner.id : [])),
   );
-  return holdings.flatMap((holding): KubernetesHolding[] => {
-    const uid = holding.is === 'pod' ? holding.owner.id : (holding.pod?.uid ?? '');
+  return owners.flatMap((onHost): KubernetesOwner[] => {
+    const uid = onHost.is === 'pod' ? onHost.owner.id : (onHost.pod?.uid ?? '');
     const remains = last.get(uid) ?? [];
-    const { name = holding.owner.name, namespace = holding.owner.namespace } = remains[0]?.pod ?? {};
-    const owner = { ...holding.owner, name, namespace };
-    if (remains.length === 0) return [holding];
-    if (holding.is === 'unused') return heirs.has(uid) ? [] : [{ ...holding, owner }];
-    if (!heirs.has(uid)) return [holding];
-    const resources = [...remains.flatMap((one) => one.resources), ...holding.resources];
-    const sandboxes = [...holding.sandboxes, ...remains.map((one) => one.owner.id.slice(VANISHED.length))];
-    return [{ ...holding, owner, resources, sandboxes }];
+    const { name = onHost.owner.name, namespace = onHost.owner.namespace } = remains[0]?.pod ?? {};
+    const owner = { ...onHost.owner, name, namespace };
+    if (remains.length === 0) return [onHost];
+    if (onHost.is === 'unused') return emptyPods.has(uid) ? [] : [{ ...onHost, owner }];
+    if (!emptyPods.has(uid)) return [onHost];
+    const resources = [...remains.flatMap((one) => one.resources), ...onHost.resources];
+    const sandboxes = [...onHost.sandboxes, ...remains.map((one) => one.owner.id.slice(VANISHED.length))];
+    return [{ ...onHost, owner, resources, sandboxes }];
   });
 }
 

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { homedir } from 'node:os';
-import { kubeClient } from '../../host/kube-client.ts';
-import { inPod, kubeconfigCredentials, podCredentials } from '../../host/kube-credentials.ts';
+import { kubeClient } from './client.ts';
+import { inPod, kubeconfigCredentials, podCredentials } from './credentials.ts';
 import { readToken, rotating } from '../../host/token.ts';
 import { Blind } from '../../model/verdict.ts';
 import type { Get } from '../replies.ts';

@@ -2,7 +2,7 @@ import type { CniCache } from '../../collector/cni-cache/cni-cache.ts';
 import { type ProcessFacts, programOf } from '../../host/processes.ts';
 import type { Cause } from '../../model/verdict.ts';
 import type { Pod } from './api.ts';
-import type { PodHolding } from './attribute.ts';
+import type { PodOnHost } from './attribute.ts';
 import { isActive, isRunningPod, portsOf } from './record.ts';
 
 const STUCK_MS = 5 * 60_000;
@@ -17,7 +17,7 @@ function stuckStopping(record: Pod, serverTimeMs: number): Cause | undefined {
 }
 
 /** Only the CNI result of its ready sandbox says what its network should be, so any other shape gives no finding. */
-function networkFault(record: Pod, { containers, namespaces, resources }: PodHolding): string | undefined {
+function networkFault(record: Pod, { containers, namespaces, resources }: PodOnHost): string | undefined {
   const sandbox = containers.find(({ state }) => state === 'ready')?.id;
   const results = resources.filter(
     (one): one is CniCache => one.kind === 'cni-cache' && (one as CniCache).holder === sandbox,
@@ -40,14 +40,14 @@ function networkFault(record: Pod, { containers, namespaces, resources }: PodHol
   return lost && `no rule forwards its host port ${lost.port}`;
 }
 
-function brokenNetwork(record: Pod, holding: PodHolding): Cause | undefined {
-  const fault = isRunningPod(record) && !record.spec.hostNetwork ? networkFault(record, holding) : undefined;
+function brokenNetwork(record: Pod, onHost: PodOnHost): Cause | undefined {
+  const fault = isRunningPod(record) && !record.spec.hostNetwork ? networkFault(record, onHost) : undefined;
   if (fault === undefined) return undefined;
   return { reason: 'BrokenNetwork', message: `${fault}; ${command('delete', record)} lets its controller replace it` };
 }
 
 /** A sandbox that is being made has a process before it is listed, so only a pod with a ready one is looked at. */
-function strayProcess(record: Pod, { containers }: PodHolding, strays: readonly ProcessFacts[]): Cause | undefined {
+function strayProcess(record: Pod, { containers }: PodOnHost, strays: readonly ProcessFacts[]): Cause | undefined {
   if (strays.length === 0 || !isActive(record) || !containers.some(({ state }) => state === 'ready')) return undefined;
   const named = strays.slice(0, 3).map((one) => `process ${one.pid} (${programOf(one)})`);
   const pids = strays.map(({ pid }) => pid).join(' ');
@@ -61,13 +61,13 @@ function strayProcess(record: Pod, { containers }: PodHolding, strays: readonly 
 export function findingsOf(
   record: Pod,
   serverTimeMs: number,
-  holding: PodHolding,
+  onHost: PodOnHost,
   strays: readonly ProcessFacts[],
 ): Cause[] {
   const found = [
-    brokenNetwork(record, holding),
+    brokenNetwork(record, onHost),
     stuckStopping(record, serverTimeMs),
-    strayProcess(record, holding, strays),
+    strayProcess(record, onHost, strays),
   ];
   return found.filter((cause) => cause !== undefined);
 }

@@ -4,7 +4,7 @@ import { posix } from 'node:path';
 import { subdirectories, unlessAbsent } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
 import { type ProcessFacts, programOf, walkProcesses } from '../../host/processes.ts';
-import type { Observation } from '../../model/collector.ts';
+import type { ReadContext } from '../../model/collector.ts';
 import { CONTAINERD, type KubeletSettings, settingsOf, valuesOf, viewOf } from './kubelet-settings.ts';
 
 const DEFAULT_ROOT = '/var/lib/kubelet';
@@ -56,7 +56,7 @@ function socketOfShims(processes: readonly ProcessFacts[]): string | undefined {
 export interface KubeletFinder {
   /** A kubelet runs here, or has left pods. */
   readonly present: boolean;
-  readonly setupIn: (observation: Observation) => KubeletSetup;
+  readonly setupIn: (context: ReadContext) => KubeletSetup;
 }
 
 /**
@@ -79,8 +79,8 @@ export function findKubelet(host: Host, given: { root?: string; criEndpoint?: st
     return { root, writtenRoot: posix.resolve('/', names.find((name) => name && host.resolve(name) === root) ?? root) };
   };
 
-  const find = (observation: Observation): KubeletSetup => {
-    const processes = observation.once(walkProcesses);
+  const find = (context: ReadContext): KubeletSetup => {
+    const processes = context.once(walkProcesses);
     const process = kubeletIn(processes);
     if (process && (process.pid !== last?.process.pid || process.started !== last.process.started)) {
       const view = viewOf(process);
@@ -103,6 +103,6 @@ export function findKubelet(host: Host, given: { root?: string; criEndpoint?: st
 
   return {
     present: kubeletIn(walkProcesses()) !== undefined || (given.root ? [given.root] : USUAL_ROOTS).some(hasPods),
-    setupIn: (observation) => observation.once(find),
+    setupIn: (context) => context.once(find),
   };
 }

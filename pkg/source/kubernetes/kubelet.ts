@@ -37,9 +37,9 @@ export const msSince = (then: Moment, now: Moment): number =>
 export function kubeletReader(host: Host, { setupIn }: KubeletFinder): Reader<Kubelet> {
   return {
     name: 'the kubelet',
-    list: (observation) =>
+    list: (context) =>
       listing(() => {
-        const { process, ...setup } = setupIn(observation);
+        const { process, ...setup } = setupIn(context);
         const uptimeMs = Math.round(uptime() * 1000);
         return [
           {

@@ -3,7 +3,7 @@ import type { PodContainer } from '../../collector/cri/cri.ts';
 import type { Binds } from '../../host/binds.ts';
 import { type ProcessFacts, programOf } from '../../host/processes.ts';
 import { groupBy } from '../../model/group.ts';
-import type { PodHolding } from './attribute.ts';
+import type { PodOnHost } from './attribute.ts';
 
 /** Under systemd, a UID has underscores for its hyphens. A static pod's has neither. */
 const POD_CGROUP = /[/-]pod([0-9a-f]{8}(?:[_-]?[0-9a-f]{4}){3}[_-]?[0-9a-f]{12})(?:\.slice)?(?:[/:]|$)/;
@@ -31,9 +31,9 @@ export interface Processes {
   /** The pod that a process belongs to, by its container or by its cgroup. */
   podOf(process: ProcessFacts): string | undefined;
   /** Describes those that use what this pod has, and that stopping its containers would not end. */
-  occupantsOf(holding: PodHolding): string[];
+  occupantsOf(onHost: PodOnHost): string[];
   /** The processes of its containers that the runtime has forgotten, or takes for ended. */
-  straysOf(holding: PodHolding): ProcessFacts[];
+  straysOf(onHost: PodOnHost): ProcessFacts[];
 }
 
 /** A runtime's own helpers, such as conmon, have the container's ID somewhere in their cgroup. */
@@ -51,7 +51,7 @@ export function podProcesses(
     podOfContainer.get(process.container ?? '') ?? podOfCgroup(process);
   const members = groupBy(all, (process) => [podOf(process)]);
 
-  const occupantsOf = ({ owner, containers: own, namespaces, published, resources }: PodHolding): string[] => {
+  const occupantsOf = ({ owner, containers: own, namespaces, published, resources }: PodOnHost): string[] => {
     const directory = `${root}/pods/${owner.id}`;
     const volumes = [
       ...published.filter(({ mounted }) => mounted),
@@ -73,7 +73,7 @@ export function podProcesses(
     );
     return [...new Map(described).values()];
   };
-  const straysOf = ({ owner, containers: own }: PodHolding): ProcessFacts[] =>
+  const straysOf = ({ owner, containers: own }: PodOnHost): ProcessFacts[] =>
     (members.get(owner.id) ?? []).filter((process) => process.container !== undefined && !isListed(process, own));
   return { podOf, occupantsOf, straysOf };
 }

@@ -2,7 +2,7 @@ import { readdirSync } from 'node:fs';
 import { z } from 'zod';
 import { isListening } from '../../collector/csi/plugin.ts';
 import { unlessAbsent } from '../../host/files.ts';
-import { grpcService } from '../../host/grpc.ts';
+import { grpcService } from '../../collector/grpc.ts';
 import type { Host } from '../../host/host.ts';
 
 const REGISTRY_MS = 2000;

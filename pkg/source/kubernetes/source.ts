@@ -2,7 +2,7 @@ import pLimit from 'p-limit';
 import { ok } from '../../model/check.ts';
 import { isUuid } from '../../model/owner.ts';
 import { type Resource, UNSEEN } from '../../model/resource.ts';
-import type { Claim, Inquiry, Judged, Judgement, Source } from '../../model/source.ts';
+import type { Claim, JudgeContext, JudgedOwner, Verdicts, Source } from '../../model/source.ts';
 import { Blind, type Verdict } from '../../model/verdict.ts';
 import { type Get, LOOKUPS_AT_ONCE } from '../replies.ts';
 import { unknown } from '../verdicts.ts';
@@ -11,10 +11,10 @@ import {
   attribute,
   type AttributeOptions,
   KUBERNETES,
-  type KubernetesHolding,
+  type KubernetesOwner,
   type KubernetesReaders,
-  type PodHolding,
-  type RemainsHolding,
+  type PodOnHost,
+  type UnusedNetwork,
   withLastRemains,
 } from './attribute.ts';
 import type { Kubelet } from './kubelet.ts';
@@ -26,7 +26,7 @@ import { requireKubeletsRuntime } from './runtime.ts';
 import { awaitsVolume } from './staging.ts';
 import { judgeRemains, waitingPods } from './starting.ts';
 import { isKeptByServer, STATIC, verdictOf } from './verdict.ts';
-import { type Ruling, withUnmountTime, withVolumes } from './volumes.ts';
+import { type JudgedPod, withUnmountTime, withVolumes } from './volumes.ts';
 
 export interface KubernetesOptions extends AttributeOptions {
   readonly nodeName: string;
@@ -34,7 +34,7 @@ export interface KubernetesOptions extends AttributeOptions {
   readonly findPlugin: FindPlugin;
 }
 
-export function kubernetesSource(readers: KubernetesReaders, options: KubernetesOptions): Source<KubernetesHolding> {
+export function kubernetesSource(readers: KubernetesReaders, options: KubernetesOptions): Source<KubernetesOwner> {
   return {
     name: KUBERNETES,
     isId: isUuid,
@@ -45,29 +45,29 @@ export function kubernetesSource(readers: KubernetesReaders, options: Kubernetes
       await new KubernetesApi(options.get, signal).pod('default', 'allocgc-probe', '');
       return [ok('kubernetes account', 'it can list and look up pods')];
     },
-    judge: (holdings, inquiry) => judge(holdings, inquiry, readers, options),
+    judge: (owners, context) => judge(owners, context, readers, options),
   };
 }
 
 async function judge(
-  attributed: readonly KubernetesHolding[],
-  { host, signal, memos }: Inquiry,
+  attributed: readonly KubernetesOwner[],
+  { host, signal, memos }: JudgeContext,
   readers: KubernetesReaders,
   { nodeName, get, findPlugin }: KubernetesOptions,
-): Promise<Judgement> {
+): Promise<Verdicts> {
   const [[kubelet], [binds]] = [host.of(readers.kubelet), host.of(readers.binds)];
   if (!kubelet || !binds) throw new Blind('HostUnreadable', 'the kubelet cannot be seen');
   const api = new KubernetesApi(get, signal);
   const [clusterId, node, pods] = await Promise.all([api.clusterId(), api.node(nodeName), api.podsOn(nodeName)]);
   const listed = new Map(pods.items.map((pod) => [pod.metadata.uid, pod]));
-  const holdings = withLastRemains(attributed, (uid) => listed.has(uid) || !isUuid(uid));
+  const owners = withLastRemains(attributed, (uid) => listed.has(uid) || !isUuid(uid));
   const limit = pLimit(LOOKUPS_AT_ONCE);
   let misplaced: Pod | undefined;
 
   const containers = host.of(readers.containers);
   const processes = podProcesses(host.of(readers.processes), containers, binds, kubelet.root);
 
-  const rule = (seen: PodHolding, record: Pod | undefined): Ruling => {
+  const judgeWith = (seen: PodOnHost, record: Pod | undefined): JudgedPod => {
     if (record && record.spec.nodeName !== nodeName) misplaced = record;
     const before = recallMemo(memos.get(seen.owner.id));
     const placed = record ? summarise(record) : before.placed;
@@ -76,52 +76,52 @@ async function judge(
     const named = !placed && name && namespace ? { name, namespace } : undefined;
     const noted = { ...before, placed, named, sandboxes: seen.sandboxes, rewound: rewound || undefined };
     const memo = withUnmountTime(noted, seen, kubelet);
-    const holding = isKeptByServer({ record, memo, node })
+    const onHost = isKeptByServer({ record, memo, node })
       ? seen
       : { ...seen, occupants: processes.occupantsOf(seen), unlessRunning: DEAD };
-    const strays = processes.straysOf(holding);
-    const verdict = verdictOf({ holding, record, memo, kubelet, node, strays, serverTimeMs: pods.serverTimeMs });
+    const strays = processes.straysOf(onHost);
+    const verdict = verdictOf({ onHost, record, memo, kubelet, node, strays, serverTimeMs: pods.serverTimeMs });
     return {
-      ...holding,
-      owner: { ...holding.owner, name, namespace },
-      resources: withStopTimeouts(holding.resources, verdict),
-      holding,
+      ...onHost,
+      owner: { ...onHost.owner, name, namespace },
+      resources: withStopTimeouts(onHost.resources, verdict),
+      onHost,
       verdict,
       memo,
       traits: record && traitsOf(record),
     };
   };
 
-  const hear = async (holding: PodHolding): Promise<Ruling> => {
-    if (holding.isStatic) return { ...holding, holding, verdict: STATIC };
+  const judgeOwner = async (onHost: PodOnHost): Promise<JudgedPod> => {
+    if (onHost.isStatic) return { ...onHost, onHost, verdict: STATIC };
     try {
-      const first = rule(holding, listed.get(holding.owner.id));
+      const first = judgeWith(onHost, listed.get(onHost.owner.id));
       const { id, name, namespace } = first.owner;
       // Safety rule 1. Remains that give only a UID cannot be looked up; for them the whole, consistent list must do.
       if (first.verdict.reason === 'Wanted' || first.verdict.reason === 'Stopping' || !name || !namespace) return first;
-      return rule(holding, await limit(() => api.pod(namespace, name, id)));
+      return judgeWith(onHost, await limit(() => api.pod(namespace, name, id)));
     } catch (error) {
-      return { ...holding, holding, verdict: unknown(error) };
+      return { ...onHost, onHost, verdict: unknown(error) };
     }
   };
 
-  const local = holdings.filter((holding) => holding.is === 'pod');
-  const rulings = await Promise.all(local.map(hear));
+  const local = owners.filter((onHost) => onHost.is === 'pod');
+  const judgedPods = await Promise.all(local.map(judgeOwner));
   if (misplaced) throw wrongNode(misplaced, nodeName);
   const knowsNode = local.some(({ owner }) => listed.has(owner.id)) || describes(node, kubelet);
   // The pods of another node, or of another cluster, say nothing about the runtime here.
   requireKubeletsRuntime(kubelet.criEndpoint, containers, knowsNode ? pods.items : [], host.of(readers.processes));
 
-  const holdingOf = new Map(local.map((holding) => [holding.owner.id, holding]));
-  const unseen = rulings
+  const onHostOf = new Map(local.map((onHost) => [onHost.owner.id, onHost]));
+  const unseen = judgedPods
     .filter(({ verdict }) => verdict.is === 'unknown')
     .map(({ owner }) => ({ by: owner.id, ports: [], uses: [UNSEEN] }));
   const stagings = host.of(readers.volumes).filter(({ step }) => step === 'unstage');
-  const awaited = pods.items.some((pod) => awaitsVolume(pod, holdingOf.get(pod.metadata.uid)));
+  const awaited = pods.items.some((pod) => awaitsVolume(pod, onHostOf.get(pod.metadata.uid)));
   const facts = { root: kubelet.root, mounts: host.of(readers.mounts), binds, processes, kubelet, node, findPlugin };
-  const volumes = await withVolumes(rulings, awaited ? [] : stagings, facts);
+  const volumes = await withVolumes(judgedPods, awaited ? [] : stagings, facts);
   const waiting = waitingPods(pods.items, containers, kubelet);
-  const judgeOne = (remains: RemainsHolding): Judged => {
+  const judgeOne = (remains: UnusedNetwork): JudgedOwner => {
     try {
       return judgeRemains(remains, recallMemo(memos.get(remains.owner.id)), waiting, kubelet);
     } catch (error) {
@@ -129,7 +129,7 @@ async function judge(
     }
   };
   return {
-    judged: [...volumes.judged, ...holdings.filter((holding) => holding.is === 'unused').map(judgeOne)],
+    judged: [...volumes.judged, ...owners.filter((onHost) => onHost.is === 'unused').map(judgeOne)],
     claims: [...pods.items.filter(isActive).map(claimOf), ...unseen, ...volumes.claims],
     cluster: {
       id: `cluster ${clusterId} as node ${nodeName}`,

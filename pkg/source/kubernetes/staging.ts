@@ -4,7 +4,7 @@ import type { Binds } from '../../host/binds.ts';
 import { isWithin } from '../../host/mounts.ts';
 import { programOf } from '../../host/processes.ts';
 import type { Pod } from './api.ts';
-import type { PodHolding } from './attribute.ts';
+import type { PodOnHost } from './attribute.ts';
 import type { PodVolumePath } from './csi-layout.ts';
 import type { Processes } from './occupants.ts';
 import { isActive } from './record.ts';
@@ -18,10 +18,10 @@ const OF_POD = /\/([0-9a-f-]{32,36})\/(?:volumes|volume-subpaths)\/.*/;
  * any pod that is short of one counts for all of them. After a reboot such a pod is still Running on record. Once a
  * container of it really runs, it has all its volumes, and those that seem to be missing are not CSI mounts.
  */
-export function awaitsVolume(pod: Pod, holding: PodHolding | undefined): boolean {
+export function awaitsVolume(pod: Pod, onHost: PodOnHost | undefined): boolean {
   const asked = (pod.spec.volumes ?? []).filter((one) => one.persistentVolumeClaim ?? one.ephemeral ?? one.csi);
-  const mounted = holding?.published.filter((path) => path.mounted) ?? [];
-  const hasStarted = pod.status?.phase === 'Running' && holding?.containers.some(({ state }) => state === 'running');
+  const mounted = onHost?.published.filter((path) => path.mounted) ?? [];
+  const hasStarted = pod.status?.phase === 'Running' && onHost?.containers.some(({ state }) => state === 'running');
   const hasClaim = asked.some(({ csi }) => !csi);
   return isActive(pod) && hasClaim && !hasStarted && mounted.length < asked.length;
 }

@@ -2,10 +2,10 @@
 // that network looks like what a vanished sandbox has left.
 import type { PodContainer } from '../../collector/cri/cri.ts';
 import type { Port } from '../../model/resource.ts';
-import type { Judged } from '../../model/source.ts';
+import type { JudgedOwner } from '../../model/source.ts';
 import { judgeUnused, keep } from '../verdicts.ts';
 import type { Pod } from './api.ts';
-import type { RemainsHolding } from './attribute.ts';
+import type { UnusedNetwork } from './attribute.ts';
 import { type Kubelet, momentOf, msSince } from './kubelet.ts';
 import type { Memo } from './memo.ts';
 import { hasEnded, localUid, portsOf } from './record.ts';
@@ -54,11 +54,11 @@ export function waitingPods(
 
 /** Remains are kept while they may be the start of a waiting pod, and no longer than one start can take. */
 export function judgeRemains(
-  remains: RemainsHolding,
+  remains: UnusedNetwork,
   before: Memo,
   waiting: readonly WaitingPod[],
   kubelet: Kubelet,
-): Judged {
+): JudgedOwner {
   if (!remains.hasNamespace) return { ...judgeUnused(remains), memo: before.since && before };
   const since = before.since ?? momentOf(kubelet);
   const memo = { ...before, since };

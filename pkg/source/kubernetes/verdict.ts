@@ -2,9 +2,9 @@ import type { ProcessFacts } from '../../host/processes.ts';
 import { isRunning } from '../../model/owner.ts';
 import { isData } from '../../model/resource.ts';
 import { type Cause, FORGOTTEN, type Keep, type PartialHold, type Unwanted } from '../../model/verdict.ts';
-import { INDEX_REWOUND, keep, keepAndTell, nodeNotReady, ownOwner } from '../verdicts.ts';
+import { INDEX_REWOUND, keep, keepWithFinding, nodeNotReady, ownOwner } from '../verdicts.ts';
 import type { KubernetesNode, Pod } from './api.ts';
-import type { PodHolding } from './attribute.ts';
+import type { PodOnHost } from './attribute.ts';
 import { findingsOf } from './findings.ts';
 import { type Kubelet, KUBELETS_TURN_MS } from './kubelet.ts';
 import { type Memo, terminationMs } from './memo.ts';
@@ -12,7 +12,7 @@ import { type Memo, terminationMs } from './memo.ts';
 const TIER = { main: 1, sidecar: 2 };
 
 export interface Facts {
-  readonly holding: PodHolding;
+  readonly onHost: PodOnHost;
   readonly record: Pod | undefined;
   /** Already updated with the record. */
   readonly memo: Memo;
@@ -37,7 +37,7 @@ const isReady = ({ status }: KubernetesNode): boolean =>
 const stateOf = (node: KubernetesNode | undefined): string | undefined =>
   node && (isReady(node) ? 'ready' : 'not ready');
 
-function serversWord({ record, memo, node }: Pick<Facts, 'record' | 'memo' | 'node'>): Cause {
+function serverVerdict({ record, memo, node }: Pick<Facts, 'record' | 'memo' | 'node'>): Cause {
   const deleted = { reason: 'NodeDeleted', message: 'its node was deleted' };
   if (!record)
     return memo.placed && !node ? deleted : { reason: FORGOTTEN, message: 'the API server knows no such pod' };
@@ -50,19 +50,19 @@ function serversWord({ record, memo, node }: Pick<Facts, 'record' | 'memo' | 'no
 }
 
 export const isKeptByServer = (facts: Pick<Facts, 'record' | 'memo' | 'node'>): boolean =>
-  ['Wanted', 'Stopping'].includes(serversWord(facts).reason);
+  ['Wanted', 'Stopping'].includes(serverVerdict(facts).reason);
 
 /** Every deleted pod leaves its stopped containers for a minute or so. They hold nothing, and are no leak while a kubelet runs. */
-const awaitsKubeletsGc = ({ holding: { resources, containers }, kubelet }: Facts): boolean =>
+const awaitsKubeletsGc = ({ onHost: { resources, containers }, kubelet }: Facts): boolean =>
   kubelet.process !== undefined &&
   containers.length > 0 &&
   resources.length === containers.length &&
   containers.every(({ state }) => state === 'exited' || state === 'stopped');
 
 /** Safety rule 2. */
-function proofOf({ memo, holding, kubelet }: Facts): string | undefined {
+function proofOf({ memo, onHost, kubelet }: Facts): string | undefined {
   if (memo.placed) return 'the API server placed it on this node';
-  return holding.isHere ? `its directory, or a mount of it, lies under ${kubelet.root}` : undefined;
+  return onHost.isHere ? `its directory, or a mount of it, lies under ${kubelet.root}` : undefined;
 }
 
 const evidenceOf = ({ record, node, kubelet }: Facts): string[] => [
@@ -75,25 +75,25 @@ const evidenceOf = ({ record, node, kubelet }: Facts): string[] => [
 
 /** The table of verdicts. Pure; the first row that matches wins. */
 export function verdictOf(facts: Facts): Keep | Unwanted {
-  const { holding, record, memo, kubelet, node } = facts;
-  const said = serversWord(facts);
+  const { onHost, record, memo, kubelet, node } = facts;
+  const said = serverVerdict(facts);
   if (record && isKeptByServer(facts)) {
-    return { ...keep(said), findings: findingsOf(record, facts.serverTimeMs, holding, facts.strays) };
+    return { ...keep(said), findings: findingsOf(record, facts.serverTimeMs, onHost, facts.strays) };
   }
   if (awaitsKubeletsGc(facts))
     return keep({ reason: 'Stopping', message: 'it has ended, and the kubelet will remove its containers' });
-  if (holding.own) return ownOwner(said);
-  const running = isRunning(holding);
+  if (onHost.own) return ownOwner(said);
+  const running = isRunning(onHost);
   const proof = proofOf(facts);
   if (running && proof === undefined) {
-    return keepAndTell('Unproven', `${said.message}, but nothing shows that it is this kubelet's`);
+    return keepWithFinding('Unproven', `${said.message}, but nothing shows that it is this kubelet's`);
   }
 
   const held = running ? reasonToHold(said.reason, facts) : undefined;
   const partlyHeld = memo.rewound && !running ? [DATA_REWOUND] : undefined;
   const timeoutMs = terminationMs(
     memo,
-    holding.containers.map(({ annotations }) => annotations),
+    onHost.containers.map(({ annotations }) => annotations),
   );
   const tierOf = (name: string): number => (memo.placed?.sidecars.includes(name) ? TIER.sidecar : TIER.main);
   return {
@@ -111,7 +111,7 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
     extraGraceMs: timeoutMs + (kubelet.process ? KUBELETS_TURN_MS : 0),
     stop: {
       delayMs: 0,
-      tasks: holding.containers.flatMap(({ task }) => (task ? [{ name: task, tier: tierOf(task), timeoutMs }] : [])),
+      tasks: onHost.containers.flatMap(({ task }) => (task ? [{ name: task, tier: tierOf(task), timeoutMs }] : [])),
     },
   };
 }

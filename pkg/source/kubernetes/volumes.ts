@@ -1,17 +1,17 @@
 import { type Resource, UNSEEN } from '../../model/resource.ts';
-import type { Claim, Judged } from '../../model/source.ts';
-import { judgeUnused, unusedHolding } from '../verdicts.ts';
-import { heirAmong, pluginDown, withoutPlugin } from '../volumes.ts';
+import type { Claim, JudgedOwner } from '../../model/source.ts';
+import { judgeUnused, unusedResources } from '../verdicts.ts';
+import { lastUserAmong, pluginDown, withoutPlugin } from '../volumes.ts';
 import type { KubernetesNode } from './api.ts';
-import { KUBERNETES, type PodHolding } from './attribute.ts';
+import { KUBERNETES, type PodOnHost } from './attribute.ts';
 import { NEEDS_PLUGIN, type PodVolumePath } from './csi-layout.ts';
 import { type Kubelet, KUBELETS_TURN_MS, momentOf, msSince } from './kubelet.ts';
 import type { Memo } from './memo.ts';
 import type { FindPlugin } from './plugins.ts';
 import { type MountFacts, usersOfStaging } from './staging.ts';
 
-export interface Ruling extends Judged {
-  readonly holding: PodHolding;
+export interface JudgedPod extends JudgedOwner {
+  readonly onHost: PodOnHost;
   readonly memo?: Memo;
 }
 
@@ -21,10 +21,10 @@ export interface VolumeFacts extends MountFacts {
   readonly findPlugin: FindPlugin;
 }
 
-const usesOf = ({ published }: PodHolding): string[] => published.flatMap(({ volume }) => volume?.use ?? []);
+const usesOf = ({ published }: PodOnHost): string[] => published.flatMap(({ volume }) => volume?.use ?? []);
 
 /** Notes when a pod's last volume was unmounted, which begins the kubelet's turn to finish it. */
-export function withUnmountTime(memo: Memo, { published }: PodHolding, kubelet: Kubelet): Memo {
+export function withUnmountTime(memo: Memo, { published }: PodOnHost, kubelet: Kubelet): Memo {
   if (published.some(({ mounted }) => mounted)) return { ...memo, mounted: true, since: undefined };
   return memo.mounted ? { ...memo, mounted: undefined, since: momentOf(kubelet) } : memo;
 }
@@ -62,7 +62,7 @@ async function withCall(path: PodVolumePath, { kubelet, findPlugin }: VolumeFact
 
 interface Released {
   readonly path: PodVolumePath;
-  readonly heir?: Ruling;
+  readonly lastUser?: JudgedPod;
   /** The leaks' own mounts of it, which must go first. */
   readonly mounts: readonly string[];
   /** Its users that no teardown will end. */
@@ -70,35 +70,36 @@ interface Released {
 }
 
 /** Undefined for a staging path that a kept pod uses, or that the kubelet has yet to finish. */
-function release(staging: PodVolumePath, rulings: readonly Ruling[], facts: VolumeFacts): Released | undefined {
+function release(staging: PodVolumePath, judgedPods: readonly JudgedPod[], facts: VolumeFacts): Released | undefined {
   // Safety rule 3. A publish path or a staging path that cannot be named may belong with any other.
   const mayBelong = ({ volume }: PodVolumePath): boolean =>
     !staging.volume || !volume || volume.use === staging.volume.use;
   // A kubelet that has not finished with a pod takes its volume for staged, and would not stage it for the next one.
-  const isPublished = rulings.some(({ verdict, holding, memo }) =>
-    holding.published.some(
+  const isPublished = judgedPods.some(({ verdict, onHost, memo }) =>
+    onHost.published.some(
       (path) => mayBelong(path) && (verdict.is !== 'unwanted' || kubeletNeedsRecord(path, facts, memo)),
     ),
   );
   const keepsRecord = kubeletNeedsRecord(staging, facts);
   if (isPublished || isReportedInUse(staging, facts) || (keepsRecord && !staging.mounted)) return undefined;
 
-  const rulingOf = (uid: string | undefined): Ruling | undefined => rulings.find(({ owner }) => owner.id === uid);
+  const judgedPodOf = (uid: string | undefined): JudgedPod | undefined =>
+    judgedPods.find(({ owner }) => owner.id === uid);
   const users = usersOfStaging(staging, facts).filter(
-    ({ pod, mount }) => mount ?? !rulingOf(pod)?.holding.containers.some(({ mounter }) => mounter),
+    ({ pod, mount }) => mount ?? !judgedPodOf(pod)?.onHost.containers.some(({ mounter }) => mounter),
   );
-  if (users.some(({ pod }) => (rulingOf(pod)?.verdict.is ?? 'unwanted') !== 'unwanted')) return undefined;
+  if (users.some(({ pod }) => (judgedPodOf(pod)?.verdict.is ?? 'unwanted') !== 'unwanted')) return undefined;
   const strangers = users.filter(({ pod, mount }) => {
-    const resources = rulingOf(pod)?.holding.resources ?? [];
+    const resources = judgedPodOf(pod)?.onHost.resources ?? [];
     return !resources.some(({ id, live, step }) => (mount ? id === mount && step === 'unpublish' : live));
   });
 
   const use = staging.volume?.use ?? `staging:${staging.id}`;
   return {
     path: { ...staging, keepsRecord, vetoedBy: [use, UNSEEN] },
-    heir: heirAmong(
-      rulings,
-      ({ holding }) => usesOf(holding).includes(use),
+    lastUser: lastUserAmong(
+      judgedPods,
+      ({ onHost }) => usesOf(onHost).includes(use),
       ({ memo }) => memo?.volumes?.includes(use),
     ),
     mounts: users.flatMap(({ mount }) => mount ?? []),
@@ -108,31 +109,31 @@ function release(staging: PodVolumePath, rulings: readonly Ruling[], facts: Volu
 
 /** Gives each staging path that nobody uses to a leak, and readies every leak's volumes for their plugin. */
 export async function withVolumes(
-  rulings: readonly Ruling[],
+  judgedPods: readonly JudgedPod[],
   stagings: readonly PodVolumePath[],
   facts: VolumeFacts,
-): Promise<{ judged: Judged[]; claims: Claim[] }> {
-  const released = stagings.flatMap((staging) => release(staging, rulings, facts) ?? []);
+): Promise<{ judged: JudgedOwner[]; claims: Claim[] }> {
+  const released = stagings.flatMap((staging) => release(staging, judgedPods, facts) ?? []);
   const withUses = <R extends Resource>(one: R): R => {
     const staged = released.find(({ mounts }) => mounts.includes(one.id))?.path.vetoedBy?.[0];
     return staged === undefined ? one : { ...one, uses: [...(one.uses ?? []), staged] };
   };
 
-  const pods = rulings.map(async (ruling): Promise<Judged> => {
-    const { holding, verdict, memo, owner, traits } = ruling;
-    const inherited = released.filter(({ heir }) => heir === ruling).map(({ path }) => path);
-    const volumes = [...new Set([...holding.published, ...inherited].flatMap(({ volume }) => volume?.use ?? []))];
-    const { occupants, unlessRunning } = holding;
+  const pods = judgedPods.map(async (judgedPod): Promise<JudgedOwner> => {
+    const { onHost, verdict, memo, owner, traits } = judgedPod;
+    const inherited = released.filter(({ lastUser }) => lastUser === judgedPod).map(({ path }) => path);
+    const volumes = [...new Set([...onHost.published, ...inherited].flatMap(({ volume }) => volume?.use ?? []))];
+    const { occupants, unlessRunning } = onHost;
     const kept = { owner, verdict, traits, occupants, unlessRunning, memo: memo && { ...memo, volumes } };
     // Safety rule 8: what may be a CSI plugin goes last.
-    const others = ruling.resources
+    const others = judgedPod.resources
       .filter(({ kind }) => kind !== 'csi-mount')
       .map((one): Resource =>
-        one.live && holding.containers.some(({ mounter }) => mounter) ? { ...one, vetoedBy: [NEEDS_PLUGIN] } : one,
+        one.live && onHost.containers.some(({ mounter }) => mounter) ? { ...one, vetoedBy: [NEEDS_PLUGIN] } : one,
       );
-    if (verdict.is !== 'unwanted') return { ...kept, resources: [...others, ...holding.published] };
+    if (verdict.is !== 'unwanted') return { ...kept, resources: [...others, ...onHost.published] };
 
-    const published = holding.published.map((path) => ({
+    const published = onHost.published.map((path) => ({
       ...path,
       keepsRecord: kubeletNeedsRecord(path, facts, memo),
     }));
@@ -143,10 +144,10 @@ export async function withVolumes(
     return { ...kept, verdict: { ...verdict, spare }, resources: [...resources, ...spare] };
   });
   const unused = released
-    .filter(({ heir }) => !heir)
+    .filter(({ lastUser }) => !lastUser)
     .map(async ({ path }) => {
       const id = `staging/${path.id.split('/').slice(-3, -1).join('/')}`;
-      return judgeUnused(unusedHolding(KUBERNETES, id, [await withCall(path, facts)]));
+      return judgeUnused(unusedResources(KUBERNETES, id, [await withCall(path, facts)]));
     });
   return { judged: await Promise.all([...pods, ...unused]), claims: released.flatMap(({ claims }) => claims) };
 }

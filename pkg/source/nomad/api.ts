@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Reply } from '../../host/http.ts';
+import type { Reply } from '../http.ts';
 import { unlessUnchanged } from '../../host/unchanged.ts';
 import { Blind } from '../../model/verdict.ts';
 import { parseBody, unexpected } from '../replies.ts';

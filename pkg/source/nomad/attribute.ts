@@ -6,11 +6,11 @@ import type { Mount } from '../../collector/mount/mount.ts';
 import type { Namespace } from '../../collector/netns/netns.ts';
 import type { Process } from '../../collector/process/process.ts';
 import type { Binds } from '../../host/binds.ts';
-import type { Reader, Snapshot } from '../../model/collector.ts';
+import type { Reader, Observation } from '../../model/collector.ts';
 import { collate, groupBy } from '../../model/group.ts';
-import { type Holding, isUuid } from '../../model/owner.ts';
-import { attributeNetwork, type NetworkReaders, occupantsOf, type TakesNameless } from '../network.ts';
-import { type UnusedHolding, unusedHolding } from '../verdicts.ts';
+import { type OwnerOnHost, isUuid } from '../../model/owner.ts';
+import { attributeNetwork, type NetworkReaders, occupantsOf, type TakesOwnerless } from '../network.ts';
+import { type UnusedResources, unusedResources } from '../verdicts.ts';
 import type { Client } from './client.ts';
 import { homesOf, namespaceHolder, ownedContainer, withNamespace } from './containers.ts';
 import type { NomadVolumePath } from './csi-layout.ts';
@@ -33,7 +33,7 @@ export interface NomadReaders extends NetworkReaders {
 }
 
 /** What the host shows of one allocation. */
-export interface AllocationHolding extends Holding {
+export interface AllocationOnHost extends OwnerOnHost {
   readonly is: 'allocation';
   readonly helpers: readonly Helper[];
   /** Those under another `alloc_dir`. They are evidence, and are never ended. */
@@ -53,21 +53,21 @@ export interface AllocationHolding extends Holding {
   readonly own: boolean;
 }
 
-export type NomadHolding = AllocationHolding | UnusedHolding;
+export type NomadOwner = AllocationOnHost | UnusedResources;
 
 export interface NomadOptions {
   /** The allocation that allocgc itself runs in, if it does. */
   readonly ownId?: string;
-  readonly takesNameless?: TakesNameless;
+  readonly takesOwnerless?: TakesOwnerless;
 }
 
 /** Pure: sorts what the host has by allocation. Staging mounts have no one owner, and are left to the verdicts. */
 export function attribute(
-  host: Snapshot,
+  host: Observation,
   readers: NomadReaders,
   memos: ReadonlyMap<string, Memo>,
-  { ownId, takesNameless }: NomadOptions,
-): NomadHolding[] {
+  { ownId, takesOwnerless }: NomadOptions,
+): NomadOwner[] {
   const [client] = host.of(readers.client);
   const allocDir = client?.allocDir ?? '';
   const processes = host.of(readers.processes);
@@ -85,7 +85,7 @@ export function attribute(
 
   const holderOf = namespaceHolder(ownedContainers);
   const namespaces = groupBy(host.of(readers.namespaces), (namespace) => [holderOf(namespace) ?? '']);
-  const network = attributeNetwork(host, readers, holderOf, takesNameless);
+  const network = attributeNetwork(host, readers, holderOf, takesOwnerless);
 
   const volumes = host.of(readers.volumes);
   const published = groupBy(volumes, ({ holder }) => [holder ?? '']);
@@ -95,7 +95,7 @@ export function attribute(
   const mounts: Owned[] = client ? ownedMounts(host.of(readers.mounts), client) : [];
   const files = collate([...mounts, ...cgroups.owned, ...ownedDirectories(host.of(readers.directories))]);
 
-  const holding = (id: string): AllocationHolding => {
+  const onHost = (id: string): AllocationOnHost => {
     const of = <T>(groups: ReadonlyMap<string, readonly T[]>): readonly T[] => groups.get(id) ?? [];
     const local = of(helpers).filter((helper) => helper.allocDir === allocDir);
     const ownProcesses = [
@@ -139,9 +139,9 @@ export function attribute(
   };
 
   const groups = [containers, helpers, tasks.processes, namespaces, network.byHolder, published, files, memos];
-  const allocations = [...new Set(groups.flatMap((group) => [...group.keys()]))].filter(isUuid).map(holding);
+  const allocations = [...new Set(groups.flatMap((group) => [...group.keys()]))].filter(isUuid).map(onHost);
   return [
     ...allocations.filter(({ resources, leftStaged }) => resources.length > 0 || leftStaged),
-    ...[...network.unused, ...collate(cgroups.unused)].map(([id, resources]) => unusedHolding(NOMAD, id, resources)),
+    ...[...network.unused, ...collate(cgroups.unused)].map(([id, resources]) => unusedResources(NOMAD, id, resources)),
   ];
 }

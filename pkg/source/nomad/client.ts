@@ -32,7 +32,7 @@ export interface Client extends ClientDirs {
   /** Its process, as `pid@start`. Absent while it is not running. */
   readonly agent?: string;
   /** A client with another data directory runs here too. */
-  readonly hasRival: boolean;
+  readonly hasSecondClient: boolean;
   /** The allocations that have a directory for a CSI plugin's socket. */
   readonly plugins: ReadonlySet<string>;
 }
@@ -107,14 +107,16 @@ export function findClientDirs(host: Host, given: Partial<ClientDirs>): ClientDi
 export function clientReader(host: Host, dirs: ClientDirs): Reader<Client> {
   return {
     name: 'the Nomad client',
-    async list(observation) {
-      const clients = runningClients(observation.once(walkProcesses));
+    async list(context) {
+      const clients = runningClients(context.once(walkProcesses));
       const nodeId = readNodeId(host, dirs.dataDir);
       if (!nodeId) throw new Blind('NoNodeId', `${dirs.dataDir}/client/client-id holds no node ID`);
       const agent = clients.find(({ dataDir }) => dataDir === dirs.dataDir)?.agent;
-      if (!agent) await requireNoHiddenClient(host, dirs.dataDir, observation.signal);
+      if (!agent) await requireNoHiddenClient(host, dirs.dataDir, context.signal);
       const plugins = new Set(subdirectories(host.at(`${dirs.dataDir}/client/csi/plugins`)));
-      return [{ ...dirs, nodeId, agent, hasRival: clients.some(({ dataDir }) => dataDir !== dirs.dataDir), plugins }];
+      return [
+        { ...dirs, nodeId, agent, hasSecondClient: clients.some(({ dataDir }) => dataDir !== dirs.dataDir), plugins },
+      ];
     },
   };
 }

@@ -13,8 +13,8 @@ const UNKNOWN_SHUTDOWN_MS = 5 * 60_000;
  * An orderly stop removes each task's helpers first. The network namespace and the volumes stay for the poststop tasks,
  * and the directory goes last. A client that has lost an allocation leaves its driver's helpers behind.
  */
-function looksHalfStopped({ holding }: Facts): boolean {
-  const { resources, helpers, helpersElsewhere, namespaces, hasDirectory, unlessRunning } = holding;
+function looksHalfStopped({ onHost }: Facts): boolean {
+  const { resources, helpers, helpersElsewhere, namespaces, hasDirectory, unlessRunning } = onHost;
   if (!hasDirectory || [...helpers, ...helpersElsewhere].some(({ role }) => role !== 'logmon')) return false;
   if (namespaces.some(({ inode, processes }) => inode ?? processes[0])) return true;
   // Rules without a namespace are none that the client will remove. With unknown liveness, volumes are Held in any case.

@@ -24,9 +24,9 @@ export function namespaceHolder(containers: readonly OwnedContainer[]): (namespa
   const byContainerId = new Map(containers.map(([id, { id: containerId, step }]) => [containerId, { id, step }]));
   return ({ name, processes }) => {
     if (name !== undefined) return isUuid(name) ? name : undefined;
-    const inhabitants = processes.map(({ container }) => byContainerId.get(container ?? ''));
-    const sandbox = inhabitants.find((one) => one?.step === 'sandbox');
-    return sandbox?.id ?? (inhabitants.every((one) => one?.id === inhabitants[0]?.id) ? inhabitants[0]?.id : undefined);
+    const members = processes.map(({ container }) => byContainerId.get(container ?? ''));
+    const sandbox = members.find((one) => one?.step === 'sandbox');
+    return sandbox?.id ?? (members.every((one) => one?.id === members[0]?.id) ? members[0]?.id : undefined);
   };
 }
 

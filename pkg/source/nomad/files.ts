@@ -54,7 +54,7 @@ export function sortCgroups(cgroups: readonly Cgroup[], tasks: Tasks): { owned: 
     const name = randomCgroup(cgroup.path);
     const owner = name === undefined ? namedCgroup(cgroup.path) : tasks.cgroups.get(name);
     if (owner) sorted.owned.push([owner.id, cgroup]);
-    else if (name !== undefined && !tasks.inhabited.has(name)) sorted.unused.push([`cgroup-${name}`, cgroup]);
+    else if (name !== undefined && !tasks.occupied.has(name)) sorted.unused.push([`cgroup-${name}`, cgroup]);
   }
   return sorted;
 }

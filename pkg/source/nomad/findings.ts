@@ -3,7 +3,7 @@ import type { Process } from '../../collector/process/process.ts';
 import { programOf } from '../../host/processes.ts';
 import { isRunning } from '../../model/owner.ts';
 import type { Cause } from '../../model/verdict.ts';
-import type { AllocationHolding } from './attribute.ts';
+import type { AllocationOnHost } from './attribute.ts';
 import { EXECUTOR_DRIVERS, groupOf, isWanted, networkMode, portsOf } from './record.ts';
 import type { Allocation } from './schema.ts';
 import { shutdownOf } from './shutdown.ts';
@@ -13,7 +13,7 @@ const QUIET_MS = { network: 5000, leader: 30_000, stopping: 5 * 60_000 };
 
 interface Case {
   readonly record: Allocation;
-  readonly holding: AllocationHolding;
+  readonly onHost: AllocationOnHost;
   /** Time since the record last changed, by the server's own clock. */
   readonly quietMs: number;
   readonly budgetMs: number;
@@ -44,21 +44,21 @@ function deadLeader({ record, quietMs, budgetMs }: Case): Cause | undefined {
   };
 }
 
-function networkFault({ record, holding }: Case): string | undefined {
-  const held = holding.namespaces.flatMap(({ addresses }) => addresses);
-  if (holding.namespaces.length > 0 && held.length === 0) return 'its network namespace has no address';
-  const leases = holding.resources.filter((resource): resource is Lease => resource.kind === 'ip-lease');
+function networkFault({ record, onHost }: Case): string | undefined {
+  const held = onHost.namespaces.flatMap(({ addresses }) => addresses);
+  if (onHost.namespaces.length > 0 && held.length === 0) return 'its network namespace has no address';
+  const leases = onHost.resources.filter((resource): resource is Lease => resource.kind === 'ip-lease');
   const stale = leases.find(({ address }) => !held.includes(address));
   if (stale) return `it has a lease on ${stale.address}, which its network namespace does not hold`;
-  const forwards = holding.resources.some(({ kind, ports }) => kind === 'iptables' && ports?.length);
+  const forwards = onHost.resources.some(({ kind, ports }) => kind === 'iptables' && ports?.length);
   return portsOf(record).length > 0 && !forwards ? 'no rule forwards its ports' : undefined;
 }
 
 /** Only Nomad's own bridge has a shape that we can be sure of. */
 function brokenNetwork(found: Case): Cause | undefined {
-  const { record, holding, quietMs } = found;
+  const { record, onHost, quietMs } = found;
   const settled =
-    isWanted(record) && record.ClientStatus === 'running' && isRunning(holding) && quietMs > QUIET_MS.network;
+    isWanted(record) && record.ClientStatus === 'running' && isRunning(onHost) && quietMs > QUIET_MS.network;
   const fault = settled && networkMode(record) === 'bridge' ? networkFault(found) : undefined;
   if (fault === undefined) return undefined;
   return { reason: 'BrokenNetwork', message: `${fault}; ${command('stop', record)} replaces it` };
@@ -75,7 +75,7 @@ function stuckStopping({ record, quietMs, budgetMs }: Case): Cause | undefined {
 }
 
 /** A task's processes are younger than its executor. One that is older, or has none, is left from an earlier run. */
-function strayProcess({ record, holding: { resources, helpers } }: Case): Cause | undefined {
+function strayProcess({ record, onHost: { resources, helpers } }: Case): Cause | undefined {
   const isStray = ({ task, started, follower }: Process): boolean =>
     !follower &&
     groupOf(record)?.Tasks.some(({ Name, Driver }) => Name === task && EXECUTOR_DRIVERS.includes(Driver)) === true &&
@@ -91,9 +91,9 @@ function strayProcess({ record, holding: { resources, helpers } }: Case): Cause 
 }
 
 /** What is wrong with an allocation that is kept. None of it is ever acted on. */
-export function findingsOf(record: Allocation, serverTimeMs: number, holding: AllocationHolding): Cause[] {
+export function findingsOf(record: Allocation, serverTimeMs: number, onHost: AllocationOnHost): Cause[] {
   const quietMs = serverTimeMs - (record.ModifyTime ?? Infinity) / 1e6;
-  const found = { record, holding, quietMs, budgetMs: shutdownOf(record)?.budgetMs ?? 0 };
+  const found = { record, onHost, quietMs, budgetMs: shutdownOf(record)?.budgetMs ?? 0 };
   return [deadLeader(found), brokenNetwork(found), stuckStopping(found), strayProcess(found)].filter(
     (cause) => cause !== undefined,
   );

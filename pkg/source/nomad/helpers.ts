@@ -26,7 +26,7 @@ export interface Helper extends Place {
   /** A Nomad client is connected to it. */
   readonly connected: boolean;
   /** Its allocation's directory has been deleted. */
-  readonly homeless: boolean;
+  readonly directoryDeleted: boolean;
 }
 
 export function logPlace(descriptor: string): Place | undefined {
@@ -49,8 +49,8 @@ export function helperOf(process: Process): Helper | undefined {
   const logs = descriptors.filter(placeOf);
   const [place, ...others] = logs.flatMap((descriptor) => placeOf(descriptor) ?? []);
   if (!place || others.some(({ allocDir, id }) => allocDir !== place.allocDir || id !== place.id)) return undefined;
-  const homeless = logs.every((descriptor) => descriptor !== withoutDeleted(descriptor));
-  return extend(place, { role, process, connected: serving, homeless });
+  const directoryDeleted = logs.every((descriptor) => descriptor !== withoutDeleted(descriptor));
+  return extend(place, { role, process, connected: serving, directoryDeleted });
 }
 
 /** An executor holds open the log file that its JSON argument names. */

@@ -1,5 +1,5 @@
-import { type Reply, request } from '../../host/http.ts';
-import { RateLimit } from '../../host/rate-limit.ts';
+import { type Reply, request } from '../http.ts';
+import { RateLimit } from '../rate-limit.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
 import type { Transport } from './api.ts';
 import type { Connection } from './connection.ts';

@@ -1,7 +1,7 @@
 import type { Container } from '../../collector/docker/docker.ts';
 import type { Owner } from '../../model/owner.ts';
-import type { Judged } from '../../model/source.ts';
-import type { AllocationHolding } from './attribute.ts';
+import type { JudgedOwner } from '../../model/source.ts';
+import type { AllocationOnHost } from './attribute.ts';
 import type { Helper } from './helpers.ts';
 import { groupOf, isWanted } from './record.ts';
 import type { Allocation } from './schema.ts';
@@ -12,7 +12,7 @@ export const IDLE_HELPER = 'idle-helper';
  * The logmons of a wanted allocation's finished prestart and poststart tasks. Nothing replaces a logmon while its task
  * runs, so the server and the host must both show the task ended, and no task of the allocation starting or restarting.
  */
-export function idleHelpers(record: Allocation, { helpers, resources }: AllocationHolding): Helper[] {
+export function idleHelpers(record: Allocation, { helpers, resources }: AllocationOnHost): Helper[] {
   const tasks = groupOf(record)?.Tasks ?? [];
   const stateOf = (name: string): string | undefined => record.TaskStates?.[name]?.State;
   const isSteady = tasks.every(({ Name, Lifecycle }) => Lifecycle?.Hook === 'poststop' || stateOf(Name) !== 'pending');
@@ -31,7 +31,7 @@ export function idleHelpers(record: Allocation, { helpers, resources }: Allocati
 }
 
 /** Each is an owner of its own, so that its allocation stays wanted. */
-export function judgeIdleHelper({ id, task, process }: Helper, allocation: Owner): Judged {
+export function judgeIdleHelper({ id, task, process }: Helper, allocation: Owner): JudgedOwner {
   return {
     owner: { ...allocation, id: `${id}/${task}` },
     resources: [{ ...process, kind: IDLE_HELPER, detail: `nomad logmon of task ${task}` }],

@@ -3,8 +3,8 @@ import type { Namespace } from '../../collector/netns/netns.ts';
 import type { Process } from '../../collector/process/process.ts';
 import type { Binds } from '../../host/binds.ts';
 import { type ProcessFacts, programOf } from '../../host/processes.ts';
-import type { Holding } from '../../model/owner.ts';
-import type { AllocationHolding } from './attribute.ts';
+import type { OwnerOnHost } from '../../model/owner.ts';
+import type { AllocationOnHost } from './attribute.ts';
 import type { Client } from './client.ts';
 import type { NomadVolumePath } from './csi-layout.ts';
 import type { Memo } from './memo.ts';
@@ -27,7 +27,7 @@ export const unlistedDriversOf = ({ Drivers }: NodeRecord): string[] =>
 
 export interface HostFacts {
   readonly client: Client;
-  readonly allocations: readonly AllocationHolding[];
+  readonly allocations: readonly AllocationOnHost[];
   readonly processes: readonly Process[];
   readonly namespaces: readonly Namespace[];
   readonly binds: Binds;
@@ -47,20 +47,20 @@ export class LivenessEvidence {
   }
 
   /** The holding, with every process that uses what it has, and with what it means when there is none. */
-  examine(holding: AllocationHolding, memo: Memo): AllocationHolding {
+  examine(onHost: AllocationOnHost, memo: Memo): AllocationOnHost {
     const unlessRunning = this.#unlessRunning(memo);
-    const isStranger = (one: ProcessFacts): boolean => !owns(holding, one);
-    const ofVolumes = holding.published
+    const isStranger = (one: ProcessFacts): boolean => !owns(onHost, one);
+    const ofVolumes = onHost.published
       .filter(({ mounted }) => mounted)
       .flatMap((path) => this.strangersOn(path).filter(isStranger));
     const occupants = [
-      ...holding.occupants,
-      ...this.#tasksElsewhere(holding),
-      ...describe(this.#usersOfDirectory(holding).filter(isStranger), 'has its directory mounted'),
+      ...onHost.occupants,
+      ...this.#tasksElsewhere(onHost),
+      ...describe(this.#usersOfDirectory(onHost).filter(isStranger), 'has its directory mounted'),
       ...describe(ofVolumes, 'has its volume mounted'),
-      ...describe(unlessRunning.is === 'unknown' ? this.#holdersOfAddress(holding) : [], 'has its address'),
+      ...describe(unlessRunning.is === 'unknown' ? this.#holdersOfAddress(onHost) : [], 'has its address'),
     ];
-    return { ...holding, occupants, unlessRunning };
+    return { ...onHost, occupants, unlessRunning };
   }
 
   /**
@@ -75,7 +75,7 @@ export class LivenessEvidence {
     return users.filter((one) => !theirs.has(one) && !others.some((other) => owns(other, one)));
   }
 
-  #unlessRunning({ last }: Memo): NonNullable<Holding['unlessRunning']> {
+  #unlessRunning({ last }: Memo): NonNullable<OwnerOnHost['unlessRunning']> {
     const drivers = last?.drivers;
     const unseen = drivers ? unlisted(drivers) : this.#host.unlistedDrivers;
     if (unseen.length > 0) {
@@ -87,13 +87,13 @@ export class LivenessEvidence {
   }
 
   /** Its helpers show where its directory is, also under an `alloc_dir` that allocgc was not told of. */
-  #usersOfDirectory({ owner, helpersElsewhere }: AllocationHolding): ProcessFacts[] {
+  #usersOfDirectory({ owner, helpersElsewhere }: AllocationOnHost): ProcessFacts[] {
     const { client, binds } = this.#host;
     const allocDirs = new Set([client.allocDir, ...helpersElsewhere.map(({ allocDir }) => allocDir)]);
     return [...allocDirs].flatMap((allocDir) => binds.usersOf(`${allocDir}/${owner.id}`));
   }
 
-  #tasksElsewhere({ owner, helpersElsewhere }: AllocationHolding): string[] {
+  #tasksElsewhere({ owner, helpersElsewhere }: AllocationOnHost): string[] {
     return [...new Set(helpersElsewhere.map(({ allocDir }) => allocDir))].flatMap((allocDir) => {
       const { processes } = attributeTasks(this.#host.processes, helpersElsewhere, allocDir, new Map());
       return describe(
@@ -104,7 +104,7 @@ export class LivenessEvidence {
   }
 
   /** A driver may make a network namespace of its own, which names no allocation. */
-  #holdersOfAddress({ resources }: AllocationHolding): ProcessFacts[] {
+  #holdersOfAddress({ resources }: AllocationOnHost): ProcessFacts[] {
     const leased = resources.flatMap(({ kind, uses }) => (kind === 'ip-lease' ? (uses ?? []) : []));
     const attributed = new Set(this.#host.allocations.flatMap(({ namespaces }) => namespaces));
     return this.#host.namespaces
@@ -113,5 +113,5 @@ export class LivenessEvidence {
   }
 }
 
-const owns = ({ resources }: AllocationHolding, { pid, started, container }: ProcessFacts): boolean =>
+const owns = ({ resources }: AllocationOnHost, { pid, started, container }: ProcessFacts): boolean =>
   resources.some(({ id }) => id === container || id === `${pid}@${started}`);

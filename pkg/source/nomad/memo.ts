@@ -2,7 +2,7 @@ import { z } from 'zod';
 import { isRunning } from '../../model/owner.ts';
 import { memoReader } from '../memos.ts';
 import type { Answer } from './api.ts';
-import type { AllocationHolding } from './attribute.ts';
+import type { AllocationOnHost } from './attribute.ts';
 import { driversOf, hasEnded, hasEndedInOrder, isGivenUp, networkMode, pluginsOf, portsOf } from './record.ts';
 import type { Allocation, NodeRecord } from './schema.ts';
 import { shutdownOf } from './shutdown.ts';
@@ -65,7 +65,7 @@ export type Memo = z.infer<typeof memo>;
 
 export const { recall: recallMemo, readable: readableMemos } = memoReader<Memo>(memo, { version: 1 });
 
-export interface News {
+export interface MemoInput {
   readonly answer: Answer;
   /** The node that its record names. Undefined when the server knows no such node. */
   readonly itsNode: NodeRecord | undefined;
@@ -75,11 +75,11 @@ export interface News {
   readonly wanted: readonly Allocation[];
 }
 
-export function updateMemo(before: Memo, holding: AllocationHolding, news: News): Memo {
+export function updateMemo(before: Memo, onHost: AllocationOnHost, news: MemoInput): Memo {
   const { answer, itsNode, nodeId, generation, wanted } = news;
   const { record } = answer;
   const proof =
-    before.proof ?? holding.proof ?? (record?.NodeID === nodeId ? 'the server placed it on this node' : undefined);
+    before.proof ?? onHost.proof ?? (record?.NodeID === nodeId ? 'the server placed it on this node' : undefined);
   const known = record ? newer(summarise(record, itsNode), before.last) : before.last;
   // A system job's next allocation is not linked to the failed one; it only has the same name.
   const succeeds = (other: Allocation): boolean =>
@@ -89,16 +89,16 @@ export function updateMemo(before: Memo, holding: AllocationHolding, news: News)
     version: 1,
     proof,
     last,
-    cgroups: holding.cgroups.length > 0 ? holding.cgroups : undefined,
+    cgroups: onHost.cgroups.length > 0 ? onHost.cgroups : undefined,
     volumes: before.volumes,
     generation: (record ? generation : before.generation) || undefined,
     rewound: isRewound(before, news) || undefined,
-    outlived: before.outlived ?? ((last?.ended === true && isRunning(holding)) || undefined),
+    outlived: before.outlived ?? ((last?.ended === true && isRunning(onHost)) || undefined),
   };
 }
 
 /** Only a newer record ends it: the old one may be a deposed leader's. */
-function isRewound({ rewound, last, generation = 0 }: Memo, { answer, ...now }: News): boolean {
+function isRewound({ rewound, last, generation = 0 }: Memo, { answer, ...now }: MemoInput): boolean {
   const seenAt = last?.modifyIndex ?? 0;
   return answer.record
     ? rewound === true && answer.record.ModifyIndex <= seenAt

@@ -3,9 +3,9 @@ import { isUuid } from '../../model/owner.ts';
 import type { Source } from '../../model/source.ts';
 import { Blind } from '../../model/verdict.ts';
 import { NomadApi, type Transport } from './api.ts';
-import { attribute, NOMAD, type NomadHolding, type NomadOptions, type NomadReaders } from './attribute.ts';
+import { attribute, NOMAD, type NomadOwner, type NomadOptions, type NomadReaders } from './attribute.ts';
 import { identifyCluster } from './cluster.ts';
-import { Hearing } from './hearing.ts';
+import { AllocationJudge } from './judge.ts';
 import { signingKeys } from './identity.ts';
 import { readableMemos } from './memo.ts';
 import { examineToken } from './policy.ts';
@@ -14,7 +14,7 @@ export function nomadSource(
   readers: NomadReaders,
   transport: Transport,
   options: NomadOptions = {},
-): Source<NomadHolding> {
+): Source<NomadOwner> {
   return {
     name: NOMAD,
     isId: isUuid,
@@ -28,18 +28,18 @@ export function nomadSource(
         ),
       ...(await examineToken(transport, signal)),
     ],
-    async judge(holdings, inquiry) {
-      const [client] = inquiry.host.of(readers.client);
+    async judge(owners, context) {
+      const [client] = context.host.of(readers.client);
       if (!client) throw new Blind('NoNodeId', 'the Nomad client has no node ID');
-      const api = new NomadApi(transport, inquiry.signal);
+      const api = new NomadApi(transport, context.signal);
       const [region, thisNode, listed, keys] = await Promise.all([
         api.region(),
         api.node(client.nodeId),
         api.allocationsOn(client.nodeId),
-        signingKeys(transport, inquiry.signal),
+        signingKeys(transport, context.signal),
       ]);
-      const cluster = identifyCluster(inquiry.history, client, thisNode, keys);
-      return new Hearing(api, inquiry, holdings, { client, region, cluster, thisNode, listed, readers }).judge();
+      const cluster = identifyCluster(context.history, client, thisNode, keys);
+      return new AllocationJudge(api, context, owners, { client, region, cluster, thisNode, listed, readers }).judge();
     },
   };
 }

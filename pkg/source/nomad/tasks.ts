@@ -47,7 +47,7 @@ export interface Tasks {
   /** Whose each random cgroup is. */
   readonly cgroups: ReadonlyMap<string, TaskRef>;
   /** The random cgroups that have a process in them, whoever's it is. */
-  readonly inhabited: ReadonlySet<string>;
+  readonly occupied: ReadonlySet<string>;
 }
 
 /**
@@ -73,12 +73,12 @@ export function attributeTasks(
   }
 
   const cgroups = new Map(remembered);
-  const inhabitants = groupBy(all, ({ cgroups: paths }) => new Set(paths.flatMap((path) => randomCgroup(path) ?? [])));
+  const members = groupBy(all, ({ cgroups: paths }) => new Set(paths.flatMap((path) => randomCgroup(path) ?? [])));
   const children = groupBy(all, (process) => [process.parent]);
   const adopt = (processes: readonly Process[] | undefined, place: TaskRef): void => {
     for (const { pid } of processes ?? []) if (!placed.has(pid) && !helperPids.has(pid)) placed.set(pid, place);
   };
-  for (const [name, place] of remembered) adopt(inhabitants.get(name), place);
+  for (const [name, place] of remembered) adopt(members.get(name), place);
   // A Map's iteration reaches the entries that are added during it.
   for (const [pid, place] of placed) {
     const process = byPid.get(pid);
@@ -87,7 +87,7 @@ export function attributeTasks(
     const name = firstOf(process?.cgroups ?? [], randomCgroup);
     if (name === undefined || cgroups.has(name)) continue;
     cgroups.set(name, place);
-    adopt(inhabitants.get(name), place);
+    adopt(members.get(name), place);
   }
 
   const isTask = (pid: number): boolean => placed.has(pid) && !helperPids.has(pid);
@@ -107,7 +107,7 @@ export function attributeTasks(
       ],
     ];
   });
-  return { processes: collate(tasks), cgroups, inhabited: new Set(inhabitants.keys()) };
+  return { processes: collate(tasks), cgroups, occupied: new Set(members.keys()) };
 }
 
 function ownPlace({ cgroups, outputs, root }: Process, allocDir: string): TaskRef | undefined {

@@ -1,9 +1,9 @@
 import { isRunning, livenessOf } from '../../model/owner.ts';
 import { isData, type Resource } from '../../model/resource.ts';
 import { type Cause, FORGOTTEN, type Keep, type PartialHold, type Unwanted } from '../../model/verdict.ts';
-import { INDEX_REWOUND, keepAndTell, nodeNotReady, ownOwner } from '../verdicts.ts';
+import { INDEX_REWOUND, keepWithFinding, nodeNotReady, ownOwner } from '../verdicts.ts';
 import type { Answer } from './api.ts';
-import type { AllocationHolding } from './attribute.ts';
+import type { AllocationOnHost } from './attribute.ts';
 import type { Client } from './client.ts';
 import { awaitsPoststop, clientsTurnMs } from './clients-turn.ts';
 import { CLUSTER_UNPROVEN } from './cluster.ts';
@@ -19,7 +19,7 @@ const SETTLE_MS = 5000;
 
 /** All that the verdict on one allocation rests on. */
 export interface Facts {
-  readonly holding: AllocationHolding;
+  readonly onHost: AllocationOnHost;
   readonly answer: Answer;
   /** Already updated with the answer. */
   readonly memo: Memo;
@@ -28,7 +28,7 @@ export interface Facts {
   readonly thisNode: NodeRecord | undefined;
   readonly itsNode: NodeRecord | undefined;
   /** A live allocation names it as its predecessor. */
-  readonly hasHeir: boolean;
+  readonly hasSuccessor: boolean;
   readonly isClusterProven: boolean;
   /** The local client answered for it. */
   readonly hasRunner?: boolean;
@@ -38,29 +38,29 @@ export interface Facts {
 
 /** The table of verdicts. Pure; the first row that matches wins. */
 export function verdictOf(facts: Facts): Keep | Unwanted {
-  const said = serversWord(facts);
-  const { answer, holding } = facts;
+  const said = serverVerdict(facts);
+  const { answer, onHost } = facts;
   if (answer.record && (said.reason === 'Wanted' || said.reason === 'Stopping')) {
-    return { is: 'keep', ...said, findings: findingsOf(answer.record, answer.serverTimeMs, holding) };
+    return { is: 'keep', ...said, findings: findingsOf(answer.record, answer.serverTimeMs, onHost) };
   }
-  if (facts.holding.own) return ownOwner(said);
+  if (facts.onHost.own) return ownOwner(said);
   if (said.reason !== 'Terminated' && isSupervised(facts)) {
-    return keepAndTell('Supervised', `${said.message}, but the Nomad client still supervises it, and will stop it`);
+    return keepWithFinding('Supervised', `${said.message}, but the Nomad client still supervises it, and will stop it`);
   }
   if (lacksProof(facts)) {
-    return keepAndTell('Unproven', `${said.message}, but nothing shows that it is this Nomad client's`);
+    return keepWithFinding('Unproven', `${said.message}, but nothing shows that it is this Nomad client's`);
   }
   return unwanted(said, facts);
 }
 
 function unwanted(said: Cause, facts: Facts): Unwanted {
-  const { holding, memo, answer, client } = facts;
+  const { onHost, memo, answer, client } = facts;
   const { ended, shutdown } = memo.last ?? {};
   const final = said.reason === 'Terminated';
-  const running = isRunning(holding);
+  const running = isRunning(onHost);
   const held = running ? reasonToHold(said.reason, facts) : reasonToHoldRemains(said.reason, facts);
   const leastGraceMs = running ? undefined : clientsTurnMs(facts);
-  const unobserved = running && mayBeStoppedByClient(said.reason) && !hasLogmon(holding) && !ended;
+  const unobserved = running && mayBeStoppedByClient(said.reason) && !hasLogmon(onHost) && !ended;
   return {
     is: 'unwanted',
     reason: said.reason,
@@ -81,7 +81,7 @@ function unwanted(said: Cause, facts: Facts): Unwanted {
   };
 }
 
-function serversWord({ answer, memo, itsNode, holding, client }: Facts): Cause {
+function serverVerdict({ answer, memo, itsNode, onHost, client }: Facts): Cause {
   const deleted = { reason: 'NodeDeleted', message: 'its node was deleted' };
   if (!answer.record) {
     if (memo.last?.nodeDeleted && !itsNode) return deleted;
@@ -94,7 +94,7 @@ function serversWord({ answer, memo, itsNode, holding, client }: Facts): Cause {
   if (hasEnded(record)) {
     const justStopped =
       ClientStatus === 'complete' && Math.abs(serverTimeMs - (record.ModifyTime ?? 0) / 1e6) < SETTLE_MS;
-    if (justStopped && client.agent && !isRunning(holding)) {
+    if (justStopped && client.agent && !isRunning(onHost)) {
       return { reason: 'Stopping', message: 'it has just stopped, and the client is clearing up' };
     }
     return { reason: 'Terminated', message: `the server has it as ${ClientStatus}, with all its tasks ended` };
@@ -105,7 +105,7 @@ function serversWord({ answer, memo, itsNode, holding, client }: Facts): Cause {
   return { reason: 'Stopping', message: 'it was given up, and a task has yet to end' };
 }
 
-const hasLogmon = ({ helpers }: AllocationHolding): boolean => helpers.some(({ role }) => role === 'logmon');
+const hasLogmon = ({ helpers }: AllocationOnHost): boolean => helpers.some(({ role }) => role === 'logmon');
 
 const mayBeStoppedByClient = (reason: string): boolean => reason === FORGOTTEN || reason === 'Lost';
 
@@ -113,22 +113,22 @@ const mayBeStoppedByClient = (reason: string): boolean => reason === FORGOTTEN |
  * A client stays connected to the logmon of each task that it runs. One restarted during a shutdown delay reconnects
  * only to the driver's helper. It does that after a failed restore too, but then deletes the directory with the record.
  */
-function isSupervised({ holding, hasRunner }: Facts): boolean {
+function isSupervised({ onHost, hasRunner }: Facts): boolean {
   return (
     hasRunner === true ||
-    [...holding.helpers, ...(holding.proof ? holding.helpersElsewhere : [])].some(
-      ({ role, connected, homeless }) => connected && (role === 'logmon' || !homeless),
+    [...onHost.helpers, ...(onHost.proof ? onHost.helpersElsewhere : [])].some(
+      ({ role, connected, directoryDeleted }) => connected && (role === 'logmon' || !directoryDeleted),
     )
   );
 }
 
 /** Safety rule 2. */
-function lacksProof({ holding, memo, client }: Facts): boolean {
-  return memo.proof === undefined && (isRunning(holding) || holding.foreign || client.hasRival);
+function lacksProof({ onHost, memo, client }: Facts): boolean {
+  return memo.proof === undefined && (isRunning(onHost) || onHost.foreign || client.hasSecondClient);
 }
 
 /** A running allocation may be the only copy that still serves, or the servers may have been restored or rebuilt. */
-function reasonToHold(verdict: string, { holding, memo, client, thisNode }: Facts): Cause | undefined {
+function reasonToHold(verdict: string, { onHost, memo, client, thisNode }: Facts): Cause | undefined {
   const hold = (reason: string, message: string): Cause => ({ reason, message });
   if (memo.last?.onlyCopy) return hold('OnlyCopy', 'it still runs, and nothing has replaced it');
   if (memo.rewound) return INDEX_REWOUND;
@@ -136,11 +136,11 @@ function reasonToHold(verdict: string, { holding, memo, client, thisNode }: Fact
   if (thisNode?.Status !== 'ready') return nodeNotReady(thisNode?.Status);
   if (!client.agent)
     return hold('ClientDown', 'it still runs, and the Nomad client, which may yet take it back, is down');
-  if (hasLogmon(holding)) return undefined;
+  if (hasLogmon(onHost)) return undefined;
   const plan = memo.last?.shutdown;
   if (!plan)
     return hold('NoShutdownPlan', 'it still runs, and has no logmon to show whether the client has let go of it');
-  if (!memo.last?.ended && holding.resources.some(({ live, task }) => live && isPoststop(plan, task))) {
+  if (!memo.last?.ended && onHost.resources.some(({ live, task }) => live && isPoststop(plan, task))) {
     return hold('Poststop', 'its poststop task runs, and has no logmon to show whether the client has let go of it');
   }
   return undefined;
@@ -166,18 +166,21 @@ function reasonsToKeepData({ answer, memo, isClusterProven }: Facts): PartialHol
 }
 
 /** Safety rule 7 for the directory. An ended allocation also keeps Nomad's own mounts in it, until the client's GC. */
-function keptOnPurpose({ holding, answer, memo, hasHeir, keepsContainers }: Facts, terminated: boolean): Resource[] {
+function keptOnPurpose(
+  { onHost, answer, memo, hasSuccessor, keepsContainers }: Facts,
+  terminated: boolean,
+): Resource[] {
   const keepsExited = terminated && (keepsContainers ?? !memo.outlived);
-  return holding.resources.filter((resource) => {
-    if (resource.step === 'directory') return answer.record !== undefined || hasHeir;
+  return onHost.resources.filter((resource) => {
+    if (resource.step === 'directory') return answer.record !== undefined || hasSuccessor;
     if (resource.step === 'container') return keepsExited && !resource.live;
     return terminated && isScaffolding(resource);
   });
 }
 
-function evidenceOf({ answer, memo, itsNode, thisNode, holding }: Facts): string[] {
+function evidenceOf({ answer, memo, itsNode, thisNode, onHost }: Facts): string[] {
   const { record } = answer;
-  const liveness = livenessOf(holding);
+  const liveness = livenessOf(onHost);
   return [
     record
       ? `its record at index ${record.ModifyIndex}: desired ${record.DesiredStatus}, client ${record.ClientStatus}`

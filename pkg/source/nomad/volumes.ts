@@ -1,10 +1,10 @@
 import { isRunning } from '../../model/owner.ts';
 import { type Resource, UNSEEN } from '../../model/resource.ts';
-import type { Judged } from '../../model/source.ts';
+import type { JudgedOwner } from '../../model/source.ts';
 import { messageOf, type Verdict } from '../../model/verdict.ts';
-import { judgeUnused, unusedHolding } from '../verdicts.ts';
-import { heirAmong, pluginDown, withoutPlugin } from '../volumes.ts';
-import { type AllocationHolding, NOMAD } from './attribute.ts';
+import { judgeUnused, unusedResources } from '../verdicts.ts';
+import { lastUserAmong, pluginDown, withoutPlugin } from '../volumes.ts';
+import { type AllocationOnHost, NOMAD } from './attribute.ts';
 import type { Client } from './client.ts';
 import { CLUSTER_UNPROVEN } from './cluster.ts';
 import { type NomadVolumePath, pluginSocket, pluginUse, volumeUse } from './csi-layout.ts';
@@ -12,8 +12,8 @@ import type { Memo } from './memo.ts';
 import type { Volume } from './schema.ts';
 
 /** An allocation with its verdict. It has no memo when that is Unknown. */
-export interface Ruling {
-  readonly holding: AllocationHolding;
+export interface JudgedAllocation {
+  readonly onHost: AllocationOnHost;
   readonly verdict: Verdict;
   readonly memo?: Memo;
 }
@@ -37,41 +37,41 @@ const sameVolume = (a: { plugin: string; volume?: string }, b: { plugin: string;
 
 /** Decides, for one look, whose leak each staging mount is and how each volume's plugin is to be called. */
 export class Volumes {
-  readonly #rulings: readonly Ruling[];
+  readonly #allocations: readonly JudgedAllocation[];
   readonly #setting: VolumeSetting;
   /** The staging paths that nobody uses, each with the leak that it goes with, if there is one. */
-  readonly #released: readonly { path: NomadVolumePath; heir?: Ruling }[];
+  readonly #released: readonly { path: NomadVolumePath; lastUser?: JudgedAllocation }[];
   #listed: Promise<readonly Volume[]> | undefined;
 
-  constructor(rulings: readonly Ruling[], setting: VolumeSetting) {
-    this.#rulings = rulings;
+  constructor(allocations: readonly JudgedAllocation[], setting: VolumeSetting) {
+    this.#allocations = allocations;
     this.#setting = setting;
     this.#released = setting.stagings.flatMap((staging) => {
       const volume = staging.volume ?? '';
-      const users = rulings.filter(({ holding }) => holding.published.some((path) => path.volume === volume));
+      const users = allocations.filter(({ onHost }) => onHost.published.some((path) => path.volume === volume));
       // Safety rule 3. The planner's veto still waits for the publish paths of the unwanted users to go.
       if (setting.asked.has(volume) || users.some(({ verdict }) => verdict.is !== 'unwanted')) return [];
       if (users.length === 0 && staging.mounted && setting.hasStranger(staging)) return [];
-      const heir = heirAmong(
-        rulings,
-        ({ holding }) => holding.published.some((path) => sameVolume(path, staging)),
+      const lastUser = lastUserAmong(
+        allocations,
+        ({ onHost }) => onHost.published.some((path) => sameVolume(path, staging)),
         ({ memo }) => memo?.volumes?.some((known) => sameVolume(known, staging)),
       );
-      return [{ path: { ...staging, vetoedBy: [volumeUse(volume), UNSEEN] }, heir }];
+      return [{ path: { ...staging, vetoedBy: [volumeUse(volume), UNSEEN] }, lastUser }];
     });
   }
 
   /** An allocation's resources with its volumes made ready for removal, and what the ledger is to keep of them. */
   async of(
-    ruling: Ruling,
+    allocation: JudgedAllocation,
     resources: readonly Resource[],
   ): Promise<{ resources: readonly Resource[]; volumes?: Known[] }> {
-    const { holding, verdict, memo } = ruling;
+    const { onHost, verdict, memo } = allocation;
     const paths = [
-      ...holding.published,
-      ...this.#released.filter(({ heir }) => heir === ruling).map(({ path }) => path),
+      ...onHost.published,
+      ...this.#released.filter(({ lastUser }) => lastUser === allocation).map(({ path }) => path),
     ];
-    const guarded = this.#guardPlugin(ruling, resources);
+    const guarded = this.#guardPlugin(allocation, resources);
     if (!memo || paths.length === 0) return { resources: guarded };
 
     const volumes: Known[] = [];
@@ -91,13 +91,13 @@ export class Volumes {
   }
 
   /** The staging paths that go with no allocation. */
-  unused(): Promise<Judged[]> {
+  unused(): Promise<JudgedOwner[]> {
     return Promise.all(
       this.#released
-        .filter(({ heir }) => !heir)
+        .filter(({ lastUser }) => !lastUser)
         .map(async ({ path }) => {
           const ready = path.mounted ? await this.#prepare(path, await this.#learn(path, undefined)) : path;
-          const judged = judgeUnused(unusedHolding(NOMAD, `${path.plugin}/${path.relative}`, [ready]));
+          const judged = judgeUnused(unusedResources(NOMAD, `${path.plugin}/${path.relative}`, [ready]));
           if (this.#setting.isClusterProven || judged.verdict.is !== 'unwanted') return judged;
           return { ...judged, verdict: { ...judged.verdict, partlyHeld: [CLUSTER_UNPROVEN] } };
         }),
@@ -105,9 +105,9 @@ export class Volumes {
   }
 
   /** Safety rule 8: a plugin goes last. It is needed to unmount its volumes, and may be what serves them. */
-  #guardPlugin({ holding, memo }: Ruling, resources: readonly Resource[]): readonly Resource[] {
+  #guardPlugin({ onHost, memo }: JudgedAllocation, resources: readonly Resource[]): readonly Resource[] {
     const declared = memo?.last?.plugins?.map(({ id }) => pluginUse(id));
-    const vetoedBy = declared ?? (this.#setting.client.plugins.has(holding.owner.id) ? [pluginUse()] : []);
+    const vetoedBy = declared ?? (this.#setting.client.plugins.has(onHost.owner.id) ? [pluginUse()] : []);
     return vetoedBy.length === 0 ? resources : resources.map((one) => (one.live ? { ...one, vetoedBy } : one));
   }
 
@@ -150,11 +150,14 @@ export class Volumes {
 
   /** A wanted allocation of the plugin if one answers, or else any that does. */
   async #findPlugin(id: string): Promise<{ socket: string; baseDir: string } | undefined> {
-    const byWish = (a: Ruling, b: Ruling): number => Number(b.verdict.is === 'keep') - Number(a.verdict.is === 'keep');
-    for (const { holding, memo } of this.#rulings.filter((ruling) => ruling.memo?.last?.plugins?.length).sort(byWish)) {
+    const byWish = (a: JudgedAllocation, b: JudgedAllocation): number =>
+      Number(b.verdict.is === 'keep') - Number(a.verdict.is === 'keep');
+    for (const { onHost, memo } of this.#allocations
+      .filter((allocation) => allocation.memo?.last?.plugins?.length)
+      .sort(byWish)) {
       const baseDir = memo?.last?.plugins?.find((plugin) => plugin.id === id)?.baseDir;
-      const socket = pluginSocket(this.#setting.client.dataDir, holding.owner.id);
-      if (baseDir !== undefined && isRunning(holding) && (await this.#setting.answers(socket)))
+      const socket = pluginSocket(this.#setting.client.dataDir, onHost.owner.id);
+      if (baseDir !== undefined && isRunning(onHost) && (await this.#setting.answers(socket)))
         return { socket, baseDir };
     }
     return undefined;

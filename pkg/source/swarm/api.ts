@@ -1,5 +1,5 @@
 import { z } from 'zod';
-import type { Reply } from '../../host/http.ts';
+import type { Reply } from '../http.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
 import { type Get, parseBody, unexpected } from '../replies.ts';
 

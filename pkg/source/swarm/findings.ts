@@ -11,8 +11,8 @@ function stuckStopping(record: Task, { serverTimeMs }: Facts): Cause[] {
   return [{ reason: 'StuckStopping', message }];
 }
 
-function brokenNetwork({ Status, NetworksAttachments, ServiceID = '' }: Task, { holding }: Facts): Cause[] {
-  const { networks } = holding;
+function brokenNetwork({ Status, NetworksAttachments, ServiceID = '' }: Task, { onHost }: Facts): Cause[] {
+  const { networks } = onHost;
   if (Status.State !== 'running' || !networks) return [];
   const addressed = (NetworksAttachments ?? []).filter(({ Addresses }) => Addresses?.length);
   const missing = addressed.map(({ Network }) => Network.Spec.Name).filter((name) => !networks.includes(name));

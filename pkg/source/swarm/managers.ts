@@ -1,8 +1,8 @@
 import type { Engine } from '../../collector/docker/engine.ts';
-import { dockerClient } from '../../host/docker-client.ts';
+import { dockerClient } from '../../collector/docker/client.ts';
 import type { Host } from '../../host/host.ts';
-import { readReply } from '../../host/http.ts';
-import { RateLimit } from '../../host/rate-limit.ts';
+import { readReply } from '../http.ts';
+import { RateLimit } from '../rate-limit.ts';
 import type { Reader } from '../../model/collector.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
 import type { Get } from '../replies.ts';

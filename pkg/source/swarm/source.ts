@@ -1,14 +1,14 @@
 import pLimit from 'p-limit';
 import type { Container } from '../../collector/docker/docker.ts';
 import type { Process } from '../../collector/process/process.ts';
-import type { Reader, Snapshot } from '../../model/collector.ts';
-import { condemns, type Inquiry, type Judged, type Judgement, type Source } from '../../model/source.ts';
+import type { Reader, Observation } from '../../model/collector.ts';
+import { isLeak, type JudgeContext, type JudgedOwner, type Verdicts, type Source } from '../../model/source.ts';
 import { Blind } from '../../model/verdict.ts';
 import { type Get, LOOKUPS_AT_ONCE } from '../replies.ts';
 import { unknown } from '../verdicts.ts';
 import { SwarmApi, type SwarmNode, type Task } from './api.ts';
 import type { Member } from './managers.ts';
-import { CONTAINER, recallMemo, type TaskHolding, updateMemo, verdictOf } from './verdict.ts';
+import { CONTAINER, recallMemo, type TaskOnHost, updateMemo, verdictOf } from './verdict.ts';
 
 const SWARM = 'swarm';
 const LABEL = 'com.docker.swarm.';
@@ -20,22 +20,22 @@ export interface SwarmReaders {
   readonly processes: Reader<Process>;
 }
 
-export function swarmSource(readers: SwarmReaders, managers: readonly Get[]): Source<TaskHolding> {
+export function swarmSource(readers: SwarmReaders, managers: readonly Get[]): Source<TaskOnHost> {
   return {
     name: SWARM,
     isId: (text) => ID.test(text),
     needs: Object.values(readers),
     attribute: (host) => attribute(host, readers),
-    async judge(holdings, inquiry) {
-      const [member] = inquiry.host.of(readers.member);
+    async judge(owners, context) {
+      const [member] = context.host.of(readers.member);
       if (!member) throw new Blind('NoNodeId', 'this engine is not in a swarm');
-      return judge(await SwarmApi.connect(managers, inquiry.signal), member.nodeId, holdings, inquiry);
+      return judge(await SwarmApi.connect(managers, context.signal), member.nodeId, owners, context);
     },
   };
 }
 
 /** A task's container has the labels, and a name that ends in the task's ID: an image can pass labels on. */
-function attribute(host: Snapshot, readers: SwarmReaders): TaskHolding[] {
+function attribute(host: Observation, readers: SwarmReaders): TaskOnHost[] {
   const self = host.of(readers.processes).find((process) => process.self);
   return host.of(readers.containers).flatMap((container) => {
     const { name, labels } = container;
@@ -61,35 +61,35 @@ function attribute(host: Snapshot, readers: SwarmReaders): TaskHolding[] {
 async function judge(
   api: SwarmApi,
   nodeId: string,
-  holdings: readonly TaskHolding[],
-  { memos }: Inquiry,
-): Promise<Judgement> {
+  owners: readonly TaskOnHost[],
+  { memos }: JudgeContext,
+): Promise<Verdicts> {
   const thisNode = await api.node(nodeId);
   const listed = new Map((thisNode ? await api.tasksOn(nodeId) : []).map((task) => [task.ID, task]));
   const nodes = new Map<string, Promise<SwarmNode | undefined>>([[nodeId, Promise.resolve(thisNode)]]);
   const limit = pLimit(LOOKUPS_AT_ONCE);
   let placesHere = false;
 
-  const rule = async (holding: TaskHolding, record: Task | undefined): Promise<Judged> => {
-    const itsNodeId = record?.NodeID ?? holding.labelledNode;
+  const judgeWith = async (onHost: TaskOnHost, record: Task | undefined): Promise<JudgedOwner> => {
+    const itsNodeId = record?.NodeID ?? onHost.labelledNode;
     if (!nodes.has(itsNodeId)) nodes.set(itsNodeId, api.node(itsNodeId));
     const itsNode = await nodes.get(itsNodeId);
-    const facts = { holding, record, nodeId, thisNode, itsNode, serverTimeMs: api.serverTimeMs };
-    const memo = updateMemo(recallMemo(memos.get(holding.owner.id)), facts);
+    const facts = { onHost, record, nodeId, thisNode, itsNode, serverTimeMs: api.serverTimeMs };
+    const memo = updateMemo(recallMemo(memos.get(onHost.owner.id)), facts);
     placesHere ||= record?.NodeID === nodeId;
-    return { ...holding, verdict: verdictOf({ ...facts, memo }), memo };
+    return { ...onHost, verdict: verdictOf({ ...facts, memo }), memo };
   };
 
   const judged = await Promise.all(
-    holdings.map(async (holding): Promise<Judged> => {
+    owners.map(async (onHost): Promise<JudgedOwner> => {
       try {
-        const record = listed.get(holding.owner.id);
-        const first = record && (await rule(holding, record));
+        const record = listed.get(onHost.owner.id);
+        const first = record && (await judgeWith(onHost, record));
         // Safety rule 1: the list may acquit, but only the task's own lookup condemns.
-        if (first && !condemns(first)) return first;
-        return await rule(holding, await limit(() => api.task(holding.owner.id)));
+        if (first && !isLeak(first)) return first;
+        return await judgeWith(onHost, await limit(() => api.task(onHost.owner.id)));
       } catch (error) {
-        return { ...holding, verdict: unknown(error) };
+        return { ...onHost, verdict: unknown(error) };
       }
     }),
   );

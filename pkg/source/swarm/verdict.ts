@@ -1,8 +1,8 @@
 import { z } from 'zod';
-import { type Holding, isRunning, type Traits } from '../../model/owner.ts';
+import { type OwnerOnHost, isRunning, type Traits } from '../../model/owner.ts';
 import { type Cause, FORGOTTEN, type Keep, type Unwanted } from '../../model/verdict.ts';
 import { memoReader } from '../memos.ts';
-import { INDEX_REWOUND, keep, keepAndTell, nodeNotReady, ownOwner } from '../verdicts.ts';
+import { INDEX_REWOUND, keep, keepWithFinding, nodeNotReady, ownOwner } from '../verdicts.ts';
 import { stopMsOf, type SwarmNode, type Task } from './api.ts';
 import { findingsOf } from './findings.ts';
 
@@ -20,7 +20,7 @@ const memo = z.object({
 export type Memo = z.infer<typeof memo>;
 export const { recall: recallMemo } = memoReader<Memo>(memo, { version: 1 });
 
-export interface TaskHolding extends Holding {
+export interface TaskOnHost extends OwnerOnHost {
   readonly traits: Traits;
   /** The node that its container's label names. */
   readonly labelledNode: string;
@@ -31,7 +31,7 @@ export interface TaskHolding extends Holding {
 }
 
 export interface Facts {
-  readonly holding: TaskHolding;
+  readonly onHost: TaskOnHost;
   readonly record: Task | undefined;
   /** Already updated with the record. */
   readonly memo: Memo;
@@ -43,8 +43,8 @@ export interface Facts {
 }
 
 /** A task's absence comes with no index, but a node whose own version has gone back shows restored managers. */
-export function updateMemo(before: Memo, { holding, record, itsNode }: Omit<Facts, 'memo'>): Memo {
-  if (record?.NodeID !== holding.labelledNode) {
+export function updateMemo(before: Memo, { onHost, record, itsNode }: Omit<Facts, 'memo'>): Memo {
+  if (record?.NodeID !== onHost.labelledNode) {
     const rewound = itsNode !== undefined && itsNode.Version.Index < (before.placed?.nodeIndex ?? 0);
     return { ...before, rewound: before.rewound ?? (rewound || undefined) };
   }
@@ -52,7 +52,7 @@ export function updateMemo(before: Memo, { holding, record, itsNode }: Omit<Fact
   return { version: 1, placed: { nodeId: record.NodeID, stopMs, nodeIndex: itsNode?.Version.Index ?? 0 } };
 }
 
-function managersWord({ record, memo: { placed }, itsNode }: Facts): Cause {
+function serverVerdict({ record, memo: { placed }, itsNode }: Facts): Cause {
   const deleted = { reason: 'NodeDeleted', message: 'its node was removed from the swarm' };
   if (!record) return placed && !itsNode ? deleted : { reason: FORGOTTEN, message: 'the managers know no such task' };
   const { State } = record.Status;
@@ -70,14 +70,14 @@ function managersWord({ record, memo: { placed }, itsNode }: Facts): Cause {
 
 /** The table of verdicts. Pure; the first row that matches wins. */
 export function verdictOf(facts: Facts): Keep | Unwanted {
-  const { holding, record, memo: known, nodeId, thisNode } = facts;
-  const said = managersWord(facts);
+  const { onHost, record, memo: known, nodeId, thisNode } = facts;
+  const said = serverVerdict(facts);
   if (said.reason === 'Wanted' || said.reason === 'Stopping')
     return { ...keep(said), findings: findingsOf(said, facts) };
-  if (holding.own) return ownOwner(said);
-  const running = isRunning(holding);
-  if (running && holding.labelledNode !== nodeId && !known.placed) {
-    return keepAndTell('Unproven', `${said.message}, but its label names another node than this engine's`);
+  if (onHost.own) return ownOwner(said);
+  const running = isRunning(onHost);
+  if (running && onHost.labelledNode !== nodeId && !known.placed) {
+    return keepWithFinding('Unproven', `${said.message}, but its label names another node than this engine's`);
   }
 
   const final = said.reason === 'Terminated';
@@ -93,11 +93,11 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
         ? `its record: desired ${record.DesiredState}, state ${record.Status.State}`
         : 'its own lookup answered 404',
       `this node is ${thisNode?.Status.State ?? 'unknown to the managers'}`,
-      `its container is labelled with node ${holding.labelledNode}`,
+      `its container is labelled with node ${onHost.labelledNode}`,
     ],
     final,
     // The engine keeps the containers of the task history, and removes each with its record.
-    spare: final ? holding.resources.filter(({ live }) => !live) : [],
+    spare: final ? onHost.resources.filter(({ live }) => !live) : [],
     held,
     // A node that returns gives its own engine the first turn again.
     basis: `${said.reason}, ${held?.reason ?? 'free'}`,

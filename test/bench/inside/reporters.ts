@@ -2,17 +2,17 @@
 import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { systemClock } from '../../../pkg/host/clock.ts';
-import { kubeClient } from '../../../pkg/host/kube-client.ts';
-import { kubeconfigCredentials } from '../../../pkg/host/kube-credentials.ts';
+import { kubeClient } from '../../../pkg/source/kubernetes/client.ts';
+import { kubeconfigCredentials } from '../../../pkg/source/kubernetes/credentials.ts';
 import { DEFAULT_KINDS } from '../../../pkg/model/resource.ts';
 import type { Source } from '../../../pkg/model/source.ts';
 import { ledgerInMemory } from '../../../pkg/cluster/stored-ledger.ts';
 import { EMPTY_LEDGER } from '../../../pkg/model/ledger.ts';
 import { runLoop } from '../../../pkg/reconcile/loop.ts';
 import { Reconciler } from '../../../pkg/reconcile/reconciler.ts';
-import { Reporter } from '../../../pkg/report/kubernetes/reporter.ts';
+import { Reporter } from '../../../pkg/fleet/reporter.ts';
 import { createLogger } from '../../../pkg/report/log.ts';
-import { judgeUnused, type UnusedHolding, unusedHolding } from '../../../pkg/source/verdicts.ts';
+import { judgeUnused, type UnusedResources, unusedResources } from '../../../pkg/source/verdicts.ts';
 import { sleep } from '../../lab/wait.ts';
 
 const INTERVAL_MS = 5000;
@@ -26,8 +26,8 @@ setMaxListeners(0, signal);
 // The leaks come once all have started: a first list costs this API server as much as all leaks together.
 let leaking = 0;
 for (let n = 0; n < Number(count); n++) {
-  const leak = unusedHolding('nomad', randomUUID(), [{ kind: 'ip-lease', id: 'lease', detail: '', step: 'lease' }]);
-  const source: Source<UnusedHolding> = {
+  const leak = unusedResources('nomad', randomUUID(), [{ kind: 'ip-lease', id: 'lease', detail: '', step: 'lease' }]);
+  const source: Source<UnusedResources> = {
     name: 'nomad',
     needs: [],
     isId: () => true,
@@ -43,10 +43,10 @@ for (let n = 0; n < Number(count); n++) {
     ledger: ledgerInMemory(EMPTY_LEDGER),
     audit: async () => undefined,
     lock: async () => () => undefined,
-    says: reporter.says,
+    commands: reporter.commands,
   };
   const reconciler = new Reconciler(machine, policy, INTERVAL_MS, reporter.listener);
-  await reporter.start(reconciler.alarm, signal);
+  await reporter.start(reconciler.timer, signal);
   void runLoop(reconciler, systemClock, INTERVAL_MS, signal);
 }
 while (leaking++ < Number(count)) await sleep(60);

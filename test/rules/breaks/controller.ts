@@ -7,7 +7,7 @@ export const BREAKS: Break[] = [
   { rule: 1, what: 'the only copy loses its registration', file: cluster('nomad/verdict'), tests: 'controller', simulated: 'controller',
     from: 'known.onlyCopy && node', to: 'false' },
   { rule: 1, what: 'the controller overlooks a rewound index', file: cluster('nomad/source'), tests: 'controller', simulated: 'controller',
-    from: 'inAftermath ? Infinity : newest', to: '0' },
+    from: 'inDoubtPeriod ? Infinity : newest', to: '0' },
   { rule: 3, what: 'a volume is detached from under another claim', file: cluster('nomad/source'), tests: 'controller',
     from: ', vetoedBy: uses', to: '' },
   { rule: 4, what: 'a namespace that cannot be read counts as empty', file: cluster('nomad/source'), tests: 'controller',
@@ -28,6 +28,6 @@ export const BREAKS: Break[] = [
     from: 'requireSameCluster(before.keys ?? [], keys);', to: '' },
   { rule: 10, what: 'a controller writes after its term', file: cluster('nomad/source'), tests: 'controller',
     from: 'term?.check();', to: '' },
-  { rule: 10, what: 'a leader acts for longer than its lease', file: cluster('lease'), tests: 'controller', simulated: 'controller',
+  { rule: 10, what: 'a leader acts for longer than its lease', file: 'pkg/fleet/election.ts', tests: 'controller', simulated: 'controller',
     from: 'const ENTITLED = 2 / 3;', to: 'const ENTITLED = 3;' },
 ];

@@ -3,7 +3,7 @@ import { type Break } from '../break.ts';
 // prettier-ignore
 export const BREAKS: Break[] = [
   { rule: 1, what: "absence from Swarm's list condemns", file: 'pkg/source/swarm/source.ts', tests: 'schedulers', simulated: 'swarm',
-    from: 'await limit(() => api.task(holding.owner.id))', to: 'record' },
+    from: 'await limit(() => api.task(onHost.owner.id))', to: 'record' },
   { rule: 2, what: "another node's task counts as this engine's", file: 'pkg/source/swarm/verdict.ts', tests: 'schedulers', simulated: 'swarm',
-    from: 'holding.labelledNode !== nodeId', to: 'false' },
+    from: 'onHost.labelledNode !== nodeId', to: 'false' },
 ];

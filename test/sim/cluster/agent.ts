@@ -1,8 +1,8 @@
+import { Reporter } from '../../../pkg/fleet/reporter.ts';
 import type { Clock } from '../../../pkg/model/clock.ts';
 import { EMPTY_LEDGER, type Entry, type Ledger, type Status } from '../../../pkg/model/ledger.ts';
-import { Alarm } from '../../../pkg/reconcile/alarm.ts';
-import type { Look } from '../../../pkg/reconcile/reconciler.ts';
-import { Reporter } from '../../../pkg/report/kubernetes/reporter.ts';
+import type { PassResult } from '../../../pkg/reconcile/source-planner.ts';
+import { WakeTimer } from '../../../pkg/reconcile/wake-timer.ts';
 import { EPOCH } from '../servers.ts';
 import { QUIET, REPORTING } from '../world.ts';
 import type { Cluster } from './cluster.ts';
@@ -39,7 +39,7 @@ export class ReportingAgent {
       clock,
       QUIET,
     );
-    void this.#reporter.start(new Alarm(clock), this.#stop.signal);
+    void this.#reporter.start(new WakeTimer(clock), this.#stop.signal);
     const loop = () => this.#stop.signal.aborted || (this.#pass(), time.after(INTERVAL_MS, loop));
     loop();
   }
@@ -86,8 +86,8 @@ export class ReportingAgent {
   #pass(): void {
     const owners = Object.fromEntries([...this.#entries].map(([id, entry]) => [`nomad/${id}`, entry]));
     const ledger: Ledger = { ...EMPTY_LEDGER, paused: this.#paused, owners };
-    const look = { ledger, surveys: [] } as unknown as Look;
-    this.#reporter.listener.looked!(look);
-    this.#reporter.listener.passed!(this.isBlind ? new Error('blind') : look, 0);
+    const passResult = { ledger, answers: [] } as unknown as PassResult;
+    this.#reporter.listener.planned!(passResult);
+    this.#reporter.listener.passed!(this.isBlind ? new Error('blind') : passResult, 0);
   }
 }

@@ -1,6 +1,7 @@
-import type { Reply } from '../../../pkg/host/http.ts';
 import { DEFAULT_KINDS } from '../../../pkg/model/resource.ts';
-import type { Listener, Look } from '../../../pkg/reconcile/reconciler.ts';
+import type { Listener } from '../../../pkg/reconcile/reconciler.ts';
+import type { PassResult } from '../../../pkg/reconcile/source-planner.ts';
+import type { Reply } from '../../../pkg/source/http.ts';
 import { type ApiObject, ApiServer } from '../api-server.ts';
 import { seeded, Time } from '../time.ts';
 import type { Settings } from '../world.ts';
@@ -31,7 +32,7 @@ export class Cluster {
   vanished: Allocation[] = [];
   /** A count of the faults that now keep the agents' objects from being listed. */
   unlistable = 0;
-  lastLook?: Look;
+  lastLook?: PassResult;
   readonly #agents = new Map<string, ReportingAgent>();
   #changedAt = -Infinity;
   readonly #unwantedSince = new Map<Allocation, number>();
@@ -49,12 +50,12 @@ export class Cluster {
   }
 
   readonly listener: Listener = {
-    looked: (look) => {
-      this.lastLook = look;
-      for (const { judged } of look.surveys)
+    planned: (passResult) => {
+      this.lastLook = passResult;
+      for (const { judged } of passResult.answers)
         for (const { verdict } of judged)
           this.reached.add(`verdict: ${verdict.is === 'unknown' ? 'Unknown' : verdict.reason}`);
-      for (const { statuses } of Object.values(look.ledger.owners)) {
+      for (const { statuses } of Object.values(passResult.ledger.owners)) {
         for (const { phase, because } of statuses) if (phase === 'Held') this.reached.add(`held: ${because}`);
       }
     },

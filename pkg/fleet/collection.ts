@@ -1,7 +1,7 @@
-import type { Reply } from '../../host/http.ts';
-import type { KubeClient, KubeRequest } from '../../host/kube-client.ts';
-import { type Clock, pause } from '../../model/clock.ts';
-import { API_VERSION, type Leak, type NodeReport } from '../objects.ts';
+import type { Reply } from '../source/http.ts';
+import type { KubeClient, KubeRequest } from '../source/kubernetes/client.ts';
+import { type Clock, pause } from '../model/clock.ts';
+import { API_VERSION, type Leak, type NodeReport } from '../report/objects.ts';
 
 const WATCH_S = 300;
 const RETRY_MS = { first: 500, most: 15_000 };

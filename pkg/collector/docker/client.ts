@@ -3,10 +3,10 @@ import type { IncomingMessage } from 'node:http';
 import type { RequestOptions } from 'node:https';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { messageOf } from '../model/verdict.ts';
-import type { Host } from './host.ts';
-import { open, type Request } from './http.ts';
-import { rotating } from './token.ts';
+import { messageOf } from '../../model/verdict.ts';
+import type { Host } from '../../host/host.ts';
+import { open, type Request } from '../../source/http.ts';
+import { rotating } from '../../host/token.ts';
 
 export const DOCKER_SOCKET = '/var/run/docker.sock';
 

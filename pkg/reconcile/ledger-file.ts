@@ -2,10 +2,10 @@ import { createHash } from 'node:crypto';
 import { existsSync, linkSync, readFileSync, statSync } from 'node:fs';
 import { mkdir, open, readFile, rename, stat, writeFile } from 'node:fs/promises';
 import { join } from 'node:path';
-import type { LedgerFile } from '../reconcile/ledger-store.ts';
-import { codeOf } from './files.ts';
-import { lockDirectory } from './flock.ts';
-import { localHost } from './host.ts';
+import type { LedgerFile } from './ledger-store.ts';
+import { codeOf } from '../host/files.ts';
+import { lockDirectory } from '../host/flock.ts';
+import { localHost } from '../host/host.ts';
 
 const MAX_LEDGER_BYTES = 256 * 1024 * 1024;
 const LOCK_WAIT_S = 20;

@@ -1,25 +1,25 @@
 import type { Clock } from '../model/clock.ts';
 
 /** The loop's sleep. A ring only ever shortens it, and one that comes during a pass is kept for the next sleep. */
-export class Alarm {
+export class WakeTimer {
   readonly #clock: Clock;
-  readonly #onRing: ((dueAt: number) => void) | undefined;
+  readonly #onWake: ((dueAt: number) => void) | undefined;
   #dueAt = Infinity;
   #sleeper: { wake: () => void; cancel?: () => void } | undefined;
 
   /** @param onRing is told of each ring at once, also during a pass */
-  constructor(clock: Clock, onRing?: (dueAt: number) => void) {
+  constructor(clock: Clock, onWake?: (dueAt: number) => void) {
     this.#clock = clock;
-    this.#onRing = onRing;
+    this.#onWake = onWake;
   }
 
-  ringWithin(ms: number): void {
-    this.#onRing?.(this.#clock.monotonic() + ms);
-    this.wakeWithin(ms);
+  wake(ms: number): void {
+    this.#onWake?.(this.#clock.monotonic() + ms);
+    this.shorten(ms);
   }
 
   /** Shortens the sleep, and tells nobody. */
-  wakeWithin(ms: number): void {
+  shorten(ms: number): void {
     const now = this.#clock.monotonic();
     this.#dueAt = Math.min(this.#dueAt, now + ms);
     if (!this.#sleeper) return;
@@ -30,7 +30,7 @@ export class Alarm {
   async sleep(ms: number): Promise<void> {
     await new Promise<void>((wake) => {
       this.#sleeper = { wake };
-      this.wakeWithin(ms);
+      this.shorten(ms);
     });
     this.#sleeper = undefined;
     this.#dueAt = Infinity;

@@ -1,15 +1,14 @@
 import { stringify } from 'yaml';
+import { inertJson, printable } from '../model/text.ts';
+import { asList, renderJson } from '../report/json.ts';
+import type { Leak } from '../report/objects.ts';
 import { type Paint, PLAIN } from './colour.ts';
-import type { Leak } from './objects.ts';
 import { renderTable, Table } from './table.ts';
-import { inertJson, printable } from './text.ts';
 
 export type Format = 'table' | 'wide' | 'json' | 'yaml' | 'name';
 
 /** The other formats are for programs. */
 export const isTable = (format: Format): boolean => format === 'table' || format === 'wide';
-
-export const renderJson = (value: unknown): string => `${inertJson(JSON.stringify(value, undefined, 2))}\n`;
 
 /** Every string is double-quoted, as in JSON, so that no text can be taken for anything else. */
 const renderYaml = (value: unknown): string =>
@@ -21,8 +20,6 @@ const renderYaml = (value: unknown): string =>
       aliasDuplicateObjects: false,
     }),
   );
-
-export const asList = (items: readonly unknown[]): object => ({ apiVersion: 'v1', kind: 'List', items });
 
 /**
  * Results for a program. A watch gives one document for each item, where there would be one list.

@@ -1,19 +1,19 @@
 import type { Approval, Entry, Ledger, Wait } from '../model/ledger.ts';
 import { isRunning } from '../model/owner.ts';
 import { APPROVABLE_KINDS, type Resource, resourceKey } from '../model/resource.ts';
-import type { Judged } from '../model/source.ts';
+import type { JudgedOwner } from '../model/source.ts';
 import type { Cause, PartialHold, Unwanted } from '../model/verdict.ts';
 import { type Brake, countsForBrake, countsForDataBrake } from './brake.ts';
 import { doubtAboutExemption, exemptionOf, traitsOf } from './exemptions.ts';
 import { partialHolds } from './partial-holds.ts';
 import type { Shadow } from './ports.ts';
-import type { Policy, Seen } from './types.ts';
+import type { Policy, PlanInput } from './types.ts';
 
 const OUTAGE_GRACE_MS = 5000;
 
 /** Where a leak stands with the grace, the holds and its approval. */
-export interface Standing {
-  readonly judged: Judged;
+export interface LeakState {
+  readonly judged: JudgedOwner;
   readonly verdict: Unwanted;
   readonly wait: Wait;
   /** What it has, less what the scheduler keeps on purpose. */
@@ -30,8 +30,8 @@ export interface Standing {
   readonly releases: readonly string[];
 }
 
-export interface Circumstances {
-  readonly seen: Seen;
+export interface Context {
+  readonly input: PlanInput;
   readonly ledger: Ledger;
   readonly policy: Policy;
   readonly brake: Brake;
@@ -40,7 +40,7 @@ export interface Circumstances {
 
 const isCause = (cause: Cause | undefined): cause is Cause => cause !== undefined;
 
-export function assess(judged: Judged, verdict: Unwanted, entry: Entry | undefined, now: Circumstances): Standing {
+export function assess(judged: JudgedOwner, verdict: Unwanted, entry: Entry | undefined, now: Context): LeakState {
   const spared = new Set(verdict.spare.map(resourceKey));
   const leaked = judged.resources.filter((resource) => !spared.has(resourceKey(resource)));
   const running = isRunning(judged);
@@ -56,10 +56,10 @@ export function assess(judged: Judged, verdict: Unwanted, entry: Entry | undefin
   const reasons = [...reasonsToHold(verdict, braked, now.ledger), doubt].filter(isCause);
   const partlyHeld = partialHolds(judged, verdict, leaked, dataBraked && !braked);
   const releases = [...new Set([...reasons, ...partlyHeld].map(({ reason }) => reason))];
-  const approval = now.seen.approve.has(judged.owner.id)
+  const approval = now.input.approve.has(judged.owner.id)
     ? { verdict: verdict.reason, releases }
-    : standingApproval(earlier?.approval, verdict, reasons);
-  const seenMs = earlier ? earlier.seenMs + (earlier.sighted ? now.seen.elapsedMs : 0) : 0;
+    : validApproval(earlier?.approval, verdict, reasons);
+  const seenMs = earlier ? earlier.seenMs + (earlier.sighted ? now.input.elapsedMs : 0) : 0;
   const progress = earlier?.approval && !approval ? undefined : earlier?.progress;
   const shadows = now.shadowsOf(leaked);
   const graceMs = graceFor(verdict, running, shadows, now.policy);
@@ -89,7 +89,7 @@ export function assess(judged: Judged, verdict: Unwanted, entry: Entry | undefin
 }
 
 /** Safety rule 6. The brake stays on until an approval, and on an owner's data also when the owner ends. */
-function brakesOn(judged: Judged, wait: Wait | undefined, brake: Brake): { braked: boolean; dataBraked: boolean } {
+function brakesOn(judged: JudgedOwner, wait: Wait | undefined, brake: Brake): { braked: boolean; dataBraked: boolean } {
   const wasBraked = wait?.braked === true;
   return {
     braked: countsForBrake(judged) && (wasBraked || brake.tripped(judged)),
@@ -138,7 +138,7 @@ function reasonsToHold(verdict: Unwanted, braked: boolean, ledger: Ledger): Caus
 }
 
 /** Safety rule 9: an approval lapses when the verdict changes, or a new reason to hold appears. */
-function standingApproval(
+function validApproval(
   approval: Approval | undefined,
   verdict: Unwanted,
   reasons: readonly Cause[],

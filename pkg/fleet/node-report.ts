@@ -1,12 +1,11 @@
-import { EMPTY_LEDGER, type Ledger } from '../../model/ledger.ts';
-import { causeOf } from '../../model/verdict.ts';
-import type { Look } from '../../reconcile/reconciler.ts';
-import { blindness } from '../../reconcile/survey.ts';
-import { API_VERSION, type Condition, LABELS, type NodeReport } from '../objects.ts';
-import { isBraking, openLeaks } from '../summary.ts';
-import { clip, printable } from '../text.ts';
+import { EMPTY_LEDGER, isBraking, type Ledger, openLeaks } from '../model/ledger.ts';
+import { blindness } from '../model/source.ts';
+import { clip, printable } from '../model/text.ts';
+import { causeOf } from '../model/verdict.ts';
+import type { PassResult } from '../reconcile/source-planner.ts';
+import { API_VERSION, type Condition, LABELS, type NodeReport } from '../report/objects.ts';
 import type { Stored } from './collection.ts';
-import { nodeKey } from './wanted.ts';
+import { nodeKey } from './leak-objects.ts';
 
 export interface Identity {
   readonly node: string;
@@ -29,18 +28,18 @@ export class Heartbeat {
   #passedAt = 0;
   #lastGoodPass: string | undefined;
   #readySince = '';
-  #last: { gist: string; at: number; report: NodeReport } | undefined;
+  #last: { summary: string; at: number; report: NodeReport } | undefined;
 
   constructor(identity: Identity) {
     this.#identity = identity;
   }
 
   /** Only a pass moves the heartbeat, so an agent that hangs falls silent. */
-  passed(result: Look | Error, wallMs: number): void {
+  passed(result: PassResult | Error, wallMs: number): void {
     const causes =
       result instanceof Error
         ? this.#identity.sources.map((source) => ({ source, cause: causeOf(result, 'Error') }))
-        : result.surveys.map((survey) => ({ source: survey.source, cause: blindness(survey) }));
+        : result.answers.map((serverAnswer) => ({ source: serverAnswer.source, cause: blindness(serverAnswer) }));
     const blind = causes.flatMap(({ source, cause }) =>
       cause ? [{ source, reason: cause.reason, message: printable(clip(cause.message, 1024)) }] : [],
     );
@@ -67,8 +66,9 @@ export class Heartbeat {
       counts: { ...countsOf(ledger), unlisted },
       ledger: share,
     };
-    const gist = JSON.stringify([facts, blind.map(({ source, reason }) => [source, reason])]);
-    if (this.#last?.gist === gist && Math.abs(this.#passedAt - this.#last.at) < heartbeatMs) return this.#last.report;
+    const summary = JSON.stringify([facts, blind.map(({ source, reason }) => [source, reason])]);
+    if (this.#last?.summary === summary && Math.abs(this.#passedAt - this.#last.at) < heartbeatMs)
+      return this.#last.report;
 
     const [cause] = blind;
     const report: NodeReport = {
@@ -96,7 +96,7 @@ export class Heartbeat {
         ],
       },
     };
-    this.#last = { gist, at: this.#passedAt, report };
+    this.#last = { summary, at: this.#passedAt, report };
     return report;
   }
 }

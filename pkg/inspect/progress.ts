@@ -1,10 +1,10 @@
 import { clearLine, cursorTo, type Direction } from 'node:readline';
 import { Writable } from 'node:stream';
 import ora from 'ora';
+import { stderr } from '../host/streams.ts';
+import { openLeaks } from '../model/ledger.ts';
+import { clip, printable, shortId, tally } from '../model/text.ts';
 import type { Listener } from '../reconcile/reconciler.ts';
-import { stderr } from './streams.ts';
-import { openLeaks, tally } from './summary.ts';
-import { clip, printable, shortId } from './text.ts';
 
 const USUAL_COLUMNS = 80;
 const CLEAR_LINE = '\r\u001b[K';
@@ -40,10 +40,10 @@ export function progressLine(graceMs: number): Listener & { stop(): void } {
   }).start();
   let removed = 0;
   return {
-    looked(look) {
-      const leaks = openLeaks(look);
+    planned(passResult) {
+      const leaks = openLeaks(passResult);
       const active = leaks.find(({ status }) => status.phase === 'Collecting');
-      const waits = Object.values(look.ledger.owners).flatMap(({ wait, statuses }) =>
+      const waits = Object.values(passResult.ledger.owners).flatMap(({ wait, statuses }) =>
         wait && statuses[0]?.phase === 'Suspected' && statuses[0].shadows.length === 0 ? [graceMs - wait.seenMs] : [],
       );
       const leftS = Math.ceil(Math.max(0, ...waits) / 1000);

@@ -1,8 +1,8 @@
 import { createHash } from 'node:crypto';
-import type { Ledger, Phase } from '../../model/ledger.ts';
-import { leaksOf } from '../leak.ts';
-import { LABELS, type Leak } from '../objects.ts';
-import { printable } from '../text.ts';
+import type { Ledger, Phase } from '../model/ledger.ts';
+import { leaksOf } from '../report/leak.ts';
+import { LABELS, type Leak } from '../report/objects.ts';
+import { printable } from '../model/text.ts';
 import type { Stored } from './collection.ts';
 
 const MAX_RESOURCES = 100;

@@ -3,12 +3,11 @@ import stringWidth from 'string-width';
 import type { Phase } from '../model/ledger.ts';
 import type { Owner } from '../model/owner.ts';
 import type { ResourceRef } from '../model/resource.ts';
+import { briefly, clip, printable, shortId } from '../model/text.ts';
 import { FIRM_HOLDS } from '../plan/obstacles.ts';
 import type { AuditRecord } from '../reconcile/audit.ts';
+import type { Leak } from '../report/objects.ts';
 import { type Paint, PLAIN, type Style } from './colour.ts';
-import { briefly } from './leak.ts';
-import type { Leak } from './objects.ts';
-import { clip, printable, shortId } from './text.ts';
 
 const GAP = '   ';
 

@@ -2,7 +2,7 @@
 // terminal that is stopped with Ctrl-S, and keep without limit what a pipe does not take.
 import { fstatSync, writeSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { codeOf } from '../host/files.ts';
+import { codeOf } from './files.ts';
 
 const RETRY_MS = 10;
 

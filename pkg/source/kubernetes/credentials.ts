@@ -1,8 +1,8 @@
 import { existsSync, readFileSync } from 'node:fs';
 import type { RequestOptions } from 'node:https';
 import { isIPv6 } from 'node:net';
-import { messageOf } from '../model/verdict.ts';
-import { readToken } from './token.ts';
+import { messageOf } from '../../model/verdict.ts';
+import { readToken } from '../../host/token.ts';
 
 const ACCOUNT = '/var/run/secrets/kubernetes.io/serviceaccount';
 

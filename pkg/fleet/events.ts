@@ -1,6 +1,6 @@
 import { createHash } from 'node:crypto';
-import type { KubeClient } from '../../host/kube-client.ts';
-import type { Leak } from '../objects.ts';
+import type { KubeClient } from '../source/kubernetes/client.ts';
+import type { Leak } from '../report/objects.ts';
 import { ask, type Stored } from './collection.ts';
 import type { Change } from './mirror.ts';
 

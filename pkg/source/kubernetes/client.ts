@@ -1,9 +1,9 @@
 import type { IncomingMessage } from 'node:http';
 import { createInterface } from 'node:readline';
-import { Blind, messageOf } from '../model/verdict.ts';
-import { open, readReply, type Reply } from './http.ts';
-import type { Credentials } from './kube-credentials.ts';
-import { RateLimit } from './rate-limit.ts';
+import { Blind, messageOf } from '../../model/verdict.ts';
+import { open, readReply, type Reply } from '../http.ts';
+import type { Credentials } from './credentials.ts';
+import { RateLimit } from '../rate-limit.ts';
 
 const TIMEOUT_MS = 10_000;
 

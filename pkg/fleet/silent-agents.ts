@@ -1,7 +1,7 @@
-import type { KubeClient } from '../host/kube-client.ts';
+import type { KubeClient } from '../source/kubernetes/client.ts';
 import type { Clock } from '../model/clock.ts';
-import { ask, Collection, isRefusal, type Stored } from '../report/kubernetes/collection.ts';
-import { staleness } from '../report/kubernetes/node-report.ts';
+import { ask, Collection, isRefusal, type Stored } from './collection.ts';
+import { staleness } from './node-report.ts';
 import { API_VERSION, type Condition, LABELS, type NodeReport } from '../report/objects.ts';
 
 const MISSED_HEARTBEATS = 3;

@@ -1,24 +1,24 @@
 import type { Logger } from 'pino';
-import type { KubeClient } from '../../host/kube-client.ts';
-import { type Clock, pause } from '../../model/clock.ts';
-import type { Ledger } from '../../model/ledger.ts';
-import { ownerKey } from '../../model/owner.ts';
-import { messageOf } from '../../model/verdict.ts';
-import { Alarm } from '../../reconcile/alarm.ts';
-import type { Say } from '../../reconcile/object-say.ts';
-import type { Listener } from '../../reconcile/reconciler.ts';
-import { LABELS, type Leak, type NodeReport } from '../objects.ts';
+import type { KubeClient } from '../source/kubernetes/client.ts';
+import { type Clock, pause } from '../model/clock.ts';
+import type { Ledger } from '../model/ledger.ts';
+import { ownerKey } from '../model/owner.ts';
+import { messageOf } from '../model/verdict.ts';
+import { WakeTimer } from '../reconcile/wake-timer.ts';
+import type { OperatorCommand } from '../reconcile/object-commands.ts';
+import type { Listener } from '../reconcile/reconciler.ts';
+import { LABELS, type Leak, type NodeReport } from '../report/objects.ts';
 import { Collection, isRefusal, Refused, type Stored } from './collection.ts';
 import { recordEvents } from './events.ts';
-import { isHeard, Mirror, sayOf } from './mirror.ts';
+import { isApplied, Mirror, commandIn } from './mirror.ts';
 import { Heartbeat, type Identity, staleness } from './node-report.ts';
-import { nodeKey, wantedLeaks } from './wanted.ts';
+import { nodeKey, wantedLeaks } from './leak-objects.ts';
 
 /** The least time between two rounds of writes. It also bounds a quarrel with anything else that edits the objects. */
 const PACE_MS = 500;
 const MAX_RETRY_MS = 30_000;
 const FIRST_LIST_MS = 3000;
-const SAY_DELAY_MS = 200;
+const COMMAND_DELAY_MS = 200;
 const IDLE_MS = 3600_000;
 
 export interface ReporterOptions extends Identity {
@@ -37,7 +37,7 @@ export class Reporter {
   readonly #reports: Collection<NodeReport>;
   readonly #mirrors: { leaks: Mirror<Leak>; reports: Mirror<NodeReport> };
   readonly #heartbeat: Heartbeat;
-  readonly #alarm: Alarm;
+  readonly #timer: WakeTimer;
   #ledger: Ledger | undefined;
   /** The watches and the round of writes that fail at present. */
   readonly #failing = new Set<object>();
@@ -52,30 +52,30 @@ export class Reporter {
     this.#reports = new Collection(client, 'nodereports', { fieldSelector: `metadata.name=${key}` });
     this.#mirrors = { leaks: new Mirror(this.#leaks), reports: new Mirror(this.#reports) };
     this.#heartbeat = new Heartbeat(options);
-    this.#alarm = new Alarm(clock);
+    this.#timer = new WakeTimer(clock);
   }
 
   readonly listener: Listener = {
-    looked: ({ ledger }) => {
+    planned: ({ ledger }) => {
       this.#ledger = ledger;
-      this.#alarm.ringWithin(0);
+      this.#timer.wake(0);
     },
     passed: (result) => {
       this.#heartbeat.passed(result, this.#clock.wall());
-      this.#alarm.ringWithin(0);
+      this.#timer.wake(0);
     },
   };
 
   /** Undefined until both kinds have been listed. */
-  readonly says = (): Say[] | undefined => (this.#isListed ? this.#own().map(sayOn) : undefined);
+  readonly commands = (): OperatorCommand[] | undefined => (this.#isListed ? this.#own().map(commandOn) : undefined);
 
   /**
    * Runs until `stop`. The first pass waits for this to resolve, a few seconds at most, so that it hears of the holds
    * that were set while no agent ran.
    * @param passes is rung when an object says something that the ledger has not heard
    */
-  start(passes: Alarm, stop: AbortSignal): Promise<void> {
-    stop.addEventListener('abort', () => this.#alarm.ringWithin(0), { once: true });
+  start(passes: WakeTimer, stop: AbortSignal): Promise<void> {
+    stop.addEventListener('abort', () => this.#timer.wake(0), { once: true });
     void this.#run(stop);
     return new Promise((started) => {
       this.#clock.after(FIRST_LIST_MS, started);
@@ -84,9 +84,9 @@ export class Reporter {
           this.#note(collection);
           if (!this.#isListed) return;
           started();
-          if (this.#own().some((object) => !isHeard(object, this.#ledger?.heard ?? {})))
-            passes.ringWithin(SAY_DELAY_MS);
-          this.#alarm.ringWithin(0);
+          if (this.#own().some((object) => !isApplied(object, this.#ledger?.applied ?? {})))
+            passes.wake(COMMAND_DELAY_MS);
+          this.#timer.wake(0);
         };
         const failed = (error: unknown): void => {
           started();
@@ -113,7 +113,7 @@ export class Reporter {
       this.#note(this, failure, stop);
       failures = failure === undefined ? 0 : failures + 1;
       await pause(this.#clock, Math.min(MAX_RETRY_MS, PACE_MS * 2 ** failures));
-      if (failures === 0) await this.#alarm.sleep(IDLE_MS);
+      if (failures === 0) await this.#timer.sleep(IDLE_MS);
     }
   }
 
@@ -121,7 +121,7 @@ export class Reporter {
   async #sync(stop: AbortSignal): Promise<Refused | undefined> {
     const { node, maxObjects, shares } = this.#options;
     const ledger = this.#ledger;
-    const heard = ledger?.heard ?? {};
+    const applied = ledger?.applied ?? {};
     const { leaks, unlisted } = ledger ? wantedLeaks(node, ledger, this.#leaks.objects, maxObjects) : { leaks: [] };
     const report = this.#report(ledger, unlisted);
     const names = new Set(leaks.map(({ metadata }) => metadata.name));
@@ -130,13 +130,13 @@ export class Reporter {
 
     // Deletions come first, so that the cap holds at every moment.
     const writes: (() => Promise<unknown>)[] = [
-      ...surplus.map((object) => () => this.#mirrors.leaks.remove(object, heard)),
+      ...surplus.map((object) => () => this.#mirrors.leaks.remove(object, applied)),
       ...leaks.map((leak) => async () => {
         const status = { ...leak.status, ledger: ledger && shares?.ofLeak(ledger, leak) };
-        const change = await this.#mirrors.leaks.converge({ ...leak, status }, heard);
+        const change = await this.#mirrors.leaks.converge({ ...leak, status }, applied);
         if (change) await recordEvents(this.#client, change, new Date(this.#clock.wall()).toISOString());
       }),
-      ...(report ? [() => this.#mirrors.reports.converge(report, heard)] : []),
+      ...(report ? [() => this.#mirrors.reports.converge(report, applied)] : []),
     ];
     let refusal: Refused | undefined;
     for (const write of writes) {
@@ -176,14 +176,14 @@ export class Reporter {
   }
 }
 
-function sayOn(object: Stored<Leak> | Stored<NodeReport>): Say {
+function commandOn(object: Stored<Leak> | Stored<NodeReport>): OperatorCommand {
   const { name, uid, generation } = object.metadata;
-  const say = { name, uid, generation, ...sayOf(object.spec) };
-  if (object.kind === 'NodeReport') return say;
+  const command = { name, uid, generation, ...commandIn(object.spec) };
+  if (object.kind === 'NodeReport') return command;
   const { reason, releases = [], firstSeen, observedGeneration = Infinity } = object.status ?? {};
   const isNews = reason !== undefined && firstSeen !== undefined && generation > observedGeneration;
   return {
-    ...say,
+    ...command,
     owner: ownerKey(object.spec.owner),
     shown: isNews ? { verdict: reason, releases, firstSeen } : undefined,
   };

@@ -1,7 +1,7 @@
-import type { KubeClient } from '../host/kube-client.ts';
+import type { KubeClient } from '../source/kubernetes/client.ts';
 import { type Clock, pause, within } from '../model/clock.ts';
 import { Blind } from '../model/verdict.ts';
-import { ask, isRefusal } from '../report/kubernetes/collection.ts';
+import { ask, isRefusal } from './collection.ts';
 
 /** Shares of the lease's duration: how long a renewal entitles us to act, and the time between tries. */
 const ENTITLED = 2 / 3;

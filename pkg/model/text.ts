@@ -1,4 +1,6 @@
-import type { Owner } from '../model/owner.ts';
+import { groupBy } from './group.ts';
+import type { Owner } from './owner.ts';
+import type { ResourceRef } from './resource.ts';
 
 /** Controls, line separators, and the marks that reorder text on a terminal. */
 const UNPRINTABLE = /[\p{Cc}\u2028\u2029\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]/gu;
@@ -20,3 +22,15 @@ export const shortId = (id: string): string =>
 
 /** As `93a172fc (web.web[0])`. */
 export const ownerLabel = ({ id, name }: Owner): string => `${shortId(id)}${name ? ` (${name})` : ''}`;
+
+export const counted = (n: number, noun: string): string => `${n} ${noun}${n === 1 ? '' : 's'}`;
+
+/** As "2 wanted, 1 stopping". */
+export const tally = (words: readonly string[]): string =>
+  [...groupBy(words, (word) => [word])].map(([word, { length }]) => `${length} ${word.toLowerCase()}`).join(', ');
+
+/** As `container×2,ip-lease`. */
+export const briefly = (resources: readonly ResourceRef[]): string =>
+  [...groupBy(resources, ({ kind }) => [kind])]
+    .map(([kind, { length }]) => (length > 1 ? `${kind}×${length}` : kind))
+    .join(',') || '-';

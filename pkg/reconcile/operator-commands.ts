@@ -1,4 +1,4 @@
-import type { Entry, Heard, Ledger } from '../model/ledger.ts';
+import type { Entry, AppliedCommand, Ledger } from '../model/ledger.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
 import { Blind } from '../model/verdict.ts';
 import { LedgerStore } from './ledger-store.ts';
@@ -19,27 +19,27 @@ export function withOwners(ledger: Ledger, owners: readonly Owner[]): Ledger {
 
 export function withHold(ledger: Ledger, ids: readonly string[], hold: boolean): Ledger {
   const owners = { ...ledger.owners };
-  let { heard } = ledger;
+  let { applied } = ledger;
   for (const id of ids) {
     const found = Object.entries(owners).filter(([, { owner }]) => owner.id === id);
     if (found.length === 0) throw new Error(`${id} has nothing left on this node`);
     for (const [key, entry] of found) {
       owners[key] = { ...entry, hold: hold || undefined };
-      if (hold) heard = releasesHeard(heard, key);
+      if (hold) applied = withoutPendingRelease(applied, key);
     }
   }
-  return { ...ledger, owners, heard };
+  return { ...ledger, owners, applied };
 }
 
 export const paused = (ledger: Ledger): Ledger =>
-  withoutApprovals({ ...ledger, paused: true, heard: releasesHeard(ledger.heard) });
+  withoutApprovals({ ...ledger, paused: true, applied: withoutPendingRelease(ledger.applied) });
 
 /** Also the operator's answer to a damaged ledger. */
 export function resumed(ledger: Ledger): Ledger {
   const next = { ...ledger, paused: false, damaged: undefined };
   if (!ledger.paused) return next;
   // An approval that waits on an object was given during the pause, and must not count as new.
-  return withoutApprovals({ ...next, heard: mapHeard(ledger.heard, (last) => ({ ...last, approved: true })) });
+  return withoutApprovals({ ...next, applied: mapApplied(ledger.applied, (last) => ({ ...last, approved: true })) });
 }
 
 /** Safety rule 9: a pause cancels every approval. A teardown that one had begun needs a new approval. */
@@ -60,8 +60,8 @@ export const unapproved = (entry: Entry): Entry => ({
 });
 
 /** A release that waits on an object is older than a hold given here, and must not undo it. */
-const releasesHeard = (heard: Ledger['heard'], owner?: string): Ledger['heard'] =>
-  mapHeard(heard, (last) => (last.owner === owner ? { ...last, hold: false } : last));
+const withoutPendingRelease = (applied: Ledger['applied'], owner?: string): Ledger['applied'] =>
+  mapApplied(applied, (last) => (last.owner === owner ? { ...last, hold: false } : last));
 
-const mapHeard = (heard: Ledger['heard'], change: (last: Heard) => Heard): Ledger['heard'] =>
-  heard && Object.fromEntries(Object.entries(heard).map(([name, last]) => [name, change(last)]));
+const mapApplied = (applied: Ledger['applied'], change: (last: AppliedCommand) => AppliedCommand): Ledger['applied'] =>
+  applied && Object.fromEntries(Object.entries(applied).map(([name, last]) => [name, change(last)]));

@@ -2,12 +2,12 @@ import pLimit from 'p-limit';
 import { extend } from '../../model/extend.ts';
 import { isRunning, type Traits } from '../../model/owner.ts';
 import { NEXT_ADDRESS, UNSEEN } from '../../model/resource.ts';
-import { type Claim, condemns, type Inquiry, type Judged, type Judgement } from '../../model/source.ts';
+import { type Claim, isLeak, type JudgeContext, type JudgedOwner, type Verdicts } from '../../model/source.ts';
 import { Blind } from '../../model/verdict.ts';
 import { LOOKUPS_AT_ONCE } from '../replies.ts';
 import { judgeUnused, unknown } from '../verdicts.ts';
 import type { Answer, NomadApi } from './api.ts';
-import type { AllocationHolding, NomadHolding, NomadReaders } from './attribute.ts';
+import type { AllocationOnHost, NomadOwner, NomadReaders } from './attribute.ts';
 import type { Client } from './client.ts';
 import type { Cluster } from './cluster.ts';
 import { volumeUse } from './csi-layout.ts';
@@ -18,7 +18,7 @@ import { readableMemos, recallMemo, updateMemo } from './memo.ts';
 import { isWanted, networkMode, portsOf, traitsOf, volumesOf } from './record.ts';
 import type { Allocation, NodeRecord } from './schema.ts';
 import { type Facts, verdictOf } from './verdict.ts';
-import { type Ruling, Volumes } from './volumes.ts';
+import { type JudgedAllocation, Volumes } from './volumes.ts';
 
 export interface Setting {
   readonly client: Client;
@@ -29,17 +29,17 @@ export interface Setting {
   readonly readers: NomadReaders;
 }
 
-interface Heard extends Ruling {
+interface ExaminedAllocation extends JudgedAllocation {
   readonly idle: readonly Helper[];
   readonly traits?: Traits;
 }
 
 /** The questions of one look. A wanted allocation costs none of its own: the node's list is enough to keep it. */
-export class Hearing {
+export class AllocationJudge {
   readonly #api: NomadApi;
-  readonly #inquiry: Inquiry;
-  readonly #holdings: readonly NomadHolding[];
-  readonly #allocations: readonly AllocationHolding[];
+  readonly #context: JudgeContext;
+  readonly #owners: readonly NomadOwner[];
+  readonly #allocations: readonly AllocationOnHost[];
   readonly #setting: Setting;
   readonly #liveness: LivenessEvidence;
   readonly #wanted: readonly Allocation[];
@@ -50,125 +50,125 @@ export class Hearing {
   readonly #limit = pLimit(LOOKUPS_AT_ONCE);
   #keepsContainers: Promise<boolean | undefined> | undefined;
 
-  constructor(api: NomadApi, inquiry: Inquiry, holdings: readonly NomadHolding[], setting: Setting) {
+  constructor(api: NomadApi, context: JudgeContext, owners: readonly NomadOwner[], setting: Setting) {
     this.#api = api;
-    this.#inquiry = inquiry;
-    this.#holdings = holdings;
+    this.#context = context;
+    this.#owners = owners;
     this.#setting = setting;
     this.#wanted = setting.listed.map(({ record }) => record).filter(isWanted);
     this.#listed = new Map(setting.listed.map((answer) => [answer.record.ID, answer]));
     this.#nodes.set(setting.client.nodeId, Promise.resolve(setting.thisNode));
-    this.#allocations = holdings.filter((holding) => holding.is === 'allocation');
+    this.#allocations = owners.filter((onHost) => onHost.is === 'allocation');
     const { client, cluster, readers } = setting;
-    const [binds] = inquiry.host.of(readers.binds);
+    const [binds] = context.host.of(readers.binds);
     if (!binds) throw new Blind('HostUnreadable', 'the mounts of other namespaces cannot be seen');
     this.#liveness = new LivenessEvidence({
       client,
       allocations: this.#allocations,
-      processes: inquiry.host.of(readers.processes),
-      namespaces: inquiry.host.of(readers.namespaces),
+      processes: context.host.of(readers.processes),
+      namespaces: context.host.of(readers.namespaces),
       binds,
       unlistedDrivers: cluster.history.unlistedDrivers,
     });
-    const memos = readableMemos(inquiry.memos);
+    const memos = readableMemos(context.memos);
     this.#predecessors = new Set([
       ...this.#wanted.map(({ PreviousAllocation }) => PreviousAllocation),
-      ...holdings.filter(isRunning).map(({ owner }) => memos.get(owner.id)?.last?.previous),
+      ...owners.filter(isRunning).map(({ owner }) => memos.get(owner.id)?.last?.previous),
     ]);
   }
 
-  async judge(): Promise<Judgement> {
+  async judge(): Promise<Verdicts> {
     const { client, region, cluster, thisNode, readers } = this.#setting;
     const csi = readers.volumes;
-    const heard = await Promise.all(this.#allocations.map((holding) => this.#hear(holding)));
-    const volumes = new Volumes(heard, {
+    const examined = await Promise.all(this.#allocations.map((onHost) => this.#judgeOwner(onHost)));
+    const volumes = new Volumes(examined, {
       client,
-      stagings: this.#inquiry.host.of(csi).filter(({ step }) => step === 'unstage'),
+      stagings: this.#context.host.of(csi).filter(({ step }) => step === 'unstage'),
       asked: new Set(this.#wanted.flatMap(volumesOf)),
       isClusterProven: cluster.isProven,
       hasStranger: (staging) => this.#liveness.strangersOn(staging).length > 0,
       listVolumes: () => this.#api.volumes(),
       answers: (socket) => csi.answers(socket),
     });
-    const unseen = heard.filter(({ verdict }) => verdict.is === 'unknown');
+    const unseen = examined.filter(({ verdict }) => verdict.is === 'unknown');
     return {
       judged: [
-        ...(await Promise.all(heard.map((one) => conclude(one, volumes)))).flat(),
-        ...this.#holdings.filter((holding) => holding.is === 'unused').map(judgeUnused),
+        ...(await Promise.all(examined.map((one) => conclude(one, volumes)))).flat(),
+        ...this.#owners.filter((onHost) => onHost.is === 'unused').map(judgeUnused),
         ...(await volumes.unused()),
       ],
       claims: [
         ...this.#wanted.map(claimOf),
-        ...unseen.map(({ holding }) => ({ by: holding.owner.id, ports: [], uses: [UNSEEN] })),
+        ...unseen.map(({ onHost }) => ({ by: onHost.owner.id, ports: [], uses: [UNSEEN] })),
       ],
       history: cluster.history,
       cluster: { id: `region ${region}`, knowsNode: thisNode !== undefined },
     };
   }
 
-  async #hear(holding: AllocationHolding): Promise<Heard> {
-    const { id } = holding.owner;
+  async #judgeOwner(onHost: AllocationOnHost): Promise<ExaminedAllocation> {
+    const { id } = onHost.owner;
     try {
       const listed = this.#listed.get(id);
-      const heard = listed && (await this.#rule(holding, listed));
+      const examined = listed && (await this.#judgeWith(onHost, listed));
       // Safety rule 1: the list may acquit, but only the allocation's own lookup condemns.
-      if (heard && !this.#condemns(heard)) return heard;
-      return await this.#rule(holding, await this.#limit(() => this.#api.allocation(id)));
+      if (examined && !this.#isLeak(examined)) return examined;
+      return await this.#judgeWith(onHost, await this.#limit(() => this.#api.allocation(id)));
     } catch (error) {
-      return { holding, verdict: unknown(error), idle: [] };
+      return { onHost, verdict: unknown(error), idle: [] };
     }
   }
 
-  #condemns({ verdict, holding, idle }: Heard): boolean {
-    if (verdict.is === 'unwanted') return condemns({ ...holding, verdict }) || holding.leftStaged;
-    return idle.length > 0 && this.#inquiry.collect.has(IDLE_HELPER);
+  #isLeak({ verdict, onHost, idle }: ExaminedAllocation): boolean {
+    if (verdict.is === 'unwanted') return isLeak({ ...onHost, verdict }) || onHost.leftStaged;
+    return idle.length > 0 && this.#context.collect.has(IDLE_HELPER);
   }
 
-  async #rule(seen: AllocationHolding, answer: Answer): Promise<Heard> {
+  async #judgeWith(seen: AllocationOnHost, answer: Answer): Promise<ExaminedAllocation> {
     const { client, cluster, thisNode } = this.#setting;
     const { id } = seen.owner;
-    const before = recallMemo(this.#inquiry.memos.get(id));
+    const before = recallMemo(this.#context.memos.get(id));
     const itsNode = await this.#node(answer.record?.NodeID ?? before.last?.nodeId ?? client.nodeId);
     const { generation } = cluster.history;
     const memo = updateMemo(before, seen, { answer, itsNode, nodeId: client.nodeId, generation, wanted: this.#wanted });
-    const hasHeir = this.#predecessors.has(id);
+    const hasSuccessor = this.#predecessors.has(id);
     const known = {
-      holding: seen,
+      onHost: seen,
       answer,
       memo,
       client,
       thisNode,
       itsNode,
-      hasHeir,
+      hasSuccessor,
       isClusterProven: cluster.isProven,
     };
     const unexamined = verdictOf(known);
-    const mayLeak = this.#condemns({ holding: seen, verdict: unexamined, idle: [] });
-    const holding = mayLeak ? this.#liveness.examine(seen, memo) : seen;
-    const facts: Facts = mayLeak ? { ...known, holding } : known;
+    const mayLeak = this.#isLeak({ onHost: seen, verdict: unexamined, idle: [] });
+    const onHost = mayLeak ? this.#liveness.examine(seen, memo) : seen;
+    const facts: Facts = mayLeak ? { ...known, onHost } : known;
     const first = mayLeak ? verdictOf(facts) : unexamined;
-    const local = first.is === 'unwanted' ? await this.#askClient(holding, first.final) : undefined;
+    const local = first.is === 'unwanted' ? await this.#askClient(onHost, first.final) : undefined;
     const verdict = local ? verdictOf({ ...facts, ...local }) : first;
     const { record } = answer;
     return {
-      holding,
+      onHost,
       verdict,
       memo,
-      idle: record ? idleHelpers(record, holding) : [],
+      idle: record ? idleHelpers(record, onHost) : [],
       traits: record && traitsOf(record),
     };
   }
 
   /** Asks the local client, where its answer could change the verdict. */
-  async #askClient(holding: AllocationHolding, final: boolean): Promise<Partial<Facts> | undefined> {
+  async #askClient(onHost: AllocationOnHost, final: boolean): Promise<Partial<Facts> | undefined> {
     const { client, thisNode, region } = this.#setting;
     // The client logs an error for each question about an allocation that it does not have, so a mere finding asks none.
-    const isAtStake = holding.resources.some(({ kind }) => this.#inquiry.collect.has(kind));
-    if (!thisNode || !client.agent || !(isAtStake || isRunning(holding))) return undefined;
-    if (!final && (isRunning(holding) || holding.hasDirectory || holding.published.length > 0)) {
-      return { hasRunner: await this.#limit(() => this.#api.hasRunner(holding.owner.id, thisNode, region)) };
+    const isAtStake = onHost.resources.some(({ kind }) => this.#context.collect.has(kind));
+    if (!thisNode || !client.agent || !(isAtStake || isRunning(onHost))) return undefined;
+    if (!final && (isRunning(onHost) || onHost.hasDirectory || onHost.published.length > 0)) {
+      return { hasRunner: await this.#limit(() => this.#api.hasRunner(onHost.owner.id, thisNode, region)) };
     }
-    if (final && holding.resources.some(({ step, live }) => step === 'container' && !live)) {
+    if (final && onHost.resources.some(({ step, live }) => step === 'container' && !live)) {
       return { keepsContainers: await (this.#keepsContainers ??= this.#api.keepsContainers(thisNode, region)) };
     }
     return undefined;
@@ -182,16 +182,16 @@ export class Hearing {
 }
 
 /** The allocation as the planner sees it, and each of its idle helpers. */
-async function conclude(heard: Heard, volumes: Volumes): Promise<Judged[]> {
-  const { holding, verdict, memo, idle, traits } = heard;
-  const owner = extend(holding.owner, { name: memo?.last?.name, namespace: memo?.last?.namespace });
+async function conclude(examined: ExaminedAllocation, volumes: Volumes): Promise<JudgedOwner[]> {
+  const { onHost, verdict, memo, idle, traits } = examined;
+  const owner = extend(onHost.owner, { name: memo?.last?.name, namespace: memo?.last?.namespace });
   // With host networking, what runs holds the allocation's ports through sockets of its own.
   const ports = memo?.last?.hostPorts ?? [];
-  const own = holding.resources
+  const own = onHost.resources
     .filter(({ kind, id }) => !idle.some(({ process }) => process.kind === kind && process.id === id))
     .map((one) => (one.live && !one.ports?.length && ports.length > 0 ? { ...one, ports } : one));
-  const { occupants, unlessRunning } = holding;
-  const { resources, volumes: known } = await volumes.of(heard, own);
+  const { occupants, unlessRunning } = onHost;
+  const { resources, volumes: known } = await volumes.of(examined, own);
   return [
     { owner, resources, occupants, unlessRunning, verdict, traits, memo: memo && { ...memo, volumes: known } },
     ...idle.map((helper) => ({ ...judgeIdleHelper(helper, owner), traits })),

@@ -1,35 +1,34 @@
 import type { Clock } from '../model/clock.ts';
-import { isCollector } from '../model/collector.ts';
+import { isCollector, type Observation } from '../model/collector.ts';
 import type { Entry, Ledger } from '../model/ledger.ts';
-import type { Source, Survey } from '../model/source.ts';
+import type { ServerAnswer, Source } from '../model/source.ts';
 import { plan } from '../plan/plan.ts';
-import type { Plan, Policy, Seen } from '../plan/types.ts';
-import type { Observed } from './observe.ts';
+import type { Plan, PlanInput, Policy } from '../plan/types.ts';
 
 /** One reading of the host and a server, with what the planner made of it. */
-export interface Look extends Plan {
+export interface PassResult extends Plan {
   /** The latest of each source that has answered or failed. */
-  readonly surveys: readonly Survey[];
+  readonly answers: readonly ServerAnswer[];
   readonly notes: readonly string[];
 }
 
 /** What one source has just learnt. */
-export interface Facts extends Pick<Seen, 'outcomes' | 'busy' | 'approve'> {
+export interface Facts extends Pick<PlanInput, 'outcomes' | 'busy' | 'approve'> {
   readonly source: Source;
-  readonly host: Observed;
-  readonly survey: Survey;
+  readonly host: Observation;
+  readonly serverAnswer: ServerAnswer;
   /** The ledger as it was before the server was asked. */
   readonly before: Ledger;
 }
 
 /** Plans each source's owners by themselves, in the one ledger, so that no source waits for another's server. */
-export class Looks {
+export class SourcePlanner {
   readonly #sources: readonly Source[];
   readonly #clock: Clock;
   readonly #policy: Policy;
   readonly #maxGapMs: number;
-  readonly #latest = new Map<Source, Pick<Facts, 'source' | 'host' | 'survey'>>();
-  readonly #lookedAt = new Map<Source, number>();
+  readonly #latest = new Map<Source, Pick<Facts, 'source' | 'host' | 'serverAnswer'>>();
+  readonly #observedAt = new Map<Source, number>();
   #ownTick: number | undefined;
 
   constructor(sources: readonly Source[], clock: Clock, policy: Policy, intervalMs: number) {
@@ -39,14 +38,14 @@ export class Looks {
     this.#maxGapMs = intervalMs * 1.1 + 30_000;
   }
 
-  plan({ source, host, survey, before, ...seen }: Facts, ledger: Ledger): Look {
+  plan({ source, host, serverAnswer, before, ...input }: Facts, ledger: Ledger): PassResult {
     const now = this.#clock.monotonic();
     const { ledgerMs, sourceMs } = this.#elapsed(source, ledger, now);
-    this.#latest.set(source, { source, host, survey });
+    this.#latest.set(source, { source, host, serverAnswer });
     const latest = this.#sources.flatMap((one) => this.#latest.get(one) ?? []);
 
     // Safety rule 3: vetoes are host-wide, so what the other sources last saw and were promised counts too.
-    const claims = latest.flatMap((one) => one.survey.claims);
+    const claims = latest.flatMap((one) => one.serverAnswer.claims);
     const elsewhere = latest.flatMap((one) =>
       one.source.needs
         .filter((reader) => !source.needs.includes(reader))
@@ -55,8 +54,8 @@ export class Looks {
     );
     const next = plan(
       {
-        ...seen,
-        surveys: [{ ...survey, claims }],
+        ...input,
+        answers: [{ ...serverAnswer, claims }],
         resources: [...host.resources, ...elsewhere],
         elapsedMs: sourceMs,
         wall: new Date(this.#clock.wall()).toISOString(),
@@ -70,12 +69,12 @@ export class Looks {
     const { timeMs, tickedAt } = isTiming(planned) ? { timeMs: planned.timeMs, tickedAt: now } : ledger;
     this.#ownTick = tickedAt;
     const notes = [...new Set(latest.flatMap((one) => one.host.notes))];
-    return { ...next, ledger: { ...planned, timeMs, tickedAt }, surveys: latest.map((one) => one.survey), notes };
+    return { ...next, ledger: { ...planned, timeMs, tickedAt }, answers: latest.map((one) => one.serverAnswer), notes };
   }
 
   /** After a pass that failed, the time up to this source's next look does not count. */
   interrupt(source: Source): void {
-    this.#lookedAt.delete(source);
+    this.#observedAt.delete(source);
   }
 
   /** In an order that does not depend on which source looked last. */
@@ -98,14 +97,14 @@ export class Looks {
    */
   #elapsed(source: Source, { tickedAt }: Ledger, now: number): { ledgerMs: number; sourceMs: number } {
     if (tickedAt !== this.#ownTick) {
-      for (const [one, at] of this.#lookedAt) this.#lookedAt.set(one, Math.max(at, Math.min(tickedAt, now)));
+      for (const [one, at] of this.#observedAt) this.#observedAt.set(one, Math.max(at, Math.min(tickedAt, now)));
     }
     const since = (at = now): number => (now - at <= this.#maxGapMs ? now - at : 0);
     const elapsed = {
-      ledgerMs: since(Math.max(...this.#lookedAt.values())),
-      sourceMs: since(this.#lookedAt.get(source)),
+      ledgerMs: since(Math.max(...this.#observedAt.values())),
+      sourceMs: since(this.#observedAt.get(source)),
     };
-    this.#lookedAt.set(source, now);
+    this.#observedAt.set(source, now);
     return elapsed;
   }
 }

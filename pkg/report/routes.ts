@@ -1,13 +1,15 @@
 import { once } from 'node:events';
 import { createServer, type Server } from 'node:http';
 import type { Registry } from 'prom-client';
+import { blindness } from '../model/source.ts';
+import { printable } from '../model/text.ts';
 import { messageOf } from '../model/verdict.ts';
-import type { Listener, Look } from '../reconcile/reconciler.ts';
-import { blindness } from '../reconcile/survey.ts';
+import type { Listener } from '../reconcile/reconciler.ts';
+import type { PassResult } from '../reconcile/source-planner.ts';
+import { asList, renderJson } from './json.ts';
 import { leaksOf } from './leak.ts';
-import { asList, renderJson } from './output.ts';
-import { NO_PASS_YET } from './readiness.ts';
-import { printable } from './text.ts';
+
+export const NO_PASS_YET = 'no pass has ended yet';
 
 interface Page {
   readonly status: number;
@@ -28,7 +30,7 @@ export interface Routes {
 
 /** The read-only routes. They answer from the last look, and never wait for a pass. */
 export function createRoutes(node: string, registry: Registry): Routes {
-  let last: Look | undefined;
+  let last: PassResult | undefined;
   let trouble: string | undefined = NO_PASS_YET;
 
   const routes = new Map<string, Route>([
@@ -46,9 +48,9 @@ export function createRoutes(node: string, registry: Registry): Routes {
   ]);
 
   const listener: Listener = {
-    looked(look) {
-      last = look;
-      trouble = look.surveys.map(blindness).find(Boolean)?.message;
+    planned(passResult) {
+      last = passResult;
+      trouble = passResult.answers.map(blindness).find(Boolean)?.message;
     },
     passed(result) {
       if (result instanceof Error) trouble = result.message;

@@ -1,10 +1,8 @@
 // What other commands learn from the routes of a running agent or controller.
 import type { Config } from '../config/settings.ts';
-import { request } from '../host/http.ts';
+import { request } from '../source/http.ts';
 
 const ANSWER_MS = 2000;
-
-export const NO_PASS_YET = 'no pass has ended yet';
 
 export interface Readiness {
   readonly isController: boolean;

@@ -1,23 +1,23 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { Heard } from '../../model/ledger.ts';
-import type { Leak, NodeReport } from '../objects.ts';
+import type { AppliedCommand } from '../model/ledger.ts';
+import type { Leak, NodeReport } from '../report/objects.ts';
 import { type Collection, isRefusal, type Stored } from './collection.ts';
 
 type Mirrored = Leak | NodeReport;
-export type HeardByName = Readonly<Record<string, Heard>>;
+export type AppliedCommands = Readonly<Record<string, AppliedCommand>>;
 
 /** An operator's fields, in a spec or as the status shows them in force. */
-export const sayOf = (fields: {
+export const commandIn = (fields: {
   approved?: boolean;
   hold?: boolean;
   paused?: boolean;
-}): Omit<Heard, 'uid' | 'generation'> => ({
+}): Omit<AppliedCommand, 'uid' | 'generation'> => ({
   approved: fields.approved === true,
   hold: fields.hold ?? fields.paused,
 });
 
-export function isHeard({ metadata }: Stored<Mirrored>, heard: HeardByName): boolean {
-  const last = heard[metadata.name];
+export function isApplied({ metadata }: Stored<Mirrored>, applied: AppliedCommands): boolean {
+  const last = applied[metadata.name];
   return last?.uid === metadata.uid && last.generation >= metadata.generation;
 }
 
@@ -27,7 +27,7 @@ export function isHeard({ metadata }: Stored<Mirrored>, heard: HeardByName): boo
  */
 function misleads({ spec }: Stored<Mirrored>, { status }: Mirrored): boolean {
   if ('phase' in status && status.phase === 'Collected') return false;
-  const [said, inForce] = [sayOf(spec), sayOf(status)];
+  const [said, inForce] = [commandIn(spec), commandIn(status)];
   return (said.approved && !inForce.approved) || (said.hold !== undefined && said.hold !== inForce.hold);
 }
 
@@ -49,11 +49,11 @@ export class Mirror<T extends Mirrored> {
   }
 
   /** Returns the change of status, if it made one. */
-  async converge(wanted: T, heard: HeardByName): Promise<Change<T> | undefined> {
+  async converge(wanted: T, applied: AppliedCommands): Promise<Change<T> | undefined> {
     const { name, labels = {} } = wanted.metadata;
     let object = this.#collection.objects.get(name);
     if (object?.metadata.deletionTimestamp) return undefined;
-    const replaced = object && isHeard(object, heard) && misleads(object, wanted) ? object : undefined;
+    const replaced = object && isApplied(object, applied) && misleads(object, wanted) ? object : undefined;
     if (replaced) await this.#collection.delete(replaced);
     if (!object || replaced) object = await this.#create(wanted, replaced);
 
@@ -61,9 +61,9 @@ export class Mirror<T extends Mirrored> {
     if (Object.entries(labels).some(([key, value]) => present?.[key] !== value)) {
       object = await this.#collection.label(name, labels);
     }
-    const answers = isHeard(object, heard);
+    const answers = isApplied(object, applied);
     // Safety rule 9: until the ledger has taken an approval in, the status stays what the operator approved.
-    if (!answers && sayOf(object.spec).approved) return undefined;
+    if (!answers && commandIn(object.spec).approved) return undefined;
     const observedGeneration = answers ? object.metadata.generation : (object.status?.observedGeneration ?? 1);
     const status = JSON.stringify({ ...wanted.status, observedGeneration });
     const unchanged = { version: object.metadata.resourceVersion, status };
@@ -75,8 +75,8 @@ export class Mirror<T extends Mirrored> {
   }
 
   /** An object is kept until the ledger has heard it: it may carry a hold for an owner that leaks again. */
-  async remove(object: Stored<T>, heard: HeardByName): Promise<void> {
-    if (object.metadata.deletionTimestamp || (sayOf(object.spec).hold && !isHeard(object, heard))) return;
+  async remove(object: Stored<T>, applied: AppliedCommands): Promise<void> {
+    if (object.metadata.deletionTimestamp || (commandIn(object.spec).hold && !isApplied(object, applied))) return;
     await this.#collection.delete(object);
     this.#written.delete(object.metadata.name);
   }

@@ -8,14 +8,14 @@ import type { Owner } from '../../pkg/model/owner.ts';
 import { explained } from '../../pkg/model/verdict.ts';
 import { ownersOnHost } from '../../pkg/reconcile/find-owners.ts';
 import { LedgerStore } from '../../pkg/reconcile/ledger-store.ts';
-import { amendLedger, paused, resumed, withHold, withOwners } from '../../pkg/reconcile/say.ts';
-import { isTable, renderData } from '../../pkg/report/output.ts';
-import { stdout } from '../../pkg/report/streams.ts';
-import { asText } from '../../pkg/report/table.ts';
-import { ownerLabel, printable } from '../../pkg/report/text.ts';
-import { ring } from './agent.ts';
+import { amendLedger, paused, resumed, withHold, withOwners } from '../../pkg/reconcile/operator-commands.ts';
+import { isTable, renderData } from '../../pkg/inspect/output.ts';
+import { stdout } from '../../pkg/host/streams.ts';
+import { asText } from '../../pkg/inspect/table.ts';
+import { ownerLabel, printable } from '../../pkg/model/text.ts';
+import { wakeAgent } from './agent.ts';
 import { type Invocation, nodeOf } from './invocation.ts';
-import { onlooker, realMachine, stateDirOf, stateOf } from './machine.ts';
+import { scanner, realMachine, stateDirOf, stateOf } from './machine.ts';
 
 const OWN_FILE = /^(ledger\.json|audit\.log|bell$|controller$|lock$)/;
 
@@ -34,9 +34,9 @@ function checkStateDir({ config: { stateDir }, flags }: Invocation): void {
   );
 }
 
-async function say(call: Invocation, amend: (ledger: Ledger) => Ledger): Promise<void> {
+async function store(call: Invocation, amend: (ledger: Ledger) => Ledger): Promise<void> {
   await amendLedger(stateOf(call), amend);
-  ring(stateDirOf(call));
+  wakeAgent(stateDirOf(call));
 }
 
 /** Looks in the ledger, then on the host, and asks the servers only about a name that neither has. */
@@ -45,7 +45,7 @@ async function findOwners(call: Invocation): Promise<Owner[]> {
   const places: ((names: readonly string[]) => Promise<Owner[]>)[] = [
     async () => ownersIn(await new LedgerStore(stateOf(call).ledger).load()),
     async (names) => ownersOnHost(await realMachine(call), names),
-    async () => ownersIn((await (await onlooker(call)).scan()).ledger),
+    async () => ownersIn((await (await scanner(call)).scan()).ledger),
   ];
   const found = new Map<string, Owner[]>();
   const missing = (): string[] => call.owners.filter((name) => !found.has(name));
@@ -74,7 +74,7 @@ async function setHold(call: Invocation, hold: boolean): Promise<number> {
   const found = await findOwners(call);
   const owners = oncePerId(found).map(({ owner }) => owner);
   const ids = owners.map(({ id }) => id);
-  await say(call, (latest) => withHold(withOwners(latest, found), ids, hold));
+  await store(call, (latest) => withHold(withOwners(latest, found), ids, hold));
 
   const { output } = call.config;
   const lines = owners.map((owner) => printable(`${ownerLabel(owner)} ${hold ? 'held' : 'released'}`));
@@ -85,7 +85,7 @@ async function setHold(call: Invocation, hold: boolean): Promise<number> {
 
 async function setPause(call: Invocation, pause: boolean): Promise<number> {
   checkStateDir(call);
-  await say(call, pause ? paused : resumed);
+  await store(call, pause ? paused : resumed);
   const [node, { output }] = [nodeOf(call), call.config];
   const line = `${printable(node)} ${pause ? 'paused' : 'resumed'}\n`;
   stdout.write(isTable(output) ? line : renderData([{ node, paused: pause }], output, () => node));

@@ -1,0 +1,62 @@
+import { openLeaks } from '../model/ledger.ts';
+import { type Resource, type ResourceRef, STEPS } from '../model/resource.ts';
+import { blindness } from '../model/source.ts';
+import { counted, shortId, tally } from '../model/text.ts';
+import { stopOf } from '../plan/stop.ts';
+import type { Intent } from '../plan/types.ts';
+import type { PassResult } from '../reconcile/source-planner.ts';
+import { ledgerWarnings } from '../report/advice.ts';
+
+/**
+ * What `scan` and `sweep` say beside their results.
+ * @param named the owners that a sweep was limited to. Only their leaks are its result.
+ */
+export function remarks(passResult: PassResult, named: readonly string[] = []): string[] {
+  const all = openLeaks(passResult);
+  const leaks = all.filter(({ owner }) => named.length === 0 || named.includes(owner.id));
+  const sources = passResult.answers.map((serverAnswer) => {
+    const blind = blindness(serverAnswer);
+    if (blind) return `${serverAnswer.source}: blind: ${blind.message}`;
+    const kept = serverAnswer.judged
+      .filter(({ verdict }) => verdict.is === 'keep')
+      .map(({ verdict }) => verdict.reason);
+    const { length } = leaks.filter(({ owner }) => owner.source === serverAnswer.source);
+    const count = `${length > 0 ? counted(length, 'leak') : 'no leaks'}${named.length > 0 ? ' among the named owners' : ''}`;
+    return `${serverAnswer.source}: ${count}${kept.length > 0 ? `; left alone: ${tally(kept)}` : ''}`;
+  });
+  const others = all.length - leaks.length;
+  const unnamed = others > 0 ? [`\`allocgc scan\` shows ${counted(others, 'other leak')} that you did not name`] : [];
+  return [...passResult.notes, ...ledgerWarnings(passResult.ledger), ...unnamed, ...sources];
+}
+
+/** A sweep waits only for the leaks that it began with, so one that is still Suspected at its end came later. */
+export function lateLeaks(passResult: PassResult, startedAt: string): string[] {
+  const { length } = openLeaks(passResult).filter(
+    ({ status }) => status.phase === 'Suspected' && status.firstSeen > startedAt,
+  );
+  if (length === 0 || passResult.answers.some(blindness)) return [];
+  return [
+    `${counted(length, 'new leak')} appeared during this sweep, which did not wait for that grace. Run it again.`,
+  ];
+}
+
+/** A process is shown by its PID alone. */
+export const describeResource = ({ kind, id, detail }: ResourceRef): string =>
+  `${kind} ${shortId(id).replace(/^(\d+)@\d+$/, '$1')}: ${detail}`;
+
+/** The steps of one teardown, as `sweep --dry-run` and `explain` print them. */
+export function describeSteps({ verdict, resources }: Pick<Intent, 'verdict' | 'resources'>): string[] {
+  const tierOf = ({ task }: Resource): number => stopOf(verdict.stop, task).tier;
+  const live = resources.filter((one) => one.live).sort((a, b) => tierOf(a) - tierOf(b));
+  const delayMs = live.length > 0 ? (verdict.stop?.delayMs ?? 0) : 0;
+  return [
+    ...(delayMs > 0 ? [`wait out the shutdown delay of ${delayMs / 1000}s`] : []),
+    ...live.map(({ kind, detail, task }) => {
+      const { signal = 'its stop signal', timeoutMs } = stopOf(verdict.stop, task);
+      return `stop ${kind} ${detail}: ${signal}, then SIGKILL after ${timeoutMs / 1000}s`;
+    }),
+    ...STEPS.flatMap((step) => resources.filter((one) => one.step === step)).map(
+      (resource) => `remove ${describeResource(resource)}`,
+    ),
+  ];
+}

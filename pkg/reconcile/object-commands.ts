@@ -1,0 +1,81 @@
+import type { Approval, Entry, AppliedCommand, Ledger } from '../model/ledger.ts';
+import { resumed, unapproved, withoutApprovals } from './operator-commands.ts';
+
+/** The spec of one Kubernetes object. */
+export interface OperatorCommand extends AppliedCommand {
+  readonly name: string;
+  /** The leak as the object showed it when its spec changed. Absent once the object has answered that change. */
+  readonly shown?: Approval & { readonly firstSeen: string };
+}
+
+/**
+ * Safety rule 9: takes in what has changed on the objects since the ledger last heard them. A hold outlasts its object;
+ * an approval does not. So deleting an object can only ever prevent a removal.
+ */
+export function withCommands(ledger: Ledger, commands: readonly OperatorCommand[]): Ledger {
+  const owners = { ...ledger.owners };
+  const applied: Record<string, AppliedCommand> = {};
+  // When the node's own report has changed, a pause may have begun or ended, before or after an approval.
+  const mayBePaused =
+    ledger.paused || commands.some((command) => command.owner === undefined && hasChanged(command, ledger));
+  let next = ledger;
+  for (const command of commands) {
+    const { name, owner, uid, generation, approved } = command;
+    const before = lastApplied(ledger, command);
+    if (before && before.generation > generation) {
+      applied[name] = before;
+      continue;
+    }
+    const hold = changedHold(command, before);
+    applied[name] = { owner, uid, generation, approved, hold: command.hold };
+    if (owner === undefined) {
+      if (hold !== undefined) next = hold ? { ...next, paused: true } : resumed(next);
+      continue;
+    }
+    const entry = owners[owner];
+    // A hold on an owner that the ledger lacks is news again when it has one.
+    if (!entry) applied[name] = { owner, uid, generation, approved, hold: false };
+    else {
+      const held = hold === undefined ? entry : { ...entry, hold: hold || undefined };
+      owners[owner] = approved && !before?.approved && !mayBePaused ? approve(held, command) : held;
+    }
+  }
+  next = { ...next, owners: withoutWithdrawn(owners, Object.values(applied)), applied };
+  return next.paused || ledger.paused ? withoutApprovals(next) : next;
+}
+
+/** The objects with a hold or a pause that the ledger does not have yet. */
+export const newHolds = (ledger: Ledger, commands: readonly OperatorCommand[]): OperatorCommand[] =>
+  commands.filter((command) => {
+    const before = lastApplied(ledger, command);
+    return changedHold(command, before) === true && (before?.generation ?? 0) <= command.generation;
+  });
+
+const lastApplied = ({ applied }: Ledger, { name, uid }: OperatorCommand): AppliedCommand | undefined =>
+  applied?.[name]?.uid === uid ? applied[name] : undefined;
+
+const hasChanged = (command: OperatorCommand, ledger: Ledger): boolean =>
+  command.generation > (lastApplied(ledger, command)?.generation ?? 1);
+
+function withoutWithdrawn(owners: Ledger['owners'], applied: readonly AppliedCommand[]): Ledger['owners'] {
+  const approving = new Set(applied.flatMap(({ uid, approved }) => (approved ? [uid] : [])));
+  const next = { ...owners };
+  for (const [key, entry] of Object.entries(owners)) {
+    const by = entry.wait?.approval?.by;
+    if (by !== undefined && !approving.has(by)) next[key] = unapproved(entry);
+  }
+  return next;
+}
+
+/** What an object says at first sight releases nothing: it may only be what the object was made with. */
+function changedHold({ hold }: OperatorCommand, before: AppliedCommand | undefined): boolean | undefined {
+  if (hold === before?.hold) return undefined;
+  if (hold === true) return true;
+  return before && before.hold !== false ? false : undefined;
+}
+
+/** The approval is for the verdict on show. The planner lets it lapse if that is no longer the verdict. */
+function approve(entry: Entry, { uid, shown }: OperatorCommand): Entry {
+  if (!entry.wait || !shown || !entry.statuses.some(({ firstSeen }) => firstSeen === shown.firstSeen)) return entry;
+  return { ...entry, wait: { ...entry.wait, approval: { verdict: shown.verdict, releases: shown.releases, by: uid } } };
+}
