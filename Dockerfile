@@ -4,9 +4,9 @@ ARG BASE=node:lts-slim
 FROM ${BASE} AS build
 WORKDIR /src
 COPY . .
-# With node_modules in the context, the build needs no network.
-RUN [ -d node_modules ] || npm ci --ignore-scripts
-RUN node node_modules/typescript/bin/tsc && node scripts/stage.js /opt/allocgc
+# With node_modules for this platform in the context, the build needs no network.
+RUN node_modules/.bin/esbuild --version || npm ci --ignore-scripts
+RUN node scripts/build.js && mkdir /opt/allocgc && cp -r dist package.json LICENSE /opt/allocgc
 
 FROM ${BASE}
 COPY --from=build /opt/allocgc /opt/allocgc

@@ -19,7 +19,6 @@ const target = resolve(process.argv[2] ?? 'release');
 const run = (program: string, ...args: string[]) => execFileSync(program, args, { encoding: 'utf8' }).trim();
 
 function stage(home: string): void {
-  run(process.execPath, 'scripts/stage.js', home);
   cpSync(process.execPath, `${home}/node/node`);
   const licence = ['LICENSE', 'share/doc/node/LICENSE', 'share/doc/nodejs/LICENSE', 'share/doc/nodejs/copyright']
     .map((name) => join(dirname(process.execPath), '..', name))
@@ -28,7 +27,8 @@ function stage(home: string): void {
   else console.error('warning: found no LICENSE beside Node. Add it to the packages before you hand them on.');
   for (const name of ['allocgc', 'allocgc.service', 'agent.yaml', 'agent.env'])
     cpSync(`packaging/${name}`, `${home}/${name}`);
-  for (const name of ['README.md', 'docs', 'deploy']) cpSync(name, `${home}/${name}`, { recursive: true });
+  for (const name of ['dist', 'package.json', 'LICENSE', 'README.md', 'docs', 'deploy'])
+    cpSync(name, `${home}/${name}`, { recursive: true });
 }
 
 function deb(root: string): string {

@@ -1,7 +1,7 @@
-// Builds after `npm ci`, and for an install from a git URL. In a global one of those, npm fetches no compiler.
+// Builds after `npm ci`, and for an install from a git URL. In a global one of those, npm fetches no bundler.
 import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 
 const npm = (...args) => execFileSync('npm', [...args, '--global=false', '--prefix=.'], { stdio: ['ignore', 2, 2] });
-if (!existsSync('node_modules/typescript')) npm('ci', '--include=dev', '--ignore-scripts');
+if (!existsSync('node_modules/esbuild')) npm('ci', '--include=dev', '--ignore-scripts');
 npm('run', 'build');

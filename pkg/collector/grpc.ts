@@ -1,11 +1,6 @@
 import { open } from 'node:fs/promises';
-import { createRequire } from 'node:module';
 import { posix } from 'node:path';
-import type * as Grpc from '@grpc/grpc-js';
 import type * as Protobuf from 'protobufjs';
-
-/** Both are CommonJS, and one requires the other. Imported side by side, protobufjs can arrive half loaded. */
-const load = createRequire(import.meta.url);
 
 const MAX_MESSAGE_BYTES = 128 * 1024 * 1024;
 
@@ -46,8 +41,8 @@ export const GRPC = { deadlineExceeded: 4, notFound: 5 };
 export function grpcService(service: string, messages: string): (call: Call) => Promise<unknown> {
   let root: Protobuf.Root | undefined;
   return async ({ socket, method, types, request, timeoutMs }) => {
-    const grpc = load('@grpc/grpc-js') as typeof Grpc;
-    const protobuf = load('protobufjs') as typeof Protobuf;
+    const grpc = (await import('@grpc/grpc-js')).default;
+    const protobuf = (await import('protobufjs')).default;
     root ??= protobuf.parse(`syntax = "proto3"; message Empty {} ${messages}`).root;
     const [input, output] = [root.lookupType(types[0]), root.lookupType(types[1])];
     const encode = (message: object): Buffer => Buffer.from(input.encode(message).finish());

@@ -3,8 +3,10 @@ import assert from 'node:assert/strict';
 import { execFileSync } from 'node:child_process';
 import * as fs from 'node:fs';
 import fc from 'fast-check';
-import { hostAt } from '../../dist/pkg/host/host.js';
-import { removeTree } from '../../dist/pkg/host/remove-tree.js';
+import 'tsx';
+
+const { hostAt } = await import('../../pkg/host/host.ts');
+const { removeTree } = await import('../../pkg/host/remove-tree.ts');
 
 const SEED = 20_260_101;
 const root = process.argv[2];

@@ -25,9 +25,6 @@ async function run(program: string, ...args: string[]): Promise<boolean> {
   return status === 0;
 }
 
-/** As `npm run build`, without checking the types, which takes most of its time. */
-const build = async () => (await run('npx', 'tsc', '--noCheck')) && run('chmod', '+x', 'dist/cmd/allocgc/main.js');
-
 function play(): Promise<boolean> {
   if (['bench', 'soak'].includes(suite)) return run('npx', 'tsx', `test/${suite}/main.ts`, ...filter);
   // A filter is a test file, or else words from a scenario's title. Anything after a flag goes to Jest as it is.
@@ -67,7 +64,8 @@ const root = process.env.LAB ?? '/var/tmp/allocgc';
 mkdirSync(root, { recursive: true });
 process.env.LAB_RUN = mkdtempSync(join(root, 'r'));
 try {
-  const passed = (await run('bash', 'test/lab/install')) && (await build()) && (await playEachStack());
+  const passed =
+    (await run('bash', 'test/lab/install')) && (await run('node', 'scripts/build.js')) && (await playEachStack());
   process.exitCode = passed ? 0 : 1;
 } finally {
   await takeAllDown(process.env.LAB_RUN);

@@ -1,0 +1,80 @@
+// npm run build: bundles the program and its libraries into dist/, which then needs only Node and package.json.
+import { chmodSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
+import { basename, dirname, join, resolve } from 'node:path';
+import { build } from 'esbuild';
+
+const OUT = 'dist/cmd/allocgc';
+
+/** Parts of libraries that allocgc never calls. Each is replaced by an empty module, so it takes no memory. */
+const LEFT_OUT = [
+  // Docker over SSH, which would bring native addons, and image builds.
+  /\/docker-modem\/lib\/ssh\.js$/,
+  /\/dockerode\/lib\/(session|buildkit)\.js$/,
+  /\/node_modules\/(tar-fs|@balena\/dockerignore)\//,
+  // Messages in other languages than English.
+  /\/zod\/v4\/locales\/index\.js$/,
+];
+
+const leaveOut = {
+  name: 'leave-out',
+  setup(bundler) {
+    for (const filter of LEFT_OUT) bundler.onLoad({ filter }, () => ({ contents: '' }));
+  },
+};
+
+/** The name, version and licence text of each library that has code in the bundle. */
+function licences({ outputs }) {
+  const bundled = Object.values(outputs).flatMap(({ inputs }) => Object.keys(inputs));
+  const folders = new Set(bundled.flatMap((path) => /^.*node_modules\/(@[^/]+\/)?[^/]+/.exec(path)?.[0] ?? []));
+  const sections = [...folders].sort().map((folder) => {
+    const { name, version, license } = JSON.parse(readFileSync(`${folder}/package.json`, 'utf8'));
+    const texts = readdirSync(folder)
+      .filter((file) => /^(licen[cs]e|notice|copying)/i.test(file))
+      .map((file) => readFileSync(join(folder, file), 'utf8').trim());
+    return [`${name} ${version} (${license ?? 'see below'})`, ...texts].join('\n\n');
+  });
+  return `${sections.join(`\n\n${'-'.repeat(80)}\n\n`)}\n`;
+}
+
+const { outputFiles, metafile } = await build({
+  entryPoints: ['cmd/allocgc/main.ts', 'cmd/allocgc/cli.ts'],
+  outdir: OUT,
+  bundle: true,
+  platform: 'node',
+  target: 'node20.19',
+  format: 'esm',
+  // Each dynamic import becomes a file of its own, which is read only when it is needed.
+  splitting: true,
+  // Node keeps the text of every file in memory. Names stay, and lines stay short, so that a stack trace can be read.
+  minifyWhitespace: true,
+  minifySyntax: true,
+  lineLimit: 160,
+  legalComments: 'none',
+  // The CommonJS libraries load Node's own modules through `require`.
+  banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
+  plugins: [leaveOut],
+  metafile: true,
+  write: false,
+  logLevel: 'warning',
+});
+
+// A .proto file lies beside the code that loads it, in the bundle as in the source.
+const protos = readdirSync('pkg', { recursive: true }).filter((path) => path.endsWith('.proto'));
+const files = new Map([
+  ...outputFiles.map(({ path, contents }) => [path, contents]),
+  ...protos.map((path) => [resolve(OUT, basename(path)), readFileSync(join('pkg', path))]),
+  [resolve('dist/THIRD-PARTY-LICENSES'), licences(metafile)],
+]);
+
+// `npm pack` builds too, while tests may be running the program. So no file is ever missing or half written.
+for (const [path, contents] of files) {
+  mkdirSync(dirname(path), { recursive: true });
+  const draft = `${path}.${process.pid}`;
+  writeFileSync(draft, contents);
+  if (basename(path) === 'main.js') chmodSync(draft, 0o755);
+  renameSync(draft, path);
+}
+for (const name of readdirSync('dist', { recursive: true })) {
+  const path = resolve('dist', name);
+  if (!files.has(path) && !resolve(OUT).startsWith(path)) rmSync(path, { recursive: true, force: true });
+}
