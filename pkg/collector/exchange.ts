@@ -1,0 +1,62 @@
+import type { Agent, ClientRequest, IncomingMessage } from 'node:http';
+import type { RequestOptions } from 'node:https';
+import { addAbortSignal } from 'node:stream';
+import { inspect } from 'node:util';
+
+const MAX_REPLY_MIB = 128;
+
+export interface Terms {
+  /** The longest silence, also while connecting. */
+  readonly timeoutMs: number;
+  readonly signal?: AbortSignal;
+  /** A stream of events has no size limit. */
+  readonly isStream?: boolean;
+  /** Connection options that the library has no way to pass on. */
+  readonly tls?: RequestOptions;
+}
+
+/** A reply, with what the library made of it: a value, or an error for a status or a body that it does not accept. */
+export interface Exchange<T> {
+  readonly status: number;
+  readonly headers: IncomingMessage['headers'];
+  readonly value?: T;
+  readonly error?: unknown;
+}
+
+/**
+ * Runs one call of a client library, which must send its request through the agent that it is given. This adds what
+ * the libraries lack: the reply's headers, a timeout, a size limit, and no redirects. Rejects when no whole reply comes.
+ */
+export function exchange<T>(inner: Agent, terms: Terms, call: (agent: Agent) => Promise<T>): Promise<Exchange<T>> {
+  const { timeoutMs, signal, isStream, tls } = terms;
+  return new Promise((resolve, reject: (error: unknown) => void) => {
+    let reply: Exchange<T> | undefined;
+    const addRequest = (request: ClientRequest, options: RequestOptions): void => {
+      const fail = (message: string): void => {
+        reject(new Error(message));
+        request.destroy(new Error(message));
+      };
+      request.on('error', reject).setTimeout(timeoutMs, () => fail(`no answer within ${timeoutMs / 1000}s`));
+      request.once('socket', (socket) => socket.setTimeout(timeoutMs));
+      // These listeners come before the library's own, and do not start the flow of data.
+      request.prependListener('response', (response) => {
+        delete response.headers.location;
+        reply = { status: response.statusCode ?? 0, headers: response.headers };
+        let bytes = 0;
+        response.on('error', reject).prependListener('data', ({ length }: Buffer) => {
+          bytes += isStream && response.statusCode === 200 ? 0 : length;
+          if (bytes > MAX_REPLY_MIB * 2 ** 20) fail(`the reply is larger than ${MAX_REPLY_MIB} MiB`);
+        });
+      });
+      // A signal of its own, since a thousand lookups may share the caller's.
+      if (signal) addAbortSignal(AbortSignal.any([signal]), request);
+      (inner as Agent & { addRequest: typeof addRequest }).addRequest(request, { ...options, ...tls });
+    };
+    // docker-modem formats each request for its debug log, and would walk all of the agent's sockets.
+    const agent = Object.assign(Object.create(inner) as Agent, { addRequest, [inspect.custom]: () => 'Agent' });
+    call(agent).then(
+      (value) => resolve({ status: 0, headers: {}, ...reply, value }),
+      (error: unknown) => (reply ? resolve({ ...reply, error }) : reject(error)),
+    );
+  });
+}
