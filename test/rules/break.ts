@@ -5,7 +5,7 @@ export interface Break {
   file: string;
   from: string;
   to: string;
-  /** The unit test files to run, as a pattern. */
+  /** The test file that notices it: its path under test/unit, without `.test.ts`. */
   tests: string;
   /** The simulator must notice it too, with this scheduler. */
   simulated?: 'nomad' | 'swarm' | 'kubernetes' | 'controller' | 'mixed';

@@ -1,7 +1,16 @@
 // npm run test:rules [-- [--no-simulator] [--histories N] [--workers N] [--what PATTERN] RULE…]
 // Breaks each safety rule in a scratch copy of the source, and shows which test notices.
 import { execFile } from 'node:child_process';
-import { cpSync, mkdtempSync, readdirSync, readFileSync, rmSync, symlinkSync, writeFileSync } from 'node:fs';
+import {
+  cpSync,
+  existsSync,
+  mkdtempSync,
+  readdirSync,
+  readFileSync,
+  rmSync,
+  symlinkSync,
+  writeFileSync,
+} from 'node:fs';
 import { availableParallelism, tmpdir } from 'node:os';
 import { join, resolve } from 'node:path';
 import { parseArgs } from 'node:util';
@@ -28,6 +37,10 @@ if (misplaced.length > 0) {
   throw new Error(misplaced.map(({ file, from }) => `${file} must have this exactly once: ${from}`).join('\n'));
 }
 
+const testFile = (name: string) => `test/unit/${name}.test.ts`;
+const missing = chosen.map(({ tests }) => testFile(tests)).filter((path) => !existsSync(path));
+if (missing.length > 0) throw new Error(`a break names a test file that does not exist: ${missing.join(', ')}`);
+
 const JEST = ['--experimental-vm-modules', 'node_modules/jest/bin/jest.js', '--selectProjects=unit', '--runInBand'];
 
 const node = (cwd: string, ...args: string[]) =>
@@ -36,10 +49,12 @@ const node = (cwd: string, ...args: string[]) =>
   );
 
 /** The titles of the tests that fail. A suite that cannot even load would fail for any break, and proves nothing. */
-async function failingTests(scratch: string, pattern: string): Promise<string[]> {
-  const report = JSON.parse((await node(scratch, ...JEST, '--json', '--', pattern)).stdout);
+async function failingTests(scratch: string, names: string[]): Promise<string[]> {
+  const report = JSON.parse(
+    (await node(scratch, ...JEST, '--json', '--runTestsByPath', ...names.map(testFile))).stdout,
+  );
   if (report.numRuntimeErrorTestSuites > 0 || report.numTotalTests === 0)
-    throw new Error(`the tests ${pattern} did not run`);
+    throw new Error(`the tests ${names.join(', ')} did not run`);
   const results: { status: string; fullName: string }[] = report.testResults.flatMap(
     (file: { assertionResults: [] }) => file.assertionResults,
   );
@@ -57,7 +72,7 @@ async function isNoticed(scratch: string, { rule, what, file, from, to, tests, .
   const simulated = values['no-simulator'] ? undefined : also.simulated;
   const source = readFileSync(join(scratch, file), 'utf8');
   writeFileSync(join(scratch, file), source.split(from).join(to));
-  const [first, ...others] = await failingTests(scratch, tests);
+  const [first, ...others] = await failingTests(scratch, [tests]);
   const complaint = simulated && (await simulatorsComplaint(scratch, simulated));
   writeFileSync(join(scratch, file), source);
 
@@ -76,7 +91,7 @@ try {
     }
     symlinkSync(resolve('node_modules'), join(scratch, 'node_modules'));
   }
-  const already = await failingTests(scratches[0], [...new Set(chosen.map(({ tests }) => tests))].join('|'));
+  const already = await failingTests(scratches[0], [...new Set(chosen.map(({ tests }) => tests))]);
   if (already.length > 0) throw new Error(`these fail with nothing broken: ${already.join('; ')}`);
 
   // The workers share one iterator, so each break is taken once.

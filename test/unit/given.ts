@@ -1,3 +1,8 @@
+import { readFileSync } from 'node:fs';
+import type { Ledger } from '../../pkg/model/ledger.ts';
+import { blindness } from '../../pkg/model/source.ts';
+import { amendLedger } from '../../pkg/reconcile/operator-commands.ts';
+import { Program } from '../sim/program.ts';
 import type { Scheduler } from '../sim/scheduler.ts';
 import type { Job, Workload } from '../sim/workload.ts';
 import { type Settings, World } from '../sim/world.ts';
@@ -52,3 +57,14 @@ export async function makePass(world: World): Promise<void> {
   world.agent!.reconciler.timer.wake(0);
   await world.time.run(1);
 }
+
+export const say = (world: World, amend: (ledger: Ledger) => Ledger) =>
+  world.finish(amendLedger(new Program(world).machine, amend));
+export const blindReason = (world: World) => blindness(world.lastLook!.answers[0])?.reason;
+export const many = (count: number) => Array.from({ length: count }, () => ({}));
+
+export const NONE = { namespaces: [], jobs: [], labels: [] };
+
+export const { signal } = new AbortController();
+
+export const fixture = (name: string) => readFileSync(new URL(`../fixtures/${name}`, import.meta.url), 'utf8');

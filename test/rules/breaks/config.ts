@@ -1,7 +1,7 @@
 import { type Break } from '../break.ts';
 
 const config = (name: string) => `pkg/config/${name}.ts`;
-const tests = 'mistyped-exemptions';
+const tests = 'config/exemptions';
 
 // prettier-ignore
 export const BREAKS: Break[] = [

@@ -1,0 +1,119 @@
+import { describe, expect, test } from '@jest/globals';
+import type { Status } from '../../../../pkg/model/ledger.ts';
+import { exemptionOf } from '../../../../pkg/plan/exemptions.ts';
+import { MAX_OBJECTS, type ReportingAgent } from '../../../sim/cluster/agent.ts';
+import { MINUTE } from '../../given.ts';
+import { led } from '../given.ts';
+
+describe("the agents' reports", () => {
+  const AGENT_HOLD = 'Held Terminated AgentHold';
+  const crowd = (agent: ReportingAgent, shown?: Partial<Status>) => {
+    for (let i = 0; i < MAX_OBJECTS; i++) agent.show(`0-${i}`, 'Brake', shown);
+  };
+  const exempt = {
+    phase: 'Reported',
+    message: exemptionOf(
+      { source: 'nomad', id: '', namespace: 'db' },
+      {},
+      { namespaces: ['db'], jobs: [], labels: [] },
+    )!.message,
+  } as const;
+
+  test.each([
+    ['the brake', 'Brake', {}],
+    ['another hold', 'NodeNotReady', {}],
+    ["an operator's hold", 'OperatorHold', {}],
+    ["an operator's hold on a finding", 'OperatorHold', { phase: 'Reported' }],
+    ['an exemption', 'Finding', exempt],
+  ] as const)('%s keeps a registration against an approval, and keeps no other', async (_, because, shown) => {
+    const { cluster, all, first, end, deleted } = await led([{}, {}]);
+    cluster.agentOn('a').show(first.id, because, shown);
+    all.forEach(end);
+    expect([await deleted(), cluster.stateOf(first.id)]).toEqual([['registration 1'], AGENT_HOLD]);
+    cluster.api.say(
+      'leaks',
+      cluster.leaks.find(({ spec }) => spec.owner.id === first.id)!,
+      { approved: true },
+    );
+    cluster.approved.add(first.id);
+    expect(await deleted()).toEqual(['registration 1']);
+    cluster.agentOn('a').release(first.id);
+    expect(await deleted(MINUTE)).toEqual(['registration 1', 'registration 0']);
+  });
+
+  test('a leak that its agent does not hold loses its registration', async () => {
+    const { cluster, first, end, deleted } = await led();
+    cluster.agentOn('a').show(first.id, 'NotEnforced', { phase: 'Confirmed' });
+    end(first);
+    expect(await deleted(2 * MINUTE)).toEqual(['registration 0']);
+  });
+
+  test('a hold keeps a claim from the detach call', async () => {
+    const { cluster, servers, first, deleted } = await led([{ claims: true }], { collect: new Set(['csi-claim']) });
+    cluster.agentOn('a').show(first.id, 'Brake');
+    servers.state.nodes.delete('a');
+    cluster.change(() => servers.update(first, { desired: 'stop', status: 'lost' }));
+    expect([await deleted(), cluster.stateOf(`${first.id}/data`)]).toEqual([[], 'Held NodeDeleted AgentHold']);
+  });
+
+  test.each<[string, (agent: ReportingAgent, id: string) => unknown]>([
+    ['is paused', (agent) => agent.pause(true)],
+    ['is blind', (agent) => (agent.isBlind = true)],
+    ['is silent', (agent) => agent.crash()],
+    ['has holds past --max-objects', (agent, id) => (crowd(agent), agent.show(id, 'Brake'))],
+    ['has findings past --max-objects', (agent, id) => (crowd(agent), agent.show(id, 'Finding', exempt))],
+  ])("an agent that %s keeps its own node's registrations, and no other's", async (_, make) => {
+    const { cluster, all, first, end, deleted } = await led([{}, { node: 'b' }]);
+    for (const node of 'ab') cluster.agentOn(node);
+    await deleted(5000);
+    make(cluster.agentOn('a'), first.id);
+    await deleted(20 * MINUTE);
+    all.forEach(end);
+    expect([await deleted(), cluster.stateOf(first.id)]).toEqual([['registration 1'], AGENT_HOLD]);
+  });
+
+  test('holds past --max-objects count for a node whose name no agent has', async () => {
+    const { cluster, first, end, deleted } = await led();
+    const agent = cluster.agentOn('a.example.com');
+    crowd(agent);
+    agent.show(first.id, 'Brake');
+    end(first);
+    expect([await deleted(), cluster.stateOf(first.id)]).toEqual([[], AGENT_HOLD]);
+  });
+
+  test("a deleted node's silent agent keeps only what it held, or what an operator holds on its object", async () => {
+    const { cluster, servers, all, deleted } = await led([{}, {}, {}]);
+    const agent = cluster.agentOn('a');
+    agent.show(all[0].id, 'Brake');
+    agent.show(all[1].id, 'Grace', { phase: 'Suspected' });
+    await deleted(5000);
+    agent.crash();
+    cluster.api.say(
+      'leaks',
+      cluster.api.all('leaks').find(({ spec }) => spec.owner.id === all[1].id)!,
+      { hold: true },
+    );
+    await deleted(20 * MINUTE);
+    servers.state.nodes.delete('a');
+    cluster.change(() => all.forEach((one) => servers.update(one, { desired: 'stop', status: 'lost' })));
+    expect(await deleted()).toEqual(['registration 2']);
+  });
+
+  test('any pause counts for a deleted node whose name is not known', async () => {
+    const { cluster, servers, deleted } = await led([]);
+    cluster.agentOn('a').pause(true);
+    const one = cluster.place();
+    servers.state.nodes.delete('a');
+    cluster.change(() => servers.update(one, undefined));
+    expect([await deleted(), cluster.stateOf(one.id)]).toEqual([[], 'Held Forgotten AgentHold']);
+  });
+
+  test('while they cannot be read, the pass is blind and nothing is deleted', async () => {
+    const { cluster, first, end, deleted } = await led();
+    cluster.unlistable++;
+    end(first);
+    expect([await deleted(), cluster.lastLook!.answers[0].judged[0].verdict.reason]).toEqual([[], 'ReportsUnreadable']);
+    cluster.unlistable--;
+    expect(await deleted()).toEqual(['registration 0']);
+  });
+});

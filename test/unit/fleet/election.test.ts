@@ -1,0 +1,65 @@
+import { readFileSync } from 'node:fs';
+import { describe, expect, test } from '@jest/globals';
+import { ledgerOf } from '../../../pkg/cluster/stored-ledger.ts';
+import { led } from '../cluster/given.ts';
+import { MINUTE } from '../given.ts';
+
+describe('a change of leader', () => {
+  test('halfway through a grace neither shortens the wait nor starts it again', async () => {
+    const { cluster, first, end, deleted } = await led([{}], { graceMs: 10 * MINUTE });
+    end(first);
+    const endedAt = cluster.time.now;
+    await deleted(5 * MINUTE);
+    cluster.leader!.crash();
+    expect(await deleted()).toEqual(['registration 0']);
+    expect(Math.floor((cluster.deletions[0].at - endedAt) / MINUTE)).toBeLessThan(12);
+  });
+
+  test('finds the old leader doing nothing on waking, even in the middle of a step', async () => {
+    const { cluster, first, end, deleted } = await led();
+    const old = cluster.leader!;
+    old.trap = {
+      at: 'audit',
+      strike: () => (old.freeze(MINUTE), (cluster.replicas.find((one) => one !== old)!.cutOff.nomad = 1)),
+    };
+    end(first);
+    expect([await deleted(), old.trap, old.role.leads]).toEqual([[], undefined, false]);
+  });
+
+  test('finds the old leader deleting no more of a batch that it had begun', async () => {
+    const { cluster, all, end, deleted } = await led(Array(20).fill({}));
+    const old = cluster.leader!;
+    old.trap = {
+      at: 'deletion',
+      strike: () => (old.freeze(30_000), (cluster.replicas.find((one) => one !== old)!.cutOff.nomad = 1)),
+    };
+    all.forEach(end);
+    expect(await deleted()).toHaveLength(8);
+  });
+
+  test('comes only after a leader that cannot renew has stopped', async () => {
+    const { cluster } = await led();
+    const old = cluster.leader!;
+    old.cutOff.api++;
+    await cluster.time.run(MINUTE, () => !old.role.leads);
+    expect(cluster.leader).toBe(old);
+    await cluster.time.run(MINUTE);
+    expect(cluster.replicas.map((one) => one.role.leads)).toEqual(cluster.replicas.map((one) => one !== old));
+  });
+
+  test('holds every leak when a share of the ledger cannot be read', async () => {
+    const { cluster, first, end, deleted, replaceLeader } = await led();
+    end(first);
+    await deleted(35_000);
+    cluster.api.all('leaks')[0].status.ledger = '{"version":1,"own';
+    await replaceLeader();
+    expect([await deleted(), cluster.stateOf(first.id)]).toEqual([[], 'Held Terminated LedgerDamaged']);
+  });
+
+  test('reads the objects of the first release', () => {
+    const [report, leak] = JSON.parse(readFileSync('test/fixtures/objects-v1alpha1.json', 'utf8')).items;
+    const ledger = ledgerOf(report.status.ledger, [leak.status.ledger]);
+    expect([ledger.damaged, ledger.clusters]).toEqual([undefined, { nomad: 'region global' }]);
+    expect(ledger.owners[`nomad/${leak.spec.owner.id}`]).toMatchObject({ hold: true, wait: { seenMs: 60_000 } });
+  });
+});

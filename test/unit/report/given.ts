@@ -1,0 +1,12 @@
+import { createMetrics } from '../../../pkg/report/metrics.ts';
+import type { World } from '../../sim/world.ts';
+
+export function metricsOf(world: World) {
+  const info = { version: '1', mode: 'report', sources: ['nomad'], kinds: ['container'] };
+  const { registry, listener } = createMetrics(info, world.agent!.program.machine.clock);
+  world.listener = listener;
+  return {
+    registry,
+    series: async () => (await registry.metrics()).split('\n').filter((line) => /^allocgc/.test(line)),
+  };
+}

@@ -1,0 +1,25 @@
+import { describe, expect, test } from '@jest/globals';
+import { changesDuring, makePass, MINUTE, running } from '../../given.ts';
+import { also } from './given.ts';
+
+describe('idle helpers', () => {
+  test('one is a finding, and costs no request, until its kind is named', async () => {
+    const { world, first } = await running([{ prestart: true }]);
+    expect(await changesDuring(world)).toBe(0);
+    expect([world.stateOf(first), world.stateOf({ id: `${first.id}/init` })]).toEqual([
+      undefined,
+      'Reported IdleHelper Finding',
+    ]);
+    expect(world.agent!.program.lookups).toBe(0);
+  });
+
+  test.each([true, false])('one is never ended while its task runs again (the server knows: %s)', async (told) => {
+    const { world, first } = await running([{ prestart: true }], also('idle-helper'));
+    world.client.rerunPrestart(first, 20 * MINUTE);
+    world.servers.update(first, { initRuns: told });
+    await makePass(world);
+    expect(await changesDuring(world)).toBe(0);
+    expect(await changesDuring(world)).toBe(1);
+    expect([first.running, first.tasks.map(({ logmon }) => logmon !== undefined)]).toEqual([true, [true, false]]);
+  });
+});
