@@ -1,12 +1,7 @@
 import js from '@eslint/js';
 import globals from 'globals';
 import ts from 'typescript-eslint';
-
-/** Imports point inward: a package may not import those listed for it. */
-const forbid = (folder, group) => ({
-  files: [`pkg/${folder}/**`],
-  rules: { 'no-restricted-imports': ['error', { patterns: [{ regex: group }] }] },
-});
+import { imports } from './scripts/import-rules.js';
 
 export default ts.config(
   { ignores: ['dist', 'artifacts'] },
@@ -21,13 +16,14 @@ export default ts.config(
       '@typescript-eslint/explicit-function-return-type': ['error', { allowExpressions: true }],
       '@typescript-eslint/restrict-template-expressions': ['error', { allowNumber: true }],
       '@typescript-eslint/no-confusing-void-expression': 'off',
+      '@typescript-eslint/switch-exhaustiveness-check': ['error', { considerDefaultExhaustiveForUnions: false }],
       complexity: ['warn', 20],
       'max-depth': ['warn', 4],
     },
   },
-  forbid('model', '^(?!\\./)'),
-  forbid('plan', '^(?!\\./|\\.\\./model/)'),
-  forbid('reconcile', '/(source|collector|report|config|cluster)/'),
-  forbid('collector', '/(source|plan|reconcile|report|config)/'),
-  forbid('source', '/(plan|reconcile|report|cluster)/'),
+  {
+    files: ['pkg/**'],
+    plugins: { allocgc: { rules: { imports } } },
+    rules: { 'allocgc/imports': 'error' },
+  },
 );
