@@ -1,30 +1,32 @@
 image:
-  # Required: where you pushed the image that the Dockerfile builds.
+  # Required. Build the image from the Dockerfile, push it, and give its repository here.
   repository: ''
-  # The chart's appVersion when empty.
+  # Defaults to the chart's appVersion.
   tag: ''
   pullPolicy: IfNotPresent
-  # Names of Secrets.
+  # The names of image pull Secrets.
   pullSecrets: []
 
-# report removes only what an operator approves; enforce removes every confirmed leak.
+# In report mode, only leaks that you approve are removed. In enforce mode, every confirmed leak is removed.
 mode: report
 
-# Nodes that have all these labels enforce, while the others report. For example: {allocgc.dev/enforce: "true"}
+# Nodes with all of these labels run in enforce mode, and the others in report mode.
+# For example: {allocgc.dev/enforce: "true"}
 enforceOn: {}
 
-# Settings, as in the config file. For example: {grace: 2m, collect: [default, directory]}
+# Settings, with the same keys as the config file. For example: {grace: 2m, collect: [default, directory]}
 settings: {}
 
 nomad:
-  # $(HOST_IP) stands for the node's address. When empty, http://127.0.0.1:4646.
+  # The address of Nomad's API. $(HOST_IP) is replaced by the node's address. Defaults to http://127.0.0.1:4646.
   address: ''
   region: ''
-  # An existing Secret with a read-only ACL token. It may rotate.
+  # An existing Secret with a read-only ACL token. You can replace the token without a restart.
   tokenSecret:
     name: ''
     key: token
-  # An existing Secret with certificates, which may rotate. Empty a key's name to do without that file.
+  # An existing Secret with certificates, which you can replace without a restart.
+  # Set ca, cert or key to '' if the Secret does not have that file.
   tlsSecret:
     name: ''
     ca: ca.crt
@@ -33,27 +35,27 @@ nomad:
   tlsServerName: ''
 
 swarm:
-  # For example: [tcp://10.0.0.1:2376]
+  # The Swarm managers to try, in order. For example: [tcp://10.0.0.1:2376]
   managers: []
-  # As for Nomad. All three files are needed.
+  # An existing Secret with certificates for the managers. All three files are needed.
   tlsSecret:
     name: ''
     ca: ca.crt
     cert: tls.crt
     key: tls.key
 
-# A pod's token dies with its deleted Node. This adds a read-only account whose token lies in a Secret and does not,
-# so that the agent can still clean that host. It is used only for verdicts.
+# A pod's token stops working when its Node is deleted. This adds a read-only account with a long-lived token in a
+# Secret, so that the agent can still clean up that host. The agent uses it only to ask about pods and its Node.
 verdictAccount:
   enabled: false
 
 agent:
   enabled: true
-  # On the node's address for metrics and probes, and on its loopback for /leaks too.
+  # Metrics and probes are served on this port of the node's address. /leaks is served only on the node's loopback.
   port: 9753
-  # The one hostPath: the ledger and the audit log.
+  # The host directory for the ledger (the agent's saved state) and the audit log. It is the only hostPath volume.
   stateDir: /var/lib/allocgc
-  # From docs/performance.md: an agent that reports, with room for passes that remove things.
+  # The requests fit an agent in report mode, and the limit leaves room for removals. See docs/performance.md.
   resources:
     requests:
       cpu: 10m
@@ -70,22 +72,22 @@ agent:
   podAnnotations: {}
   extraEnv: []
 
-# Removes what the schedulers' servers keep, and marks silent agents.
+# The controller cleans up records on the schedulers' servers, and marks agents that have stopped reporting.
 controller:
   enabled: true
   replicas: 2
-  # As the agents' when empty.
+  # Defaults to the agents' mode.
   mode: ''
-  # On top of the settings above.
+  # These add to the top-level settings, and override them.
   settings: {}
   nomad:
-    # As nomad.address when empty.
+    # Defaults to nomad.address.
     address: ''
-    # A token of its own, which may write. If only the agents have one, it does not ask Nomad.
+    # The controller's own token, with write access. If only the agents have a token, the controller skips Nomad.
     tokenSecret:
       name: ''
       key: token
-  # For about 250 nodes that run Nomad. docs/performance.md has more.
+  # These fit about 250 Nomad nodes. See docs/performance.md for other sizes.
   resources:
     requests:
       cpu: 20m
@@ -101,18 +103,20 @@ controller:
   extraEnv: []
 
 outsideAgents:
-  # An existing namespace. Each ServiceAccount in it may report for the host that it is named after.
+  # For agents outside the cluster: an existing namespace.
+  # Each ServiceAccount in it may report for the host that it is named after.
   namespace: ''
 
 crds:
-  # They upgrade with the chart, and stay when it is uninstalled.
+  # The CRDs are upgraded with the chart, and are kept when it is uninstalled.
   enabled: true
 
-# Keeps agents out of spec.approved, spec.hold and spec.paused, and out of other nodes' objects. Takes Kubernetes 1.30.
+# Stops agents from setting spec.approved, spec.hold and spec.paused, and from changing other nodes' objects.
+# It needs Kubernetes 1.30 or later.
 admissionPolicy:
   enabled: true
 
-# These two take the Prometheus Operator.
+# podMonitor and prometheusRule need the Prometheus Operator.
 podMonitor:
   enabled: false
   interval: 30s
@@ -120,10 +124,10 @@ podMonitor:
 prometheusRule:
   enabled: false
   labels: {}
-  # Where you publish the docs folder. Each runbook_url begins with it.
+  # The URL where you publish the docs folder. Each runbook_url begins with it.
   docsUrl: docs
 
-# A ConfigMap for Grafana's sidecar.
+# Creates a ConfigMap with the dashboard, for Grafana's sidecar to load.
 dashboard:
   enabled: false
   labels:

@@ -1,20 +1,36 @@
-// The running agent, as other commands meet it.
+// How other commands query and wake a running agent or controller.
 import { mkdirSync, watch, writeFileSync } from 'node:fs';
+import { isIPv6 } from 'node:net';
 import { join } from 'node:path';
 import type { Config } from '../../pkg/config/settings.ts';
-import { request } from '../../pkg/source/http.ts';
 
-const ANSWER_MS = 2000;
+const TIMEOUT_MS = 2000;
+/** Agents of earlier releases watch this name, so it cannot change. */
 const WAKE_FILE = 'bell';
 
-/** The mode of the agent that answers on `--listen`. Undefined when none does. */
-export async function agentMode({ listen: { host = '127.0.0.1', port } }: Config): Promise<string | undefined> {
-  const options = { hostname: host, port, timeout: ANSWER_MS };
-  const reply = await request(new URL('http://agent/metrics'), options).catch(() => undefined);
-  return /^allocgc_info\{.*\bmode="(\w+)"/m.exec(reply?.body ?? '')?.[1];
+interface AgentStatus {
+  readonly mode: string;
+  readonly isController: boolean;
+  /** Why it is not ready. */
+  readonly trouble?: string;
 }
 
-/** Makes the agent look now. The bell carries no facts, and losing it costs only time. */
+/** Undefined when no allocgc answers on `--listen`. */
+export async function agentStatus({ listen }: Pick<Config, 'listen'>): Promise<AgentStatus | undefined> {
+  const { host = '127.0.0.1', port } = listen;
+  const options = { redirect: 'manual', signal: AbortSignal.timeout(TIMEOUT_MS) } as const;
+  const get = async (route: string): Promise<{ ok: boolean; body: string }> => {
+    const reply = await fetch(`http://${isIPv6(host) ? `[${host}]` : host}:${port}/${route}`, options);
+    return { ok: reply.ok, body: await reply.text() };
+  };
+  const [metrics, ready] = await Promise.all([get('metrics'), get('readyz')]).catch(() => []);
+  const mode = /^allocgc_info\{.*\bmode="(\w+)"/m.exec(metrics?.body ?? '')?.[1];
+  if (!mode || !metrics || !ready) return undefined;
+  const isController = /^allocgc_controller_leader/m.test(metrics.body);
+  return { mode, isController, trouble: ready.ok ? undefined : ready.body.trim() };
+}
+
+/** Makes the agent start a pass now. The file carries no data, so a missed write only delays that pass. */
 export const wakeAgent = (stateDir: string): void => writeFileSync(join(stateDir, WAKE_FILE), `${Date.now()}\n`);
 
 export function onWake(stateDir: string, wake: () => void, signal: AbortSignal): void {
@@ -22,6 +38,6 @@ export function onWake(stateDir: string, wake: () => void, signal: AbortSignal):
     mkdirSync(stateDir, { recursive: true, mode: 0o700 });
     watch(stateDir, { signal }, (_, name) => name === WAKE_FILE && wake()).on('error', () => undefined);
   } catch {
-    // The first pass says what is wrong with the directory.
+    // The first pass reports what is wrong with the directory.
   }
 }

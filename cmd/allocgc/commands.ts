@@ -1,4 +1,4 @@
-// What each command is called, what it takes, and what its help says. Each is loaded only when it runs.
+// The name, options and help text of each command. A command's code is loaded only when it runs.
 import { type Key, KEYS } from '../../pkg/config/settings.ts';
 import type { Invocation } from './invocation.ts';
 
@@ -21,50 +21,50 @@ const ELECTION: readonly Key[] = ['leaseName', 'leaseDuration', 'forgetAfter'];
 const HOST: readonly Key[] = ['nomadDataDir', 'nomadAllocDir', 'kubeletRoot', 'criEndpoint', 'verdictTokenFile'];
 const allBut = (...left: readonly Key[]): Key[] => KEYS.filter((key) => !left.includes(key));
 
-/** Every command that ends takes the same settings, so that a script can pass one set to all. */
+/** All commands except `run` and `controller` take the same settings, so that a script can pass one set to all. */
 export const PASS_KEYS = allBut(...SERVING, ...ELECTION);
 const LEDGER = { keys: PASS_KEYS, shown: ['output', 'stateDir'] } as const;
 
 const FILTERS = [
-  ['--reason <reasons>', 'only these verdicts or findings, such as Forgotten'],
-  ['--kind <kinds>', 'only what has a resource of these kinds'],
-  ['-n, --namespace <names>', 'only owners in these namespaces'],
-  ['-w, --watch', 'go on, and print what changes'],
+  ['--reason <reasons>', 'show only these reasons, such as Forgotten'],
+  ['--kind <kinds>', 'show only owners with a resource of these kinds, such as ip-lease'],
+  ['-n, --namespace <names>', 'show only owners in these namespaces'],
+  ['-w, --watch', 'keep running, and print each change'],
 ] as const;
 
 export const GROUPS: Readonly<Record<string, readonly CommandSpec[]>> = {
-  'Find out:': [
+  'Inspect:': [
     {
       usage: 'explain [owner|path]',
-      help: 'Say whose a port, address, process or path is, and what happens to it',
+      help: 'Show which workload owns a port, address, process or path, and what allocgc will do with it',
       keys: PASS_KEYS,
       options: [
-        ['--port <port>', 'a port of this host'],
-        ['--ip <address>', "a workload's address"],
-        ['--pid <pid>', 'a process'],
+        ['--port <port>', 'explain a port of this host'],
+        ['--ip <address>', "explain a workload's IP address"],
+        ['--pid <pid>', 'explain a process'],
       ],
       examples: [
-        ['explain --port 8080', 'who holds the port, and how to have it back'],
-        ['explain 93a172fc', "an owner, by the start of its ID or of a container's"],
-        ['explain /run/netns/NAME', 'a namespace, mount, lease or directory'],
+        ['explain --port 8080', 'show what uses the port, and how to free it'],
+        ['explain 93a172fc', 'give the start of an allocation, task, pod or container ID'],
+        ['explain /run/netns/NAME', 'give the path of a namespace, mount, lease or directory'],
       ],
       act: async (call) => (await import('./explain.ts')).explain(call),
     },
     {
       usage: 'scan',
-      help: 'Look for leaks now. Changes nothing',
+      help: 'Check this node for leaks now, without changing anything',
       keys: PASS_KEYS,
-      examples: [['scan -o wide', 'with full IDs and every resource']],
+      examples: [['scan -o wide', 'show full IDs, every resource and every idle helper']],
       act: async (call) => (await import('./scan.ts')).scan(call),
     },
     {
       usage: 'get [owner...]',
-      help: 'List leaks and findings, and what was lately collected',
+      help: 'List current leaks and findings, and recently collected leaks',
       ...LEDGER,
       shown: [...LEDGER.shown, 'source'],
-      options: [['--phase <phases>', 'only these phases, such as Held'], ...FILTERS],
+      options: [['--phase <phases>', 'show only these phases, such as Held'], ...FILTERS],
       examples: [
-        ['get --phase Held', 'what waits for you'],
+        ['get --phase Held', 'list the leaks that allocgc is holding back'],
         ['get --watch', 'follow each leak until it is collected'],
       ],
       act: async (call) => (await import('./get.ts')).get(call),
@@ -74,74 +74,74 @@ export const GROUPS: Readonly<Record<string, readonly CommandSpec[]>> = {
       help: 'List what was stopped and removed, from the audit log',
       ...LEDGER,
       shown: [...LEDGER.shown, 'source'],
-      options: [['--since <duration>', 'only so recent'], ...FILTERS],
+      options: [['--since <duration>', 'show only steps within this time, such as 1h'], ...FILTERS],
       examples: [
-        ['history --since 1h', "the past hour's steps"],
-        ['history 93a172fc -o wide', "one owner's, with the evidence"],
+        ['history --since 1h', 'list the steps of the past hour'],
+        ['history 93a172fc -o wide', "list one owner's steps, with the evidence"],
       ],
       act: async (call) => (await import('./history.ts')).history(call),
     },
     {
       usage: 'doctor',
-      help: 'Check that allocgc can work here, and say what to mend',
+      help: 'Check that allocgc can work here, and show how to fix each problem',
       keys: PASS_KEYS,
-      options: [['--print-policy', 'print the least Nomad ACL policy that works']],
+      options: [['--print-policy', 'print the minimal Nomad ACL policy that allocgc needs']],
       examples: [['doctor --print-policy | nomad acl policy apply allocgc -', '']],
       act: async (call) => (await import('./doctor.ts')).doctor(call),
     },
   ],
-  'Act:': [
+  'Control removal:': [
     {
       usage: 'sweep [owner...]',
-      help: 'Wait out the grace, collect, verify. Full owner IDs limit it to them, and approve them',
+      help: 'Remove leaks after their grace period. With full owner IDs, approve and remove only those leaks',
       keys: PASS_KEYS,
       options: [['--dry-run', 'print the steps, and change nothing']],
       examples: [
         ['sweep --dry-run', 'see the steps first'],
-        ['sweep 93a172fc-5e0b-41c6-a3d8-7b1f02c94e6d', 'collect this one now'],
+        ['sweep 93a172fc-5e0b-41c6-a3d8-7b1f02c94e6d', 'approve and remove this leak'],
       ],
       act: async (call) => (await import('./sweep.ts')).sweep(call),
     },
     {
       usage: 'hold <owner...>',
-      help: 'Keep these owners, whatever their verdict',
+      help: 'Protect the resources of these owners from removal',
       ...LEDGER,
       examples: [['hold 93a172fc', 'keep it for debugging']],
       act: async (call) => (await import('./hold.ts')).hold(call),
     },
     {
       usage: 'release <owner...>',
-      help: 'End a hold',
+      help: 'End a hold that was set with allocgc hold',
       ...LEDGER,
-      examples: [['release 93a172fc', 'it may be collected again']],
+      examples: [['release 93a172fc', 'allow its removal again']],
       act: async (call) => (await import('./hold.ts')).release(call),
     },
     {
       usage: 'pause',
-      help: 'Remove nothing on this node until resumed',
+      help: 'Stop all removals on this node until you run allocgc resume',
       ...LEDGER,
-      examples: [['pause', 'before you restore the servers']],
+      examples: [['pause', 'do this before you restore the scheduler from a backup']],
       act: async (call) => (await import('./hold.ts')).pause(call),
     },
     {
       usage: 'resume',
-      help: 'End a pause, or accept the loss of a damaged ledger',
+      help: 'Allow removals again after a pause, or after the ledger was damaged',
       ...LEDGER,
-      examples: [['resume', 'leaks may be collected again']],
+      examples: [['resume', 'allow removals again']],
       act: async (call) => (await import('./hold.ts')).resume(call),
     },
   ],
-  'Serve:': [
+  'Run as a service:': [
     {
       usage: 'run',
       help: 'Run the node agent',
       keys: allBut(...ELECTION),
-      examples: [['run --mode enforce', 'collect leaks with nobody watching']],
+      examples: [['run --mode enforce', 'remove leaks automatically']],
       act: async (call) => (await import('./run.ts')).run(call),
     },
     {
       usage: 'controller',
-      help: "Run the cluster-side loop, for what the schedulers' servers keep. Needs no root",
+      help: "Run the controller, which cleans up records on the schedulers' servers. It does not need root",
       keys: allBut(...HOST),
       examples: [['controller --state-dir ~/allocgc --listen 127.0.0.1:9754', '']],
       act: async (call) => (await import('./controller.ts')).controller(call),
@@ -150,7 +150,7 @@ export const GROUPS: Readonly<Record<string, readonly CommandSpec[]>> = {
 };
 
 export const FIRST_STEPS: CommandSpec['examples'] = [
-  ['explain --port 8080', 'a job runs and its port is dead: who holds it?'],
-  ['scan', 'everything that was left behind here'],
-  ['doctor', 'when allocgc itself complains'],
+  ['explain --port 8080', 'find out why the port of a running job does not answer'],
+  ['scan', 'list everything that was left behind on this node'],
+  ['doctor', 'check the setup when allocgc reports an error'],
 ];

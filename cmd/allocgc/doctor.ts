@@ -12,7 +12,6 @@ import {
   tools,
 } from '../../pkg/inspect/host-checks.ts';
 import { isTable, renderData } from '../../pkg/inspect/output.ts';
-import { readiness } from '../../pkg/inspect/readiness.ts';
 import { listings, server, stateDirectory } from '../../pkg/inspect/source-checks.ts';
 import { asText, Table } from '../../pkg/inspect/table.ts';
 import { type Check, failed, ok, warning } from '../../pkg/model/check.ts';
@@ -26,7 +25,7 @@ import { observe } from '../../pkg/reconcile/observe.ts';
 import { API_VERSION } from '../../pkg/report/objects.ts';
 import { NO_PASS_YET } from '../../pkg/report/routes.ts';
 import { AGENT_POLICY, CONTROLLER_POLICY } from '../../pkg/source/nomad/policy.ts';
-import { agentMode } from './agent.ts';
+import { agentStatus } from './agent.ts';
 import { type Invocation, policyOf } from './invocation.ts';
 import { realMachine, stateDirOf, stateOf } from './machine.ts';
 import { clusterOf } from './serve.ts';
@@ -36,7 +35,7 @@ const STYLES = { ok: 'green', warning: 'yellow', failed: 'red' } as const;
 
 async function* examine(call: Invocation): AsyncGenerator<Check> {
   if (!call.forController) {
-    // Nothing else can be seen without these two.
+    // The other checks cannot run unless these two pass.
     for (const first of [privileges, namespaces]) {
       const check = first();
       yield check;
@@ -65,7 +64,7 @@ async function* examine(call: Invocation): AsyncGenerator<Check> {
     }
     yield* [...listings(sources, host, answers), ...servers, ...addressPools(host.resources, leaked)];
   } catch (error) {
-    yield failed('schedulers', messageOf(error), 'Correct that setting, in /etc/allocgc or on the command line.');
+    yield failed('schedulers', messageOf(error), 'Correct that setting in /etc/allocgc or on the command line.');
   }
   yield* exemptions(policyOf(call.config).exempt, answers, ledger);
   yield* await reporting(call);
@@ -73,13 +72,13 @@ async function* examine(call: Invocation): AsyncGenerator<Check> {
 }
 
 async function agent({ config }: Invocation): Promise<Check> {
-  const [mode, { trouble } = {}] = await Promise.all([agentMode(config), readiness(config)]);
-  if (!mode) return ok('agent', 'not running; commands work without one');
+  const { mode, trouble } = (await agentStatus(config)) ?? {};
+  if (!mode) return ok('agent', 'no agent is running; the other commands work without one');
   if (trouble === undefined || trouble === NO_PASS_YET) return ok('agent', `running in ${mode} mode`);
   return warning(
     'agent',
     `running in ${mode} mode, and its last pass failed: ${trouble}`,
-    'If no other check fails, the agent has other settings than this command. Compare them, and restart it.',
+    'If no other check fails, the agent uses different settings from this command. Correct its settings and restart it.',
   );
 }
 
@@ -89,9 +88,9 @@ async function reporting({ config }: Invocation): Promise<Check[]> {
     if (!client) return [];
     for (const plural of ['leaks', 'nodereports'])
       await ask(client, `list ${plural}`, `/apis/${API_VERSION}/${plural}?limit=1`);
-    return [ok('reporting', 'the cluster has the CRDs, and shows their objects')];
+    return [ok('reporting', 'the CRDs are installed, and their objects can be listed')];
   } catch (error) {
-    return [failed('reporting', messageOf(error), "Install the chart's CRDs and roles, or set reporter to off.")];
+    return [failed('reporting', messageOf(error), "Install the chart's CRDs and roles, or pass --reporter off.")];
   }
 }
 

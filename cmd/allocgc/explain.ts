@@ -14,7 +14,7 @@ import { asText } from '../../pkg/inspect/table.ts';
 import { groupBy } from '../../pkg/model/group.ts';
 import { blindness } from '../../pkg/model/source.ts';
 import { printable } from '../../pkg/model/text.ts';
-import { agentMode } from './agent.ts';
+import { agentStatus } from './agent.ts';
 import { type Invocation, printRemarks } from './invocation.ts';
 import { scanner } from './machine.ts';
 
@@ -35,7 +35,7 @@ const holdersOf = (ip: string): ProcessFacts[] =>
 function subjectOf({ owners: [text], options }: Invocation): Subject {
   if ([text, options.port, options.ip, options.pid].filter((given) => given !== undefined).length !== 1) {
     throw new Error(
-      'explain takes one of an owner, a path, --port, --ip and --pid. For example: allocgc explain --port 8080',
+      'explain needs exactly one of these: an owner ID, a path, --port, --ip or --pid. For example: allocgc explain --port 8080',
     );
   }
   const port = parsed('--port', options.port?.replace(/^:|\/(tcp|udp)$/g, ''), numberUpTo(65535));
@@ -53,14 +53,14 @@ function subjectOf({ owners: [text], options }: Invocation): Subject {
 export async function explain(call: Invocation): Promise<number> {
   const { config, flags } = call;
   const subject = subjectOf(call);
-  const [passResult, mode] = await Promise.all([scanner(call).then((one) => one.scan()), agentMode(config)]);
+  const [passResult, agent] = await Promise.all([scanner(call).then((one) => one.scan()), agentStatus(config)]);
   const blind = passResult.answers.flatMap((serverAnswer) => blindness(serverAnswer) ?? []);
   const found = findSubject(subject, passResult.answers);
-  if (!found) throw new Error(blind[0] ? `${blind[0].message} (allocgc doctor says more)` : notFound(subject));
+  if (!found) throw new Error(blind[0] ? `${blind[0].message} (run allocgc doctor for details)` : notFound(subject));
 
   const command = (words: string): string =>
     [...(process.env.SUDO_USER ? ['sudo', '-E'] : []), 'allocgc', words, ...flags.map(quoted)].join(' ');
-  const explanations = found.owners.map((judged) => explanationOf(judged, passResult, { mode, command }));
+  const explanations = found.owners.map((judged) => explanationOf(judged, passResult, { mode: agent?.mode, command }));
   if (isTable(config.output)) {
     const paint = paintFor(process.stdout);
     const details = explanations.flatMap((one) => ['', ...describeExplanation(one, config.output === 'wide', paint)]);

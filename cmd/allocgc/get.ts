@@ -3,7 +3,6 @@ import { listOf, oneOf, parsed } from '../../pkg/config/values.ts';
 import { stdout } from '../../pkg/host/streams.ts';
 import { paintFor } from '../../pkg/inspect/colour.ts';
 import { idOfLeak, isTable, renderData, renderLeaks } from '../../pkg/inspect/output.ts';
-import { readiness } from '../../pkg/inspect/readiness.ts';
 import { renderTable, Table } from '../../pkg/inspect/table.ts';
 import { type Ledger, PHASES } from '../../pkg/model/ledger.ts';
 import { blindness } from '../../pkg/model/source.ts';
@@ -13,11 +12,12 @@ import { ledgerWarnings } from '../../pkg/report/advice.ts';
 import { leaksOf } from '../../pkg/report/leak.ts';
 import type { Leak } from '../../pkg/report/objects.ts';
 import { NO_PASS_YET } from '../../pkg/report/routes.ts';
+import { agentStatus } from './agent.ts';
 import { type Invocation, nodeOf, printRemarks } from './invocation.ts';
 import { filterOf, keepWatching } from './listing.ts';
 import { scanner, stateOf } from './machine.ts';
 
-const AGAIN_MS = { ledger: 500, passResult: 5000 };
+const POLL_MS = { ledger: 500, ownPass: 5000 };
 
 interface Reading {
   readonly ledger: Ledger;
@@ -28,7 +28,7 @@ interface Reading {
 
 /** An agent keeps its own ledger current. Without one, this command makes a pass that writes nothing. */
 async function read(call: Invocation): Promise<Reading> {
-  const { isController, trouble } = (await readiness(call.config)) ?? {};
+  const { isController, trouble } = (await agentStatus(call.config)) ?? {};
   const file = stateOf(call).ledger;
   const ledger = await new LedgerStore(file).load();
   // An agent that has made a pass and left no ledger here has another --state-dir.
@@ -39,7 +39,7 @@ async function read(call: Invocation): Promise<Reading> {
   )
     return {
       ledger,
-      againInMs: AGAIN_MS.ledger,
+      againInMs: POLL_MS.ledger,
       trouble: trouble && `the ${isController ? 'controller' : 'agent'}'s last pass failed: ${trouble}`,
     };
 
@@ -47,9 +47,9 @@ async function read(call: Invocation): Promise<Reading> {
   try {
     const passResult = await (await scanner(call)).scan();
     const blind = passResult.answers.map(blindness).find(Boolean);
-    return { ledger: passResult.ledger, againInMs: AGAIN_MS.passResult, trouble: failed(blind?.message) };
+    return { ledger: passResult.ledger, againInMs: POLL_MS.ownPass, trouble: failed(blind?.message) };
   } catch (error) {
-    return { ledger, againInMs: AGAIN_MS.passResult, trouble: failed(messageOf(error)) };
+    return { ledger, againInMs: POLL_MS.ownPass, trouble: failed(messageOf(error)) };
   }
 }
 
@@ -60,11 +60,11 @@ const remarksOn = ({ ledger, trouble }: Reading): string[] => [
 
 export async function get(call: Invocation): Promise<number> {
   const { output } = call.config;
-  const passes = filterOf(call);
+  const matches = filterOf(call);
   const phases = parsed('--phase', call.options.phase, listOf(oneOf(...PHASES)));
   const chosen = ({ ledger }: Reading): Leak[] =>
     leaksOf(nodeOf(call), ledger, ledger.collected).filter(
-      ({ spec, status }) => passes({ ...spec, ...status }) && (phases?.includes(status.phase) ?? true),
+      ({ spec, status }) => matches({ ...spec, ...status }) && (phases?.includes(status.phase) ?? true),
     );
   if (call.options.watch) return watch(call, chosen);
 

@@ -10,28 +10,26 @@ import { type Invocation, printRemarks } from './invocation.ts';
 import { filterOf, keepWatching } from './listing.ts';
 import { stateDirOf } from './machine.ts';
 
-const AGAIN_MS = 500;
+const POLL_MS = 500;
 
 export async function history(call: Invocation): Promise<number> {
-  const {
-    config: { output },
-    options,
-  } = call;
-  const passes = filterOf(call);
+  const { options } = call;
+  const { output } = call.config;
+  const matches = filterOf(call);
   const fromMs = Date.now() - (parsed('--since', options.since, duration(0, Infinity)) ?? Infinity);
   const readMore = auditReader(stateDirOf(call));
   const table = new Table(paintFor(process.stdout));
 
   const next = (): AuditRecord[] => {
     const { records, unreadable } = readMore();
-    if (unreadable > 0) printRemarks([`left out ${counted(unreadable, 'line')} of the audit log that cannot be read`]);
-    return records.filter((record) => passes(record) && Date.parse(record.time) >= fromMs);
+    if (unreadable > 0) printRemarks([`skipped ${counted(unreadable, 'unreadable line')} in the audit log`]);
+    return records.filter((record) => matches(record) && Date.parse(record.time) >= fromMs);
   };
   const render = (records: readonly AuditRecord[]): string =>
     isTable(output)
       ? renderHistory(records, output === 'wide', table)
       : renderData(records, output, ({ owner }) => owner.id, options.watch);
-  if (options.watch) return keepWatching(() => Promise.resolve({ text: render(next()), againInMs: AGAIN_MS }));
+  if (options.watch) return keepWatching(() => Promise.resolve({ text: render(next()), againInMs: POLL_MS }));
 
   const records = next();
   stdout.write(render(records));

@@ -30,7 +30,7 @@ function checkStateDir({ config: { stateDir }, flags }: Invocation): void {
   }
   if (names && (names.length === 0 || names.some((name) => OWN_FILE.test(name)))) return;
   throw new Error(
-    `--state-dir: ${stateDir} ${names ? 'holds no ledger' : 'does not exist'}, so nothing was changed. Give the directory that the agent uses. If the agent has never run, create its empty directory first.`,
+    `--state-dir: ${stateDir} ${names ? 'contains no ledger' : 'does not exist'}, so nothing was changed. Give the directory that the agent uses. If the agent has never run, create its empty directory first.`,
   );
 }
 
@@ -59,12 +59,10 @@ async function findOwners(call: Invocation): Promise<Owner[]> {
   }
   const [unknown] = missing();
   if (unknown === undefined) return call.owners.flatMap((name) => found.get(name) ?? []);
-  throw new Error(
-    `no owner here is known by "${unknown}". \`allocgc scan -o wide\` shows their IDs, or why it cannot.`,
-  );
+  throw new Error(`no owner on this node matches "${unknown}". Run \`allocgc scan -o wide\` to list the IDs.`);
 }
 
-/** A full ID that was believed unseen may stand under two sources until the next pass. */
+/** A full ID that was accepted without being seen on the host may be listed under two sources until the next pass. */
 const oncePerId = (owners: readonly Owner[]): { owner: Owner }[] => [
   ...new Map(owners.map((owner) => [owner.id, { owner }])).values(),
 ];

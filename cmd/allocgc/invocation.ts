@@ -6,7 +6,7 @@ import type { StepHook } from '../../pkg/reconcile/teardown.ts';
 import { stderr } from '../../pkg/host/streams.ts';
 import { printable } from '../../pkg/model/text.ts';
 
-/** The options that are no settings, as typed. */
+/** The options that are not settings, as typed. */
 export type Options = Readonly<
   Partial<
     Record<'dryRun' | 'watch' | 'printPolicy', boolean> &
@@ -21,7 +21,7 @@ export interface Invocation {
   readonly options: Options;
   /** The settings that were given as flags, for a command that is suggested next. */
   readonly flags: readonly string[];
-  /** It is about the controller's ledger, not this node's. */
+  /** The command works on the controller's ledger instead of this node's. */
   readonly forController: boolean;
   readonly version: string;
   readonly hook?: StepHook;

@@ -30,7 +30,7 @@ export function filterOf({ config, owners, options }: Invocation): (item: Listed
     (!ofKinds || resources.some(({ kind }) => ofKinds.has(kind)));
 }
 
-/** Prints what each round returns, until an interrupt or until nobody reads it. A round says how long to wait. */
+/** Prints what each round returns, until an interrupt or until nobody reads it. Each round gives the next delay. */
 export async function keepWatching(round: () => Promise<{ text: string; againInMs: number }>): Promise<number> {
   const stop = AbortSignal.any([catchSignals(), stdout.failed]);
   const watch = async (): Promise<void> => {

@@ -24,7 +24,7 @@ export function conclude(call: Invocation, passResult: PassResult, collected: Le
   printRemarks([
     ...unlisted.map((id) => {
       const verdict = judged.find(({ owner }) => owner.id === id)?.verdict;
-      return verdict ? `${id} is left alone: ${verdict.message}` : `${id} has nothing on this node`;
+      return verdict ? `${id} is left alone: ${verdict.message}` : `${id} has no resources on this node`;
     }),
     ...remarks(passResult, owners),
   ]);

@@ -43,12 +43,12 @@ export async function sweep(call: Invocation): Promise<number> {
   return status;
 }
 
-/** So that its metrics and reports show at once what the sweep did. */
+/** The agent's metrics and reports then show at once what the sweep did. */
 function tryToWakeAgent(call: Invocation): void {
   try {
     wakeAgent(stateDirOf(call));
   } catch {
-    // Its next pass does the same.
+    // The agent notices the change at its next pass anyway.
   }
 }
 
@@ -57,7 +57,7 @@ async function dryRun(call: Invocation, machine: Machine, options: SweepOptions)
   const status = conclude(call, passResult);
   const steps = work.flatMap((intent) => describeSteps(intent).map((step) => `${shortId(intent.owner.id)}: ${step}`));
   if (steps.length === 0) return status;
-  const lines = ['', 'After the grace, sweep would:', ...steps];
+  const lines = ['', 'After the grace period, sweep would:', ...steps];
   if (!isTable(call.config.output)) printRemarks(lines);
   else stdout.write(asText(lines.map(printable)));
   return status;

@@ -1,17 +1,18 @@
-# The agent on every Linux client, from the self-contained tarball. It takes the raw_exec driver, and a client that is root.
+# Runs the agent on every Linux client, from the self-contained tarball.
+# It needs the raw_exec driver, and a Nomad client that runs as root.
 #
 #   nomad var put nomad/jobs/allocgc NOMAD_TOKEN=…     (with ACLs; NOMAD_CACERT and the like go there too)
 #   nomad job run -var tarball=https://…/allocgc-0.1.0-linux-x64.tar.gz deploy/nomad/allocgc.nomad.hcl
 
 variable "tarball" {
   type        = string
-  description = "Where the clients fetch the tarball that `npm run package` builds."
+  description = "The URL of the tarball that `npm run package` builds."
 }
 
 variable "address" {
   type        = string
   default     = "http://127.0.0.1:4646"
-  description = "Nomad's API. Prefer the servers: through the local client, the agent is blind while that is down."
+  description = "The address of Nomad's API. Prefer a server: an agent that uses the local client cannot work while that client is down."
 }
 
 variable "mode" {
@@ -30,7 +31,7 @@ job "allocgc" {
   }
 
   group "agent" {
-    # The time to clean up is after trouble, so it outlasts a lost connection.
+    # Leaks often follow an outage, so the agent keeps running while its client is disconnected.
     max_client_disconnect = "24h"
 
     restart {

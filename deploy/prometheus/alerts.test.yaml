@@ -42,7 +42,7 @@ tests:
         exp_alerts: &five
           - exp_labels: { severity: warning, job: allocgc, instance: a }
             exp_annotations:
-              summary: Leaks are piling up.
+              summary: A node has many leaks. First run `allocgc get` on the node.
               description: a has 5 leaks that are past their grace.
               runbook_url: docs/runbooks.md#allocgcleakcounthigh
       - { alertname: AllocgcLeakCountHigh, eval_time: 22m, exp_alerts: *five }
@@ -75,7 +75,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: allocgc-controller, instance: c }
             exp_annotations:
-              summary: Leaks are piling up.
+              summary: A node has many leaks. First run `allocgc get` on the node.
               description: c has 7 leaks that are past their grace.
               runbook_url: https://docs.example/allocgc/runbooks.md#allocgcleakcounthigh
 
@@ -91,7 +91,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: allocgc, instance: a }
             exp_annotations:
-              summary: Leaks appear faster than they go.
+              summary: Leaks appear faster than they are removed. First run `allocgc get` on the node.
               description: a has gained 3 leaks within an hour.
               runbook_url: docs/runbooks.md#allocgcleaksgrowing
       - { alertname: AllocgcLeaksGrowing, eval_time: 100m, exp_alerts: [] }
@@ -112,7 +112,7 @@ tests:
     alert_rule_test:
       - { alertname: AllocgcLeaksGrowing, eval_time: 40m, exp_alerts: [] }
 
-  - name: a count that falls is no growth, nor is it once it has become level
+  - name: a count that falls is not growth, nor is it once it has become level
     interval: 1m
     input_series:
       - series: allocgc_leaks{job="allocgc", instance="a", phase="Confirmed"}
@@ -142,7 +142,7 @@ tests:
     promql_expr_test:
       - { expr: 'count_over_time(ALERTS{alertname!="AllocgcAgentAbsent"}[1h])', eval_time: 1h, exp_samples: [] }
 
-  - name: a new leak does not make a held one alert, and the end of a hold is no growth
+  - name: a new leak does not make a held one alert, and the end of a hold is not growth
     interval: 1m
     input_series:
       - series: allocgc_leaks{job="allocgc", instance="a", phase="Held"}
@@ -189,7 +189,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: allocgc, instance: a }
             exp_annotations:
-              summary: Leaks are piling up.
+              summary: A node has many leaks. First run `allocgc get` on the node.
               description: a has 5 leaks that are past their grace.
               runbook_url: docs/runbooks.md#allocgcleakcounthigh
       - alertname: AllocgcLeaksGrowing
@@ -197,7 +197,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: allocgc, instance: a }
             exp_annotations:
-              summary: Leaks appear faster than they go.
+              summary: Leaks appear faster than they are removed. First run `allocgc get` on the node.
               description: a has gained 5 leaks within an hour.
               runbook_url: docs/runbooks.md#allocgcleaksgrowing
       - alertname: AllocgcLeakTooOld
@@ -205,7 +205,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: allocgc, instance: a }
             exp_annotations:
-              summary: A leak has stayed for hours.
+              summary: A leak has not been removed for hours. First run `allocgc get` on the node.
               description: The oldest leak on a was first seen 7h 0m 0s ago.
               runbook_url: docs/runbooks.md#allocgcleaktooold
       - alertname: AllocgcPortShadowed
@@ -213,8 +213,8 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical, job: allocgc, instance: a }
             exp_annotations:
-              summary: A leak takes a port from a wanted workload.
-              description: Leaks take 2 of the host ports that wanted workloads have on a.
+              summary: A leak blocks the port of a current workload. First run `allocgc scan` on the node.
+              description: Leaks hold 2 of the host ports that the scheduler gave to current workloads on a.
               runbook_url: docs/runbooks.md#allocgcportshadowed
 
   - name: a pause alerts after an hour, also through a restart, until it is ended
@@ -231,7 +231,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: allocgc, instance: a }
             exp_annotations:
-              summary: A pause has lasted for an hour.
+              summary: A node has been paused for an hour. First run `allocgc get` on the node.
               description: a is paused, so its leaks are not removed and do not alert.
               runbook_url: docs/runbooks.md#allocgcpauseforgotten
       - { alertname: AllocgcPauseForgotten, eval_time: 75m, exp_alerts: [] }
@@ -256,7 +256,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: allocgc, instance: a }
             exp_annotations:
-              summary: A leak has stayed for hours.
+              summary: A leak has not been removed for hours. First run `allocgc get` on the node.
               description: The oldest leak on a was first seen 6h 16m 0s ago.
               runbook_url: docs/runbooks.md#allocgcleaktooold
 
@@ -284,8 +284,8 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical, job: allocgc, instance: a }
             exp_annotations:
-              summary: A leak takes a port from a wanted workload.
-              description: Leaks take 1 of the host ports that wanted workloads have on a.
+              summary: A leak blocks the port of a current workload. First run `allocgc scan` on the node.
+              description: Leaks hold 1 of the host ports that the scheduler gave to current workloads on a.
               runbook_url: docs/runbooks.md#allocgcportshadowed
 
   - name: a teardown that fails on every retry alerts, and one that a retry mends does not
@@ -302,7 +302,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: allocgc, instance: a }
             exp_annotations:
-              summary: A teardown keeps failing.
+              summary: The removal of a leak keeps failing. First run `allocgc get --phase Failed` on the node.
               description: Retries have not removed 1 of the leaks on a.
               runbook_url: docs/runbooks.md#allocgccollectionfailing
       - { alertname: AllocgcCollectionFailing, eval_time: 25m, exp_alerts: [] }
@@ -321,8 +321,8 @@ tests:
         exp_alerts:
           - exp_labels: { severity: critical, job: allocgc, instance: a }
             exp_annotations:
-              summary: The scheduler has forgotten most of what runs on a node.
-              description: The brake holds running workloads on a. The servers may have lost state.
+              summary: The scheduler no longer knows most workloads on a node. First run `allocgc get --phase Held` on the node.
+              description: allocgc will not stop these workloads without an approval on a. The servers may have lost data, so check them before you approve.
               runbook_url: docs/runbooks.md#allocgcbrakeengaged
       - { alertname: AllocgcBrakeEngaged, eval_time: 10m, exp_alerts: [] }
 
@@ -342,8 +342,8 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: allocgc, instance: a, source: nomad }
             exp_annotations:
-              summary: An agent cannot see, so leaks go unnoticed.
-              description: The agent on a is blind for nomad.
+              summary: An agent cannot check its node for leaks. First run `allocgc doctor` on the node.
+              description: The agent on a cannot read its host or get answers from nomad.
               runbook_url: docs/runbooks.md#allocgcagentblind
       - { alertname: AllocgcAgentBlind, eval_time: 18m, exp_alerts: [] }
 
@@ -361,8 +361,8 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: allocgc, instance: a }
             exp_annotations:
-              summary: An agent cannot see, so leaks go unnoticed.
-              description: The agent on a has stopped making passes.
+              summary: An agent cannot check its node for leaks. First run `allocgc doctor` on the node.
+              description: The agent on a has stopped checking for leaks.
               runbook_url: docs/runbooks.md#allocgcagentblind
 
   - name: an agent that stays down is absent, unlike one that reboots, a node that is removed or another job
@@ -383,7 +383,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: allocgc, instance: a }
             exp_annotations:
-              summary: An agent is not being scraped.
+              summary: Prometheus cannot scrape an agent. First run `allocgc doctor` on the node.
               description: The agent on a does not answer.
               runbook_url: docs/runbooks.md#allocgcagentabsent
 
@@ -398,7 +398,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: allocgc }
             exp_annotations:
-              summary: An agent is not being scraped.
+              summary: Prometheus cannot scrape an agent. First run `allocgc doctor` on the node.
               description: The job allocgc has no targets.
               runbook_url: docs/runbooks.md#allocgcagentabsent
 
@@ -426,8 +426,8 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, node: leaky }
             exp_annotations:
-              summary: A node fell silent while it had leaks.
-              description: The agent on leaky is silent. It last reported 2 leaks.
+              summary: A node with leaks has stopped reporting. First run `kubectl get leaks -l allocgc.dev/node=leaky`.
+              description: The agent on leaky has stopped reporting. It last reported 2 leaks.
               runbook_url: docs/runbooks.md#allocgcsilentnodehasleaks
 
   - name: every replica of the controller stands by
@@ -441,6 +441,6 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, job: allocgc-controller }
             exp_annotations:
-              summary: No controller leads.
+              summary: The controller has no leader. First run `kubectl get leases --all-namespaces`.
               description: Every replica of allocgc-controller is a standby.
               runbook_url: docs/runbooks.md#allocgccontrollerleaderless

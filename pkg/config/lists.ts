@@ -1,5 +1,5 @@
-// Lists of names and labels. An exemption that is misread protects nothing and says nothing, so the usual ways to write
-// a list are understood, and whatever is left over that no name would hold is refused.
+// Lists of names and labels. A misread exemption would silently protect nothing. So the usual ways to write a list are
+// accepted, and any other character that cannot be part of a name is an error.
 import type { Parse } from './values.ts';
 
 const QUOTES = `"'\`‘’‚‛“”„‟«»‹›`;
@@ -15,7 +15,7 @@ const itemsOf = (text: string): string[] =>
     .map((item) => item.trim())
     .filter((item) => unwrapped(item) !== '');
 
-/** One that is not ASCII may be invisible, or look like another. */
+/** A character that is not ASCII may be invisible, or look like another. */
 function describe(character: string): string {
   if (/[!-~]/.test(character)) return `the character ${character}`;
   return `the character U+${(character.codePointAt(0) ?? 0).toString(16).toUpperCase().padStart(4, '0')}`;
@@ -23,9 +23,9 @@ function describe(character: string): string {
 
 const MISTAKES: readonly (readonly [RegExp, string])[] = [
   [/(^|\s)-/, 'an item begins with a dash. In a YAML list, a space must follow each dash'],
-  [/#/, 'it holds a #. A comment needs a line of its own'],
-  [/[*?^]/, 'patterns are not matched. Give each name in full'],
-  [/\$|\{\{/, 'it holds a variable that nothing has filled in'],
+  [/#/, 'it contains a #. A comment needs a line of its own'],
+  [/[*?^]/, 'patterns are not supported. Give each name in full'],
+  [/\$|\{\{/, 'it contains a variable that was not expanded'],
   [/\[\d+$/, "it is an allocation's name. Give its job, which is the part before the dot"],
   [/[\s;|]/, 'put commas between the items'],
 ];
@@ -33,7 +33,7 @@ const MISTAKES: readonly (readonly [RegExp, string])[] = [
 function mistakeIn(name: string, foreign: RegExp): string | undefined {
   const [stray] = foreign.exec(name) ?? [];
   if (stray === undefined) return undefined;
-  return MISTAKES.find(([pattern]) => pattern.test(name))?.[1] ?? `${describe(stray)} cannot stand there`;
+  return MISTAKES.find(([pattern]) => pattern.test(name))?.[1] ?? `${describe(stray)} is not allowed there`;
 }
 
 /** Each finds the first character that does not belong. */

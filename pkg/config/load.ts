@@ -18,7 +18,7 @@ function isReadable(path: string): boolean {
   }
 }
 
-/** Fills in the variables that are not set. The file holds a token, so other users than its owner go without. */
+/** Fills in the variables that are not set. The file holds a token, so a user who cannot read it is not an error. */
 export function addVariables(env: NodeJS.ProcessEnv, path: string): void {
   if (!isReadable(path)) return;
   for (const [name, value] of Object.entries(readEnvFile(path))) {
@@ -31,11 +31,12 @@ function refuseMisnamedFile(usual: string): void {
   const misnamed = ['.yml', '.json']
     .map((ending) => usual.replace(/\.yaml$/, ending))
     .find((path) => path !== usual && isReadable(path) && /^[^#\n]*exempt/im.test(readText(path)));
-  if (misnamed) throw new Error(`${misnamed} has exemptions, and is not read. Move its settings to ${usual}.`);
+  if (misnamed)
+    throw new Error(`${misnamed} has exemptions, but allocgc does not read that file. Move its settings to ${usual}.`);
 }
 
 /**
- * Flags beat the environment, which beats the file. A mistake names the place where it was made.
+ * Flags override the environment, which overrides the file. An error names the place of the mistake.
  * @param usual the file that is read, if it exists and no other is named
  */
 export function loadConfig(flags: Flags, env: NodeJS.ProcessEnv, usual = ''): Config {

@@ -6,7 +6,7 @@ import { messageOf } from '../model/verdict.ts';
 /** Turns what an operator typed into a value, or throws a sentence about that text. */
 export type Parse<T> = (text: string) => T;
 
-/** A mistake names the place where it was made, such as a flag. */
+/** An error names the place of the mistake, such as a flag. */
 export function parsed<T>(where: string, text: string | undefined, parse: Parse<T>): T | undefined {
   try {
     return text === undefined ? undefined : parse(text);

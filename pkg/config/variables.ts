@@ -26,7 +26,7 @@ export function refuseUnknownVariables(env: NodeJS.ProcessEnv): void {
   if (name !== undefined) throw new Error(unknownVariable(name));
 }
 
-/** One pair of quotes around the whole value goes. Any other quotes stay, for the setting to understand or refuse. */
+/** Removes one pair of quotes around the whole value. Other quotes are left for the setting's parser. */
 function valueOf(name: string, text: string): string {
   const quoted = /^(["'`])((?:(?!\1).)*)\1\s*(#.*)?$/.exec(text)?.[2];
   // For a shell, a comment begins only after a space, so an exemption must not end at any other #.

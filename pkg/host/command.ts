@@ -14,8 +14,8 @@ export class CommandFailed extends Error {
   readonly stderr: string;
 
   constructor(command: string, status: number | null, stderr: string) {
-    const said = stderr.trim().slice(0, 500);
-    super(`${command} ${status === null ? 'was killed' : `exited with status ${status}`}${said && `: ${said}`}`);
+    const output = stderr.trim().slice(0, 500);
+    super(`${command} ${status === null ? 'was killed' : `exited with status ${status}`}${output && `: ${output}`}`);
     this.status = status;
     this.stderr = stderr;
   }
@@ -76,7 +76,7 @@ export function runCommand(
       if (status === 0) resolve(stdout());
       else reject(new CommandFailed(name, status, stderr()));
     });
-    // A command that exits early breaks the pipe; its status says why.
+    // A command that exits early breaks the pipe; its exit status gives the cause.
     child.stdin?.on('error', () => undefined).end(input);
   });
 }

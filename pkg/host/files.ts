@@ -7,7 +7,7 @@ export const readText = (file: string | number): string => readFileSync(file, UT
 
 export const codeOf = (error: unknown): string | undefined => (error as NodeJS.ErrnoException | undefined)?.code;
 
-/** Gives undefined for what does not exist (or no longer does). Every other failure still throws: not seeing is not "none". */
+/** Gives undefined for what does not exist (or no longer does). Every other failure throws, so that it is not taken for absence. */
 export function unlessAbsent<T>(read: () => T): T | undefined {
   try {
     return read();
@@ -34,7 +34,7 @@ export function readSmallFile(path: string, maxBytes: number): string | null {
   }
 }
 
-/** Real directories only: a link to one is none. */
+/** Real directories only: a link to a directory is left out. */
 export const subdirectories = (path: string): string[] =>
   (unlessAbsent(() => readdirSync(path, { withFileTypes: true })) ?? [])
     .filter((entry) => entry.isDirectory())

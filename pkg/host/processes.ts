@@ -83,10 +83,10 @@ function requireHostNamespaces(): void {
     throw new Blind('NotRoot', "cannot see the host's processes. Run allocgc as root, with all capabilities.");
   }
   if (process.pid === 1 || readlinkSync('/proc/self') !== String(process.pid)) {
-    throw outsideHost('this process has a PID namespace of its own');
+    throw outsideHost('this process has its own PID namespace');
   }
   if (!sharesNetwork) {
-    throw outsideHost('this process has another network namespace than PID 1');
+    throw outsideHost('this process is not in the network namespace of PID 1');
   }
 }
 

@@ -12,7 +12,7 @@ const inside = ({ fd }: FileHandle, name: Buffer): Buffer => Buffer.concat([Buff
 
 function mountOf({ fd }: FileHandle): string {
   const id = /^mnt_id:\s*(\d+)/m.exec(readFileSync(`/proc/self/fdinfo/${fd}`, 'utf8'))?.[1];
-  if (!id) throw new Error('the kernel does not say which mount a directory is on');
+  if (!id) throw new Error('the kernel does not report which mount a directory is on');
   return id;
 }
 
@@ -23,7 +23,7 @@ function mountOf({ fd }: FileHandle): string {
  */
 export async function removeTree(host: Host, path: string, signal: AbortSignal): Promise<void> {
   const [mounted] = mountsWithin(path);
-  if (mounted) throw new Error(`${mounted.point} is a mount point, so nothing of ${path} is deleted`);
+  if (mounted) throw new Error(`${mounted.point} is a mount point, so nothing in ${path} is deleted`);
 
   const parent = await open(host.at(posix.dirname(path)), DIRECTORY);
   const mount = mountOf(parent);

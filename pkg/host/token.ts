@@ -5,7 +5,7 @@ import { messageOf } from '../model/verdict.ts';
 export function checkedToken(text: string, where: string): string {
   const token = text.trim();
   if (token === '') throw new Error(`${where} is empty`);
-  if (!/^[!-~]+$/.test(token)) throw new Error(`${where} holds a character that no token has`);
+  if (!/^[!-~]+$/.test(token)) throw new Error(`${where} contains a character that is not valid in a token`);
   return token;
 }
 
@@ -17,7 +17,7 @@ export function readToken(path: string, flag: string): string {
     // A token that was given in place of its file would be quoted as a path.
     const why = path.includes('/')
       ? messageOf(error)
-      : 'cannot read the file. Give its path, and not the token itself.';
+      : 'cannot read the file. Give the path of the file, not the token itself.';
     throw new Error(`${flag}: ${why}`, { cause: error });
   }
   return checkedToken(text, `${flag}: ${path}`);
@@ -25,7 +25,7 @@ export function readToken(path: string, flag: string): string {
 
 const REREAD_MS = 1000;
 
-/** Credentials whose files may be replaced. They are read at once, so that a mistake ends the start, and again in use. */
+/** Credentials whose files may be replaced. They are read at once, so that a mistake fails at startup, and again in use. */
 export function rotating<T>(read: () => T): () => T {
   let last = { value: read(), at: performance.now() };
   return () => {

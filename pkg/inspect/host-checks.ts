@@ -1,4 +1,4 @@
-// What `doctor` asks of the host itself.
+// The checks that `doctor` makes on the host itself.
 import { readFileSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
 import type { CniCache } from '../collector/cni-cache/cni-cache.ts';
@@ -39,24 +39,18 @@ export function privileges(): Check {
   const missing = Object.entries(CAPABILITIES).flatMap(([name, bit]) =>
     (effective >> bit) & 1n ? [] : [`CAP_${name}`],
   );
-  if (process.geteuid?.() !== 0) return failed('privileges', 'this is not root', 'Run allocgc with sudo.');
-  if (missing.length === 0) return ok('privileges', 'root, with the capabilities that it needs');
-  return failed(
-    'privileges',
-    `root lacks ${missing.join(', ')}`,
-    'Make its container privileged, or lift the limit in its unit.',
-  );
+  if (process.geteuid?.() !== 0) return failed('privileges', 'not running as root', 'Run allocgc with sudo.');
+  if (missing.length === 0) return ok('privileges', 'running as root, with the capabilities that it needs');
+  const remedy = 'Make the container privileged, or allow these capabilities in the systemd unit.';
+  return failed('privileges', `running as root, but without ${missing.join(', ')}`, remedy);
 }
 
 export function namespaces(): Check {
   try {
-    return ok('namespaces', `those of PID 1, with ${walkProcesses().length} processes in sight`);
+    return ok('namespaces', `running in the host's namespaces; ${walkProcesses().length} processes are visible`);
   } catch (error) {
-    return failed(
-      'namespaces',
-      messageOf(error),
-      'Run it on the host, or with hostPID and hostNetwork (--pid=host --network=host).',
-    );
+    const remedy = 'Run allocgc on the host, or with hostPID and hostNetwork (Docker: --pid=host --network=host).';
+    return failed('namespaces', messageOf(error), remedy);
   }
 }
 
@@ -67,13 +61,8 @@ export function tools(host: Host): Check[] {
       .map((program) => failed('tools', `${program} is not installed`, `Install ${name} on the host.`)),
   );
   if (!host.find('conntrack')) {
-    lacking.push(
-      warning(
-        'tools',
-        'conntrack is not installed, so UDP flows to a removed address last until they time out',
-        'Install conntrack on the host.',
-      ),
-    );
+    const message = 'conntrack is not installed, so UDP flows to a removed address last until they time out';
+    lacking.push(warning('tools', message, 'Install conntrack on the host.'));
   }
   return lacking.length > 0 ? lacking : [ok('tools', [...Object.values(PACKAGES).flat(), 'conntrack'].join(', '))];
 }
@@ -98,15 +87,14 @@ export function savedRules(host: Host): Check[] {
   const found = SAVED_RULES.flatMap((path) => {
     const text = unlessAbsent(() => readFileSync(host.at(host.resolve(path)), 'utf8')) ?? '';
     const { size } = new Set(text.replace(/^\s*#.*/gm, '').match(/CNI-(DN-)?[0-9a-f]{21,24}/g));
-    const message = `${path} holds ${counted(size, 'CNI chain')} of workloads, whose dead rules come back at each boot`;
-    return size > 0
-      ? [warning('saved rules', message, `Delete the lines with CNI- from ${path}. The plugins make their rules anew.`)]
-      : [];
+    const message = `${path} contains ${counted(size, 'CNI chain')} of workloads, so their old rules come back at each boot`;
+    const remedy = `Delete the lines that contain CNI- from ${path}. The CNI plugins create the rules that they need.`;
+    return size > 0 ? [warning('saved rules', message, remedy)] : [];
   });
-  return found.length > 0 ? found : [ok('saved rules', "no saved rule set has a workload's rules")];
+  return found.length > 0 ? found : [ok('saved rules', 'no saved firewall file contains rules of a workload')];
 }
 
-/** A pool is taken to be the whole subnet that a bridge or a CNI result shows. An IPv6 one does not fill up. */
+/** Assumes that the whole subnet of a bridge or a CNI result is available for leases. An IPv6 pool does not fill up. */
 export function addressPools(resources: readonly Resource[], leaked: ReadonlySet<string>): Check[] {
   const subnets = [
     ...resources.flatMap((one) => (one as Partial<CniCache>).subnets ?? []),
@@ -122,12 +110,8 @@ export function addressPools(resources: readonly Resource[], leaked: ReadonlySet
     const message = `network ${network} has leased ${taken.length} of ${size} addresses`;
     if (taken.length < size * NEARLY_FULL) return [ok('address pool', message)];
     const { length } = taken.filter(({ id }) => leaked.has(id));
-    return [
-      warning(
-        'address pool',
-        message,
-        length > 0 ? `\`allocgc sweep\` frees the ${length} that leaks hold.` : 'Give the network a larger subnet.',
-      ),
-    ];
+    const remedy =
+      length > 0 ? `Run \`allocgc sweep\` to free the ${length} that leaks hold.` : 'Give the network a larger subnet.';
+    return [warning('address pool', message, remedy)];
   });
 }

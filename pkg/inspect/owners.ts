@@ -1,6 +1,6 @@
 import type { Owner } from '../model/owner.ts';
 
-/** The owners whose ID begins with this text. An allocation stands for its helpers and claims, whose IDs extend its own. */
+/** The owners whose ID begins with this text. If an allocation matches, its helpers and claims are left out. */
 export function ownersNamed<T extends { readonly owner: Owner }>(text: string, all: readonly T[]): T[] {
   const start = text.trim().toLowerCase();
   const matches = all.filter(({ owner }) => start !== '' && owner.id.toLowerCase().startsWith(start));
@@ -10,5 +10,5 @@ export function ownersNamed<T extends { readonly owner: Owner }>(text: string, a
     exact.length > 0 ? exact : matches.filter(({ owner }) => !ids.has(/^(.*?)\//.exec(owner.id)?.[1] ?? ''));
   if (found.length <= 1) return found;
   const some = found.slice(0, 5).map(({ owner }) => owner.id);
-  throw new Error(`"${text}" is the start of ${found.length} IDs: ${some.join(', ')}. Give more of it.`);
+  throw new Error(`"${text}" is the start of ${found.length} IDs: ${some.join(', ')}. Give more characters of the ID.`);
 }

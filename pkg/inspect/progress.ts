@@ -29,10 +29,10 @@ function terminal(): Writable {
   });
 }
 
-/** A line on the terminal that says what `sweep` is doing or waiting for. */
+/** A line on the terminal that shows what `sweep` is doing or waiting for. */
 export function progressLine(graceMs: number): Listener & { stop(): void } {
   const spinner = ora({
-    text: 'looking',
+    text: 'looking for leaks',
     stream: terminal(),
     discardStdin: false,
     hideCursor: false,

@@ -10,17 +10,20 @@ import { damageWarning } from './advice.ts';
 
 const MAX_WAITING_BYTES = 4 * 1024 * 1024;
 
-/** While nobody reads the log, it keeps only so much. When the reader is back, a line says how many were left out. */
+/** Buffers a limited amount while nobody reads the log. When the reader is back, a line counts the dropped lines. */
 export function boundedLog(output: Pick<Output, 'write' | 'waitingBytes' | 'drained'>): DestinationStream {
   let dropped = 0;
-  const admit = (): void => {
-    createLogger('warn', output).warn({ dropped }, `left out ${counted(dropped, 'line')} while nobody read the log`);
+  const reportDropped = (): void => {
+    createLogger('warn', output).warn(
+      { dropped },
+      `dropped ${counted(dropped, 'line')} while the log was not being read`,
+    );
     dropped = 0;
   };
   return {
     write(line) {
       if (dropped === 0 && output.waitingBytes < MAX_WAITING_BYTES) output.write(line);
-      else if (dropped++ === 0) void output.drained().then(admit);
+      else if (dropped++ === 0) void output.drained().then(reportDropped);
     },
   };
 }
@@ -58,7 +61,7 @@ function statusFact(owner: Owner, status: Status): Fact {
     level: phase === 'Failed' ? 'error' : phase === 'Held' || shadows.length > 0 ? 'warn' : 'info',
     fields: { ...about(owner), phase, reason, because, resources: resources.length },
     message,
-    ended: isOpenLeak(status) ? 'no longer a leak' : undefined,
+    ended: isOpenLeak(status) ? 'this owner is no longer a leak' : undefined,
   };
 }
 
@@ -70,7 +73,16 @@ function* factsOf(passResult: PassResult, collectedBefore: ReadonlySet<string>):
     if (blind) {
       const { reason, message } = blind;
       const fields = { source, blind: reason };
-      yield [`blind ${source}`, { state: reason, level: 'error', fields, message, ended: 'no longer blind' }];
+      yield [
+        `blind ${source}`,
+        {
+          state: reason,
+          level: 'error',
+          fields,
+          message,
+          ended: 'the agent can check this scheduler again, and is no longer blind',
+        },
+      ];
     }
     for (const { owner, verdict } of serverAnswer.judged) {
       if (serverAnswer.blind || verdict.is === 'unwanted' || verdict.reason === 'Wanted') continue;

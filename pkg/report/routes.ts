@@ -28,7 +28,7 @@ export interface Routes {
   idle(trouble?: string): void;
 }
 
-/** The read-only routes. They answer from the last look, and never wait for a pass. */
+/** The read-only routes. They answer from the last observation, and never wait for a pass. */
 export function createRoutes(node: string, registry: Registry): Routes {
   let last: PassResult | undefined;
   let trouble: string | undefined = NO_PASS_YET;
@@ -67,7 +67,7 @@ function serve(routes: ReadonlyMap<string, Route>): Server {
   const pageFor = async (method = '', url = ''): Promise<Page> => {
     const route = routes.get(url.split('?')[0] ?? '');
     if (!route) return { status: 404, body: `the routes are ${[...routes.keys()].join(', ')}\n` };
-    return ['GET', 'HEAD'].includes(method) ? route() : { status: 405, body: 'read-only\n' };
+    return ['GET', 'HEAD'].includes(method) ? route() : { status: 405, body: 'only GET and HEAD are allowed\n' };
   };
 
   return createServer((request, response) => {

@@ -40,14 +40,14 @@ spec:
     - expression: >-
         variables.isController ||
         variables.node != '' && (object == null ? oldObject : object).spec.node == variables.node
-      message: an agent may touch only the objects of its own node
+      message: an agent may change only the objects of its own node
       reason: Forbidden
     # A longer name does not fit in a label, and is hashed.
     - expression: >-
         variables.isController || object == null || size(variables.node) > 63 ||
         object.metadata.?labels[?'allocgc.dev/node'].orValue('') == variables.node &&
         (request.kind.kind != 'NodeReport' || object.metadata.name == variables.node)
-      message: an agent's objects carry the name of its own node
+      message: an agent's objects must carry the name of its own node
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
