@@ -504,10 +504,10 @@ spec:
       message: only an operator may set spec.approved, spec.hold or spec.paused
       reason: Forbidden
     - expression: "variables.isController || variables.node != '' && (object == null ? oldObject : object).spec.node == variables.node"
-      message: an agent may touch only the objects of its own node
+      message: an agent may change only the objects of its own node
       reason: Forbidden
     - expression: variables.isController || object == null || size(variables.node) > 63 || object.metadata.?labels[?'allocgc.dev/node'].orValue('') == variables.node && (request.kind.kind != 'NodeReport' || object.metadata.name == variables.node)
-      message: an agent's objects carry the name of its own node
+      message: an agent's objects must carry the name of its own node
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1

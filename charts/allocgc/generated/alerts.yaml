@@ -1,6 +1,7 @@
 # Written by `npm run generate`. Edit its source instead.
 # Name the agents' scrape job "allocgc". A node is an `instance`.
-# The external label `allocgc_docs` says where your copy of the manual is.
+# The external label `allocgc_docs` is the URL of your copy of the manual.
+# Each summary ends with the first command to run.
 #
 # An agent has no gauges between its start and its first pass. `last_over_time(…[5m:])` carries them over that gap, so a
 # restart neither resolves an alert nor starts its wait again. It wraps the aggregation, because a new pod is a new series.
@@ -20,11 +21,11 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Leaks are piling up.
+          summary: A node has many leaks. First run `allocgc get` on the node.
           description: '{{ $labels.instance }} has {{ $value }} leaks that are past their grace.'
           runbook_url: '{{ or $externalLabels.allocgc_docs "docs" }}/runbooks.md#allocgcleakcounthigh'
 
-      # The baseline counts Suspected leaks too: what a new agent finds on its first pass is no growth.
+      # The baseline counts Suspected leaks too: what a new agent finds on its first pass is not growth.
       # Nor is a count that has fallen from its highest, nor a rise in the leaks that an operator keeps.
       - alert: AllocgcLeaksGrowing
         expr: |
@@ -40,7 +41,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: Leaks appear faster than they go.
+          summary: Leaks appear faster than they are removed. First run `allocgc get` on the node.
           description: '{{ $labels.instance }} has gained {{ $value }} leaks within an hour.'
           runbook_url: '{{ or $externalLabels.allocgc_docs "docs" }}/runbooks.md#allocgcleaksgrowing'
 
@@ -56,7 +57,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A leak has stayed for hours.
+          summary: A leak has not been removed for hours. First run `allocgc get` on the node.
           description: 'The oldest leak on {{ $labels.instance }} was first seen {{ $value | humanizeDuration }} ago.'
           runbook_url: '{{ or $externalLabels.allocgc_docs "docs" }}/runbooks.md#allocgcleaktooold'
 
@@ -71,8 +72,8 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: A leak takes a port from a wanted workload.
-          description: 'Leaks take {{ $value }} of the host ports that wanted workloads have on {{ $labels.instance }}.'
+          summary: A leak blocks the port of a current workload. First run `allocgc scan` on the node.
+          description: 'Leaks hold {{ $value }} of the host ports that the scheduler gave to current workloads on {{ $labels.instance }}.'
           runbook_url: '{{ or $externalLabels.allocgc_docs "docs" }}/runbooks.md#allocgcportshadowed'
 
       # The maximum, because a leak is Collecting for a moment between one failing step and the next.
@@ -82,7 +83,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A teardown keeps failing.
+          summary: The removal of a leak keeps failing. First run `allocgc get --phase Failed` on the node.
           description: 'Retries have not removed {{ $value }} of the leaks on {{ $labels.instance }}.'
           runbook_url: '{{ or $externalLabels.allocgc_docs "docs" }}/runbooks.md#allocgccollectionfailing'
 
@@ -92,8 +93,8 @@ groups:
         labels:
           severity: critical
         annotations:
-          summary: The scheduler has forgotten most of what runs on a node.
-          description: 'The brake holds running workloads on {{ $labels.instance }}. The servers may have lost state.'
+          summary: The scheduler no longer knows most workloads on a node. First run `allocgc get --phase Held` on the node.
+          description: 'allocgc will not stop these workloads without an approval on {{ $labels.instance }}. The servers may have lost data, so check them before you approve.'
           runbook_url: '{{ or $externalLabels.allocgc_docs "docs" }}/runbooks.md#allocgcbrakeengaged'
 
   - name: allocgc-agents
@@ -112,10 +113,10 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: An agent cannot see, so leaks go unnoticed.
+          summary: An agent cannot check its node for leaks. First run `allocgc doctor` on the node.
           description: >-
             The agent on {{ $labels.instance }}
-            {{ with $labels.source }}is blind for {{ . }}{{ else }}has stopped making passes{{ end }}.
+            {{ with $labels.source }}cannot read its host or get answers from {{ . }}{{ else }}has stopped checking for leaks{{ end }}.
           runbook_url: '{{ or $externalLabels.allocgc_docs "docs" }}/runbooks.md#allocgcagentblind'
 
       - alert: AllocgcPauseForgotten
@@ -124,7 +125,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A pause has lasted for an hour.
+          summary: A node has been paused for an hour. First run `allocgc get` on the node.
           description: '{{ $labels.instance }} is paused, so its leaks are not removed and do not alert.'
           runbook_url: '{{ or $externalLabels.allocgc_docs "docs" }}/runbooks.md#allocgcpauseforgotten'
 
@@ -134,7 +135,7 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: An agent is not being scraped.
+          summary: Prometheus cannot scrape an agent. First run `allocgc doctor` on the node.
           description: >-
             {{ with $labels.instance }}The agent on {{ . }} does not answer{{ else }}The job allocgc has no targets{{ end }}.
           runbook_url: '{{ or $externalLabels.allocgc_docs "docs" }}/runbooks.md#allocgcagentabsent'
@@ -148,8 +149,8 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A node fell silent while it had leaks.
-          description: 'The agent on {{ $labels.node }} is silent. It last reported {{ $value }} leaks.'
+          summary: A node with leaks has stopped reporting. First run `kubectl get leaks -l allocgc.dev/node={{ $labels.node }}`.
+          description: 'The agent on {{ $labels.node }} has stopped reporting. It last reported {{ $value }} leaks.'
           runbook_url: '{{ or $externalLabels.allocgc_docs "docs" }}/runbooks.md#allocgcsilentnodehasleaks'
 
       - alert: AllocgcControllerLeaderless
@@ -158,6 +159,6 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: No controller leads.
+          summary: The controller has no leader. First run `kubectl get leases --all-namespaces`.
           description: 'Every replica of {{ $labels.job }} is a standby.'
           runbook_url: '{{ or $externalLabels.allocgc_docs "docs" }}/runbooks.md#allocgccontrollerleaderless'
