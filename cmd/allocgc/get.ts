@@ -2,8 +2,8 @@ import { existsSync } from 'node:fs';
 import { listOf, oneOf, parsed } from '../../pkg/config/values.ts';
 import { stdout } from '../../pkg/host/streams.ts';
 import { paintFor } from '../../pkg/inspect/colour.ts';
-import { idOfLeak, isTable, renderData, renderLeaks } from '../../pkg/inspect/output.ts';
-import { renderTable, Table } from '../../pkg/inspect/table.ts';
+import { isTable, renderLeaks } from '../../pkg/inspect/output.ts';
+import { Table } from '../../pkg/inspect/table.ts';
 import { type Ledger, PHASES } from '../../pkg/model/ledger.ts';
 import { blindness } from '../../pkg/model/source.ts';
 import { messageOf } from '../../pkg/model/verdict.ts';
@@ -58,28 +58,33 @@ const remarksOn = ({ ledger, trouble }: Reading): string[] => [
   ...ledgerWarnings(ledger),
 ];
 
+type Render = (leaks: readonly Leak[], reading: Reading) => string;
+
 export async function get(call: Invocation): Promise<number> {
+  const { options } = call;
   const { output } = call.config;
   const matches = filterOf(call);
-  const phases = parsed('--phase', call.options.phase, listOf(oneOf(...PHASES)));
+  const phases = parsed('--phase', options.phase, listOf(oneOf(...PHASES)));
   const chosen = ({ ledger }: Reading): Leak[] =>
     leaksOf(nodeOf(call), ledger, ledger.collected).filter(
       ({ spec, status }) => matches({ ...spec, ...status }) && (phases?.includes(status.phase) ?? true),
     );
-  if (call.options.watch) return watch(call, chosen);
+  const table = new Table(paintFor(process.stdout));
+  const isFiltered = call.owners.length > 0 || (options.reason ?? options.kind) !== undefined;
+  const render: Render = (leaks, { ledger }) =>
+    renderLeaks(leaks, output, Date.now(), { table, ledger, isFiltered, watch: options.watch });
+  if (options.watch) return watch(call, chosen, render);
 
   const reading = await read(call);
   const leaks = chosen(reading);
-  stdout.write(renderLeaks(leaks, output, Date.now(), paintFor(process.stdout)));
+  stdout.write(render(leaks, reading));
   printRemarks(remarksOn(reading));
   if (reading.trouble !== undefined) return 1;
   if (leaks.length === 0 && isTable(output)) printRemarks(['no leaks found']);
   return 0;
 }
 
-function watch(call: Invocation, chosen: (reading: Reading) => Leak[]): Promise<number> {
-  const { output } = call.config;
-  const table = new Table(paintFor(process.stdout));
+function watch(call: Invocation, chosen: (reading: Reading) => Leak[], render: Render): Promise<number> {
   const summaryOf = ({ metadata, status }: Leak): string =>
     JSON.stringify([metadata.name, status.phase, status.message, status.hold]);
   let before = new Set<string>();
@@ -89,9 +94,6 @@ function watch(call: Invocation, chosen: (reading: Reading) => Leak[]): Promise<
     printRemarks(remarks.filter((remark) => !before.has(remark)));
     const changed = leaks.filter((leak) => !before.has(summaryOf(leak)));
     before = new Set([...leaks.map(summaryOf), ...remarks]);
-    const text = isTable(output)
-      ? renderTable(changed, output === 'wide', Date.now(), table)
-      : renderData(changed, output, idOfLeak, true);
-    return { text, againInMs: reading.againInMs };
+    return { text: render(changed, reading), againInMs: reading.againInMs };
   });
 }

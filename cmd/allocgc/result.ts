@@ -2,6 +2,7 @@ import { stdout } from '../../pkg/host/streams.ts';
 import { paintFor } from '../../pkg/inspect/colour.ts';
 import { renderLeaks } from '../../pkg/inspect/output.ts';
 import { remarks } from '../../pkg/inspect/summary.ts';
+import { Table } from '../../pkg/inspect/table.ts';
 import { type Ledger, openLeaks } from '../../pkg/model/ledger.ts';
 import { blindness } from '../../pkg/model/source.ts';
 import type { PassResult } from '../../pkg/reconcile/source-planner.ts';
@@ -17,7 +18,8 @@ export function conclude(call: Invocation, passResult: PassResult, collected: Le
   const shown = leaks.filter(({ spec }) => concerns(spec.owner.id));
   if (!config.source && !forController)
     printRemarks([`found ${passResult.answers.map(({ source }) => source).join(', ')} on this host`]);
-  stdout.write(renderLeaks(shown, config.output, now.getTime(), paintFor(process.stdout)));
+  const view = { table: new Table(paintFor(process.stdout)), ledger: passResult.ledger, isFiltered: owners.length > 0 };
+  stdout.write(renderLeaks(shown, config.output, now.getTime(), view));
 
   const judged = passResult.answers.flatMap((serverAnswer) => serverAnswer.judged);
   const unlisted = owners.filter((id) => !shown.some(({ spec }) => spec.owner.id === id));

@@ -1,9 +1,9 @@
 import { stringify } from 'yaml';
-import { inertJson, printable } from '../model/text.ts';
+import { EMPTY_LEDGER, type Ledger, openLeaks, type Phase } from '../model/ledger.ts';
+import { counted, inertJson, printable } from '../model/text.ts';
 import { asList, renderJson } from '../report/json.ts';
 import type { Leak } from '../report/objects.ts';
-import { type Paint, PLAIN } from './colour.ts';
-import { renderTable, Table } from './table.ts';
+import { renderTable, type Table } from './table.ts';
 
 export type Format = 'table' | 'wide' | 'json' | 'yaml' | 'name';
 
@@ -31,9 +31,42 @@ export function renderData<T>(items: readonly T[], format: Format, nameOf: (item
   return items.map((item) => (format === 'yaml' ? `---\n${renderYaml(item)}` : renderJson(item))).join('');
 }
 
-export const idOfLeak = ({ spec }: Leak): string => spec.owner.id;
+/** Lower is more urgent. A leak that blocks a port comes before all of these. */
+const URGENCY: Readonly<Record<Phase, number>> = {
+  Failed: 1,
+  Held: 2,
+  Confirmed: 3,
+  Collecting: 4,
+  Suspected: 5,
+  Collected: 6,
+  Reported: 7,
+};
 
-export const renderLeaks = (leaks: readonly Leak[], format: Format, nowMs: number, paint: Paint = PLAIN): string =>
-  isTable(format)
-    ? renderTable(leaks, format === 'wide', nowMs, new Table(paint))
-    : renderData(leaks, format, idOfLeak);
+const isIdleHelper = ({ status }: Leak): boolean => status.phase === 'Reported' && status.reason === 'IdleHelper';
+
+interface View {
+  readonly table?: Table;
+  /** Shows which leaks block a port. */
+  readonly ledger?: Ledger;
+  /** The operator asked for particular owners, reasons or kinds, so every idle helper gets a row. */
+  readonly isFiltered?: boolean;
+  readonly watch?: boolean;
+}
+
+/** A table has the most urgent leaks first, then the findings. A healthy node has many idle helpers: they share a line. */
+export function renderLeaks(leaks: readonly Leak[], format: Format, nowMs: number, view: View = {}): string {
+  const { table, ledger = EMPTY_LEDGER, isFiltered, watch } = view;
+  if (!isTable(format)) return renderData(leaks, format, ({ spec }) => spec.owner.id, watch);
+
+  const blocking = new Set(
+    openLeaks({ ledger }).flatMap(({ owner, status }) => (status.shadows.length ? owner.id : [])),
+  );
+  const rank = ({ spec, status }: Leak): number =>
+    status.phase !== 'Reported' && blocking.has(spec.owner.id) ? 0 : URGENCY[status.phase];
+  const rows = leaks
+    .filter((leak) => format === 'wide' || isFiltered === true || !isIdleHelper(leak))
+    .sort((a, b) => rank(a) - rank(b) || Date.parse(a.status.firstSeen) - Date.parse(b.status.firstSeen));
+  const folded = leaks.length - rows.length;
+  const line = `${counted(folded, 'idle log helper')} (harmless; -o wide lists each). To remove: allocgc sweep --collect idle-helper\n`;
+  return renderTable(rows, format === 'wide', nowMs, table) + (folded > 0 ? line : '');
+}

@@ -56,10 +56,10 @@ describe.each([
     ['a;b', 'put commas between'],
     ['a|b', 'put commas between'],
     ['a#b', 'A comment needs a line of its own'],
-    ['a*', 'patterns are not matched'],
-    ['^a', 'patterns are not matched'],
-    ['${JOBS}', 'a variable that nothing has filled in'],
-    ['{{jobs}}', 'a variable that nothing has filled in'],
+    ['a*', 'patterns are not supported'],
+    ['^a', 'patterns are not supported'],
+    ['${JOBS}', 'a variable that was not expanded'],
+    ['{{jobs}}', 'a variable that was not expanded'],
     ['web.web[0]', "it is an allocation's name"],
     ['{a,b}', 'the character {'],
     ['(a)', 'the character ('],
@@ -93,7 +93,7 @@ describe.each([
 
   test.each([
     [`${variable}=a\n${variable}=b`, `agent.env:2: ${variable} is set twice`],
-    [`${variable}=a,\\\nb`, 'the character \\ cannot stand there'],
+    [`${variable}=a,\\\nb`, 'the character \\ is not allowed there'],
     [`NOMAD_REGION=eu ${variable}=a`, 'agent.env:1: each variable needs a line of its own'],
     [`${variable.toLowerCase()}=a`, `The nearest is ${variable}.`],
     [`${variable.replace('ALLOCGC_', '')}=a`, `The nearest is ${variable}.`],
@@ -179,7 +179,7 @@ test('exemptions in a file with nearly the usual name are not passed over', () =
   file('agent.yml', '# exemptJobs: [postgres]');
   expect(loadConfig({}, {}, usual).mode).toBe('enforce');
   const config = file('agent.yml', 'exemptJobs: [postgres]');
-  expect(() => loadConfig({}, {}, usual)).toThrow('agent.yml has exemptions, and is not read');
+  expect(() => loadConfig({}, {}, usual)).toThrow('agent.yml has exemptions, but allocgc does not read that file');
   expect(loadConfig({ config }, {}, usual).exemptJobs).toEqual(['postgres']);
 });
 

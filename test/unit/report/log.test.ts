@@ -17,7 +17,7 @@ test('a log that nobody reads keeps only so much, and then says how much it left
   log.info('after');
   expect(written.map((line) => JSON.parse(line).msg)).toEqual([
     'before',
-    'left out 2 lines while nobody read the log',
+    'dropped 2 lines while the log was not being read',
     'after',
   ]);
 });
@@ -36,7 +36,7 @@ test('the log has one line for each change of state, with the ID of the owner', 
   await world.time.run(30 * MINUTE);
   expect(lines.map(({ owner, phase, blind, msg }) => (owner === first.id ? phase : (blind ?? msg)))).toEqual([
     'NoLeader',
-    'no longer blind',
+    'the agent can check this scheduler again, and is no longer blind',
     'Suspected',
     'Collecting',
     'Collected',
