@@ -39,9 +39,7 @@ export function clusterSources(config: Config, cluster?: KubeClient): (term?: Te
     ...(names.includes('swarm')
       ? [ghostTasks(swarmManagers(config.swarmManager ?? [new Engine(host).address], host, env))]
       : []),
-    ...(names.includes('kubernetes') && cluster
-      ? [strandedAttachments((path, signal, accept) => cluster.send(path, { signal, accept }))]
-      : []),
+    ...(names.includes('kubernetes') && cluster ? [strandedAttachments(cluster.read)] : []),
   ];
   return (term) => {
     if (!nomad) return others;

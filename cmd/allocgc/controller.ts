@@ -1,6 +1,7 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { type Role, runReplica } from '../../pkg/cluster/controller.ts';
+import { kubernetesStore } from '../../pkg/fleet/kubernetes/store.ts';
 import { systemClock as clock } from '../../pkg/host/clock.ts';
 import { kindsOf } from '../../pkg/model/source.ts';
 import type { AuditRecord } from '../../pkg/reconcile/audit.ts';
@@ -60,6 +61,10 @@ export async function controller(call: Invocation): Promise<number> {
       intervalMs: interval,
       forgetAfterMs: config.forgetAfter,
     };
-    await runReplica({ client, clock, log, audit, sourcesFor, listenerFor, became }, options, stop);
+    await runReplica(
+      { store: kubernetesStore(client), clock, log, audit, sourcesFor, listenerFor, became },
+      options,
+      stop,
+    );
   });
 }

@@ -1,4 +1,4 @@
-import { ask } from '../../pkg/fleet/collection.ts';
+import { kubernetesStore } from '../../pkg/fleet/kubernetes/store.ts';
 import { localHost } from '../../pkg/host/host.ts';
 import { stdout } from '../../pkg/host/streams.ts';
 import { paintFor } from '../../pkg/inspect/colour.ts';
@@ -22,7 +22,6 @@ import { messageOf } from '../../pkg/model/verdict.ts';
 import { askServer } from '../../pkg/reconcile/ask-server.ts';
 import { LedgerStore } from '../../pkg/reconcile/ledger-store.ts';
 import { observe } from '../../pkg/reconcile/observe.ts';
-import { API_VERSION } from '../../pkg/report/objects.ts';
 import { NO_PASS_YET } from '../../pkg/report/routes.ts';
 import { AGENT_POLICY, CONTROLLER_POLICY } from '../../pkg/source/nomad/policy.ts';
 import { agentStatus } from './agent.ts';
@@ -86,8 +85,9 @@ async function reporting({ config }: Invocation): Promise<Check[]> {
   try {
     const client = await clusterOf(config);
     if (!client) return [];
-    for (const plural of ['leaks', 'nodereports'])
-      await ask(client, `list ${plural}`, `/apis/${API_VERSION}/${plural}?limit=1`);
+    // No node has this key, so the lists are empty in a cluster of any size.
+    for (const kind of ['Leak', 'NodeReport'] as const)
+      await kubernetesStore(client).list({ kind, node: 'allocgc-probe' });
     return [ok('reporting', 'the CRDs are installed, and their objects can be listed')];
   } catch (error) {
     return [failed('reporting', messageOf(error), "Install the chart's CRDs and roles, or pass --reporter off.")];

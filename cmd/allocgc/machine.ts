@@ -2,7 +2,7 @@ import { Engine } from '../../pkg/collector/docker/engine.ts';
 import { systemClock } from '../../pkg/host/clock.ts';
 import { lockHost } from '../../pkg/host/flock.ts';
 import { localHost } from '../../pkg/host/host.ts';
-import { inPod } from '../../pkg/source/kubernetes/credentials.ts';
+import { inPod } from '../../pkg/source/kubernetes/connection.ts';
 import { ledgerFile } from '../../pkg/reconcile/ledger-file.ts';
 import { type Machine, Reconciler } from '../../pkg/reconcile/reconciler.ts';
 import { auditLog } from '../../pkg/report/audit-log.ts';
@@ -26,7 +26,7 @@ export function stateOf({ config, forController }: Invocation): Omit<Machine, 's
   }
   if (config.reporter === 'on' && (config.kubeconfig ?? inPod(process.env))) {
     throw new Error(
-      `--controller: in a cluster its ledger is in its objects. Use kubectl get leaks -l allocgc.dev/node=${config.leaseName}`,
+      `--controller: in a cluster, the controller keeps its ledger in its objects. Run \`kubectl get leaks -l allocgc.dev/node=${config.leaseName}\`.`,
     );
   }
   return controllerOnDisk(config);

@@ -1,6 +1,7 @@
 import { kindsOf } from '../../pkg/model/source.ts';
 import { runLoop } from '../../pkg/reconcile/loop.ts';
 import { Reconciler } from '../../pkg/reconcile/reconciler.ts';
+import { kubernetesStore } from '../../pkg/fleet/kubernetes/store.ts';
 import { Reporter } from '../../pkg/fleet/reporter.ts';
 import { allOf } from '../../pkg/report/listeners.ts';
 import { changeLog, createLogger } from '../../pkg/report/log.ts';
@@ -22,7 +23,8 @@ export async function run(call: Invocation): Promise<number> {
   const sources = machine.sources.map(({ name }) => name);
   const metrics = createMetrics({ version, mode, sources, kinds: kindsOf(machine.sources) }, machine.clock);
   const cluster = await clusterOf(config);
-  const reporter = cluster && new Reporter(cluster, reporterOptions(call, node, sources), machine.clock, log);
+  const reporter =
+    cluster && new Reporter(kubernetesStore(cluster), reporterOptions(call, node, sources), machine.clock, log);
   const routes = await serveRoutes(config, node, metrics.registry);
   const listener = allOf(changeLog(log), metrics.listener, routes.listener, reporter?.listener ?? {});
   const reconciler = new Reconciler({ ...machine, commands: reporter?.commands }, policyOf(config), interval, listener);

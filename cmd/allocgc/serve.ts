@@ -3,14 +3,14 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
 import type { Config } from '../../pkg/config/settings.ts';
-import { type KubeClient, kubeClient } from '../../pkg/source/kubernetes/client.ts';
-import { inPod, kubeconfigCredentials, podCredentials } from '../../pkg/source/kubernetes/credentials.ts';
+import type { KubeClient } from '../../pkg/source/kubernetes/client.ts';
+import { inPod, openClient } from '../../pkg/source/kubernetes/connection.ts';
 import type { ReporterOptions } from '../../pkg/fleet/reporter.ts';
 import { createRoutes, listen, type Routes } from '../../pkg/report/routes.ts';
 import { catchSignals } from './exit.ts';
 import type { Invocation } from './invocation.ts';
 
-/** A pass that takes longer to wind up is abandoned; the next start finishes its work. */
+/** A pass that takes longer to stop is abandoned; the next start finishes its work. */
 const SHUTDOWN_MS = 5000;
 
 export const reporterOptions = (
@@ -30,8 +30,8 @@ export const reporterOptions = (
 /** The cluster to report to. `KUBECONFIG` alone never gives one: it may be an administrator's. */
 export async function clusterOf({ kubeconfig, reporter }: Config): Promise<KubeClient | undefined> {
   if (reporter === 'off') return undefined;
-  if (kubeconfig) return kubeClient(await kubeconfigCredentials(kubeconfig));
-  return inPod(process.env) ? kubeClient(podCredentials(process.env)) : undefined;
+  if (kubeconfig) return openClient({ path: kubeconfig });
+  return inPod(process.env) ? openClient('pod') : undefined;
 }
 
 export async function serveRoutes(config: Config, node: string, registry: Registry): Promise<Routes> {

@@ -1,9 +1,9 @@
 import type { Logger } from 'pino';
-import { Collection } from '../fleet/collection.ts';
-import { Election, type LeaseOptions, type Term } from '../fleet/election.ts';
+import { Election, fenced, type LeaseOptions, type Term } from '../fleet/election.ts';
 import { nodeKey } from '../fleet/leak-objects.ts';
 import { Reporter, type ReporterOptions } from '../fleet/reporter.ts';
 import { SilentAgents } from '../fleet/silent-agents.ts';
+import type { Store } from '../fleet/store.ts';
 import { type Clock, pause } from '../model/clock.ts';
 import { type Ledger, openLeaks } from '../model/ledger.ts';
 import type { Source } from '../model/source.ts';
@@ -13,14 +13,13 @@ import type { Audit } from '../reconcile/audit.ts';
 import { runLoop } from '../reconcile/loop.ts';
 import { type Listener, type Machine, Reconciler } from '../reconcile/reconciler.ts';
 import { allOf } from '../report/listeners.ts';
-import { LABELS, type Leak, type NodeReport } from '../report/objects.ts';
-import type { KubeClient } from '../source/kubernetes/client.ts';
+import type { Leak, NodeReport } from '../report/objects.ts';
 import { respectingAgents } from './nomad/agent-holds.ts';
 import { NOMAD } from './nomad/source.ts';
 import { ledgerInMemory, ledgerOf, shareOfLeak, shareOfReport } from './stored-ledger.ts';
 
 const RETRY_MS = 2000;
-/** A new leader loses the part of a wait since the last look, so suspects are looked at this often within their grace. */
+/** A new leader loses the part of a wait since the last pass, so a suspect gets this many passes in its grace period. */
 const PASSES_IN_GRACE = 6;
 
 /** What a replica is at present. A standby may have a `trouble` that keeps it from ever leading. */
@@ -28,7 +27,7 @@ export type Role =
   { readonly leads: true; readonly silent?: SilentAgents } | { readonly leads: false; readonly trouble?: string };
 
 export interface ControllerParts {
-  readonly client: KubeClient;
+  readonly store: Store;
   readonly clock: Clock;
   readonly log: Pick<Logger, 'info' | 'warn'>;
   readonly audit: Audit;
@@ -48,8 +47,8 @@ export interface ControllerOptions {
 
 /** One replica: stands by, leads for a term, and stands by again, until `stop`. */
 export async function runReplica(parts: ControllerParts, options: ControllerOptions, stop: AbortSignal): Promise<void> {
-  const { client, clock, log, became } = parts;
-  const election = new Election(client, options.lease, clock);
+  const { store, clock, log, became } = parts;
+  const election = new Election(store, options.lease, clock);
   let leading = false;
   let trouble: string | undefined;
   const note = (error?: unknown): void => {
@@ -74,22 +73,22 @@ export async function runReplica(parts: ControllerParts, options: ControllerOpti
 async function lead(parts: ControllerParts, options: ControllerOptions, term: Term): Promise<void> {
   const { clock, log } = parts;
   const { policy, intervalMs } = options;
-  const client = fenced(parts.client, term);
+  const store = fenced(parts.store, term);
   const listener = parts.listenerFor(term);
-  const silent = new SilentAgents(client, clock, options.forgetAfterMs);
+  const silent = new SilentAgents(store, clock, options.forgetAfterMs);
   parts.became({ leads: true, silent });
-  const inherited = await inherit(client, options.reporter.node, clock, listener, term);
+  const inherited = await inherit(store, options.reporter.node, clock, listener, term);
   if (!inherited) return;
 
   const shares = {
     ofLeak: (ledger: Ledger, leak: Leak) => shareOfLeak(ledger, leak, policy.graceMs),
     ofReport: shareOfReport,
   };
-  const reporter = new Reporter(client, { ...options.reporter, shares }, clock, log);
+  const reporter = new Reporter(store, { ...options.reporter, shares }, clock, log);
   const machine: Machine = {
     sources: parts
       .sourcesFor(term)
-      .map((source) => (source.name === NOMAD ? respectingAgents(source, client, options.reporter.node) : source)),
+      .map((source) => (source.name === NOMAD ? respectingAgents(source, store, options.reporter.node) : source)),
     clock,
     ledger: ledgerInMemory(inherited),
     lock: () => new Promise((resolve) => (term.check(), resolve(() => undefined))),
@@ -112,20 +111,20 @@ async function lead(parts: ControllerParts, options: ControllerOptions, term: Te
 
 /** Without the last leader's holds, nothing may be done. Undefined when the term ends first. */
 async function inherit(
-  client: KubeClient,
+  store: Store,
   node: string,
   clock: Clock,
   listener: Listener,
   term: Term,
 ): Promise<Ledger | undefined> {
-  const selector = { labelSelector: `${LABELS.node}=${nodeKey(node)}` };
-  const leaks = new Collection<Leak>(client, 'leaks', selector);
-  const reports = new Collection<NodeReport>(client, 'nodereports', selector);
   while (!term.signal.aborted) {
     try {
-      await Promise.all([leaks.list(), reports.list()]);
-      const shares = [...leaks.objects.values()].flatMap(({ status }) => status?.ledger ?? []);
-      return ledgerOf(reports.objects.get(nodeKey(node))?.status?.ledger, shares);
+      const [leaks, reports] = await Promise.all([
+        store.list<Leak>({ kind: 'Leak', node: nodeKey(node) }),
+        store.list<NodeReport>({ kind: 'NodeReport', node: nodeKey(node) }),
+      ]);
+      const shares = leaks.items.flatMap(({ status }) => status?.ledger ?? []);
+      return ledgerOf(reports.items[0]?.status?.ledger, shares);
     } catch (error) {
       during(term, listener).passed?.(error as Error, 0);
       await pause(clock, RETRY_MS);
@@ -144,18 +143,13 @@ async function watchAgents(
   let last: unknown;
   while (!term.signal.aborted) {
     const error = await silent.check().catch(messageOf);
-    if (error && !last) log.warn(`silent agents are not being marked: ${error}`);
+    if (error && !last) log.warn(`cannot mark the reports of silent agents as stale: ${error}`);
     last = error;
     await pause(clock, intervalMs);
   }
 }
 
-const fenced = (client: KubeClient, term: Term): KubeClient => ({
-  ...client,
-  send: async (path, request) => (term.check(), client.send(path, { ...request, signal: term.signal })),
-});
-
-/** A pass may outlast its term, and what it then has to say is no longer so. */
+/** A pass may outlast its term, and its result is then out of date. */
 const during = ({ signal }: Term, listener: Listener): Listener => ({
   planned: (passResult) => (signal.aborted ? undefined : listener.planned?.(passResult)),
   removed: (resource, succeeded) => listener.removed?.(resource, succeeded),

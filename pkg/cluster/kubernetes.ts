@@ -1,7 +1,6 @@
 import { groupBy } from '../model/group.ts';
 import type { Source } from '../model/source.ts';
-import { type Attachment, KubernetesApi } from '../source/kubernetes/api.ts';
-import type { Get } from '../source/replies.ts';
+import { type Attachment, type Get, KubernetesApi } from '../source/kubernetes/api.ts';
 import { type Findings, reportingSource } from './reported.ts';
 
 /** VolumeAttachments of deleted nodes. Their finalizers guard a disk that the machine may still write to. */

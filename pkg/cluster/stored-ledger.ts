@@ -9,7 +9,7 @@ import type { Leak } from '../report/objects.ts';
 const MOST = { turns: 500, holds: 1000 };
 const WHERE = "the controller's objects";
 
-/** Ledger time begins anew with each leader, so a share holds no time but the wait, and that only up to the grace. */
+/** Ledger time starts again with each leader, so a share holds no time but the wait, and that only up to the grace. */
 export function shareOfLeak(ledger: Ledger, { metadata: { name }, spec, status }: Leak, graceMs: number): string {
   const key = ownerKey(spec.owner);
   const [entry, applied] = [ledger.owners[key], ledger.applied?.[name]];
@@ -27,7 +27,7 @@ export function shareOfLeak(ledger: Ledger, { metadata: { name }, spec, status }
   return encodeLedger({ ...share, owners: { [key]: { ...entry, wait: timeless } } });
 }
 
-/** What concerns no one leak; and the holds once more, since they must outlast their objects. */
+/** The part that belongs to no single leak. It repeats the holds, since they must outlast their objects. */
 export function shareOfReport(ledger: Ledger): string {
   const held = Object.entries(ledger.owners).filter(([, { hold }]) => hold);
   const holds = held
@@ -57,7 +57,7 @@ export function ledgerOf(report: string | undefined, leaks: readonly string[]): 
   };
 }
 
-/** The ledger of one term. The reporter makes it last, a moment later; a wait can only come out longer for that. */
+/** The ledger of one term. The reporter stores it a moment later, and that delay can only make a wait longer. */
 export function ledgerInMemory(first: Ledger): LedgerFile {
   let text = encodeLedger(first);
   return {

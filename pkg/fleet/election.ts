@@ -1,7 +1,6 @@
-import type { KubeClient } from '../source/kubernetes/client.ts';
 import { type Clock, pause, within } from '../model/clock.ts';
 import { Blind } from '../model/verdict.ts';
-import { ask, isRefusal } from './collection.ts';
+import { isRefusal, type Lease, type Store } from './store.ts';
 
 /** Shares of the lease's duration: how long a renewal entitles us to act, and the time between tries. */
 const ENTITLED = 2 / 3;
@@ -22,35 +21,22 @@ export interface LeaseOptions {
   readonly durationMs: number;
 }
 
-interface Lease {
-  readonly metadata: { readonly name: string; readonly resourceVersion?: string };
-  readonly spec?: {
-    readonly holderIdentity?: string;
-    readonly leaseDurationSeconds?: number;
-    readonly acquireTime?: string;
-    readonly renewTime?: string;
-    readonly leaseTransitions?: number;
-  };
-}
-
 /**
  * Leader election by a Lease. No two clocks are compared: a standby waits until it has itself seen the Lease unchanged
  * for its whole duration, and a leader stops after two thirds of that, counted from before its last renewal was sent.
  * It is no fence: a request that is already on its way when a term ends may still arrive.
  */
 export class Election {
-  readonly #client: KubeClient;
+  readonly #store: Store;
   readonly #options: LeaseOptions;
   readonly #clock: Clock;
-  readonly #path: string;
   #seen: { lease: Lease; since: number } | undefined;
   #renewed = { monotonic: -Infinity, wall: -Infinity };
 
-  constructor(client: KubeClient, options: LeaseOptions, clock: Clock) {
-    this.#client = client;
+  constructor(store: Store, options: LeaseOptions, clock: Clock) {
+    this.#store = store;
     this.#options = options;
     this.#clock = clock;
-    this.#path = `/apis/coordination.k8s.io/v1/namespaces/${encodeURIComponent(client.namespace)}/leases`;
   }
 
   /**
@@ -67,9 +53,9 @@ export class Election {
 
   /** Lets a standby take over at once. The caller must have stopped acting. */
   async resign(): Promise<void> {
-    const lease = await this.#read().catch(() => undefined);
+    const lease = await this.#store.readLease(this.#options.name).catch(() => undefined);
     if (lease?.spec?.holderIdentity !== this.#options.identity) return;
-    await this.#write({ ...lease, spec: { ...lease.spec, holderIdentity: '' } }).catch(() => undefined);
+    await this.#store.writeLease({ ...lease, spec: { ...lease.spec, holderIdentity: '' } }).catch(() => undefined);
   }
 
   /** The monotonic clock stands still while a machine is suspended, so the wall clock can end a term too. */
@@ -82,52 +68,52 @@ export class Election {
   #term(tried: (error?: unknown) => void, stop: AbortSignal): Term {
     const ended = new AbortController();
     const signal = AbortSignal.any([ended.signal, stop]);
-    const isOn = (): boolean => {
+    const isLeader = (): boolean => {
       if (this.#leftMs <= 0) ended.abort();
       return !signal.aborted;
     };
     const expire = (): void => {
-      if (isOn()) this.#clock.after(this.#leftMs, expire);
+      if (isLeader()) this.#clock.after(this.#leftMs, expire);
     };
     const renew = async (): Promise<void> => {
       for (;;) {
         await pause(this.#clock, this.#options.durationMs * RETRY);
-        if (!isOn()) return;
-        await this.#try(tried, isOn);
+        if (!isLeader()) return;
+        await this.#try(tried, isLeader);
         if (this.#seen?.lease.spec?.holderIdentity !== this.#options.identity) ended.abort();
       }
     };
     expire();
     void renew();
     const check = (): void => {
-      if (!isOn()) throw new Blind('NotLeader', 'this controller is no longer the leader');
+      if (!isLeader()) throw new Blind('NotLeader', 'this controller is no longer the leader');
     };
     return { signal, check };
   }
 
-  /** Takes or renews the Lease. A renewal that comes too late revives nothing. */
+  /** Takes or renews the Lease. A renewal that comes too late does not extend the term. */
   async #try(tried: (error?: unknown) => void, inTime = (): boolean => true): Promise<boolean> {
     const clock = this.#clock;
     try {
       const held = await within(clock, this.#options.durationMs / 3, 'the Lease', async (signal) => {
-        const lease = await this.#read(signal);
+        const lease = await this.#store.readLease(this.#options.name, signal);
         if (lease && !this.#isFree(lease)) return false;
         const sent = { monotonic: clock.monotonic(), wall: clock.wall() };
-        this.#seen = { lease: await this.#write(this.#ours(lease), signal), since: clock.monotonic() };
+        this.#seen = { lease: await this.#store.writeLease(this.#ours(lease), signal), since: clock.monotonic() };
         if (inTime()) this.#renewed = sent;
         return true;
       });
       tried();
       return held;
     } catch (error) {
-      tried(isRefusal(error, 409) ? undefined : error);
+      tried(isRefusal(error, 'conflict') ? undefined : error);
       return false;
     }
   }
 
   #isFree(lease: Lease): boolean {
     const now = this.#clock.monotonic();
-    if (this.#seen?.lease.metadata.resourceVersion !== lease.metadata.resourceVersion)
+    if (this.#seen?.lease.metadata?.resourceVersion !== lease.metadata?.resourceVersion)
       this.#seen = { lease, since: now };
     const { holderIdentity, leaseDurationSeconds = 0 } = lease.spec ?? {};
     if (!holderIdentity || holderIdentity === this.#options.identity) return true;
@@ -136,25 +122,20 @@ export class Election {
 
   #ours(lease: Lease | undefined): Lease {
     const { name, identity, durationMs } = this.#options;
-    const now = new Date(this.#clock.wall()).toISOString().replace('Z', '000Z');
+    const now = new Date(this.#clock.wall());
     const { holderIdentity, leaseTransitions = -1 } = lease?.spec ?? {};
     const change = holderIdentity !== identity && { acquireTime: now, leaseTransitions: leaseTransitions + 1 };
     const claim = { holderIdentity: identity, leaseDurationSeconds: Math.ceil(durationMs / 1000), renewTime: now };
     return { metadata: lease?.metadata ?? { name }, spec: { ...lease?.spec, ...change, ...claim } };
   }
+}
 
-  async #read(signal?: AbortSignal): Promise<Lease | undefined> {
-    try {
-      return await ask<Lease>(this.#client, 'read the Lease', `${this.#path}/${this.#options.name}`, { signal });
-    } catch (error) {
-      if (isRefusal(error, 404)) return undefined;
-      throw error;
-    }
-  }
-
-  #write(body: Lease, signal?: AbortSignal): Promise<Lease> {
-    const exists = body.metadata.resourceVersion !== undefined;
-    const path = exists ? `${this.#path}/${body.metadata.name}` : this.#path;
-    return ask<Lease>(this.#client, 'write the Lease', path, { method: exists ? 'PUT' : 'POST', body, signal });
-  }
+/** A store that sends nothing once the term has ended, and then aborts the calls that are under way. */
+export function fenced(store: Store, term: Term): Store {
+  const calls = Object.entries(store) as [string, (request: unknown, signal: AbortSignal) => Promise<unknown>][];
+  const guarded = calls.map(([name, call]) => [
+    name,
+    async (request: unknown) => (term.check(), call(request, term.signal)),
+  ]);
+  return Object.fromEntries(guarded) as Store;
 }

@@ -3,7 +3,7 @@ import type { Ledger, Phase } from '../model/ledger.ts';
 import { leaksOf } from '../report/leak.ts';
 import { LABELS, type Leak } from '../report/objects.ts';
 import { printable } from '../model/text.ts';
-import type { Stored } from './collection.ts';
+import type { Stored } from './store.ts';
 
 const MAX_RESOURCES = 100;
 /** Under the cap, what needs an operator comes first. */

@@ -4,8 +4,8 @@ import { clip, printable } from '../model/text.ts';
 import { causeOf } from '../model/verdict.ts';
 import type { PassResult } from '../reconcile/source-planner.ts';
 import { API_VERSION, type Condition, LABELS, type NodeReport } from '../report/objects.ts';
-import type { Stored } from './collection.ts';
 import { nodeKey } from './leak-objects.ts';
+import type { Stored } from './store.ts';
 
 export interface Identity {
   readonly node: string;

@@ -1,5 +1,4 @@
 import type { Logger } from 'pino';
-import type { KubeClient } from '../source/kubernetes/client.ts';
 import { type Clock, pause } from '../model/clock.ts';
 import type { Ledger } from '../model/ledger.ts';
 import { ownerKey } from '../model/owner.ts';
@@ -7,14 +6,14 @@ import { messageOf } from '../model/verdict.ts';
 import { WakeTimer } from '../reconcile/wake-timer.ts';
 import type { OperatorCommand } from '../reconcile/object-commands.ts';
 import type { Listener } from '../reconcile/reconciler.ts';
-import { LABELS, type Leak, type NodeReport } from '../report/objects.ts';
-import { Collection, isRefusal, Refused, type Stored } from './collection.ts';
+import type { Leak, NodeReport } from '../report/objects.ts';
 import { recordEvents } from './events.ts';
 import { isApplied, Mirror, commandIn } from './mirror.ts';
 import { Heartbeat, type Identity, staleness } from './node-report.ts';
 import { nodeKey, wantedLeaks } from './leak-objects.ts';
+import { isRefusal, Refused, type Store, type Stored } from './store.ts';
 
-/** The least time between two rounds of writes. It also bounds a quarrel with anything else that edits the objects. */
+/** The least time between two rounds of writes. It also limits the writes when another program edits the objects. */
 const PACE_MS = 500;
 const MAX_RETRY_MS = 30_000;
 const FIRST_LIST_MS = 3000;
@@ -27,30 +26,27 @@ export interface ReporterOptions extends Identity {
   readonly shares?: { ofLeak(ledger: Ledger, leak: Leak): string; ofReport(ledger: Ledger): string };
 }
 
-/** Mirrors the ledger into one node's objects, level by level, and brings back what operators write on them. */
+/** Keeps one node's objects in step with the ledger, and reads the commands that operators write on them. */
 export class Reporter {
-  readonly #client: KubeClient;
+  readonly #store: Store;
   readonly #options: ReporterOptions;
   readonly #clock: Clock;
   readonly #log: Pick<Logger, 'info' | 'warn'>;
-  readonly #leaks: Collection<Leak>;
-  readonly #reports: Collection<NodeReport>;
-  readonly #mirrors: { leaks: Mirror<Leak>; reports: Mirror<NodeReport> };
+  readonly #leaks: Mirror<Leak>;
+  readonly #reports: Mirror<NodeReport>;
   readonly #heartbeat: Heartbeat;
   readonly #timer: WakeTimer;
   #ledger: Ledger | undefined;
   /** The watches and the round of writes that fail at present. */
   readonly #failing = new Set<object>();
 
-  constructor(client: KubeClient, options: ReporterOptions, clock: Clock, log: Pick<Logger, 'info' | 'warn'>) {
-    const key = nodeKey(options.node);
-    this.#client = client;
+  constructor(store: Store, options: ReporterOptions, clock: Clock, log: Pick<Logger, 'info' | 'warn'>) {
+    this.#store = store;
     this.#options = options;
     this.#clock = clock;
     this.#log = log;
-    this.#leaks = new Collection(client, 'leaks', { labelSelector: `${LABELS.node}=${key}` });
-    this.#reports = new Collection(client, 'nodereports', { fieldSelector: `metadata.name=${key}` });
-    this.#mirrors = { leaks: new Mirror(this.#leaks), reports: new Mirror(this.#reports) };
+    this.#leaks = new Mirror(store, { kind: 'Leak', node: nodeKey(options.node) });
+    this.#reports = new Mirror(store, { kind: 'NodeReport', node: nodeKey(options.node) });
     this.#heartbeat = new Heartbeat(options);
     this.#timer = new WakeTimer(clock);
   }
@@ -70,9 +66,9 @@ export class Reporter {
   readonly commands = (): OperatorCommand[] | undefined => (this.#isListed ? this.#own().map(commandOn) : undefined);
 
   /**
-   * Runs until `stop`. The first pass waits for this to resolve, a few seconds at most, so that it hears of the holds
+   * Runs until `stop`. The first pass waits for this to resolve, a few seconds at most, so that it knows the holds
    * that were set while no agent ran.
-   * @param passes is rung when an object says something that the ledger has not heard
+   * @param passes is woken when an object has a command that the ledger has not applied
    */
   start(passes: WakeTimer, stop: AbortSignal): Promise<void> {
     stop.addEventListener('abort', () => this.#timer.wake(0), { once: true });
@@ -130,13 +126,13 @@ export class Reporter {
 
     // Deletions come first, so that the cap holds at every moment.
     const writes: (() => Promise<unknown>)[] = [
-      ...surplus.map((object) => () => this.#mirrors.leaks.remove(object, applied)),
+      ...surplus.map((object) => () => this.#leaks.remove(object, applied)),
       ...leaks.map((leak) => async () => {
         const status = { ...leak.status, ledger: ledger && shares?.ofLeak(ledger, leak) };
-        const change = await this.#mirrors.leaks.converge({ ...leak, status }, applied);
-        if (change) await recordEvents(this.#client, change, new Date(this.#clock.wall()).toISOString());
+        const change = await this.#leaks.converge({ ...leak, status }, applied);
+        if (change) await recordEvents(this.#store, change, new Date(this.#clock.wall()));
       }),
-      ...(report ? [() => this.#mirrors.reports.converge(report, applied)] : []),
+      ...(report ? [() => this.#reports.converge(report, applied)] : []),
     ];
     let refusal: Refused | undefined;
     for (const write of writes) {
@@ -144,8 +140,8 @@ export class Reporter {
         if (!stop.aborted) await write();
       } catch (error) {
         if (!(error instanceof Refused)) throw error;
-        // Someone else was first, and the watch is about to say so.
-        if (!isRefusal(error, 404, 409)) refusal ??= error;
+        // Someone else was first, and the watch will bring that change.
+        if (!isRefusal(error, 'not-found', 'conflict')) refusal ??= error;
       }
     }
     return refusal;
@@ -167,11 +163,11 @@ export class Reporter {
   #note(part: object, error?: unknown, stop?: AbortSignal): void {
     if (stop?.aborted) return;
     if (error === undefined) {
-      if (this.#failing.delete(part) && this.#failing.size === 0) this.#log.info('reporting to Kubernetes works again');
+      if (this.#failing.delete(part) && this.#failing.size === 0) this.#log.info('reports reach the cluster again');
       return;
     }
     if (this.#failing.size === 0)
-      this.#log.warn(`reporting to Kubernetes fails, and passes go on: ${messageOf(error)}`);
+      this.#log.warn(`reports do not reach the cluster, but passes continue: ${messageOf(error)}`);
     this.#failing.add(part);
   }
 }
@@ -181,10 +177,10 @@ function commandOn(object: Stored<Leak> | Stored<NodeReport>): OperatorCommand {
   const command = { name, uid, generation, ...commandIn(object.spec) };
   if (object.kind === 'NodeReport') return command;
   const { reason, releases = [], firstSeen, observedGeneration = Infinity } = object.status ?? {};
-  const isNews = reason !== undefined && firstSeen !== undefined && generation > observedGeneration;
+  const isNewCommand = reason !== undefined && firstSeen !== undefined && generation > observedGeneration;
   return {
     ...command,
     owner: ownerKey(object.spec.owner),
-    shown: isNews ? { verdict: reason, releases, firstSeen } : undefined,
+    shown: isNewCommand ? { verdict: reason, releases, firstSeen } : undefined,
   };
 }

@@ -1,26 +1,27 @@
-import type { Reply } from '../../pkg/source/http.ts';
-import type { KubeClient, KubeRequest } from '../../pkg/source/kubernetes/client.ts';
-import { json } from './scheduler.ts';
+import { type Refusal, Refused, type Store } from '../../pkg/fleet/store.ts';
 
 // eslint-disable-next-line @typescript-eslint/no-explicit-any
 export type ApiObject = Record<string, any>;
 
-const refusal = (code: number) =>
-  json(code, { kind: 'Status', message: `refused with ${code}`, details: { name: '' } });
+const PLURALS: Record<string, string> = { Leak: 'leaks', NodeReport: 'nodereports' };
 
-/** allocgc selects only by node. */
-function selectorOf(path: string): (object: ApiObject) => boolean {
-  const node = /Selector=[^&]*%3D([^&]*)/.exec(path)?.[1];
-  return ({ spec }) => node === undefined || spec.node === node;
+function refuse(refusal: Refusal): never {
+  throw new Refused(refusal, `refused: ${refusal}`);
 }
 
-/** The part of a Kubernetes API server that allocgc's own objects need: versions, generations, conflicts, watches. */
+export const isWrite = (call: string) => !['list', 'watch', 'hasNode', 'readLease'].includes(call);
+
+const copy = (object: ApiObject): ApiObject => JSON.parse(JSON.stringify(object));
+const isSelected = ({ kind, node }: ApiObject, object: ApiObject) =>
+  object.kind === kind && (node === undefined || object.spec.node === node);
+
+/** A Store in memory: versions, generations, conflicts and watches. */
 export class ApiServer {
   /** By "plural/name". */
   readonly objects = new Map<string, ApiObject>();
   writes = 0;
   onWrite?: (object: ApiObject) => void;
-  readonly #log: { plural: string; type: string; object: ApiObject }[] = [];
+  readonly #log: { type: string; object: ApiObject }[] = [];
   readonly #watchers = new Set<() => void>();
 
   all(plural: string): ApiObject[] {
@@ -39,67 +40,76 @@ export class ApiServer {
     this.#store(plural, object, 'DELETED');
   }
 
-  /** @param reach resolves when a request may go on, and rejects when it is lost */
-  client(reach: () => Promise<void>): KubeClient {
-    return {
-      namespace: 'allocgc',
-      send: async (path, request) => {
+  /** @param reach resolves when a call may go on, and rejects when it is lost */
+  store(reach: () => Promise<void>): Store {
+    const calls = Object.entries(this.#calls).map(([name, call]) => [
+      name,
+      async (request: never, signal?: AbortSignal) => {
         await reach();
-        request?.signal?.throwIfAborted();
-        return this.#reply(path, request);
+        signal?.throwIfAborted();
+        if (isWrite(name)) this.writes++;
+        return JSON.parse(JSON.stringify({ result: call(copy({ request }).request) })).result;
       },
-      watch: async (path) => (await reach(), { status: 200, lines: this.#lines(path, reach) }),
-    };
+    ]);
+    return { ...Object.fromEntries(calls), watch: (watch: ApiObject) => this.#watch(watch, reach) };
   }
 
-  async *#lines(path: string, reach: () => Promise<void>): AsyncGenerator<string> {
-    for (let at = Number(/resourceVersion=(\d+)/.exec(path)![1]); ; at++) {
+  readonly #calls: Record<Exclude<keyof Store, 'watch'>, (request: ApiObject & string) => unknown> = {
+    list: (of) => ({
+      version: String(this.#log.length),
+      items: this.all(PLURALS[of.kind]).filter((object) => isSelected(of, object)),
+    }),
+    create: (object) => this.#create(PLURALS[object.kind], object),
+    label: ({ kind, metadata: { name, labels } }) => {
+      const object = this.#current(PLURALS[kind], { name });
+      return this.#store(PLURALS[kind], { ...object, metadata: { ...object.metadata, labels } });
+    },
+    setStatus: ({ kind, metadata, status }) =>
+      this.#store(PLURALS[kind], { ...this.#current(PLURALS[kind], metadata), status }),
+    delete: ({ kind, metadata }) => this.delete(PLURALS[kind], this.#current(PLURALS[kind], metadata)),
+    deleteLeaksOf: (node) => {
+      for (const leak of this.all('leaks')) if (leak.spec.node === node) this.delete('leaks', leak);
+    },
+    recordEvent: ({ name, reason }) => this.#create('events', { metadata: { name }, reason }),
+    hasNode: (name) => this.objects.has(`nodes/${name}`),
+    readLease: (name) => this.objects.get(`leases/${name}`),
+    writeLease: (lease) => {
+      if (lease.metadata.resourceVersion === undefined) return this.#create('leases', lease);
+      this.#current('leases', lease.metadata);
+      return this.#store('leases', lease);
+    },
+  };
+
+  async #watch(watch: ApiObject, reach: () => Promise<void>): Promise<never> {
+    await reach();
+    for (let at = Number(watch.from); ; at++) {
       if (at === this.#log.length) await new Promise<void>((wake) => this.#watchers.add(wake));
       await reach();
-      const { plural, type, object } = this.#log[at];
-      if (path.includes(`/${plural}?`) && selectorOf(path)(object)) yield JSON.stringify({ type, object });
+      const { type, object } = this.#log[at];
+      if (isSelected(watch, object)) watch.changed(copy(object), type === 'DELETED');
     }
   }
 
-  #reply(path: string, { method = 'GET', body }: KubeRequest = {}): Reply {
-    const [, plural, name, sub] = /\/(leaks|nodereports|leases|events|nodes)(?:\/([^/?]+))?(\/status)?/.exec(path)!;
-    const sent: ApiObject = JSON.parse(JSON.stringify(body ?? {}));
-    const object = this.objects.get(`${plural}/${name ?? sent.metadata?.name}`);
-    if (method === 'GET' && !name) {
-      return json(200, {
-        metadata: { resourceVersion: String(this.#log.length) },
-        items: this.all(plural).filter(selectorOf(path)),
-      });
-    }
-    if (method !== 'GET') this.writes++;
-    if (method === 'POST') {
-      const metadata = { ...sent.metadata, uid: `uid-${this.#log.length}`, generation: 1 };
-      return object ? refusal(409) : this.#store(plural, { ...sent, metadata });
-    }
-    if (method === 'DELETE' && !name) {
-      const node = decodeURIComponent(path).split('=').at(-1);
-      for (const one of this.all(plural)) if (one.spec.node === node) this.delete(plural, one);
-      return json(200, {});
-    }
-    if (!object) return refusal(404);
-    if (method === 'GET') return json(200, object);
-    const expected = (sent.preconditions ?? sent.metadata).resourceVersion;
-    if (expected && expected !== object.metadata.resourceVersion) return refusal(409);
-    if (method === 'DELETE') return this.#store(plural, object, 'DELETED');
-    if (method === 'PATCH')
-      return this.#store(plural, { ...object, metadata: { ...object.metadata, ...sent.metadata } });
-    return this.#store(plural, sub ? { ...object, status: sent.status } : sent);
+  #create(plural: string, object: ApiObject): ApiObject {
+    if (this.objects.has(`${plural}/${object.metadata.name}`)) refuse('conflict');
+    const metadata = { ...object.metadata, uid: `uid-${this.#log.length}`, generation: 1 };
+    return this.#store(plural, { ...object, metadata });
   }
 
-  #store(plural: string, changed: ApiObject, type = 'MODIFIED'): Reply {
+  #current(plural: string, { name, resourceVersion }: ApiObject): ApiObject {
+    const object = this.objects.get(`${plural}/${name}`) ?? refuse('not-found');
+    return resourceVersion && resourceVersion !== object.metadata.resourceVersion ? refuse('conflict') : object;
+  }
+
+  #store(plural: string, changed: ApiObject, type = 'MODIFIED'): ApiObject {
     const object = { ...changed, metadata: { ...changed.metadata, resourceVersion: String(this.#log.length + 1) } };
     const key = `${plural}/${object.metadata.name}`;
     if (type === 'DELETED') this.objects.delete(key);
     else this.objects.set(key, object);
-    this.#log.push({ plural, type, object });
+    this.#log.push({ type, object });
     for (const wake of this.#watchers) wake();
     this.#watchers.clear();
     this.onWrite?.(object);
-    return json(200, object);
+    return object;
   }
 }

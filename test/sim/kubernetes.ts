@@ -6,6 +6,7 @@ import type { PodVolumePath } from '../../pkg/source/kubernetes/csi-layout.ts';
 import { kubernetesSource } from '../../pkg/source/kubernetes/source.ts';
 import type { Reply } from '../../pkg/source/http.ts';
 import { KUBERNETES_FAULTS, kubeletOf, type Start } from './kubernetes-faults.ts';
+import { readsFrom } from './kubernetes-reads.ts';
 import { collectorOf, type Listed, processFacts } from './listed.ts';
 import { networkReadersOf } from './network-readers.ts';
 import type { Program } from './program.ts';
@@ -259,7 +260,7 @@ export const KUBERNETES: Scheduler = {
   sourceFor(world, program) {
     return kubernetesSource(podReadersOf(world, program), {
       nodeName: 'node',
-      get: (path) => program.ask(() => reply(world, path), /\/pods\/(.*)/.exec(path)?.[1]),
+      get: readsFrom((path) => program.ask(() => reply(world, path), /\/pods\/(.*)/.exec(path)?.[1])),
       findPlugin: async () =>
         world.node.workloads.some(({ job, running }) => job.plugin && running) ? 'csi.sock' : undefined,
       takesOwnerless: () => true,

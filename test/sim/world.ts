@@ -161,7 +161,7 @@ export class World {
     const { clock } = program.machine;
     const { signal } = new AbortController();
     const reach = () => program.reach();
-    const reporter = this.settings.reports ? new Reporter(this.api.client(reach), REPORTING, clock, QUIET) : undefined;
+    const reporter = this.settings.reports ? new Reporter(this.api.store(reach), REPORTING, clock, QUIET) : undefined;
     const listener = allOf(this.#listener, reporter?.listener ?? {});
     const reconciler = new Reconciler(
       { ...program.machine, commands: reporter?.commands },

@@ -1,9 +1,8 @@
 // Safety rule 10: the controller respects each agent's holds.
-import type { KubeClient } from '../../source/kubernetes/client.ts';
 import { groupBy } from '../../model/group.ts';
 import type { JudgedOwner, Source } from '../../model/source.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
-import { Collection, type Stored } from '../../fleet/collection.ts';
+import type { Store, Stored } from '../../fleet/store.ts';
 import { staleness } from '../../fleet/node-report.ts';
 import type { Leak, NodeReport } from '../../report/objects.ts';
 import { unknown } from '../../source/verdicts.ts';
@@ -31,12 +30,12 @@ interface Reports {
  * unwanted, so also right before it is deleted.
  * @param self the node that the controller's own objects name
  */
-export const respectingAgents = (source: Source, client: KubeClient, self: string): Source => ({
+export const respectingAgents = (source: Source, store: Store, self: string): Source => ({
   ...source,
   async judge(owners, context) {
     const verdicts = await source.judge(owners, context);
     if (!verdicts.judged.some(({ verdict }) => verdict.is === 'unwanted')) return verdicts;
-    const reports = await readReports(client, self, context.signal).catch(unreadable);
+    const reports = await readReports(store, self, context.signal).catch(unreadable);
     const judged = verdicts.judged.map((one): JudgedOwner => {
       if (one.verdict.is !== 'unwanted') return one;
       if (reports instanceof Blind) return { ...one, verdict: unknown(reports) };
@@ -50,16 +49,11 @@ export const respectingAgents = (source: Source, client: KubeClient, self: strin
 const unreadable = (error: unknown): Blind =>
   new Blind('ReportsUnreadable', `an agent may hold it, and the agents' reports cannot be read: ${messageOf(error)}`);
 
-async function readReports(client: KubeClient, self: string, signal: AbortSignal): Promise<Reports> {
-  const list = async <T extends Leak | NodeReport>(plural: 'leaks' | 'nodereports'): Promise<Stored<T>[]> => {
-    const collection = new Collection<T>(client, plural);
-    await collection.list(signal);
-    return [...collection.objects.values()];
-  };
+async function readReports(store: Store, self: string, signal: AbortSignal): Promise<Reports> {
   // An agent may write between two lists, so its counts from before and after are both compared with its leaks.
-  const before = await list<NodeReport>('nodereports');
-  const leaks = await list<Leak>('leaks');
-  const after = await list<NodeReport>('nodereports');
+  const { items: before } = await store.list<NodeReport>({ kind: 'NodeReport' }, signal);
+  const { items: leaks } = await store.list<Leak>({ kind: 'Leak' }, signal);
+  const { items: after } = await store.list<NodeReport>({ kind: 'NodeReport' }, signal);
   // Only a controller's objects carry a ledger.
   const isAgents = ({ spec, status }: Stored<Leak> | Stored<NodeReport>): boolean =>
     spec.node !== self && status?.ledger === undefined;

@@ -1,7 +1,22 @@
 import { z } from 'zod';
-import type { Reply } from '../http.ts';
+import { conform } from '../../collector/shape.ts';
 import { Blind } from '../../model/verdict.ts';
-import { type Get, parseBody, unexpected } from '../replies.ts';
+import { unexpected } from '../replies.ts';
+import type { Answer, Apis, Options } from './client.ts';
+
+const METADATA_ONLY = { Accept: 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1' };
+
+/** The calls that a source can make. All of them only read (safety rule 10). */
+export interface Reads {
+  readonly core: Pick<
+    Apis['core'],
+    'readNamespace' | 'readNode' | 'listNode' | 'readNamespacedPod' | 'listPodForAllNamespaces'
+  >;
+  readonly storage: Pick<Apis['storage'], 'listVolumeAttachment'>;
+}
+
+/** Throws Blind when there is no reply. */
+export type Get = (call: (reads: Reads) => Promise<unknown>, options: Options) => Promise<Answer>;
 
 const container = z.object({
   name: z.string(),
@@ -14,6 +29,7 @@ const container = z.object({
 });
 
 const present = z.object({}).nullish();
+const timestamp = z.coerce.date().transform((time) => time.toISOString().replace('.000Z', 'Z'));
 
 /** Only what the verdicts need. The rest of a pod, with its environment, is dropped as it is read. */
 const pod = z.object({
@@ -25,7 +41,7 @@ const pod = z.object({
     annotations: z.object({ 'kubernetes.io/config.mirror': z.string().optional() }).optional(),
     ownerReferences: z.array(z.object({ name: z.string(), controller: z.boolean().optional() })).optional(),
     resourceVersion: z.string(),
-    deletionTimestamp: z.string().nullish(),
+    deletionTimestamp: timestamp.nullish(),
     deletionGracePeriodSeconds: z.number().nullish(),
   }),
   spec: z.object({
@@ -41,7 +57,7 @@ const pod = z.object({
 
 const podList = z.object({
   kind: z.literal('PodList'),
-  metadata: z.object({ resourceVersion: z.string(), continue: z.literal('').optional() }),
+  metadata: z.object({ resourceVersion: z.string(), _continue: z.literal('').optional() }),
   items: z.array(pod),
 });
 
@@ -79,56 +95,59 @@ export interface Pods {
   readonly serverTimeMs: number;
 }
 
-/** The questions of one look. None names a resource version, so every answer is a consistent read. */
+/** The requests of one observation. None names a resource version, so every answer is a consistent read. */
 export class KubernetesApi {
-  readonly #get: (path: string, accept?: string) => Promise<Reply>;
+  readonly #get: (call: Parameters<Get>[0], headers?: Options['headers']) => Promise<Answer>;
 
   constructor(get: Get, signal: AbortSignal) {
-    this.#get = (path, accept) => get(path.startsWith('/') ? path : `/api/v1/${path}`, signal, accept);
+    this.#get = (call, headers) => get(call, { signal, headers });
   }
 
   async clusterId(): Promise<string> {
     const shape = z.object({ metadata: z.object({ uid: z.string().min(1) }) });
-    return parse(shape, await this.#get('namespaces/kube-system'), 'the namespace kube-system').metadata.uid;
+    const reply = await this.#get(({ core }) => core.readNamespace({ name: 'kube-system' }));
+    return parse(shape, reply, 'the namespace kube-system').metadata.uid;
   }
 
   /** Undefined when there is no such node. */
   async node(name: string): Promise<KubernetesNode | undefined> {
-    const reply = await this.#get(`nodes/${encodeURIComponent(name)}`);
+    const reply = await this.#get(({ core }) => core.readNode({ name }));
     return isAbsent(reply) ? undefined : parse(node, reply, `node ${name}`);
   }
 
   /** Whole, or refused: a list is never filtered by permission. */
   async podsOn(nodeName: string): Promise<Pods> {
-    const reply = await this.#get(`pods?fieldSelector=${encodeURIComponent(`spec.nodeName=${nodeName}`)}`);
+    const reply = await this.#get(({ core }) =>
+      core.listPodForAllNamespaces({ fieldSelector: `spec.nodeName=${nodeName}` }),
+    );
     const { items, metadata } = parse(podList, reply, "this node's pods");
     return { items, version: Number(metadata.resourceVersion), serverTimeMs: Date.parse(String(reply.headers.date)) };
   }
 
   async attachments(): Promise<Attachment[]> {
-    const reply = await this.#get('/apis/storage.k8s.io/v1/volumeattachments');
+    const reply = await this.#get(({ storage }) => storage.listVolumeAttachment());
     return parse(z.object({ items: z.array(attachment) }), reply, 'VolumeAttachments', 'list on them').items;
   }
 
   /** Asks for metadata alone: whole Nodes would be many times the size. */
   async nodeNames(): Promise<Set<string>> {
-    const reply = await this.#get('nodes', 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1');
+    const reply = await this.#get(({ core }) => core.listNode(), METADATA_ONLY);
     const shape = z.object({ items: z.array(z.object({ metadata: z.object({ name: z.string() }) })).nullish() });
     return new Set(parse(shape, reply, 'the nodes', 'list on nodes').items?.map(({ metadata }) => metadata.name));
   }
 
   /** Safety rule 1. Names are reused, so a pod of that name with another UID is an absence too. */
   async pod(namespace: string, name: string, uid: string): Promise<Pod | undefined> {
-    const reply = await this.#get(`namespaces/${encodeURIComponent(namespace)}/pods/${encodeURIComponent(name)}`);
+    const reply = await this.#get(({ core }) => core.readNamespacedPod({ namespace, name }));
     const record = isAbsent(reply) ? undefined : parse(pod, reply, `pod ${namespace}/${name}`);
     return record?.metadata.uid === uid ? record : undefined;
   }
 }
 
 /** A proxy's 404, or that of an unknown route, names no object. */
-function isAbsent({ status, body }: Reply): boolean {
+function isAbsent({ status, complaint }: Answer): boolean {
   try {
-    return status === 404 && absence.safeParse(JSON.parse(body)).success;
+    return status === 404 && absence.safeParse(JSON.parse(complaint)).success;
   } catch {
     return false;
   }
@@ -136,15 +155,13 @@ function isAbsent({ status, body }: Reply): boolean {
 
 function parse<T>(
   shape: z.ZodType<T>,
-  { status, body }: Reply,
+  { status, data, complaint }: Answer,
   what: string,
   rights = 'get on nodes, pods and namespaces, and list on pods',
 ): T {
-  if (status === 200) return parseBody(shape, body, what);
+  if (status === 200 && data !== undefined) return conform(shape, data, `cannot read ${what}: `);
   if (status === 401)
     throw new Blind('Forbidden', `cannot read ${what}: the API server does not accept the credentials`);
-  if (status === 403) {
-    throw new Blind('Forbidden', `cannot read ${what}: the account needs ${rights}`);
-  }
-  throw unexpected(what, `status ${status}: ${body.trim().slice(0, 200)}`);
+  if (status === 403) throw new Blind('Forbidden', `cannot read ${what}: the account needs ${rights}`);
+  throw unexpected(what, `status ${status}: ${complaint.trim().slice(0, 200)}`);
 }

@@ -4,9 +4,9 @@ import { isUuid } from '../../model/owner.ts';
 import { type Resource, UNSEEN } from '../../model/resource.ts';
 import type { Claim, JudgeContext, JudgedOwner, Verdicts, Source } from '../../model/source.ts';
 import { Blind, type Verdict } from '../../model/verdict.ts';
-import { type Get, LOOKUPS_AT_ONCE } from '../replies.ts';
+import { LOOKUPS_AT_ONCE } from '../replies.ts';
 import { unknown } from '../verdicts.ts';
-import { KubernetesApi, type KubernetesNode, type Pod } from './api.ts';
+import { type Get, KubernetesApi, type KubernetesNode, type Pod } from './api.ts';
 import {
   attribute,
   type AttributeOptions,

@@ -2,8 +2,8 @@
 import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { systemClock } from '../../../pkg/host/clock.ts';
-import { kubeClient } from '../../../pkg/source/kubernetes/client.ts';
-import { kubeconfigCredentials } from '../../../pkg/source/kubernetes/credentials.ts';
+import { kubernetesStore } from '../../../pkg/fleet/kubernetes/store.ts';
+import { openClient } from '../../../pkg/source/kubernetes/connection.ts';
 import { DEFAULT_KINDS } from '../../../pkg/model/resource.ts';
 import type { Source } from '../../../pkg/model/source.ts';
 import { ledgerInMemory } from '../../../pkg/cluster/stored-ledger.ts';
@@ -17,7 +17,7 @@ import { sleep } from '../../lab/wait.ts';
 
 const INTERVAL_MS = 5000;
 const [kubeconfig, count, heartbeatS] = process.argv.slice(2);
-const client = kubeClient(await kubeconfigCredentials(kubeconfig));
+const store = kubernetesStore(await openClient({ path: kubeconfig }));
 const policy = { mode: 'report', graceMs: 0, collect: new Set(DEFAULT_KINDS), maxBackoffMs: 0 } as const;
 const log = createLogger('warn');
 const { signal } = new AbortController();
@@ -36,7 +36,7 @@ for (let n = 0; n < Number(count); n++) {
   };
   const identity = { node: `node-${n}`, mode: 'report', version: 'bench', sources: ['nomad'] };
   const options = { ...identity, maxObjects: 100, heartbeatMs: Number(heartbeatS) * 1000 };
-  const reporter = new Reporter(client, options, systemClock, log);
+  const reporter = new Reporter(store, options, systemClock, log);
   const machine = {
     sources: [source],
     clock: systemClock,

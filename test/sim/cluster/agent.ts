@@ -34,7 +34,7 @@ export class ReportingAgent {
     const options = { ...REPORTING, node, sources: ['nomad'], maxObjects: MAX_OBJECTS };
     this.#cluster = cluster;
     this.#reporter = new Reporter(
-      api.client(async () => undefined),
+      api.store(async () => undefined),
       options,
       clock,
       QUIET,

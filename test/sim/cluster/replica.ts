@@ -1,4 +1,6 @@
 import { type Role, runReplica } from '../../../pkg/cluster/controller.ts';
+import { Refused } from '../../../pkg/fleet/store.ts';
+import { type ApiObject, isWrite } from '../api-server.ts';
 import { nomadRecords } from '../../../pkg/cluster/nomad/source.ts';
 import type { Clock } from '../../../pkg/model/clock.ts';
 import { EPOCH } from '../servers.ts';
@@ -37,7 +39,25 @@ export class Replica {
       after: (ms, fire) => this.#after(ms, fire),
       random: cluster.random,
     };
-    const api = cluster.api.client(async () => this.#reach('api'));
+    const { watch, ...store } = cluster.api.store(async () => this.#reach('api'));
+    const calls = Object.entries(store).map(([name, call]) => [
+      name,
+      async (request: never, signal?: AbortSignal) => {
+        try {
+          if (cluster.unlistable > 0 && name === 'list' && (request as ApiObject).node === undefined)
+            throw new Refused('other', 'etcdserver: request timed out');
+          const result = await call(request, signal).catch((error) => {
+            if (error instanceof Refused) return error;
+            throw error;
+          });
+          if (isWrite(name) && name !== 'writeLease') cluster.writing(this, name);
+          if (result instanceof Refused) throw result;
+          return await this.#deliver(result);
+        } catch (error) {
+          throw error instanceof Refused ? await this.#deliver(error) : error;
+        }
+      },
+    ]);
     const access = {
       get: async (path: string) => {
         this.#reach('nomad');
@@ -55,16 +75,7 @@ export class Replica {
       },
     };
     const parts: Parameters<typeof runReplica>[0] = {
-      client: {
-        ...api,
-        send: async (path, request) => {
-          if (cluster.unlistable > 0 && /\/(leaks|nodereports)\?$/.test(path))
-            return this.#deliver({ status: 500, headers: {}, body: 'etcdserver: request timed out' });
-          const reply = await api.send(path, request);
-          if (request?.method && !path.includes('/leases')) cluster.writing(this, path);
-          return this.#deliver(reply);
-        },
-      },
+      store: { ...Object.fromEntries(calls), watch },
       clock,
       log: QUIET,
       audit: (records) => {

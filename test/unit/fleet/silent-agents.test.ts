@@ -17,7 +17,7 @@ describe('a silent agent', () => {
       random: cluster.random,
     };
     const agent = new Reporter(
-      api.client(async () => undefined),
+      api.store(async () => undefined),
       { ...REPORTING, sources: ['nomad'] },
       clock,
       QUIET,

@@ -1,13 +1,10 @@
 import { describe, expect, test } from '@jest/globals';
 import { hostAt } from '../../../pkg/host/host.ts';
-import { kubeClient } from '../../../pkg/source/kubernetes/client.ts';
 import { RateLimit } from '../../../pkg/source/rate-limit.ts';
 import { swarmManagers } from '../../../pkg/source/swarm/managers.ts';
 import { signal } from '../given.ts';
 import { nomadAt, serving } from './given.ts';
-
-const kubernetesAt = (address: string) =>
-  kubeClient({ server: `http://${address}`, namespace: 'default', options: async () => ({}) });
+import { kubernetesAt } from './kubernetes/real-client.ts';
 
 describe.each<[string, (address: string) => (path: string, signal: AbortSignal) => Promise<{ status: number }>]>([
   ['Nomad', (address) => nomadAt(`http://${address}`).get],
@@ -16,16 +13,18 @@ describe.each<[string, (address: string) => (path: string, signal: AbortSignal) 
     'Kubernetes',
     (address) =>
       (
-        (client) => (path) =>
-          client.send(path)
+        ({ read }) =>
+        (name) =>
+          read(({ core }) => core.readNode({ name }), {})
       )(kubernetesAt(address)),
   ],
   [
     'a Kubernetes watch',
     (address) =>
       (
-        (client) => (path) =>
-          client.watch(path, {})
+        ({ watch }) =>
+        (path) =>
+          watch(path, {}, () => undefined, {})
       )(kubernetesAt(address)),
   ],
 ])('after a 429 from %s', (_, connect) => {

@@ -6,6 +6,8 @@ import { KubernetesApi } from '../../../pkg/source/kubernetes/api.ts';
 import { SwarmApi } from '../../../pkg/source/swarm/api.ts';
 import { signal } from '../given.ts';
 import { hostile, SEEDED } from '../hostile.ts';
+import { serving } from './given.ts';
+import { kubernetesAt } from './kubernetes/real-client.ts';
 
 describe.each([
   {
@@ -20,7 +22,11 @@ describe.each([
   {
     name: 'Kubernetes',
     absence: '{"kind":"Status","reason":"NotFound","details":{"name":"a"}}',
-    ask: (reply: Reply) => new KubernetesApi(async () => reply, signal).pod('default', 'a', 'uid'),
+    ask: ({ status, body }: Reply) =>
+      serving(
+        (_, response) => response.writeHead(status, { 'content-type': 'application/json' }).end(body),
+        (address) => new KubernetesApi(kubernetesAt(address).read, signal).pod('default', 'a', 'uid'),
+      ),
   },
 ])("$name's replies", ({ absence, ask }) => {
   test('only its own 404 says that an owner is absent', async () => {

@@ -3,6 +3,7 @@ import type { Reader } from '../../../../pkg/model/collector.ts';
 import type { JudgedOwner } from '../../../../pkg/model/source.ts';
 import type { KubernetesReaders } from '../../../../pkg/source/kubernetes/attribute.ts';
 import { kubernetesSource } from '../../../../pkg/source/kubernetes/source.ts';
+import { readsFrom } from '../../../sim/kubernetes-reads.ts';
 import { processFacts } from '../../../sim/listed.ts';
 import { json } from '../../../sim/scheduler.ts';
 
@@ -93,7 +94,7 @@ export function node() {
     const findPlugin = async () => (pluginDown ? undefined : 'csi.sock');
     const source = kubernetesSource(readers as never, {
       nodeName: 'node',
-      get,
+      get: readsFrom(get),
       findPlugin,
       takesOwnerless: () => true,
     });
