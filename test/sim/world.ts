@@ -27,6 +27,14 @@ export interface Settings {
   reports?: boolean;
 }
 
+export const withDefaults = (settings: Partial<Settings>): Settings => ({
+  mode: 'enforce',
+  graceMs: 60_000,
+  intervalMs: 30_000,
+  collect: new Set(DEFAULT_KINDS),
+  ...settings,
+});
+
 const RESTART_MS = 2000;
 export const QUIET = { info: () => undefined, warn: () => undefined };
 export const REPORTING = { node: 'node', mode: '', version: '', sources: [], maxObjects: 100, heartbeatMs: 300_000 };
@@ -84,13 +92,7 @@ export class World {
     this.node = new SimulatedNode(scheduler.name !== 'swarm');
     this.client = new Client(this.time, this.node, this.servers, this.ipamLock);
     this.random = seeded(seed);
-    this.settings = {
-      mode: 'enforce',
-      graceMs: 60_000,
-      intervalMs: 30_000,
-      collect: new Set(DEFAULT_KINDS),
-      ...settings,
-    };
+    this.settings = withDefaults(settings);
   }
 
   reach(group: string, name: string): void {

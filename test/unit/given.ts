@@ -52,7 +52,7 @@ export async function changesDuring(world: World, ms = 15 * MINUTE): Promise<num
   return world.oracle.changes - before;
 }
 
-/** Makes the agent look at once. */
+/** Makes the agent start a pass at once. */
 export async function makePass(world: World): Promise<void> {
   world.agent!.reconciler.timer.wake(0);
   await world.time.run(1);

@@ -2,9 +2,9 @@ import { type Break, kubernetes } from '../break.ts';
 
 // prettier-ignore
 export const BREAKS: Break[] = [
-  { rule: 1, what: "absence from Kubernetes' list condemns", file: kubernetes('source'), tests: 'source/schedulers', simulated: 'kubernetes',
+  { rule: 1, what: "an owner that Kubernetes' list lacks is not looked up", file: kubernetes('source'), tests: 'source/schedulers', simulated: 'kubernetes',
     from: 'await limit(() => api.pod(namespace, name, id))', to: 'listed.get(id)' },
-  { rule: 2, what: 'a static pod is judged like any other', file: kubernetes('source'), tests: 'source/kubernetes/source', simulated: 'kubernetes',
+  { rule: 2, what: 'a static pod is judged like any other', file: kubernetes('source'), tests: 'source/schedulers', simulated: 'kubernetes',
     from: 'if (onHost.isStatic)', to: 'if (false)' },
   { rule: 3, what: 'a sandbox that is not listed has vanished, whoever holds its address', file: kubernetes('attribute'), tests: 'source/kubernetes/source',
     from: 'processes.length > 0);', to: 'processes.length < 0);' },
@@ -40,7 +40,7 @@ export const BREAKS: Break[] = [
     from: 'withStopTimeouts(onHost.resources, verdict)', to: 'onHost.resources' },
   { rule: 7, what: "a dead pod's data goes although the API server has gone back", file: kubernetes('verdict'), tests: 'source/kubernetes/verdict',
     from: 'memo.rewound && !running ?', to: 'false ?' },
-  { rule: 1, what: "a pod's last remains lose its name", file: kubernetes('attribute'), tests: 'source/kubernetes/verdict',
+  { rule: 1, what: "a pod's last resources lose its name", file: kubernetes('attribute'), tests: 'source/kubernetes/verdict',
     from: ' ?? memos.get(id)?.named', to: '' },
   { rule: 9, what: "a held pod's vanished sandbox is a leak of its own", file: kubernetes('source'), tests: 'source/kubernetes/verdict',
     from: 'listed.has(uid) || !isUuid(uid)', to: 'true' },

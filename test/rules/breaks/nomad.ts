@@ -2,7 +2,7 @@ import { type Break, nomad } from '../break.ts';
 
 // prettier-ignore
 export const BREAKS: Break[] = [
-  { rule: 1, what: 'absence from the list condemns', file: nomad('judge'), tests: 'source/nomad/judge', simulated: 'nomad',
+  { rule: 1, what: "an owner that Nomad's list lacks is not looked up", file: nomad('judge'), tests: 'source/nomad/judge', simulated: 'nomad',
     from: 'await this.#limit(() => this.#api.allocation(id))', to: 'listed ?? { index: Infinity }' },
   { rule: 1, what: "a follower's answer is believed", file: nomad('api'), tests: 'source/nomad/judge',
     from: "headers['x-nomad-lastcontact'] !== '0'", to: 'false' },
@@ -44,7 +44,7 @@ export const BREAKS: Break[] = [
     from: "compared === 'other' && !isConnected(client, node)", to: 'false' },
   { rule: 11, what: "servers that do not know a running client's node are believed", file: nomad('cluster'), tests: 'source/nomad/cluster', simulated: 'nomad',
     from: '!node && client.agent', to: 'false' },
-  { rule: 11, what: "servers that may be a stranger's condemn volumes and directories", file: nomad('cluster'), tests: 'source/nomad/cluster', simulated: 'nomad',
+  { rule: 11, what: "servers that may be a stranger's are believed about volumes and directories", file: nomad('cluster'), tests: 'source/nomad/cluster', simulated: 'nomad',
     from: "node !== undefined || compared === 'same'", to: 'true' },
   { rule: 11, what: 'rebuilt servers are believed about what they never knew', file: nomad('memo'), tests: 'source/nomad/cluster',
     from: 'generation !== now.generation', to: 'false' },

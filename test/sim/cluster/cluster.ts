@@ -1,10 +1,9 @@
-import { DEFAULT_KINDS } from '../../../pkg/model/resource.ts';
 import type { Listener } from '../../../pkg/reconcile/reconciler.ts';
 import type { PassResult } from '../../../pkg/reconcile/source-planner.ts';
 import type { Reply } from '../../../pkg/source/http.ts';
 import { type ApiObject, ApiServer } from '../api-server.ts';
 import { seeded, Time } from '../time.ts';
-import type { Settings } from '../world.ts';
+import { type Settings, withDefaults } from '../world.ts';
 import { ReportingAgent } from './agent.ts';
 import { CONTROLLER, LEASE_MS, Replica } from './replica.ts';
 import { type Allocation, ClusterServers } from './servers.ts';
@@ -40,13 +39,7 @@ export class Cluster {
 
   constructor(seed = 1, settings: Partial<Settings> = {}) {
     this.random = seeded(seed);
-    this.settings = {
-      mode: 'enforce',
-      graceMs: 60_000,
-      intervalMs: 30_000,
-      collect: new Set(DEFAULT_KINDS),
-      ...settings,
-    };
+    this.settings = withDefaults(settings);
   }
 
   readonly listener: Listener = {

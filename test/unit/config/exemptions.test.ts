@@ -1,18 +1,11 @@
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { describe, expect, test } from '@jest/globals';
 import { addVariables, loadConfig } from '../../../pkg/config/load.ts';
-import { scratch } from '../scratch.ts';
+import { scratchFile } from '../scratch.ts';
 
-function file(name: string, content: string): string {
-  writeFileSync(join(scratch, name), content);
-  return join(scratch, name);
-}
-
-const fromYaml = (text: string) => loadConfig({ config: file('config.yaml', text) }, {});
+const fromYaml = (text: string) => loadConfig({ config: scratchFile('config.yaml', text) }, {});
 
 function fromEnvFile(text: string, env: NodeJS.ProcessEnv = {}) {
-  addVariables(env, file('agent.env', text));
+  addVariables(env, scratchFile('agent.env', text));
   return loadConfig({}, env);
 }
 
@@ -170,15 +163,15 @@ test('the variables that the chart and Kubernetes set are no mistakes, and any o
   const links = ['SERVICE_HOST', 'SERVICE_PORT', 'SERVICE_PORT_METRICS', 'PORT', 'PORT_9753_TCP', 'PORT_9753_TCP_ADDR'];
   const names = ['ALLOCGC_POD_UID', ...links.flatMap((link) => [`ALLOCGC_${link}`, `ALLOCGC_CONTROLLER_${link}`])];
   const env = { ...Object.fromEntries(names.map((name) => [name, '1'])), EXEMPT_JOBS: 'of another program' };
-  expect(loadConfig({}, { ...env, ALLOCGC_CONFIG: file('config.yaml', 'grace: 1s') }).grace).toBe(1000);
+  expect(loadConfig({}, { ...env, ALLOCGC_CONFIG: scratchFile('config.yaml', 'grace: 1s') }).grace).toBe(1000);
   expect(() => loadConfig({}, { ALLOCGC_GRACE_PERIOD: '1h' })).toThrow('The nearest is ALLOCGC_GRACE.');
 });
 
 test('exemptions in a file with nearly the usual name are not passed over', () => {
-  const usual = file('agent.yaml', 'mode: enforce');
-  file('agent.yml', '# exemptJobs: [postgres]');
+  const usual = scratchFile('agent.yaml', 'mode: enforce');
+  scratchFile('agent.yml', '# exemptJobs: [postgres]');
   expect(loadConfig({}, {}, usual).mode).toBe('enforce');
-  const config = file('agent.yml', 'exemptJobs: [postgres]');
+  const config = scratchFile('agent.yml', 'exemptJobs: [postgres]');
   expect(() => loadConfig({}, {}, usual)).toThrow('agent.yml has exemptions, but allocgc does not read that file');
   expect(loadConfig({ config }, {}, usual).exemptJobs).toEqual(['postgres']);
 });

@@ -1,14 +1,9 @@
 import { spawnSync } from 'node:child_process';
-import { writeFileSync } from 'node:fs';
-import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { addVariables, loadConfig } from '../../../pkg/config/load.ts';
-import { scratch } from '../scratch.ts';
+import { scratchFile } from '../scratch.ts';
 
-function file(content: string | Buffer, name = 'config.yaml'): string {
-  writeFileSync(join(scratch, name), content);
-  return join(scratch, name);
-}
+const file = (content: string | Buffer, name = 'config.yaml') => scratchFile(name, content);
 
 test('flags beat the environment, which beats the file, which beats the defaults', () => {
   const config = file('grace: 1s\ninterval: 2s\nmode: enforce\n');

@@ -14,7 +14,7 @@ test('a sweep of named owners does not count the leaks of others as its own', as
   ]);
 });
 
-test('a leak that appeared during a sweep is said to be new', async () => {
+test('a leak that appeared during a sweep is reported as new', async () => {
   const { world, first } = await running([{}], { mode: 'report' });
   const now = () => new Date(world.agent!.program.machine.clock.wall()).toISOString();
   const startedAt = now();

@@ -24,7 +24,7 @@ describe('rule 6: the brake', () => {
     expect(world.stateOf(workloads[3])).toBe('Held Forgotten Brake');
   });
 
-  test('dead remains are never braked', async () => {
+  test('the brake never holds an owner that has no running task', async () => {
     const { world, workloads } = await running(many(40));
     leaveRemains(world, ...workloads);
     await timeUntilGone(world, workloads[39]);

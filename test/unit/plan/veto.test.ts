@@ -5,17 +5,17 @@ import { changesDuring, leaveRemains, makePass, MINUTE, running } from '../given
 describe('rule 3: any other user is a veto', () => {
   test("a dead owner's lease stays while another's interface holds the address, and its own rules go", async () => {
     const { world, workloads } = await running([{}, { network: 'custom' }]);
-    const [dead, heir] = workloads;
+    const [dead, successor] = workloads;
     leaveRemains(world, dead);
     dead.sandbox = undefined;
-    heir.address = dead.address;
+    successor.address = dead.address;
     await world.time.run(5 * MINUTE);
     expect(world.node.remainsOf(dead)).toEqual(['lease']);
-    expect(world.node.forwarded).toContain(heir.address);
+    expect(world.node.forwarded).toContain(successor.address);
     expect(world.stateOf(dead)).toBe('Held Forgotten InUse');
   });
 
-  test('forward rules stay for an address that has no lease where we look', async () => {
+  test('forward rules stay for an address that has no lease in a known pool', async () => {
     const { world, first } = await running([{ network: 'custom' }]);
     Object.assign(first, { hasCache: false, hasRules: false });
     expect(await changesDuring(world)).toBe(0);

@@ -19,7 +19,7 @@ export async function timeFor(world: World, command: Promise<unknown>): Promise<
   return world.time.now - start;
 }
 
-/** Dead remains of which only the network is left. */
+/** Dead owners of which only the network is left. */
 export async function leakedNetworks(count: number) {
   const given = await running(many(count));
   leaveRemains(given.world, ...given.workloads);

@@ -60,9 +60,9 @@ describe("host-local's lock", () => {
       world.node.forwarded.add(address);
       world.ipamLock.take(() => undefined);
       await world.time.run(5 * MINUTE, () => world.disk.audit.length > 0);
-      const heir = world.client.schedule({ ...WEB, network, port: 9000 }, MINUTE);
-      world.node.attach(heir);
-      expect(heir.address).toBe(address);
+      const successor = world.client.schedule({ ...WEB, network, port: 9000 }, MINUTE);
+      world.node.attach(successor);
+      expect(successor.address).toBe(address);
       world.ipamLock.release();
       expect(await changesDuring(world, 30_000)).toBe(0);
     },

@@ -40,7 +40,7 @@ describe('two sources on one host', () => {
     expect(last.answers.map(({ blind }) => blind?.reason)).toEqual([undefined, 'Timeout']);
   });
 
-  test("one source's looks do not count as time for the other while that is blind", async () => {
+  test("one source's passes do not count as time for the other while that is blind", async () => {
     const { nomad, swarm, task } = await both();
     await makePass(nomad);
     swarm.replyMs = 10 * MINUTE;

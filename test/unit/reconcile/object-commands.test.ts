@@ -74,7 +74,7 @@ test('an object that is restored from a backup approves nothing', async () => {
   expect([await changesDuring(world), leak().spec.approved]).toEqual([0, false]);
 });
 
-test('what an object says at first sight releases no hold', async () => {
+test('an object that is read for the first time releases no hold', async () => {
   const { world, first, leak } = await reported({ mode: 'enforce' });
   world.stopAgent();
   await world.finish(operatorSays(world, (ledger) => ({ ...withHold(ledger, [first.id], true), applied: {} })));
@@ -82,7 +82,7 @@ test('what an object says at first sight releases no hold', async () => {
   expect([await changesDuring(world), leak().status.hold]).toEqual([0, true]);
 });
 
-test.each(['hold', 'paused'])('a %s on the node beats an earlier release that no agent has heard', async (field) => {
+test.each(['hold', 'paused'])('a %s on the node beats an earlier release that no agent has read', async (field) => {
   const { world, first, say } = await reported({ mode: 'enforce' });
   const plural = field === 'hold' ? 'leaks' : 'nodereports';
   await say({ [field]: true }, plural);

@@ -64,7 +64,7 @@ test('a task that survives SIGKILL is Failed, and nothing else of it goes', asyn
   expect(new Set(world.disk.audit.map(({ step }) => step))).toEqual(new Set(['stop']));
 });
 
-test('a removal that reports success is Failed when a fresh look still finds the resource', async () => {
+test('a removal that reports success is Failed when a new observation still finds the resource', async () => {
   const { world, first } = await running();
   Object.defineProperty(first, 'hasCache', { get: () => true, set: () => undefined });
   leaveRemains(world, first);
@@ -102,7 +102,7 @@ test('a call that hangs holds up no other owner, and its own goes on after the d
   await timeUntilGone(world, workloads[0]);
 });
 
-test("after one owner's network step has hung, the others go on only with a fresh look", async () => {
+test("after one owner's network step has hung, the others go on only with a new observation", async () => {
   const { world, workloads } = await running([{}, {}]);
   leaveRemains(world, ...workloads);
   await world.time.run(5 * MINUTE, () => world.stateOf(workloads[0]) === 'Suspected Forgotten Grace');

@@ -8,7 +8,7 @@ import { changesDuring, leaveRemains, makePass, MINUTE, running, timeUntilGone }
 import { deleteNode } from './given.ts';
 
 describe.each([SWARM, KUBERNETES])('on $name', (scheduler) => {
-  test("a deleted node's workloads go, unbraked, also when their records went before the agent looked", async () => {
+  test("a deleted node's workloads go, unbraked, also when their records went before the agent's next pass", async () => {
     const { world, workloads, first } = await running([{}, {}, {}, {}], {}, scheduler);
     deleteNode(world, ...workloads);
     world.servers.collectGarbage();
@@ -35,7 +35,7 @@ describe.each([SWARM, KUBERNETES])('on $name', (scheduler) => {
     expect(world.stateOf(first)).toBe('Held Lost NodeNotReady');
   });
 
-  test('rule 1: a cluster that has never known this node is not believed, even about dead remains', async () => {
+  test('rule 1: a cluster that has never known this node is not believed, even about a dead owner', async () => {
     const world = new World(1, {}, scheduler);
     leaveRemains(world, await world.run());
     world.servers.distortions.otherRegion++;

@@ -23,7 +23,7 @@ import {
 describe('a deleted pod', () => {
   const other = { records: [record(B, 'Running')], containers: [listed(B, T, 'ready'), listed(B, D, 'running')] };
   const token = mount(`${ROOT}/pods/${A}/volumes/kubernetes.io~projected/token`);
-  const remains = { ...other, mounts: [token], volumes: [published(A)] };
+  const leftovers = { ...other, mounts: [token], volumes: [published(A)] };
   const cgroups = [`/kubepods/burstable/pod${A}/${C}`];
 
   test.each<[string, Given]>([
@@ -47,12 +47,12 @@ describe('a deleted pod', () => {
     ['has one of its volumes mounted', { binders: { [published(A).id]: [process(9)] } }],
     ['has one of its volumes mounted', { binders: { [token.id]: [process(9)] } }],
   ])('still runs while a process that the runtime does not list %s', async (how, given) => {
-    expect((await judge({ ...remains, ...given })).of(A).occupants).toEqual([`process 9 (app) ${how}`]);
+    expect((await judge({ ...leftovers, ...given })).of(A).occupants).toEqual([`process 9 (app) ${how}`]);
   });
 
   test('is dead although its sandbox runs, and another pod shares its volume', async () => {
     const { of } = await judge({
-      ...remains,
+      ...leftovers,
       containers: [...other.containers, listed(A, S, 'ready')],
       processes: [process(9, { container: S, cgroups: [`/kubepods/pod${A}/${S}`] })],
       binders: { [published(A).id]: [process(8, { container: D })] },

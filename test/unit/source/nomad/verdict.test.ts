@@ -167,7 +167,7 @@ describe('a live allocation that looks dead', () => {
   });
 });
 
-test('dead remains go although the node is unknown and the client is down', async () => {
+test("a dead owner's resources go although the node is unknown and the client is down", async () => {
   const { world, first } = await running();
   leaveRemains(world, first);
   world.client.kill();
