@@ -3,9 +3,9 @@ import { once } from 'node:events';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { names } from '../../pkg/config/lists.ts';
 import { kinds, listOf, parsed } from '../../pkg/config/values.ts';
-import type { Owner } from '../../pkg/model/owner.ts';
-import type { ResourceRef } from '../../pkg/model/resource.ts';
 import { stdout } from '../../pkg/host/streams.ts';
+import type { ResourceRef } from '../../pkg/model/kinds/common.ts';
+import type { Owner } from '../../pkg/model/owner.ts';
 import { catchSignals } from './exit.ts';
 import type { Invocation } from './invocation.ts';
 

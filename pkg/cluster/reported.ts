@@ -1,12 +1,12 @@
 import type { Reader } from '../model/collector.ts';
 import type { OwnerOnHost } from '../model/owner.ts';
+import type { Finding } from '../model/reason.ts';
 import type { Source } from '../model/source.ts';
-import type { Cause } from '../model/verdict.ts';
 import { keepWithFinding } from '../source/verdicts.ts';
 
 export interface Findings {
   readonly cluster: string;
-  readonly found: readonly (OwnerOnHost & { readonly finding: Cause })[];
+  readonly found: readonly (OwnerOnHost & { readonly finding: Finding })[];
 }
 
 /** A source of records that are reported and never removed. It has no collector, so nothing can remove them. */

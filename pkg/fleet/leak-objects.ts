@@ -50,7 +50,7 @@ export function wantedLeaks(
     return approved === true || hold === true ? -1 : URGENCY.indexOf(status.phase);
   };
   // Nearly every healthy node has an idle helper.
-  const all = leaksOf(node, ledger, ledger.collected)
+  const all = leaksOf(node, ledger, ledger.collected, nodeKey(node))
     .filter(({ status }) => status.phase !== 'Reported' || status.reason !== 'IdleHelper')
     .map((leak) => ({ leak, rank: rankOf(leak), age: `${leak.status.firstSeen} ${leak.metadata.name}` }))
     .sort((a, b) => a.rank - b.rank || (a.age < b.age ? -1 : 1))

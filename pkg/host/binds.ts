@@ -2,9 +2,10 @@ import { readlinkSync } from 'node:fs';
 import { posix } from 'node:path';
 import type { Reader } from '../model/collector.ts';
 import { groupBy } from '../model/group.ts';
+import type { ProcessFacts } from '../model/kinds/runtime.ts';
 import { readText, unlessAbsent } from './files.ts';
 import { isWithin, type MountEntry, mountTable, parseMountTable } from './mounts.ts';
-import { type ProcessFacts, walkProcesses } from './processes.ts';
+import { walkProcesses } from './processes.ts';
 
 /** What other mount namespaces have bound. It shows a container of any runtime, also one that allocgc cannot list. */
 export interface Binds {

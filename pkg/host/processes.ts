@@ -1,33 +1,12 @@
 import { readdirSync, readlinkSync } from 'node:fs';
 import { posix } from 'node:path';
+import type { ProcessFacts, ProcessIdentity } from '../model/kinds/runtime.ts';
 import { Blind } from '../model/verdict.ts';
 import { readText, unlessAbsent } from './files.ts';
 import { parseMountTable } from './mounts.ts';
 
 const KERNEL_THREAD = 0x00200000;
 const DELETED = / \(deleted\)$/;
-
-/** Safety rule 8: a process is all three of these. */
-export interface ProcessIdentity {
-  readonly pid: number;
-  /** Clock ticks since boot. */
-  readonly started: number;
-  readonly executable: string;
-}
-
-export interface ProcessFacts extends ProcessIdentity {
-  readonly parent: number;
-  /** Its folder in /proc. */
-  readonly procDir: string;
-  /** As `net:[4026532311]`. */
-  readonly netns: string;
-  /** Its cgroups, each path once. */
-  readonly cgroups: readonly string[];
-  /** What its standard output and error lead to. */
-  readonly outputs: readonly string[];
-  /** The full ID of the container whose cgroup it is in. */
-  readonly container?: string;
-}
 
 export const withoutDeleted = (path: string): string => path.replace(DELETED, '');
 export const programOf = ({ executable }: ProcessIdentity): string => posix.basename(executable);

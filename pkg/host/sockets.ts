@@ -1,6 +1,7 @@
 import { readFileSync } from 'node:fs';
+import type { ProcessFacts } from '../model/kinds/runtime.ts';
 import { unlessAbsent } from './files.ts';
-import { descriptorsOf, type ProcessFacts } from './processes.ts';
+import { descriptorsOf } from './processes.ts';
 
 /** The state in which each table shows a socket that waits for peers. */
 const WAITING = { tcp: '0A', tcp6: '0A', udp: '07', udp6: '07' };

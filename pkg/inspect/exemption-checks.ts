@@ -5,13 +5,12 @@ import type { Ledger } from '../model/ledger.ts';
 import { type Owner, ownerKey, type Traits } from '../model/owner.ts';
 import { blindness, type ServerAnswer } from '../model/source.ts';
 import { counted, ownerLabel } from '../model/text.ts';
-import { exemptionOf } from '../plan/exemptions.ts';
+import { exemptionOf, NO_EXEMPTIONS } from '../plan/exemptions.ts';
 import type { Exemptions } from '../plan/types.ts';
 
 const MOST_SHOWN = 3;
-const NONE: Exemptions = { namespaces: [], jobs: [], labels: [] };
 
-interface Known {
+interface Known extends Pick<ServerAnswer, 'jobNames'> {
   readonly owner: Owner;
   readonly traits: Traits;
 }
@@ -28,19 +27,19 @@ const eachOf = ({ namespaces, jobs, labels }: Exemptions): Exemption[] => [
   ...namespaces.map((text) => ({
     kind: 'namespace',
     text,
-    alone: { ...NONE, namespaces: [text] },
+    alone: { ...NO_EXEMPTIONS, namespaces: [text] },
     namesOf: ({ owner }: Known) => [owner.namespace ?? []].flat(),
   })),
   ...jobs.map((text) => ({
     kind: 'job',
     text,
-    alone: { ...NONE, jobs: [text] },
+    alone: { ...NO_EXEMPTIONS, jobs: [text] },
     namesOf: ({ traits }: Known) => [traits.job ?? []].flat(),
   })),
   ...labels.map((label) => ({
     kind: 'label',
     text: label.value === undefined ? label.key : `${label.key}=${label.value}`,
-    alone: { ...NONE, labels: [label] },
+    alone: { ...NO_EXEMPTIONS, labels: [label] },
     namesOf: ({ traits }: Known) =>
       Object.entries(traits.labels ?? {}).map(([key, value]) => (label.value === undefined ? key : `${key}=${value}`)),
   })),
@@ -49,10 +48,11 @@ const eachOf = ({ namespaces, jobs, labels }: Exemptions): Exemption[] => [
 /** The owners that have something here. What the server no longer says of one, the ledger may remember. */
 const knownOwners = (answers: readonly ServerAnswer[], ledger: Ledger): Known[] =>
   answers
-    .flatMap(({ judged }) => judged)
-    .map(({ owner, traits }) => {
+    .flatMap(({ judged, jobNames }) => judged.map(({ owner, traits }) => ({ owner, traits, jobNames })))
+    .map(({ owner, traits, jobNames }) => {
       const entry = ledger.owners[ownerKey(owner)];
       return {
+        jobNames,
         owner: owner.namespace === undefined ? (entry?.owner ?? owner) : owner,
         traits: { job: traits?.job ?? entry?.traits?.job, labels: { ...entry?.traits?.labels, ...traits?.labels } },
       };
@@ -67,11 +67,11 @@ function remedyFor({ kind, text, namesOf }: Exemption, known: readonly Known[]):
     : 'Check its spelling. If it is meant for other nodes, or for later, nothing is wrong.';
 }
 
-export function exemptions(exempt: Exemptions = NONE, answers: readonly ServerAnswer[], ledger: Ledger): Check[] {
+export function exemptions(exempt: Exemptions = NO_EXEMPTIONS, answers: readonly ServerAnswer[], ledger: Ledger): Check[] {
   const known = knownOwners(answers, ledger);
   const checks = eachOf(exempt).map((exemption) => {
     const subject = `${exemption.kind} ${exemption.text}`;
-    const matches = known.filter(({ owner, traits }) => exemptionOf(owner, traits, exemption.alone));
+    const matches = known.filter(({ owner, traits, jobNames }) => exemptionOf(owner, traits, exemption.alone, jobNames));
     // A finished task's log helper is an owner of its own, and is no second match.
     const owners = matches.map(({ owner }) => owner).filter(({ id }) => !id.includes('/'));
     if (owners.length > 0) {
@@ -79,7 +79,7 @@ export function exemptions(exempt: Exemptions = NONE, answers: readonly ServerAn
       return ok('exemption', `${subject} matches ${counted(owners.length, 'owner')}: ${shown.join(', ')}`);
     }
     return answers.length === 0 || answers.some(blindness)
-      ? warning('exemption', `${subject} cannot be checked now`, 'Mend the failure above, and run doctor again.')
+      ? warning('exemption', `${subject} cannot be checked now`, 'Fix the failure above, and run doctor again.')
       : warning('exemption', `${subject} matches nothing here now`, remedyFor(exemption, known));
   });
   return checks.length > 0 ? checks : [ok('exemption', 'none is set')];

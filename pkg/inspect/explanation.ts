@@ -1,24 +1,26 @@
+import type { ResourceRef } from '../model/kinds/common.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
-import { APPROVABLE_KINDS, refOf, type ResourceRef } from '../model/resource.ts';
+import type { Cause } from '../model/reason.ts';
+import { APPROVABLE_KINDS, refOf } from '../model/resource.ts';
 import { isLeak, type JudgedOwner } from '../model/source.ts';
-import { printable, shortId } from '../model/text.ts';
-import type { Cause } from '../model/verdict.ts';
-import { FIRM_HOLDS } from '../plan/obstacles.ts';
-import type { Review } from '../plan/types.ts';
+import { printable } from '../model/text.ts';
+import { isApprovable } from '../plan/holds.ts';
+import type { Review } from '../plan/review.ts';
 import type { PassResult } from '../reconcile/source-planner.ts';
+import { onNode } from '../report/advice.ts';
 import type { Paint, Style } from './colour.ts';
-import { type RuleResult, ruleResults, seconds } from './rules.ts';
+import { ruleResults, type SafetyRuleResult, seconds } from './rules.ts';
 import { describeResource, describeSteps } from './summary.ts';
 import { columns } from './table.ts';
 
 export interface Explanation {
   readonly owner: Owner;
-  readonly verdict: Cause;
+  readonly verdict: Cause<string>;
   /** What the server answered, and the other facts behind the verdict. */
   readonly evidence: readonly string[];
-  readonly findings: readonly Cause[];
+  readonly findings: readonly Cause<string>[];
   readonly resources: readonly ResourceRef[];
-  readonly rules: readonly RuleResult[];
+  readonly rules: readonly SafetyRuleResult[];
   readonly steps: readonly string[];
   readonly when: string;
   /** Absent when there is nothing to do. */
@@ -34,31 +36,32 @@ export interface Setting {
 
 type Outlook = Pick<Explanation, 'when' | 'next'>;
 
-/** An ID may hold a workload's text, such as a task's name. */
-export const quoted = (word: string): string =>
-  /^[\w./:=,@-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
-
 function outlookOf({ id }: Owner, review: Review, { mode, command }: Setting): Outlook {
-  const sweep = command(`sweep ${quoted(id)}`);
-  const firm = review.holds.find(({ reason }) => FIRM_HOLDS.includes(reason));
+  const run = onNode(id, command);
+  const holds = review.results.filter((result) => result.holds && (isApprovable(result) || !result.keeps));
+  const firm = holds.find((hold) => !isApprovable(hold));
   if (firm) {
-    const next = { OperatorHold: command(`release ${quoted(shortId(id))}`), Paused: command('resume') }[firm.reason];
-    return { when: `not while ${firm.message.replace(/; `.*/, '')}`, next };
+    const next = firm.reason === 'OperatorHold' ? run.release : firm.reason === 'Paused' ? run.resume : undefined;
+    return { when: `not while ${firm.message}`, next };
   }
-  if (review.going.length === 0) {
-    const kinds = [...new Set(review.staying.map(({ resource }) => resource.kind))].join();
-    return { when: `only when --collect names ${kinds}`, next: `${sweep} --collect ${kinds}` };
+  if (review.removable.length === 0) {
+    const kinds = [...new Set(review.leaked.map(({ kind }) => kind))].join();
+    return { when: `Nothing is removed unless --collect names ${kinds}.`, next: run.collect(kinds, true) };
   }
-  const holds = review.approved ? [] : review.holds;
-  if (holds[0]) return { when: `only when you approve it, since ${holds[0].message}`, next: sweep };
-  const isUnasked = review.going.some(({ kind }) => !APPROVABLE_KINDS.includes(kind));
-  if (mode === undefined) return { when: 'only on your word: no agent runs here', next: sweep };
-  if (!review.approved && (mode !== 'enforce' || !isUnasked))
-    return { when: `only on your word: the agent is in ${mode} mode`, next: sweep };
-  return {
-    when: `${review.graceLeftMs > 0 ? `in about ${seconds(review.graceLeftMs)}` : 'now'}, by the agent`,
-    next: sweep,
-  };
+  const untilApproved = (why: string): Outlook => ({
+    when: `${why}, so nothing is removed until you run the command below.`,
+    next: run.approve,
+  });
+  if (holds[0] && !review.approved) {
+    return { when: `It is held as ${holds[0].reason}. The command below approves it, and removes it anyway.`, next: run.approve };
+  }
+  if (mode === undefined) return untilApproved('No agent is running');
+  if (!review.approved && mode !== 'enforce') return untilApproved(`The agent is in ${mode} mode`);
+  if (!review.approved && review.removable.every(({ kind }) => APPROVABLE_KINDS.includes(kind))) {
+    return untilApproved('This kind needs an approval');
+  }
+  const time = review.graceLeftMs > 0 ? `in about ${seconds(review.graceLeftMs)}` : 'now';
+  return { when: `The agent removes it ${time}.`, next: run.approve };
 }
 
 export function explanationOf(judged: JudgedOwner, passResult: PassResult, setting: Setting): Explanation {
@@ -73,23 +76,23 @@ export function explanationOf(judged: JudgedOwner, passResult: PassResult, setti
   };
   if (verdict.is === 'unwanted' && review) {
     const findings = failure ? [{ reason: 'Failed', message: `step ${failure.step}: ${failure.message}` }] : [];
-    const steps = describeSteps({ verdict, resources: review.going });
+    const steps = describeSteps({ verdict, resources: review.removable });
     return { ...common, evidence: verdict.evidence, findings, steps, ...outlookOf(owner, review, setting) };
   }
   if (verdict.is === 'unwanted') {
     const last = passResult.ledger.collected.find((one) => ownerKey(one.owner) === ownerKey(owner));
-    const when = `${last ? `it was collected at ${last.status.since}; ` : ''}the scheduler keeps the rest until it forgets the owner`;
+    const when = `The scheduler keeps what is left until it forgets this owner${last ? `. The rest of it was collected at ${last.status.since}` : ''}.`;
     return { ...common, evidence: verdict.evidence, findings: [], steps: [], when };
   }
   const outlook =
     verdict.is === 'unknown'
-      ? { when: 'not while allocgc cannot see', next: setting.command('doctor') }
-      : { when: 'not while this verdict stands: allocgc leaves it alone' };
+      ? { when: 'Nothing is removed while allocgc cannot see the host or the server.', next: setting.command('doctor') }
+      : { when: 'allocgc removes nothing of it while it has this verdict.' };
   const findings = verdict.is === 'keep' ? verdict.findings.filter(({ reason }) => reason !== verdict.reason) : [];
   return { ...common, evidence: [], findings, steps: [], ...outlook };
 }
 
-const STYLES: Readonly<Record<RuleResult['result'], Style>> = {
+const STYLES: Readonly<Record<SafetyRuleResult['result'], Style>> = {
   passes: 'green',
   waits: 'yellow',
   keeps: 'yellow',

@@ -1,8 +1,6 @@
 // The checks that `doctor` makes on the host itself.
 import { readFileSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
-import type { CniCache } from '../collector/cni-cache/cni-cache.ts';
-import type { Lease } from '../collector/ipam/ipam.ts';
 import { eachFirewall } from '../collector/iptables/firewalls.ts';
 import { inSubnet } from '../host/address.ts';
 import { unlessAbsent } from '../host/files.ts';
@@ -10,6 +8,7 @@ import type { Host } from '../host/host.ts';
 import { walkProcesses } from '../host/processes.ts';
 import { type Check, failed, ok, warning } from '../model/check.ts';
 import { groupBy } from '../model/group.ts';
+import type { Lease } from '../model/kinds/network.ts';
 import type { Resource } from '../model/resource.ts';
 import { counted } from '../model/text.ts';
 import { messageOf } from '../model/verdict.ts';
@@ -97,11 +96,11 @@ export function savedRules(host: Host): Check[] {
 /** Assumes that the whole subnet of a bridge or a CNI result is available for leases. An IPv6 pool does not fill up. */
 export function addressPools(resources: readonly Resource[], leaked: ReadonlySet<string>): Check[] {
   const subnets = [
-    ...resources.flatMap((one) => (one as Partial<CniCache>).subnets ?? []),
+    ...resources.flatMap((one) => (one.kind === 'cni-cache' && one.subnets) || []),
     ...Object.values(networkInterfaces()).flatMap((all) => all?.flatMap(({ cidr }) => cidr ?? []) ?? []),
   ];
   const leases = resources.filter(
-    (one): one is Lease => one.kind === 'ip-lease' && !(one as Lease).address.includes(':'),
+    (one): one is Lease => one.kind === 'ip-lease' && !one.address.includes(':'),
   );
   return [...groupBy(leases, ({ network }) => [network])].flatMap(([network, taken]) => {
     const subnet = subnets.find((cidr) => inSubnet(taken[0]?.address ?? '', cidr));

@@ -5,9 +5,10 @@ import { type Check, failed, ok, warning } from '../model/check.ts';
 import { type Clock, within } from '../model/clock.ts';
 import type { Observation } from '../model/collector.ts';
 import type { Ledger } from '../model/ledger.ts';
+import type { Blindness } from '../model/reason.ts';
 import { blindness, kindsOf, type ServerAnswer, type Source } from '../model/source.ts';
 import { counted } from '../model/text.ts';
-import { type Cause, causeOf, messageOf } from '../model/verdict.ts';
+import { causeOf, messageOf } from '../model/verdict.ts';
 import { encodeLedger } from '../reconcile/ledger-format.ts';
 import type { LedgerStore } from '../reconcile/ledger-store.ts';
 import { ledgerWarnings } from '../report/advice.ts';
@@ -51,7 +52,7 @@ const CHOOSING: Readonly<Record<string, string>> = {
   kubernetes: '--kubeconfig and --node-name',
 };
 
-function remedyFor({ reason }: Cause, source: string): string {
+function remedyFor({ reason }: Blindness, source: string): string {
   const point = `Point ${CHOOSING[source] ?? 'allocgc'} at the cluster that this node belongs to.`;
   if (reason === 'OtherCluster')
     return `${point} Only if the node has moved, or its servers were built anew, start with an empty --state-dir, which forgets every hold.`;

@@ -1,12 +1,12 @@
 // Finds whose a thing is.
 import { isIP } from 'node:net';
-import type { RuleSet } from '../collector/iptables/rule-sets.ts';
 import { isWithin } from '../host/mounts.ts';
-import { type ProcessFacts, programOf } from '../host/processes.ts';
+import { programOf } from '../host/processes.ts';
+import type { ProcessFacts } from '../model/kinds/runtime.ts';
 import { isRunning } from '../model/owner.ts';
-import { addressUse, type Resource } from '../model/resource.ts';
+import { hostPortsOf, type Resource, usesOf } from '../model/resource.ts';
 import { isLeak, type JudgedOwner, type ServerAnswer } from '../model/source.ts';
-import { ownerLabel, shortId } from '../model/text.ts';
+import { labelOf, ownerLabel } from '../model/text.ts';
 import { ownersNamed } from './owners.ts';
 
 export type Subject =
@@ -30,8 +30,8 @@ const hasProcess = ({ resources, occupants }: JudgedOwner, { pid, started, conta
   occupants.some((occupant) => occupant.startsWith(`process ${pid} `));
 
 const hasAddress = (resource: Resource, address: string): boolean =>
-  resource.uses?.includes(addressUse(address)) === true ||
-  (resource as Partial<RuleSet>).addresses?.includes(address) === true;
+  (resource.kind === 'iptables' && resource.addresses.includes(address)) ||
+  usesOf(resource).some((use) => use.is === 'address' && use.address === address);
 
 function ownersOf(subject: Subject, all: readonly JudgedOwner[]): JudgedOwner[] {
   const having = (matches: (resource: Resource) => boolean): JudgedOwner[] =>
@@ -51,7 +51,7 @@ function ownersOf(subject: Subject, all: readonly JudgedOwner[]): JudgedOwner[] 
   }
   const holders = having(
     (resource) =>
-      (subject.is === 'port' && resource.ports?.some(({ port }) => port === subject.port) === true) ||
+      (subject.is === 'port' && hostPortsOf(resource).some(({ port }) => port === subject.port)) ||
       (subject.is === 'ip' && hasAddress(resource, subject.address)),
   );
   return [
@@ -102,7 +102,7 @@ export function findSubject(subject: Subject, answers: readonly ServerAnswer[]):
       ({ by, ports }) =>
         ports.some(({ port }) => port === subject.port) && !owners.some(({ owner }) => owner.id === by),
     )
-    .map(({ by }) => ` It should lead to ${shortId(by)}.`);
+    .map(({ by, workload }) => ` It should lead to ${labelOf(by, workload)}.`);
   const held =
     owners.length > 0 ? owners.map(describe).join('; and ') : strangers[0] && `${strangers[0]}, which is no workload's`;
   if (!held && given.length === 0) return undefined;

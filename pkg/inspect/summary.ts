@@ -1,6 +1,8 @@
+import type { ResourceRef } from '../model/kinds/common.ts';
 import { openLeaks } from '../model/ledger.ts';
-import { type Resource, type ResourceRef, STEPS } from '../model/resource.ts';
+import { isLive, type Runnable } from '../model/resource.ts';
 import { blindness } from '../model/source.ts';
+import { STEPS } from '../model/step.ts';
 import { counted, shortId, tally } from '../model/text.ts';
 import { stopOf } from '../plan/stop.ts';
 import type { Intent } from '../plan/types.ts';
@@ -46,8 +48,8 @@ export const describeResource = ({ kind, id, detail }: ResourceRef): string =>
 
 /** The steps of one teardown, as `sweep --dry-run` and `explain` print them. */
 export function describeSteps({ verdict, resources }: Pick<Intent, 'verdict' | 'resources'>): string[] {
-  const tierOf = ({ task }: Resource): number => stopOf(verdict.stop, task).tier;
-  const live = resources.filter((one) => one.live).sort((a, b) => tierOf(a) - tierOf(b));
+  const tierOf = ({ task }: Runnable): number => stopOf(verdict.stop, task).tier;
+  const live = resources.filter(isLive).sort((a, b) => tierOf(a) - tierOf(b));
   const delayMs = live.length > 0 ? (verdict.stop?.delayMs ?? 0) : 0;
   return [
     ...(delayMs > 0 ? [`wait out the shutdown delay of ${delayMs / 1000}s`] : []),

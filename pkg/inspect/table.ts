@@ -1,10 +1,9 @@
 import prettyMs from 'pretty-ms';
 import stringWidth from 'string-width';
+import type { ResourceRef } from '../model/kinds/common.ts';
 import type { Phase } from '../model/ledger.ts';
 import type { Owner } from '../model/owner.ts';
-import type { ResourceRef } from '../model/resource.ts';
 import { briefly, clip, printable, shortId } from '../model/text.ts';
-import { FIRM_HOLDS } from '../plan/obstacles.ts';
 import type { AuditRecord } from '../reconcile/audit.ts';
 import type { Leak } from '../report/objects.ts';
 import { type Paint, PLAIN, type Style } from './colour.ts';
@@ -71,16 +70,10 @@ export function renderTable(leaks: readonly Leak[], wide: boolean, nowMs: number
     ],
     beneath: [
       `  ${printable(status.message)}`,
-      ...nextCommand(status, owner.id),
       ...(wide ? resourceLines(status.resources) : []),
     ],
   }));
   return asText(table.lines(rows, [...ownerHeading(wide), 'PHASE', 'REASON', 'AGE', 'RESOURCES']));
-}
-
-function nextCommand({ conditions }: Leak['status'], id: string): string[] {
-  const held = conditions.find(({ type, status }) => type === 'Held' && status === 'True');
-  return held && !FIRM_HOLDS.includes(held.reason) ? [`  to collect it anyway: allocgc sweep ${printable(id)}`] : [];
 }
 
 /** A row for each step. `wide` adds the evidence, and a line for each resource. */

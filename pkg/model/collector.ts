@@ -1,5 +1,6 @@
-import type { Resource } from './resource.ts';
-import type { Cause } from './verdict.ts';
+import type { Blindness } from './reason.ts';
+import type { Kind, Resource } from './resource.ts';
+import type { Use } from './use.ts';
 
 /** What the readers of one observation share. */
 export interface ReadContext {
@@ -12,7 +13,7 @@ export interface ReadContext {
    * Set while host-local's lock is held, when the only question is who has begun to use these addresses since
    * `earlier`. A reader may leave out other addresses, and repeat from `earlier` what is slow to read.
    */
-  readonly recheck?: { readonly uses: ReadonlySet<string>; readonly earlier: Observation };
+  readonly recheck?: { readonly addresses: ReadonlySet<string>; readonly earlier: Observation };
 }
 
 /** Lists facts of one sort. What is really absent is `[]`; what is unreadable throws. */
@@ -28,7 +29,7 @@ export interface Removal {
    */
   readonly signal: AbortSignal;
   /** Whether anyone but this resource's owner holds `use`. */
-  isShared(resource: Resource, use: string): boolean;
+  isShared(resource: Resource, use: Use): boolean;
   /** Absent when the caller has taken host-local's lock and checked the addresses itself. */
   readonly whileUnused?: WhileUnused;
 }
@@ -40,7 +41,7 @@ export interface Removal {
  */
 export type WhileUnused = <T>(
   items: readonly T[],
-  usesOf: (item: T) => readonly string[],
+  addressesOf: (item: T) => readonly string[],
   work: (some: readonly T[], signal: AbortSignal) => readonly Promise<void>[],
 ) => readonly Promise<void>[];
 
@@ -59,9 +60,9 @@ export interface Guard {
  * It is only ever handed resources from its own latest listing, and every operation is idempotent.
  */
 export interface Collector<R extends Resource = Resource> extends Reader<R> {
-  readonly kinds: readonly string[];
+  readonly kinds: readonly Kind[];
   /** Set, here and on its resources, when another collector lists the same kind. */
-  readonly via?: string;
+  readonly via?: 'cri';
   /** Starts removing the batch. Returns one outcome for each resource, in order, so that a slow one holds up no other. */
   remove(batch: readonly R[], removal: Removal): readonly Promise<void>[];
   /** Signals a live resource without waiting for it to end. With no name, sends its usual stop signal. `signal` is as in `Removal`. */
@@ -76,6 +77,6 @@ export interface Observation {
   /** Empty for a reader that failed; nothing is judged on such an observation. */
   of<T>(reader: Reader<T>): readonly T[];
   readonly resources: readonly Resource[];
-  readonly failures: ReadonlyMap<Reader, Cause>;
+  readonly failures: ReadonlyMap<Reader, Blindness>;
   readonly notes: readonly string[];
 }

@@ -1,5 +1,8 @@
+import type { ResourceRef } from './kinds/common.ts';
 import type { Owner, Traits } from './owner.ts';
-import { APPROVABLE_KINDS, type ResourceRef, type Step } from './resource.ts';
+import type { BlindReason, FindingReason, HoldReason, LeakReason, PhaseReason } from './reason.ts';
+import { APPROVABLE_KINDS } from './resource.ts';
+import type { Step } from './step.ts';
 
 export const PHASES = ['Suspected', 'Confirmed', 'Held', 'Collecting', 'Collected', 'Failed', 'Reported'] as const;
 export type Phase = (typeof PHASES)[number];
@@ -7,10 +10,10 @@ export type Phase = (typeof PHASES)[number];
 /** What is said about a leak or a finding. */
 export interface Status {
   readonly phase: Phase;
-  /** A verdict or a finding. */
-  readonly reason: string;
-  /** The reason for the phase, such as `Brake` for Held. */
-  readonly because: string;
+  readonly reason: LeakReason | FindingReason | 'Unknown';
+  readonly because: PhaseReason | BlindReason;
+  /** For a leak that is shown as a finding: what keeps it, besides `--collect`. */
+  readonly heldBy?: HoldReason;
   readonly message: string;
   readonly firstSeen: string;
   /** When it entered this phase. */
@@ -30,7 +33,7 @@ export interface Approval {
   readonly by?: string;
 }
 
-/** What an object's spec said when it was last taken in. Only a change from this is an operator's word. */
+/** What an object's spec said when it was last taken in. Only a change from this is a new command. */
 export interface AppliedCommand {
   /** The key of its owner. Absent for the node's own report, whose `hold` is the pause. */
   readonly owner?: string;
@@ -51,7 +54,7 @@ export interface Progress {
 export interface Wait {
   /** How long it has been seen unwanted. */
   readonly seenMs: number;
-  /** False after a blind look: the time up to the next look does not count. */
+  /** False after a blind pass: the time up to the next pass does not count. */
   readonly sighted: boolean;
   readonly basis: string;
   readonly running: boolean;
@@ -77,7 +80,7 @@ export interface Entry {
 /** The agent's durable memory. Every numeric time in it is ledger time. */
 export interface Ledger {
   readonly version: 1;
-  /** Ledger time: it runs only while an agent is looking, and follows no wall clock. */
+  /** Ledger time: it runs only while an agent is running, and follows no wall clock. */
   readonly timeMs: number;
   /** The host's monotonic clock at `timeMs`, so that two agents never count the same interval twice. */
   readonly tickedAt: number;

@@ -1,4 +1,4 @@
-import type { Resource } from './resource.ts';
+import { isLive, type Resource } from './resource.ts';
 
 /** What a scheduler places on a node. Always keyed by its full ID. */
 export interface Owner {
@@ -35,10 +35,10 @@ export const ownerKey = ({ source, id }: Owner): string => `${source}/${id}`;
 
 /** An owner that is not seen to run may still be of unknown liveness. */
 export const isRunning = ({ resources, occupants }: OwnerOnHost): boolean =>
-  occupants.length > 0 || resources.some((resource) => resource.live);
+  occupants.length > 0 || resources.some(isLive);
 
 export function livenessOf({ resources, occupants, unlessRunning }: OwnerOnHost): Liveness {
-  const by = [...resources.filter(({ live }) => live).map(({ kind, detail }) => `${kind} ${detail}`), ...occupants];
+  const by = [...resources.filter(isLive).map(({ kind, detail }) => `${kind} ${detail}`), ...occupants];
   if (by.length > 0) return { is: 'running', by: by.slice(0, 3) };
   return unlessRunning ?? { is: 'dead', by: ['its runtime lists no running container of it'] };
 }

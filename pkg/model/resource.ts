@@ -1,96 +1,69 @@
-/**
- * The one teardown path. Each stage starts from a fresh look at the host and the server, then runs its steps in order.
- * `stop` signals whatever is live; every other step removes the resources that name it.
- */
-export const STAGES = [
-  ['stop'],
-  ['helper', 'container', 'sandbox'],
-  ['rules', 'netns', 'cni-cache', 'lease'],
-  ['unpublish'],
-  ['unstage'],
-  ['mount', 'cgroup'],
-  ['directory'],
-  ['deregister'],
-  ['detach'],
-] as const;
+import type { Port, ResourceRef } from './kinds/common.ts';
+import type { CniCache, Lease, Namespace, RuleSet } from './kinds/network.ts';
+import type { Registration, ReportedRecord, VolumeClaim } from './kinds/records.ts';
+import type { Container, PodContainer, Process } from './kinds/runtime.ts';
+import type { Cgroup, Directory, Mount, VolumePath } from './kinds/storage.ts';
+import { NETWORK_STEPS } from './step.ts';
+import type { Use } from './use.ts';
 
-export type Stage = (typeof STAGES)[number];
-export type Step = Stage[number];
-export const STEPS: readonly Step[] = STAGES.flat();
+/** One thing that exists for an owner. A source may refine a copy of it, since only the source knows its role. */
+export type Resource = Runnable | RuleSet | Lease | CniCache | Namespace | VolumePath | Mount | Cgroup | Directory | Registration | VolumeClaim | ReportedRecord;
+export type Runnable = Container | PodContainer | Process;
+export type Kind = Resource['kind'];
 
-/** What `--collect default` stands for. */
-export const DEFAULT_KINDS: readonly string[] = [
-  'container',
-  'iptables',
-  'ip-lease',
-  'cni-cache',
-  'netns',
-  'csi-mount',
-  'mount',
-  'process',
-  'cgroup',
-  'service',
-];
+/** By default; only when `--collect` names the kind; also with an approval in place of that; or never. */
+type Removed = 'default' | 'named' | 'approved' | 'never';
 
-/** Collected only when named; otherwise listed as findings. */
-export const OPT_IN_KINDS: readonly string[] = ['directory', 'idle-helper', 'csi-claim'];
+export const KINDS: Readonly<Record<Kind, { readonly removed: Removed; readonly meaning: string }>> = {
+  container: { removed: 'default', meaning: 'A Docker or CRI container of a task, or a sandbox. Its volumes stay.' },
+  iptables: { removed: 'default', meaning: 'The CNI rules of one network or address, with their conntrack entries.' },
+  'ip-lease': { removed: 'default', meaning: 'A host-local lease under `/var/lib/cni/networks` or `/var/run/cni`.' },
+  'cni-cache': { removed: 'default', meaning: 'A file in `/var/lib/cni/results`.' },
+  netns: { removed: 'default', meaning: 'A network namespace under `/var/run/netns`.' },
+  'csi-mount': { removed: 'default', meaning: 'A publish or staging path of a CSI volume.' },
+  mount: { removed: 'default', meaning: "Any other mount in an owner's directory, such as its secrets." },
+  process: { removed: 'default', meaning: 'A task outside a container, an executor, or a log helper.' },
+  cgroup: { removed: 'default', meaning: 'An empty task cgroup, v1 or v2.' },
+  service: { removed: 'default', meaning: 'A Nomad service registration. The controller removes it.' },
+  directory: { removed: 'named', meaning: "An owner's directory, with its data." },
+  'idle-helper': { removed: 'named', meaning: 'The log helper of a finished task.' },
+  'csi-claim': { removed: 'approved', meaning: "A dead node's claim on a volume. Nomad refuses to release it." },
+  task: { removed: 'never', meaning: 'A Swarm task that has not ended on a removed node.' },
+  address: { removed: 'never', meaning: 'An address that such a task holds.' },
+  'volume-attachment': { removed: 'never', meaning: 'A VolumeAttachment of a deleted Kubernetes node.' },
+};
 
-/** Of those, the ones for which an approval will do in place of naming. */
-export const APPROVABLE_KINDS: readonly string[] = ['csi-claim'];
+const kindsRemoved = (...how: Removed[]): readonly string[] =>
+  Object.entries(KINDS).flatMap(([kind, { removed }]) => (how.includes(removed) ? [kind] : []));
 
-export interface Port {
-  readonly port: number;
-  /** Absent: every protocol. */
-  readonly protocol?: string;
-  /** Absent: every address of the host. */
-  readonly address?: string;
+export const DEFAULT_KINDS = kindsRemoved('default');
+export const OPT_IN_KINDS = kindsRemoved('named', 'approved');
+export const APPROVABLE_KINDS = kindsRemoved('approved');
+
+/** Whether removing it destroys what cannot be made again. It then gets a running owner's protection. */
+export function isData(resource: Resource): boolean {
+  // prettier-ignore
+  switch (resource.kind) {
+    case 'directory':
+      return true;
+    case 'csi-mount': case 'mount':
+      return resource.data === true;
+    case 'container': case 'process': case 'idle-helper': case 'cgroup':
+    case 'iptables': case 'ip-lease': case 'cni-cache': case 'netns':
+    case 'service': case 'csi-claim': case 'task': case 'address': case 'volume-attachment':
+      return false;
+  }
 }
 
-/** A resource as reports, the ledger and the audit log name it. */
-export interface ResourceRef {
-  readonly kind: string;
-  /** Exact, and unique within the kind. */
-  readonly id: string;
-  readonly detail: string;
-}
-
-/** One thing that exists on the host. A source may refine a copy of it, since only the source knows its role. */
-export interface Resource extends ResourceRef {
-  readonly step: Exclude<Step, 'stop'>;
-  /** Names its collector, where several list one kind. */
-  readonly via?: string;
-  /** It runs a workload's code, so it must be stopped before anything else of its owner goes. */
-  readonly live?: boolean;
-  /** Removing it destroys data, although it is no directory. */
-  readonly data?: boolean;
-  /** Its key in the owner's stop plan. */
-  readonly task?: string;
-  /** Its parent in the same task gets the stop signal, and passes it on as it sees fit. SIGKILL goes to both. */
-  readonly follower?: boolean;
-  /** It can go only in a lesser way, which an operator must approve. Later steps wait for it. */
-  readonly needsApproval?: { readonly reason: string; readonly message: string };
-  /** The shared things that it holds, such as `ip:172.26.64.2`. */
-  readonly uses?: readonly string[];
-  /** Keys of listed resources that end with it, such as a container's network namespace. Their uses are its own. */
-  readonly covers?: readonly string[];
-  /** It stays while anyone else uses one of these. */
-  readonly vetoedBy?: readonly string[];
-  /** Host ports whose traffic it takes. */
-  readonly ports?: readonly Port[];
-}
-
-/** It cannot be made again, so it gets a running owner's protection. */
-export const isData = ({ step, data }: Resource): boolean => step === 'directory' || data === true;
-
-const NETWORK_STEPS: readonly Step[] = ['sandbox', 'rules', 'netns', 'cni-cache', 'lease'];
+export const isLive = (one: Resource): one is Runnable & { readonly live: true } => 'live' in one && one.live === true;
 export const isNetwork = ({ step }: Resource): boolean => NETWORK_STEPS.includes(step);
+export const hostPortsOf = (one: Resource): readonly Port[] => ('ports' in one && one.ports) || [];
+export const usesOf = (one: Resource): readonly Use[] => ('uses' in one && one.uses) || [];
+export const vetoesOf = (one: Resource): readonly Use[] => ('vetoedBy' in one && one.vetoedBy) || [];
+
+/** The addresses that it holds or names. */
+export const addressesOf = (one: Resource): readonly string[] =>
+  one.kind === 'ip-lease' ? [one.address] : 'addresses' in one ? one.addresses : [];
 
 export const resourceKey = ({ kind, id }: ResourceRef): string => `${kind}/${id}`;
 export const refOf = ({ kind, id, detail }: ResourceRef): ResourceRef => ({ kind, id, detail });
-export const addressUse = (address: string): string => `ip:${address}`;
-
-/** Used by an owner that is about to take an address from a pool whose lock allocgc cannot hold. */
-export const NEXT_ADDRESS = 'ip:next';
-
-/** Used by an owner that the server will not tell about: it may have asked for anything. */
-export const UNSEEN = 'unseen';

@@ -1,28 +1,36 @@
 import type { Check } from './check.ts';
-import { isCollector, type Reader, type Observation } from './collector.ts';
+import { isCollector, type Observation, type Reader } from './collector.ts';
+import type { Port } from './kinds/common.ts';
 import type { OwnerOnHost, Traits } from './owner.ts';
-import type { Port } from './resource.ts';
-import type { Cause, Verdict } from './verdict.ts';
+import type { Blindness } from './reason.ts';
+import type { Use } from './use.ts';
+import type { Verdict } from './verdict.ts';
 
 export interface JudgedOwner extends OwnerOnHost {
   readonly verdict: Verdict;
   /** What the ledger keeps for the source: JSON, versioned by the source, opaque to others. */
   readonly memo?: unknown;
-  /** As far as this look has learnt them. */
+  /** As far as this pass has learnt them. */
   readonly traits?: Traits;
-  /** It may be running where we cannot look, on this node if that is known. The brake counts it as running. */
-  readonly remote?: {
-    readonly node?: string;
-    /** The server has no record of it. That counts for the brake also where the verdict keeps it. */
-    readonly forgotten?: boolean;
-  };
+  /** How the brake counts it. A source leaves this out when the owner's liveness and verdict say so. */
+  readonly brakeFacts?: BrakeFacts;
+}
+
+export interface BrakeFacts {
+  readonly mayRun: boolean;
+  /** The server has no record of it. */
+  readonly forgotten: boolean;
+  /** The brake counts the owners of each node by themselves, and all of a source's together. */
+  readonly node?: string;
 }
 
 /** What the server gave to an owner that is kept, whether or not the host shows it yet. */
 export interface Claim {
   readonly by: string;
+  /** As its operator names it, such as `default/web2`. */
+  readonly workload?: string;
   readonly ports: readonly Port[];
-  readonly uses: readonly string[];
+  readonly uses: readonly Use[];
 }
 
 export interface Verdicts {
@@ -58,21 +66,23 @@ export interface Source<H extends OwnerOnHost = OwnerOnHost> {
   readonly needs: readonly Reader[];
   /** Whether this has the form of one of its owners' full IDs. */
   isId(text: string): boolean;
+  /** The names by which an exemption can mean this job. By default only its own. */
+  readonly jobNames?: (job: string) => readonly string[];
   /** Pure: each owner with its resources. */
   attribute(host: Observation, memos: Memos): readonly H[];
-  /** Asks the server, then gives every holding a verdict. Throws when the server as a whole cannot be seen. */
+  /** Asks the server, then gives every owner a verdict. Throws when the server as a whole cannot be seen. */
   judge(owners: readonly H[], context: JudgeContext): Promise<Verdicts>;
-  /** For `doctor`, after a look that succeeded: what only a later one might find amiss, such as a right that is lacking. */
+  /** For `doctor`, after a pass that succeeded: what only a later one might find amiss, such as a right that is lacking. */
   examine?(host: Observation, signal: AbortSignal): Promise<Check[]>;
 }
 
-/** One source's part of one look. */
-export interface ServerAnswer {
+/** One source's verdicts on one observation. */
+export interface ServerAnswer extends Pick<Source, 'jobNames'> {
   readonly source: string;
   readonly judged: readonly JudgedOwner[];
   readonly claims: readonly Claim[];
   /** Set when the source saw nothing that can be trusted: `judged` is then all Unknown, and may lack owners. */
-  readonly blind?: Cause;
+  readonly blind?: Blindness;
   /** The cluster for the ledger to adopt. */
   readonly cluster?: string;
   readonly history?: unknown;
@@ -95,6 +105,6 @@ export const kindsOf = (sources: readonly Source[]): string[] => [
 ];
 
 /** Why a pass is blind for this source, wholly or for some of its owners. */
-export function blindness({ blind, judged }: ServerAnswer): Cause | undefined {
-  return blind ?? judged.find(({ verdict }) => verdict.is === 'unknown')?.verdict;
+export function blindness({ blind, judged }: ServerAnswer): Blindness | undefined {
+  return blind ?? judged.map(({ verdict }) => verdict).find((verdict) => verdict.is === 'unknown');
 }

@@ -1,6 +1,6 @@
 import { groupBy } from './group.ts';
+import type { ResourceRef } from './kinds/common.ts';
 import type { Owner } from './owner.ts';
-import type { ResourceRef } from './resource.ts';
 
 /** Controls, line separators, and the marks that reorder text on a terminal. */
 const UNPRINTABLE = /[\p{Cc}\u2028\u2029\u061c\u200e\u200f\u202a-\u202e\u2066-\u2069]/gu;
@@ -20,8 +20,17 @@ export const clip = (text: string, most: number): string =>
 export const shortId = (id: string): string =>
   id.replace(/^([0-9a-z]{8})[0-9a-z]{17}$|(?<=^|^sandbox-)([0-9a-f]{8})[0-9a-f-]{24,}/, '$1$2');
 
-/** As `93a172fc (web.web[0])`. */
-export const ownerLabel = ({ id, name }: Owner): string => `${shortId(id)}${name ? ` (${name})` : ''}`;
+/** The workload as its operator names it, such as `default/web2`. */
+export const workloadOf = ({ namespace, name }: Pick<Owner, 'name' | 'namespace'>): string | undefined =>
+  name && (namespace ? `${namespace}/${name}` : name);
+
+/** As `93a172fc (default/web2)`. */
+export const labelOf = (id: string, workload?: string): string => `${shortId(id)}${workload ? ` (${workload})` : ''}`;
+export const ownerLabel = (owner: Owner): string => labelOf(owner.id, workloadOf(owner));
+
+/** A word that can be pasted into a shell, although it may hold a workload's text. */
+export const quoted = (word: string): string =>
+  /^[\w./:=,@-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 
 export const counted = (n: number, noun: string): string => `${n} ${noun}${n === 1 ? '' : 's'}`;
 

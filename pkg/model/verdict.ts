@@ -1,15 +1,12 @@
+import type { Blindness, BlindReason, Cause, Finding, FindingReason, HoldReason, KeepReason, LeakReason, SourceHoldReason } from './reason.ts';
 import type { Resource } from './resource.ts';
 
-/** A CamelCase reason for programs, and a sentence for people. */
-export interface Cause {
-  readonly reason: string;
-  readonly message: string;
+export interface Hold<R extends HoldReason = HoldReason> extends Cause<R> {
+  /** Set when it keeps only some of a leak's resources. */
+  readonly keeps?: (resource: Resource) => boolean;
 }
 
-/** A reason to keep some of a leak's resources until an approval. */
-export interface PartialHold extends Cause {
-  readonly keeps: (resource: Resource) => boolean;
-}
+export type SourceHold = Hold<SourceHoldReason>;
 
 export interface TaskStop {
   readonly name: string;
@@ -27,18 +24,18 @@ export interface StopPlan {
 }
 
 /** The server gave no usable answer. Nothing happens, and the pass is blind. */
-export interface Unknown extends Cause {
+export interface Unknown extends Blindness {
   readonly is: 'unknown';
 }
 
 /** Wanted, stopping, supervised, or not ours. */
-export interface Keep extends Cause {
+export interface Keep extends Cause<KeepReason | FindingReason> {
   readonly is: 'keep';
-  /** What an operator should hear about it all the same. */
-  readonly findings: readonly Cause[];
+  /** What an operator should know about it. */
+  readonly findings: readonly Finding[];
 }
 
-export interface Unwanted extends Cause {
+export interface Unwanted extends Cause<LeakReason> {
   readonly is: 'unwanted';
   /** What to call the owner in a sentence: "failed allocation". */
   readonly noun: string;
@@ -50,11 +47,8 @@ export interface Unwanted extends Cause {
   readonly final: boolean;
   /** What the scheduler keeps on purpose. */
   readonly spare: readonly Resource[];
-  /** Why it waits for an approval. */
-  readonly held?: Cause;
-  readonly partlyHeld?: readonly PartialHold[];
-  /** Why it must stay, whatever is approved. */
-  readonly firmHold?: Cause;
+  /** Why the source would keep it, or a part of it. */
+  readonly holds: readonly SourceHold[];
   /** Names the circumstances of the verdict. When they change, a running owner's grace starts again. */
   readonly basis: string;
   /** Time that the scheduler may still need, on top of the grace. */
@@ -69,14 +63,11 @@ export interface Unwanted extends Cause {
 
 export type Verdict = Unknown | Keep | Unwanted;
 
-/** The verdict that the brake counts. */
-export const FORGOTTEN = 'Forgotten';
+/** Thrown when a source or the host cannot be seen. */
+export class Blind extends Error implements Blindness {
+  readonly reason: BlindReason;
 
-/** Thrown when a source or the host cannot be seen. The reason becomes a metric label, so it never holds outside text. */
-export class Blind extends Error implements Cause {
-  readonly reason: string;
-
-  constructor(reason: string, message: string) {
+  constructor(reason: BlindReason, message: string) {
     super(message);
     this.reason = reason;
   }
@@ -88,7 +79,7 @@ export const messageOf = (error: unknown): string => (error instanceof Error ? e
 export const explained = (error: unknown): string =>
   messageOf(error) + (messageOf(error).startsWith('EACCES') ? '. Run allocgc as root.' : '');
 
-export const causeOf = (error: unknown, otherwise: string): Cause => ({
+export const causeOf = (error: unknown, otherwise: BlindReason): Blindness => ({
   reason: error instanceof Blind ? error.reason : otherwise,
   message: messageOf(error),
 });

@@ -2,22 +2,24 @@ import { groupBy } from '../model/group.ts';
 import type { Ledger } from '../model/ledger.ts';
 import { isRunning, ownerKey } from '../model/owner.ts';
 import { isData } from '../model/resource.ts';
-import type { JudgedOwner, ServerAnswer } from '../model/source.ts';
-import { FORGOTTEN } from '../model/verdict.ts';
+import type { BrakeFacts, JudgedOwner, ServerAnswer } from '../model/source.ts';
 
 const WINDOW_MS = 10 * 60_000;
 const TOLERATED = 3;
 
 type Turn = Ledger['forgotten'][number];
 
-const mayRun = (judged: JudgedOwner): boolean => judged.remote !== undefined || isRunning(judged);
+const factsOf = (judged: JudgedOwner): BrakeFacts =>
+  judged.brakeFacts ?? { mayRun: isRunning(judged), forgotten: judged.verdict.reason === 'Forgotten' };
+
+const mayRun = (judged: JudgedOwner): boolean => factsOf(judged).mayRun;
 const hasData = ({ resources }: JudgedOwner): boolean => resources.some(isData);
-const isForgotten = ({ verdict }: JudgedOwner): boolean => verdict.is === 'unwanted' && verdict.reason === FORGOTTEN;
+const isForgotten = (judged: JudgedOwner): boolean => factsOf(judged).forgotten;
 
 export const countsForBrake = (judged: JudgedOwner): boolean => isForgotten(judged) && mayRun(judged);
 export const countsForDataBrake = (judged: JudgedOwner): boolean => isForgotten(judged) && hasData(judged);
 
-/** An agent has one population for each source. The controller has that, and one for each node. */
+/** A source's owners are one population, and those of each node another. */
 const populationsOf = (source: string, node: string | undefined): string[] =>
   node === undefined ? [source] : [source, `${source}/${node}`];
 
@@ -34,7 +36,7 @@ function overLimit(source: string, present: readonly JudgedOwner[], turns: reado
   if (turns.length <= TOLERATED) return [];
   const turned = new Set(turns.map(({ key }) => key));
   const nodeOf = new Map([
-    ...present.map(({ owner, remote }) => [ownerKey(owner), remote?.node] as const),
+    ...present.map(({ owner, brakeFacts }) => [ownerKey(owner), brakeFacts?.node] as const),
     ...turns.map(({ key, node }) => [key, node] as const),
   ]);
   return [...groupBy(nodeOf, ([, node]) => populationsOf(source, node))].flatMap(([name, members]) => {
@@ -61,7 +63,7 @@ export function applyBrake(answers: readonly ServerAnswer[], ledger: Ledger, ela
     const window = new Map(before.filter(({ at }) => ledger.timeMs - at <= WINDOW_MS).map((turn) => [turn.key, turn]));
     for (const one of judged) {
       const key = ownerKey(one.owner);
-      const turn = (): Turn => ({ source, key, node: one.remote?.node, at: ledger.timeMs });
+      const turn = (): Turn => ({ source, key, node: one.brakeFacts?.node, at: ledger.timeMs });
       const known = window.get(key);
       if (one.verdict.reason === 'Wanted') window.delete(key);
       else if ((!known || known.dead) && turnsForgotten(ledger, one)) window.set(key, turn());
@@ -77,20 +79,21 @@ export function applyBrake(answers: readonly ServerAnswer[], ledger: Ledger, ela
   }
   const isIn =
     (names: ReadonlySet<string>) =>
-    ({ owner, remote }: JudgedOwner): boolean =>
-      populationsOf(owner.source, remote?.node).some((name) => names.has(name));
+    ({ owner, brakeFacts }: JudgedOwner): boolean =>
+      populationsOf(owner.source, brakeFacts?.node).some((name) => names.has(name));
   return { forgotten, tripped: isIn(tripped), trippedForData: isIn(new Set([...tripped, ...trippedForData])) };
 }
 
 function wasForgotten(ledger: Ledger, { owner }: JudgedOwner): boolean {
   const { wait, statuses = [] } = ledger.owners[ownerKey(owner)] ?? {};
-  return wait !== undefined && statuses.some(({ reason }) => reason === FORGOTTEN);
+  return wait !== undefined && statuses.some(({ reason }) => reason === 'Forgotten');
 }
 
 function turnsForgotten(ledger: Ledger, judged: JudgedOwner): boolean {
-  const { owner, remote, verdict } = judged;
-  const { wait, statuses = [] } = ledger.owners[ownerKey(owner)] ?? {};
-  if (verdict.is === 'keep') return remote?.forgotten === true && statuses.length === 0;
-  const wasCounted = wasForgotten(ledger, judged) && (wait?.running === true || remote !== undefined);
+  const { wait, statuses = [] } = ledger.owners[ownerKey(judged.owner)] ?? {};
+  const wasCounted =
+    judged.verdict.is === 'keep'
+      ? statuses.length > 0
+      : wasForgotten(ledger, judged) && wait?.running === isRunning(judged);
   return countsForBrake(judged) && !wasCounted;
 }

@@ -1,10 +1,11 @@
 import type { Phase, Progress } from '../model/ledger.ts';
 import { ownerKey } from '../model/owner.ts';
-import { type Resource, type Step, STEPS } from '../model/resource.ts';
-import type { Cause } from '../model/verdict.ts';
-import { clearance } from './obstacles.ts';
-import { retryInMs } from './progress.ts';
+import type { Cause, PhaseReason } from '../model/reason.ts';
+import { hostPortsOf, isLive, type Resource } from '../model/resource.ts';
+import { type Step, STEPS } from '../model/step.ts';
 import type { Context, LeakState } from './leak-state.ts';
+import { retryInMs } from './progress.ts';
+import { findRemovable } from './removable.ts';
 import { nextStop } from './stop.ts';
 import type { Intent, Policy, Work } from './types.ts';
 import type { Vetoes } from './veto.ts';
@@ -12,7 +13,7 @@ import type { Vetoes } from './veto.ts';
 const PORT_WATCH_MS = 5000;
 
 /** What happens to a leak now, and what to say about it. */
-export interface Decision extends Cause {
+export interface Decision extends Cause<PhaseReason> {
   readonly phase: Phase;
   readonly progress?: Progress;
   readonly intent?: Intent;
@@ -28,8 +29,8 @@ export function mayAct({ judged, wait }: LeakState, policy: Policy): boolean {
 export function decide(state: LeakState, vetoes: Vetoes, now: Context): Decision {
   const { wait, held, graceLeftMs, leaked } = state;
   // A replacement may claim the port at any moment, and that must be noticed within the short grace.
-  const watchMs = graceLeftMs > 0 && leaked.some(({ ports }) => ports?.length) ? PORT_WATCH_MS : Infinity;
-  if (held) return { phase: 'Held', ...held, progress: interrupted(wait.progress), wakeInMs: watchMs };
+  const watchMs = graceLeftMs > 0 && leaked.some((one) => hostPortsOf(one).length > 0) ? PORT_WATCH_MS : Infinity;
+  if (held) return { phase: 'Held', reason: held.reason, message: held.message, progress: interrupted(wait.progress), wakeInMs: watchMs };
   if (graceLeftMs > 0) {
     const wakeInMs = Math.min(graceLeftMs, watchMs);
     return { phase: 'Suspected', reason: 'Grace', message: '', progress: wait.progress, wakeInMs };
@@ -37,11 +38,11 @@ export function decide(state: LeakState, vetoes: Vetoes, now: Context): Decision
 
   const idle = { progress: wait.progress };
   if (!leaked.some(({ kind }) => state.collect.has(kind))) {
-    return { phase: 'Confirmed', reason: 'NotCollected', message: '--collect leaves these kinds out', ...idle };
+    return { phase: 'Confirmed', reason: 'NotCollected', message: 'these kinds are not set to be collected', ...idle };
   }
-  const { resources, obstacle } = clearance(state, vetoes);
-  if (obstacle) return { phase: 'Held', ...obstacle, ...idle };
-  return advance(state, resources, vetoes, now);
+  const { removable, obstacle } = findRemovable(state, vetoes);
+  if (obstacle) return { phase: 'Held', reason: obstacle.reason, message: obstacle.message, ...idle };
+  return advance(state, removable, vetoes, now);
 }
 
 /** After a hold, stopping starts from the beginning, with the whole delay and timeouts. */
@@ -56,7 +57,7 @@ function advance(state: LeakState, resources: readonly Resource[], vetoes: Vetoe
   const failure = wait.progress?.failure?.step === next ? wait.progress.failure : undefined;
   const failed = failure && {
     phase: 'Failed' as const,
-    reason: 'StepFailed',
+    reason: 'StepFailed' as const,
     message: `step ${next} failed: ${failure.message}`,
   };
   if (!mayAct(state, now.policy)) {
@@ -64,11 +65,11 @@ function advance(state: LeakState, resources: readonly Resource[], vetoes: Vetoe
   }
 
   const progress: Progress = { startedAt: timeMs, signalled: [], removed: [], ...wait.progress, failure };
-  const live = resources.filter((resource) => resource.live);
+  const live = resources.filter(isLive);
   const stop = next === 'stop' ? nextStop(live, verdict.stop, progress, timeMs) : undefined;
   const message = stop?.message ?? `at step ${next}`;
   const intent = { owner: judged.owner, verdict, resources };
-  const decision = { phase: 'Collecting' as const, reason: 'Teardown', message, ...failed, progress, intent };
+  const decision = { phase: 'Collecting' as const, reason: 'Teardown' as const, message, ...failed, progress, intent };
   if (now.input.busy.has(key)) return decision;
   const backoffMs = failure ? retryInMs(failure, now.policy.maxBackoffMs, timeMs) : 0;
   if (backoffMs > 0) return { ...decision, wakeInMs: backoffMs };

@@ -1,10 +1,9 @@
 import type { Entry } from '../model/ledger.ts';
 import type { Owner, Traits } from '../model/owner.ts';
 import type { JudgedOwner } from '../model/source.ts';
-import type { Cause } from '../model/verdict.ts';
 import type { Exemptions } from './types.ts';
 
-export const EXEMPT = 'Exempt';
+export const NO_EXEMPTIONS: Exemptions = { namespaces: [], jobs: [], labels: [] };
 
 /** What the ledger is to keep. A process with other exemptions may share it, so no label is ever dropped. */
 export function traitsOf({ traits }: JudgedOwner, entry: Entry | undefined, exempt?: Exemptions): Traits | undefined {
@@ -17,23 +16,21 @@ export function traitsOf({ traits }: JudgedOwner, entry: Entry | undefined, exem
   return job === undefined && !labels ? undefined : { job, labels };
 }
 
-/** Safety rule 9: like a hold, it beats an approval. */
-export function exemptionOf({ namespace }: Owner, traits: Traits = {}, exempt?: Exemptions): Cause | undefined {
-  const { job = '', labels = {} } = traits;
-  const [match] = [
-    ...(exempt?.namespaces ?? []).filter((name) => name === namespace).map((name) => `namespace ${name}`),
-    // The runs of a periodic or parameterised Nomad job are named after it.
-    ...(exempt?.jobs ?? []).filter((name) => `${job}/`.startsWith(`${name}/`)).map((name) => `job ${name}`),
-    ...(exempt?.labels ?? [])
+/** What exempts an owner, such as "job postgres". */
+export function exemptionOf(
+  { namespace }: Owner,
+  { job, labels = {} }: Traits = {},
+  exempt: Exemptions = NO_EXEMPTIONS,
+  jobNames = (name: string): readonly string[] => [name],
+): string | undefined {
+  return [
+    ...exempt.namespaces.filter((name) => name === namespace).map((name) => `namespace ${name}`),
+    ...exempt.jobs.filter((name) => job !== undefined && jobNames(job).includes(name)).map((name) => `job ${name}`),
+    ...exempt.labels
       .filter(({ key, value }) => Object.hasOwn(labels, key) && labels[key] === (value ?? labels[key]))
       .map(({ key }) => `label ${key}`),
-  ];
-  return match === undefined ? undefined : { reason: EXEMPT, message: `it is exempt by its ${match}` };
+  ][0];
 }
 
-/** For a running owner: without a record, now or in the ledger, nothing shows that it is not exempt. */
-export function doubtAboutExemption(traits: Traits | undefined, exempt?: Exemptions): Cause | undefined {
-  const hasAny = exempt && exempt.namespaces.length + exempt.jobs.length + exempt.labels.length > 0;
-  if (!hasAny || traits?.job !== undefined) return undefined;
-  return { reason: 'MaybeExempt', message: 'it still runs, and its job is not known, so it may be exempt' };
-}
+export const hasAny = ({ namespaces, jobs, labels }: Exemptions = NO_EXEMPTIONS): boolean =>
+  namespaces.length + jobs.length + labels.length > 0;

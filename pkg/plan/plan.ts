@@ -1,24 +1,38 @@
-import { extend } from '../model/extend.ts';
 import { type Entry, isOpenLeak, type Ledger, type Wait } from '../model/ledger.ts';
-import { ownerKey } from '../model/owner.ts';
+import { type Owner, ownerKey } from '../model/owner.ts';
 import { APPROVABLE_KINDS, OPT_IN_KINDS, type Resource } from '../model/resource.ts';
 import type { JudgedOwner } from '../model/source.ts';
+import type { Step } from '../model/step.ts';
 import type { Keep } from '../model/verdict.ts';
 import { applyBrake } from './brake.ts';
 import { decide, type Decision, mayAct } from './decide.ts';
-import { EXEMPT, traitsOf } from './exemptions.ts';
+import { traitsOf } from './exemptions.ts';
+import { assess, type Context, type LeakState } from './leak-state.ts';
 import { shadowFinder } from './ports.ts';
 import { record } from './progress.ts';
-import { reviewOf } from './review.ts';
-import { assess, type Context, type LeakState } from './leak-state.ts';
+import { type Review, reviewOf } from './review.ts';
 import { collectedStatus, findingStatus, leakStatus } from './status.ts';
-import type { Plan, Policy, PlanInput } from './types.ts';
+import type { Intent, PlanInput, Policy, Work } from './types.ts';
 import { findVetoes } from './veto.ts';
 
 /** How long by default, and how many, collected leaks stay on show. The audit log keeps the rest. */
 const COLLECTED = { keepMs: 10 * 60_000, most: 1000 };
 
-/** Pure: what one look saw, the ledger and the policy give the next ledger and the work that may be done now. */
+export interface Plan {
+  readonly ledger: Ledger;
+  readonly intended: readonly Intent[];
+  readonly work: readonly Work[];
+  /** When a wait ends or should be checked; Infinity when nothing waits. */
+  readonly wakeInMs: number;
+  /** Steps that this pass found to have failed. */
+  readonly failures: readonly { readonly owner: Owner; readonly step: Step }[];
+  /** Suspects that are wanted again. */
+  readonly cleared: number;
+  /** Undefined for an owner that is not unwanted. */
+  review(owner: Owner): Review | undefined;
+}
+
+/** Pure: one observation with its verdicts, the ledger and the policy give the next ledger and the work that may be done now. */
 export function plan(input: PlanInput, before: Ledger, policy: Policy): Plan {
   const judged = new Map(
     input.answers.flatMap((serverAnswer) => serverAnswer.judged).map((one) => [ownerKey(one.owner), one]),
@@ -119,7 +133,7 @@ const lasting = (judged: JudgedOwner, entry: Entry | undefined, { exempt }: Poli
 
 function keptEntry(judged: JudgedOwner, verdict: Keep, entry: Entry | undefined, { policy, input }: Context): Entry {
   const statuses = verdict.findings.map((finding) => findingStatus(finding, judged.resources, entry, input.wall));
-  return extend(lasting(judged, entry, policy), { statuses });
+  return { ...lasting(judged, entry, policy), statuses };
 }
 
 function leakEntry(state: LeakState, decision: Decision, entry: Entry | undefined, now: Context): Entry {
@@ -133,19 +147,17 @@ function leakEntry(state: LeakState, decision: Decision, entry: Entry | undefine
   const wait: Wait = finished
     ? { ...state.wait, approval: undefined, progress: undefined }
     : { ...state.wait, progress: decision.progress };
-  const isExempt = held?.reason === EXEMPT;
+  const isExempt = held?.reason === 'Exempt';
   if (!isExempt && (collects || leaked.some(({ kind }) => !OPT_IN_KINDS.includes(kind)))) {
     return { ...kept, wait, statuses: [leakStatus(state, decision, entry, now.input.wall)] };
   }
-  const kinds = [...new Set(leaked.map(({ kind }) => kind))].join(',');
-  const hasRemedy = !isExempt && !APPROVABLE_KINDS.includes(kinds);
-  const remedy = `\`allocgc sweep --collect ${kinds}${partlyHeld[0] ? ` ${judged.owner.id}` : ''}\` removes what is left`;
-  const message = [verdict.message, (held ?? partlyHeld[0])?.message, hasRemedy && remedy].filter(Boolean).join('; ');
+  const hold = held ?? partlyHeld[0];
+  const message = hold ? `${verdict.message}; ${hold.message}` : verdict.message;
   const status = findingStatus({ reason: verdict.reason, message }, leaked, entry, now.input.wall);
-  return { ...kept, wait, statuses: [{ ...status, releases: releases.length > 0 ? releases : undefined }] };
+  return { ...kept, wait, statuses: [{ ...status, heldBy: isExempt ? hold?.reason : partlyHeld[0]?.reason, releases: releases.length > 0 ? releases : undefined }] };
 }
 
-/** A leak is Collected when its teardown had begun and this look finds nothing left to collect. */
+/** A leak is Collected when its teardown had begun and this pass finds nothing left to collect. */
 function collectedLeaks(
   owners: Readonly<Record<string, Entry>>,
   judged: ReadonlyMap<string, JudgedOwner>,

@@ -1,11 +1,12 @@
 import { groupBy } from '../model/group.ts';
-import type { Port, Resource } from '../model/resource.ts';
+import type { Port } from '../model/kinds/common.ts';
+import { hostPortsOf, type Resource } from '../model/resource.ts';
 import type { Claim } from '../model/source.ts';
 
 export interface Shadow {
   readonly port: number;
-  /** The wanted owner that should have the port. */
-  readonly victim: string;
+  /** Of the wanted owner that should have the port. */
+  readonly claim: Claim;
 }
 
 const agree = (a: string | undefined, b: string | undefined): boolean => a === undefined || b === undefined || a === b;
@@ -15,14 +16,14 @@ const overlap = (a: Port, b: Port): boolean => agree(a.protocol, b.protocol) && 
 /** Returns a lookup of the ports that some resources take from wanted owners. */
 export function shadowFinder(claims: readonly Claim[]): (resources: readonly Resource[]) => Shadow[] {
   const given = groupBy(
-    claims.flatMap(({ by, ports }) => ports.map((port) => ({ by, port }))),
+    claims.flatMap((claim) => claim.ports.map((port) => ({ claim, port }))),
     ({ port }) => [port.port],
   );
   return (resources) => {
     const shadows = new Map<number, Shadow>();
-    for (const held of resources.flatMap((resource) => resource.ports ?? [])) {
-      const claim = given.get(held.port)?.find(({ port }) => overlap(port, held));
-      if (claim) shadows.set(held.port, { port: held.port, victim: claim.by });
+    for (const held of resources.flatMap(hostPortsOf)) {
+      const claim = given.get(held.port)?.find(({ port }) => overlap(port, held))?.claim;
+      if (claim) shadows.set(held.port, { port: held.port, claim });
     }
     return [...shadows.values()];
   };

@@ -1,5 +1,5 @@
 import type { Progress } from '../model/ledger.ts';
-import { refOf, type Resource, resourceKey } from '../model/resource.ts';
+import { isLive, refOf, type Resource, resourceKey } from '../model/resource.ts';
 import type { Outcome } from './types.ts';
 
 const FIRST_BACKOFF_MS = 1000;
@@ -14,12 +14,13 @@ export function record(
   present: readonly Resource[],
   nowMs: number,
 ): { progress: Progress; failed: boolean } {
-  const remaining = new Map(present.map((resource) => [resourceKey(resource), resource]));
+  const remaining = new Set(present.map(resourceKey));
+  const live = new Set(present.filter(isLive).map(resourceKey));
   const gone = outcome.removed.filter((resource) => !remaining.has(resourceKey(resource)));
   const stubborn = outcome.removed.find((resource) => remaining.has(resourceKey(resource)));
   const signalled = new Map(progress.signalled.map((sent) => [sent.task, sent]));
   const survivor = outcome.signalled.find(
-    ({ task, resource }) => signalled.get(task)?.killedAt !== undefined && remaining.get(resourceKey(resource))?.live,
+    ({ task, resource }) => signalled.get(task)?.killedAt !== undefined && live.has(resourceKey(resource)),
   );
   for (const { task, forced } of outcome.signalled) {
     signalled.set(task, { task, at: signalled.get(task)?.at ?? nowMs, killedAt: forced ? nowMs : undefined });

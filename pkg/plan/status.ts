@@ -1,6 +1,8 @@
+import type { ResourceRef } from '../model/kinds/common.ts';
 import { awaitsApproval, type Entry, type Phase, type Status } from '../model/ledger.ts';
-import { refOf, type ResourceRef } from '../model/resource.ts';
-import type { Cause } from '../model/verdict.ts';
+import type { Cause, FindingReason, LeakReason } from '../model/reason.ts';
+import { refOf } from '../model/resource.ts';
+import { labelOf } from '../model/text.ts';
 import type { Decision } from './decide.ts';
 import type { LeakState } from './leak-state.ts';
 
@@ -14,7 +16,7 @@ export function leakStatus(state: LeakState, decision: Decision, entry: Entry | 
   const { verdict, shadows, leaked, releases } = state;
   const outages = shadows
     .slice(0, 3)
-    .map(({ port, victim }) => `port ${port} still leads to this ${verdict.noun} instead of ${victim.slice(0, 8)}`);
+    .map(({ port, claim }) => `port ${port} still leads to this ${verdict.noun} instead of ${labelOf(claim.by, claim.workload)}`);
   return {
     phase: decision.phase,
     reason: verdict.reason,
@@ -32,7 +34,7 @@ export function leakStatus(state: LeakState, decision: Decision, entry: Entry | 
 }
 
 export function findingStatus(
-  { reason, message }: Cause,
+  { reason, message }: Cause<FindingReason | LeakReason>,
   resources: readonly ResourceRef[],
   entry: Entry | undefined,
   wall: string,
@@ -54,7 +56,7 @@ export function collectedStatus(last: Status, removed: readonly ResourceRef[], w
     ...last,
     phase: 'Collected',
     because: 'Verified',
-    message: 'a fresh look found nothing left to collect',
+    message: 'allocgc checked again, and nothing is left to collect',
     since: wall,
     resources: removed,
     shadows: [],

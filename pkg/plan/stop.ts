@@ -1,5 +1,5 @@
 import type { Progress } from '../model/ledger.ts';
-import { type Resource, resourceKey } from '../model/resource.ts';
+import { resourceKey, type Runnable } from '../model/resource.ts';
 import type { StopPlan, TaskStop } from '../model/verdict.ts';
 import type { Signal } from './types.ts';
 
@@ -17,9 +17,9 @@ export interface StopMove {
   readonly message: string;
 }
 
-/** The next move in stopping an owner. Nothing sleeps here: every wait ends in a fresh look. */
+/** The next move in stopping an owner. Nothing sleeps here: every wait ends in a new observation. */
 export function nextStop(
-  live: readonly Resource[],
+  live: readonly Runnable[],
   plan: StopPlan | undefined,
   progress: Progress,
   nowMs: number,
@@ -39,12 +39,12 @@ export function nextStop(
   for (const { resource, task, stop } of current) {
     const sent = progress.signalled.find((signalled) => signalled.task === task);
     if (!sent) {
-      if (!resource.follower) signals.push({ resource, task, name: stop.signal, forced: false });
+      if (!('follower' in resource && resource.follower)) signals.push({ resource, task, name: stop.signal, forced: false });
       continue;
     }
     const killAt = sent.killedAt === undefined ? sent.at + stop.timeoutMs : sent.killedAt + KILL_PATIENCE_MS;
     if (nowMs >= killAt) signals.push({ resource, task, name: 'SIGKILL', forced: true });
-    // Most tasks end at once, so look again soon, and less often as time goes by.
+    // Most tasks end at once, so check again soon, and less often as time goes by.
     else wakeInMs = Math.min(wakeInMs, killAt - nowMs, Math.max(POLL_MS.min, nowMs - (sent.killedAt ?? sent.at)));
   }
   return { signals, wakeInMs, message: `stopping ${[...new Set(current.map(({ task }) => task))].join(', ')}` };

@@ -1,8 +1,9 @@
-import type { Ledger } from '../model/ledger.ts';
 import type { Owner } from '../model/owner.ts';
-import type { Resource, Step } from '../model/resource.ts';
+import type { Resource, Runnable } from '../model/resource.ts';
 import type { ServerAnswer } from '../model/source.ts';
-import type { Cause, Unwanted } from '../model/verdict.ts';
+import type { Step } from '../model/step.ts';
+import type { Use } from '../model/use.ts';
+import type { Unwanted } from '../model/verdict.ts';
 
 /** The owners that an operator has put out of reach. */
 export interface Exemptions {
@@ -13,7 +14,7 @@ export interface Exemptions {
 }
 
 export interface Policy {
-  /** `look` never acts, `report` acts on approved leaks only. */
+  /** `scan` never acts, `report` acts on approved leaks only. */
   readonly mode: 'scan' | 'report' | 'enforce';
   readonly graceMs: number;
   readonly collect: ReadonlySet<string>;
@@ -33,7 +34,7 @@ export interface Outcome {
   readonly error?: string;
 }
 
-/** Everything that one look learnt. */
+/** One observation, with its verdicts. */
 export interface PlanInput {
   readonly answers: readonly ServerAnswer[];
   /** Every resource on the host, whoever owns it. */
@@ -42,15 +43,15 @@ export interface PlanInput {
   readonly outcomes: readonly Outcome[];
   /** Keys of the owners with a step under way. */
   readonly busy: ReadonlySet<string>;
-  /** IDs of the owners that an operator approves with this look. */
+  /** IDs of the owners that an operator approves with this pass. */
   readonly approve: ReadonlySet<string>;
-  /** Time that counts since the ledger's last look. */
+  /** Time that counts since the ledger's last pass. */
   readonly elapsedMs: number;
   readonly wall: string;
 }
 
 export interface Signal {
-  readonly resource: Resource;
+  readonly resource: Runnable;
   readonly task: string;
   /** Absent: the resource's usual stop signal. */
   readonly name?: string;
@@ -73,32 +74,6 @@ export interface Work extends Intent {
   readonly next: Step;
   readonly signals: readonly Signal[];
   /** Whether anyone but this owner holds `use`. */
-  isShared(use: string): boolean;
+  isShared(use: Use): boolean;
 }
 
-/** What stands between a leak and its teardown. */
-export interface Review {
-  readonly graceLeftMs: number;
-  /** Its grace is the short one of an outage. */
-  readonly isOutage: boolean;
-  /** Every reason to hold it, also those that an approval has released. */
-  readonly holds: readonly Cause[];
-  readonly approved: boolean;
-  /** What would go, and what stays with the reason why. */
-  readonly going: readonly Resource[];
-  readonly staying: readonly { readonly resource: Resource; readonly veto?: string }[];
-}
-
-export interface Plan {
-  readonly ledger: Ledger;
-  readonly intended: readonly Intent[];
-  readonly work: readonly Work[];
-  /** When a wait ends or should be checked; Infinity when nothing waits. */
-  readonly wakeInMs: number;
-  /** Steps that this look found to have failed. */
-  readonly failures: readonly { readonly owner: Owner; readonly step: Step }[];
-  /** Suspects that are wanted again. */
-  readonly cleared: number;
-  /** Undefined for an owner that is not unwanted. */
-  review(owner: Owner): Review | undefined;
-}

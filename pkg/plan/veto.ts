@@ -1,11 +1,14 @@
 import { groupBy } from '../model/group.ts';
 import { ownerKey } from '../model/owner.ts';
-import { type Resource, resourceKey, STEPS } from '../model/resource.ts';
+import { type Resource, resourceKey, usesOf, vetoesOf } from '../model/resource.ts';
+import { STEPS } from '../model/step.ts';
+import { labelOf, ownerLabel } from '../model/text.ts';
+import { nameOfUse, type Use } from '../model/use.ts';
 import type { PlanInput } from './types.ts';
 
 interface User {
   readonly name: string;
-  readonly uses: readonly string[];
+  readonly uses: readonly Use[];
   /** Absent for what no source claims. */
   readonly owner?: string;
   /** Absent for what has only been asked for. */
@@ -15,7 +18,7 @@ interface User {
 export interface Vetoes {
   /** Why a resource must stay, if it must. */
   against(resource: Resource, owner: string): string | undefined;
-  isShared(use: string, owner: string): boolean;
+  isShared(use: Use, owner: string): boolean;
 }
 
 /**
@@ -29,7 +32,7 @@ export function findVetoes(
   due: ReadonlyMap<string, ReadonlySet<string>>,
 ): Vetoes {
   let index: Map<string, User[]> | undefined;
-  const usersOf = (use: string): User[] => (index ??= groupBy(allUsers(input), (user) => user.uses)).get(use) ?? [];
+  const usersOf = (use: Use): User[] => (index ??= groupBy(allUsers(input), (user) => user.uses.map(nameOfUse))).get(nameOfUse(use)) ?? [];
 
   const blocks = (user: User, resource: Resource, owner: string): boolean => {
     if (!user.resource || user.owner === undefined) return true;
@@ -43,9 +46,9 @@ export function findVetoes(
 
   return {
     against(resource, owner) {
-      for (const use of resource.vetoedBy ?? []) {
+      for (const use of vetoesOf(resource)) {
         const user = usersOf(use).find((candidate) => blocks(candidate, resource, owner));
-        if (user) return `${use} is in use by ${user.name}`;
+        if (user) return `${nameOfUse(use)} is in use by ${user.name}`;
       }
       return undefined;
     },
@@ -56,18 +59,20 @@ export function findVetoes(
 function* allUsers({ answers, resources }: PlanInput): Generator<User> {
   const attributed = new Set<string>();
   for (const { judged, claims } of answers) {
-    for (const { by, uses } of claims) yield { name: by, uses };
+    for (const { by, workload, uses } of claims) yield { name: labelOf(by, workload), uses };
     for (const { owner, resources: owned } of judged) {
       for (const resource of owned) {
-        if (!resource.uses) continue;
-        for (const key of [resourceKey(resource), ...(resource.covers ?? [])]) attributed.add(key);
-        yield { name: `the ${resource.kind} of ${owner.id}`, uses: resource.uses, owner: ownerKey(owner), resource };
+        const uses = usesOf(resource);
+        if (uses.length === 0 && resource.kind !== 'container') continue;
+        for (const key of [resourceKey(resource), ...((resource.kind === 'container' && resource.covers) || [])]) attributed.add(key);
+        yield { name: `the ${resource.kind} of ${ownerLabel(owner)}`, uses, owner: ownerKey(owner), resource };
       }
     }
   }
   for (const resource of resources) {
-    if (resource.uses && !attributed.has(resourceKey(resource))) {
-      yield { name: `${resource.kind} ${resource.id}`, uses: resource.uses, resource };
+    const uses = usesOf(resource);
+    if (uses.length > 0 && !attributed.has(resourceKey(resource))) {
+      yield { name: `${resource.kind} ${resource.id}`, uses, resource };
     }
   }
 }

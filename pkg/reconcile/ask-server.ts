@@ -2,8 +2,9 @@ import { type Clock, within } from '../model/clock.ts';
 import type { Observation } from '../model/collector.ts';
 import type { Ledger } from '../model/ledger.ts';
 import type { OwnerOnHost } from '../model/owner.ts';
+import type { Blindness } from '../model/reason.ts';
 import type { ServerAnswer, Source } from '../model/source.ts';
-import { type Cause, causeOf } from '../model/verdict.ts';
+import { causeOf } from '../model/verdict.ts';
 
 const JUDGE_MS = 30_000;
 
@@ -38,13 +39,13 @@ export async function askServer(
       const message = `nothing shows that this host is, or ever was, in ${cluster.id}. Check ${cluster.hint}.`;
       return blindAnswer(source, owners, { reason: 'UnknownNode', message });
     }
-    return { source: source.name, judged, claims, history, cluster: cluster.knowsNode ? cluster.id : undefined };
+    return { source: source.name, jobNames: source.jobNames, judged, claims, history, cluster: cluster.knowsNode ? cluster.id : undefined };
   } catch (error) {
     return blindAnswer(source, owners, causeOf(error, 'UnexpectedReply'));
   }
 }
 
-function blindAnswer(source: Source, owners: readonly OwnerOnHost[], blind: Cause): ServerAnswer {
+function blindAnswer(source: Source, owners: readonly OwnerOnHost[], blind: Blindness): ServerAnswer {
   const judged = owners.map((onHost) => ({ ...onHost, verdict: { is: 'unknown' as const, ...blind } }));
   return { source: source.name, judged, claims: [], blind };
 }

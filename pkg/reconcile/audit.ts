@@ -1,6 +1,7 @@
 import { z } from 'zod';
+import type { ResourceRef } from '../model/kinds/common.ts';
 import type { Owner } from '../model/owner.ts';
-import { type ResourceRef, type Step, STEPS } from '../model/resource.ts';
+import { type Step, STEPS } from '../model/step.ts';
 import { owner, resource } from './ledger-format.ts';
 
 /** One line of the audit log: what is about to be done to one owner in one step, and why. */

@@ -1,14 +1,6 @@
 import { type Clock, deadline, pause, within } from '../model/clock.ts';
-import {
-  type Collector,
-  type Guard,
-  isCollector,
-  type Reader,
-  type Release,
-  type Observation,
-  type WhileUnused,
-} from '../model/collector.ts';
-import { type Resource, resourceKey } from '../model/resource.ts';
+import { type Collector, type Guard, isCollector, type Observation, type Reader, type Release, type WhileUnused } from '../model/collector.ts';
+import { addressesOf, type Kind, type Resource, resourceKey } from '../model/resource.ts';
 import { observe } from './observe.ts';
 import { checkAlso, type StepLimit } from './step-limit.ts';
 
@@ -21,7 +13,7 @@ const HOLD_MS = 800;
 const GAP_MS = 20;
 const BATCH = { first: 100, most: 800 };
 /** The kinds through which an address is in use. */
-const ADDRESS_KINDS = ['ip-lease', 'netns'];
+const ADDRESS_KINDS: readonly Kind[] = ['ip-lease', 'netns'];
 
 /** How long after the server's answer a step may still begin. */
 export const FRESH_MS = 5000;
@@ -58,14 +50,14 @@ export class AddressGuard {
   forStep(evidence: StepEvidence, limit: StepLimit): WhileUnused {
     let batches = 0;
     let last: Promise<void> | undefined;
-    return (items, usesOf, work) => {
+    return (items, addressesIn, work) => {
       const results: Promise<void>[] = [];
       const run = async (): Promise<void> => {
         while (results.length < items.length) {
           const some = items.slice(results.length, results.length + this.#batchSize);
           if (batches++ > 0) await pause(this.#clock, GAP_MS);
           await this.#batch(
-            { evidence, limit, uses: new Set(some.flatMap(usesOf)), size: some.length },
+            { evidence, limit, addresses: new Set(some.flatMap(addressesIn)), size: some.length },
             (signal, race) => {
               const started = work(some, signal).map(race);
               results.push(...started);
@@ -89,9 +81,9 @@ export class AddressGuard {
     {
       evidence,
       limit,
-      uses,
+      addresses,
       size,
-    }: { evidence: StepEvidence; limit: StepLimit; uses: ReadonlySet<string>; size: number },
+    }: { evidence: StepEvidence; limit: StepLimit; addresses: ReadonlySet<string>; size: number },
     work: (signal: AbortSignal, race: (operation: Promise<void>) => Promise<void>) => Promise<unknown>,
   ): Promise<void> {
     const clock = this.#clock;
@@ -102,7 +94,7 @@ export class AddressGuard {
     const race = <T>(operation: Promise<T>): Promise<T> => hold.race("the work under host-local's lock", operation);
     try {
       this.#requireFresh(evidence, lockedAt - askedAt, limit);
-      if (await race(this.#hasNewUser(evidence.host, uses))) limit.postpone('an address has a new user');
+      if (await race(this.#hasNewUser(evidence.host, addresses))) limit.postpone('an address has a new user');
       checkAlso(hold.signal, () => limit.signal.throwIfAborted());
       await race(work(hold.signal, race));
       this.#wasStale = false;
@@ -135,12 +127,12 @@ export class AddressGuard {
   }
 
   /** The planner has weighed every user that `earlier` shows. */
-  async #hasNewUser(earlier: Observation, uses: ReadonlySet<string>): Promise<boolean> {
+  async #hasNewUser(earlier: Observation, addresses: ReadonlySet<string>): Promise<boolean> {
     const usersIn = (host: Observation): string[] =>
       this.#users
         .flatMap((collector) => host.of(collector))
-        .flatMap((user) => (user.uses ?? []).filter((use) => uses.has(use)).map((use) => `${use} ${identityOf(user)}`));
-    const now = await observe(this.#users, this.#clock, { limitMs: HOLD_MS, recheck: { uses, earlier } });
+        .flatMap((user) => addressesOf(user).flatMap((one) => (addresses.has(one) ? `${one} ${identityOf(user)}` : [])));
+    const now = await observe(this.#users, this.#clock, { limitMs: HOLD_MS, recheck: { addresses, earlier } });
     for (const { message } of now.failures.values()) throw new Error(message);
     const known = new Set(usersIn(earlier));
     return usersIn(now).some((user) => !known.has(user));
@@ -153,4 +145,4 @@ export class AddressGuard {
 }
 
 /** A lease keeps its path when it passes to another holder. */
-const identityOf = (user: Resource): string => `${resourceKey(user)} ${'holder' in user ? String(user.holder) : ''}`;
+const identityOf = (user: Resource): string => `${resourceKey(user)} ${user.kind === 'ip-lease' ? String(user.holder) : ''}`;

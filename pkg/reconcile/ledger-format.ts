@@ -1,6 +1,7 @@
 import { z } from 'zod';
-import { type Ledger, PHASES } from '../model/ledger.ts';
-import { STEPS } from '../model/resource.ts';
+import { type Ledger, PHASES, type Status } from '../model/ledger.ts';
+import type { HoldReason } from '../model/reason.ts';
+import { STEPS } from '../model/step.ts';
 
 export const owner = z.object({
   source: z.string(),
@@ -12,10 +13,14 @@ export const owner = z.object({
 export const resource = z.object({ kind: z.string(), id: z.string(), detail: z.string() });
 const resources = z.array(resource);
 
+/** A reason that only a later release knows must not make the ledger count as damaged. */
+const reason = <R extends string>(): z.ZodType<R> => z.string() as unknown as z.ZodType<R>;
+
 const status = z.object({
   phase: z.enum(PHASES),
-  reason: z.string(),
-  because: z.string(),
+  reason: reason<Status['reason']>(),
+  because: reason<Status['because']>(),
+  heldBy: reason<HoldReason>().optional(),
   message: z.string(),
   firstSeen: z.string(),
   since: z.string(),

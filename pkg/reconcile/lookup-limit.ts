@@ -1,7 +1,7 @@
 import type { Ledger } from '../model/ledger.ts';
-import { type OwnerOnHost, livenessOf, ownerKey } from '../model/owner.ts';
-import type { Step } from '../model/resource.ts';
-import type { JudgedOwner, Source, ServerAnswer } from '../model/source.ts';
+import { livenessOf, ownerKey, type OwnerOnHost } from '../model/owner.ts';
+import type { JudgedOwner, ServerAnswer, Source } from '../model/source.ts';
+import type { Step } from '../model/step.ts';
 
 /** So many lookups fit into a pass when each reply takes a few seconds. */
 const OWNERS_AT_A_TIME = 16;

@@ -1,6 +1,7 @@
 import { type Clock, deadline } from '../model/clock.ts';
 import { isCollector, type Observation, type ReadContext, type Reader } from '../model/collector.ts';
-import { type Cause, causeOf } from '../model/verdict.ts';
+import type { Blindness } from '../model/reason.ts';
+import { causeOf } from '../model/verdict.ts';
 
 const OBSERVE_MS = 20_000;
 
@@ -20,7 +21,7 @@ export function sharedObservation(
   const shared = new Map<unknown, unknown>();
   const notes: string[] = [];
   const listings = new Map<Reader, readonly unknown[]>();
-  const failures = new Map<Reader, Cause>();
+  const failures = new Map<Reader, Blindness>();
   const started = new Map<Reader, Promise<void>>();
 
   return async (readers) => {

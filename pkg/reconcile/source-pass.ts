@@ -1,7 +1,7 @@
 import type { Clock } from '../model/clock.ts';
 import type { Observation } from '../model/collector.ts';
-import { type Stage, STAGES, type Step } from '../model/resource.ts';
 import type { Source } from '../model/source.ts';
+import { type Stage, STAGES, type Step } from '../model/step.ts';
 import type { Work } from '../plan/types.ts';
 import { askServer } from './ask-server.ts';
 import { FRESH_MS, type StepEvidence } from './guard.ts';

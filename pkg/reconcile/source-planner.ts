@@ -2,8 +2,8 @@ import type { Clock } from '../model/clock.ts';
 import { isCollector, type Observation } from '../model/collector.ts';
 import type { Entry, Ledger } from '../model/ledger.ts';
 import type { ServerAnswer, Source } from '../model/source.ts';
-import { plan } from '../plan/plan.ts';
-import type { Plan, PlanInput, Policy } from '../plan/types.ts';
+import { plan, type Plan } from '../plan/plan.ts';
+import type { PlanInput, Policy } from '../plan/types.ts';
 
 /** One reading of the host and a server, with what the planner made of it. */
 export interface PassResult extends Plan {

@@ -2,7 +2,9 @@ import { type Clock, type Deadline, deadline } from '../model/clock.ts';
 import { type Collector, isCollector, type Reader } from '../model/collector.ts';
 import { groupBy } from '../model/group.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
-import { refOf, type Resource, type Stage, type Step } from '../model/resource.ts';
+import { refOf, type Resource } from '../model/resource.ts';
+import type { Stage, Step } from '../model/step.ts';
+import type { Use } from '../model/use.ts';
 import { messageOf } from '../model/verdict.ts';
 import type { Outcome, Work } from '../plan/types.ts';
 import type { Audit, AuditRecord } from './audit.ts';
@@ -151,7 +153,7 @@ export class Teardown {
   #remove(step: Step, batch: readonly Work[], evidence: StepEvidence, limit: StepLimit): Map<Resource, Promise<void>> {
     const whileUnused = this.#guard.forStep(evidence, limit);
     const workOf = new Map(batch.flatMap((work) => resourcesAt(work, step).map((resource) => [resource, work])));
-    const isShared = (resource: Resource, use: string): boolean => workOf.get(resource)?.isShared(use) ?? true;
+    const isShared = (resource: Resource, use: Use): boolean => workOf.get(resource)?.isShared(use) ?? true;
     const operations = new Map<Resource, Promise<void>>();
     for (const [collector, resources] of groupBy(workOf.keys(), (resource) => [this.#collectorOf(resource)])) {
       const results = collector.remove(resources, { signal: limit.signal, isShared, whileUnused });
@@ -197,7 +199,8 @@ export class Teardown {
     };
   }
 
-  #collectorOf({ kind, via }: Resource): Collector {
+  #collectorOf(resource: Resource): Collector {
+    const [kind, via] = [resource.kind, 'via' in resource ? resource.via : undefined];
     const collector = this.#parts.readers
       .filter(isCollector)
       .find((one) => one.kinds.includes(kind) && one.via === via);

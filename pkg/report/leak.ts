@@ -2,8 +2,9 @@ import { createHash } from 'node:crypto';
 import { awaitsApproval, type Entry, isOpenLeak, type Ledger, type Status } from '../model/ledger.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
 import { refOf } from '../model/resource.ts';
-import { briefly, clip, printable, shortId } from '../model/text.ts';
+import { briefly, clip, printable, shortId, workloadOf } from '../model/text.ts';
 import type { PassResult } from '../reconcile/source-planner.ts';
+import { adviceOn, inKubectl, onNode } from './advice.ts';
 import { API_VERSION, type Condition, type Leak } from './objects.ts';
 
 const MAX_NAME = 256;
@@ -37,13 +38,17 @@ function conditionsOf({ phase, because, since }: Status, message: string): Condi
   ];
 }
 
-function toLeak(node: string, { owner, hold, wait }: Omit<Entry, 'statuses'>, status: Status): Leak {
-  const message = clip(status.message, MAX_MESSAGE);
+function toLeak(node: string, { owner, hold, wait }: Omit<Entry, 'statuses'>, status: Status, report?: string): Leak {
+  const name = nameOf(node, owner, status);
+  const commands = report === undefined ? onNode(owner.id) : inKubectl(name, report, owner.id);
+  const advice = adviceOn(status, wait !== undefined, commands);
+  const message = clip(status.message, MAX_MESSAGE) + (advice ? `; ${advice}` : '');
+  const brief = (text: string): string => printable(clip(text, 40));
   const inForce = { approved: wait?.approval !== undefined, hold: hold === true };
   return {
     apiVersion: API_VERSION,
     kind: 'Leak',
-    metadata: { name: nameOf(node, owner, status) },
+    metadata: { name },
     spec: {
       node,
       owner: { ...owner, name: owner.name && clip(owner.name, MAX_NAME) },
@@ -57,23 +62,26 @@ function toLeak(node: string, { owner, hold, wait }: Omit<Entry, 'statuses'>, st
       resources: status.resources.map((resource) => ({ ...resource, detail: clip(resource.detail, MAX_NAME) })),
       ...inForce,
       releases: [...(status.releases ?? [])],
-      brief: { owner: printable(clip(owner.name ?? shortId(owner.id), 40)), resources: briefly(status.resources) },
+      brief: { id: printable(shortId(owner.id)), workload: brief(workloadOf(owner) ?? '-'), owner: brief(owner.name ?? shortId(owner.id)), resources: briefly(status.resources) },
       conditions: conditionsOf(status, message),
     },
   };
 }
 
-/** The ledger's leaks and findings, and those of `collected` that have not come back. */
-export function leaksOf(node: string, ledger: Ledger, collected: Ledger['collected'] = []): Leak[] {
+/**
+ * The ledger's leaks and findings, and those of `collected` that have not come back.
+ * @param report the name of the node's report, when they are read in kubectl
+ */
+export function leaksOf(node: string, ledger: Ledger, collected: Ledger['collected'] = [], report?: string): Leak[] {
   const isBack = (status: Status): boolean => isOpenLeak(status) || awaitsApproval(status);
   const stillGone = collected.filter(({ owner }) => !ledger.owners[ownerKey(owner)]?.statuses.some(isBack));
   return [
-    ...Object.values(ledger.owners).flatMap((entry) => entry.statuses.map((status) => toLeak(node, entry, status))),
+    ...Object.values(ledger.owners).flatMap((entry) => entry.statuses.map((status) => toLeak(node, entry, status, report))),
     ...stillGone.map(({ owner, status }) => toLeak(node, { owner }, status)),
   ];
 }
 
-/** What a blind look found on the host, and could not judge. */
+/** What a blind pass found on the host, and could not judge. */
 export function unjudgedOf(node: string, { answers, ledger }: PassResult, wall: string): Leak[] {
   return answers
     .flatMap(({ judged }) => judged)
@@ -82,7 +90,7 @@ export function unjudgedOf(node: string, { answers, ledger }: PassResult, wall: 
       toLeak(node, ledger.owners[ownerKey(owner)] ?? { owner }, {
         phase: 'Reported',
         reason: 'Unknown',
-        because: verdict.reason,
+        because: verdict.is === 'unknown' ? verdict.reason : 'Finding',
         message: verdict.message,
         firstSeen: wall,
         since: wall,

@@ -1,15 +1,7 @@
 import { Counter, Gauge, type GaugeConfiguration, Histogram, Registry } from 'prom-client';
 import type { Clock } from '../model/clock.ts';
-import {
-  isBraking,
-  isOpenLeak,
-  type Ledger,
-  openLeaks,
-  overdueLeaks,
-  type Phase,
-  shadowedPorts,
-  type Status,
-} from '../model/ledger.ts';
+import { isBraking, isOpenLeak, type Ledger, openLeaks, overdueLeaks, type Phase, shadowedPorts, type Status } from '../model/ledger.ts';
+import { FINDING_REASONS, LEAK_REASONS } from '../model/reason.ts';
 import { blindness } from '../model/source.ts';
 import { causeOf } from '../model/verdict.ts';
 import type { Listener } from '../reconcile/reconciler.ts';
@@ -18,16 +10,6 @@ import { OthersRemovals } from './removals.ts';
 
 /** The series that exist at 0, so that an alert has something to compare with. */
 const OPEN_PHASES: readonly Phase[] = ['Suspected', 'Confirmed', 'Held', 'Collecting', 'Failed'];
-const VERDICTS = ['NodeDeleted', 'Forgotten', 'Terminated', 'Lost', 'Unused'];
-const FINDINGS = [
-  'Supervised',
-  'Unproven',
-  'IdleHelper',
-  'DeadLeader',
-  'BrokenNetwork',
-  'StuckStopping',
-  'StrayProcess',
-];
 
 export interface MetricsInfo {
   readonly version: string;
@@ -116,8 +98,8 @@ export function createMetrics(info: MetricsInfo, clock: Clock): Metrics {
     for (const one of [resources, leaks, findings]) one.reset();
     for (const source of sighted) {
       for (const kind of info.kinds) resources.set({ source, kind }, 0);
-      for (const phase of OPEN_PHASES) for (const reason of VERDICTS) leaks.set({ source, phase, reason }, 0);
-      for (const reason of FINDINGS) findings.set({ source, reason }, 0);
+      for (const phase of OPEN_PHASES) for (const reason of LEAK_REASONS) leaks.set({ source, phase, reason }, 0);
+      for (const reason of FINDING_REASONS) findings.set({ source, reason }, 0);
     }
     for (const {
       owner: { source },

@@ -1,6 +1,7 @@
+import type { ResourceRef } from '../model/kinds/common.ts';
 import { isOpenLeak, type Ledger, type Status } from '../model/ledger.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
-import { resourceKey, type ResourceRef } from '../model/resource.ts';
+import { resourceKey } from '../model/resource.ts';
 
 /** A removal of our own is in the ledger long before this. One that never gets there did not take effect. */
 const OWN_FOR_MS = 10 * 60_000;

@@ -1,12 +1,11 @@
-import type { CniCache } from '../collector/cni-cache/cni-cache.ts';
-import type { Lease } from '../collector/ipam/ipam.ts';
-import { chainNames, type RuleSet } from '../collector/iptables/rule-sets.ts';
-import type { Namespace } from '../collector/netns/netns.ts';
-import { type ProcessFacts, programOf } from '../host/processes.ts';
-import type { Reader, Observation } from '../model/collector.ts';
-import { extend } from '../model/extend.ts';
+import { chainNames } from '../collector/iptables/rule-sets.ts';
+import { programOf } from '../host/processes.ts';
+import type { Observation, Reader } from '../model/collector.ts';
 import { collate, groupBy } from '../model/group.ts';
-import { NEXT_ADDRESS, type Resource } from '../model/resource.ts';
+import type { CniCache, Lease, Namespace, RuleSet } from '../model/kinds/network.ts';
+import type { ProcessFacts } from '../model/kinds/runtime.ts';
+import type { Resource } from '../model/resource.ts';
+import { NEXT_ADDRESS } from '../model/use.ts';
 
 export interface NetworkReaders {
   readonly rules: Reader<RuleSet>;
@@ -37,7 +36,7 @@ export function attributeNetwork(
 ): NetworkState {
   const [rules, leases, caches] = [host.of(readers.rules), host.of(readers.leases), host.of(readers.caches)];
   const commented = rules.flatMap((set) =>
-    set.tie.by === 'comment' ? [extend(set.tie, { addresses: set.addresses })] : [],
+    set.tie.by === 'comment' ? [{ ...set.tie, addresses: set.addresses }] : [],
   );
 
   // Who has an address now, and failing that, who once had it. An undefined holder is somebody we cannot name.
@@ -90,8 +89,8 @@ export function attributeNetwork(
 
 /** The CNI network that a resource names. */
 export function networkOf(resource: Resource): string | undefined {
-  const { network, tie } = resource as Partial<Lease & RuleSet>;
-  return tie?.by === 'comment' ? tie.network : network;
+  if (resource.kind === 'iptables') return resource.tie.by === 'comment' ? resource.tie.network : undefined;
+  return 'network' in resource ? resource.network : undefined;
 }
 
 /** The processes in an owner's namespaces that are not known to be its own. Any runtime may have put a task there. */

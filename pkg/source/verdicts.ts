@@ -1,28 +1,31 @@
 import type { OwnerOnHost } from '../model/owner.ts';
+import type { Cause, Finding, FindingReason, KeepReason, LeakReason } from '../model/reason.ts';
 import type { JudgedOwner } from '../model/source.ts';
-import { type Cause, causeOf, type Keep, type Unknown, type Unwanted } from '../model/verdict.ts';
+import { causeOf, type Keep, type SourceHold, type Unknown, type Unwanted } from '../model/verdict.ts';
 
-export const keep = ({ reason, message }: Cause): Keep => ({ is: 'keep', reason, message, findings: [] });
+/** What the server's answer alone makes of an owner. */
+export type ServerVerdict = Cause<KeepReason> | Cause<LeakReason>;
 
-export const keepWithFinding = (reason: string, message: string): Keep => ({
-  is: 'keep',
-  reason,
-  message,
-  findings: [{ reason, message }],
-});
+export const isKept = (server: ServerVerdict): server is Cause<KeepReason> =>
+  server.reason === 'Wanted' || server.reason === 'Stopping';
+
+export const keep = (cause: Cause<Keep['reason']>, findings: Finding[] = []): Keep => ({ is: 'keep', ...cause, findings });
+
+export const keepWithFinding = (reason: FindingReason, message: string): Keep =>
+  keep({ reason, message }, [{ reason, message }]);
 
 /** Safety rule 8. */
-export const ownOwner = ({ message }: Cause): Keep =>
+export const ownOwner = ({ message }: ServerVerdict): Keep =>
   keepWithFinding('OwnOwner', `${message}, but allocgc itself runs in it`);
 
 export const unknown = (error: unknown): Unknown => ({ is: 'unknown', ...causeOf(error, 'UnexpectedReply') });
 
-export const INDEX_REWOUND: Cause = {
+export const INDEX_REWOUND: SourceHold = {
   reason: 'IndexRewound',
   message: 'it still runs, and the servers have lost state that they once had',
 };
 
-export const nodeNotReady = (state: string | undefined): Cause => ({
+export const nodeNotReady = (state: string | undefined): SourceHold => ({
   reason: 'NodeNotReady',
   message: `it still runs, and this node is ${state ?? 'unknown to the server'}`,
 });
@@ -36,6 +39,7 @@ const UNUSED: Unwanted = {
   evidence: ['complete listings of this host show no user'],
   final: false,
   spare: [],
+  holds: [],
   basis: 'unused',
 };
 

@@ -1,4 +1,4 @@
-import type { VolumePath } from '../collector/csi/csi.ts';
+import type { VolumePath } from '../model/kinds/storage.ts';
 import type { Verdict } from '../model/verdict.ts';
 
 /** A path whose plugin cannot be called. It waits for an approval, and then gets a plain unmount if it is mounted. */

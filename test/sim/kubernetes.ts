@@ -1,11 +1,10 @@
-import type { PodContainer } from '../../pkg/collector/cri/cri.ts';
-import type { Mount } from '../../pkg/collector/mount/mount.ts';
-import type { Process } from '../../pkg/collector/process/process.ts';
-import type { KubernetesReaders } from '../../pkg/source/kubernetes/attribute.ts';
-import type { PodVolumePath } from '../../pkg/source/kubernetes/csi-layout.ts';
-import { kubernetesSource } from '../../pkg/source/kubernetes/source.ts';
+import type { PodContainer, Process } from '../../pkg/model/kinds/runtime.ts';
+import type { Mount } from '../../pkg/model/kinds/storage.ts';
+import { addressUse, volumeUse } from '../../pkg/model/use.ts';
 import type { Reply } from '../../pkg/source/http.ts';
-import { KUBERNETES_FAULTS, kubeletOf, type Start } from './kubernetes-faults.ts';
+import type { KubernetesReaders } from '../../pkg/source/kubernetes/attribute.ts';
+import { NEEDS_PLUGIN, type PodVolumePath } from '../../pkg/source/kubernetes/csi-layout.ts';
+import { kubeletOf, KUBERNETES_FAULTS, type Start } from './kubernetes-faults.ts';
 import { readsFrom } from './kubernetes-reads.ts';
 import { collectorOf, type Listed, processFacts } from './listed.ts';
 import { networkReadersOf } from './network-readers.ts';
@@ -154,8 +153,8 @@ function startingOf(world: World) {
     leases: each(({ sandbox, address }) => ({
       ...({ kind: 'ip-lease', step: 'lease', network: 'nomad', address, holder: sandbox } as const),
       id: `/var/lib/cni/networks/nomad/${address}`,
-      uses: [`ip:${address}`],
-      vetoedBy: [`ip:${address}`],
+      uses: [addressUse(address)],
+      vetoedBy: [addressUse(address)],
     })),
     caches: each(({ sandbox, workload, cached }) => {
       const result = { network: 'nomad', holder: sandbox, namespace: `cni-${sandbox}`, pod: { uid: workload.id } };
@@ -163,7 +162,7 @@ function startingOf(world: World) {
     }),
     namespaces: each(({ sandbox, address }) => ({
       ...({ kind: 'netns', id: `/run/netns/cni-${sandbox}`, step: 'netns', name: `cni-${sandbox}` } as const),
-      uses: [`ip:${address}`],
+      uses: [addressUse(address)],
       processes: [],
     })),
   };
@@ -178,13 +177,13 @@ function volumesOf(world: World, program: Program): Listed<PodVolumePath>[] {
     holder: Workload | undefined,
     unmount: (told: boolean) => void,
   ): Listed<PodVolumePath> => {
-    const volume = { driver: 'disks', handle: externalId(name), use: `volume:disks/${name}` };
+    const volume = { driver: 'disks', handle: externalId(name), name: `disks/${name}` };
     return {
       kind: 'csi-mount',
       id,
       detail: name,
       step: holder ? 'unpublish' : 'unstage',
-      uses: ['kubernetes-csi-plugin', ...(holder ? [volume.use] : [])],
+      uses: [NEEDS_PLUGIN, ...(holder ? [volumeUse(volume.name)] : [])],
       mounted: true,
       floor: ROOT,
       holder: holder?.id,

@@ -1,6 +1,6 @@
 import { guardOf } from '../../pkg/collector/batch.ts';
 import type { Collector } from '../../pkg/model/collector.ts';
-import type { Resource } from '../../pkg/model/resource.ts';
+import { type Resource, vetoesOf } from '../../pkg/model/resource.ts';
 import type { Program } from './program.ts';
 
 export const ALLOC_DIR = '/opt/nomad/data/alloc';
@@ -20,7 +20,7 @@ export function collectorOf<R extends Resource>(
     remove(batch, removal) {
       const erase = (some: readonly Listed<R>[], signal: AbortSignal) =>
         some.map((one) => program.effect(`remove ${one.step}`, signal, () => one.erase()));
-      const addressesOf = ({ vetoedBy = [] }: Resource) => vetoedBy.filter((use) => /^ip:\d/.test(use));
+      const addressesOf = (one: Resource) => vetoesOf(one).flatMap((use) => (use.is === 'address' ? use.address : []));
       const guarded = batch.filter((one) => addressesOf(one).length > 0);
       const results = guardOf(removal)(guarded, addressesOf, erase);
       return batch.map((one) => results[guarded.indexOf(one)] ?? erase([one], removal.signal)[0]);

@@ -1,7 +1,5 @@
-import type { CniCache } from '../../pkg/collector/cni-cache/cni-cache.ts';
-import type { Lease } from '../../pkg/collector/ipam/ipam.ts';
-import type { RuleSet } from '../../pkg/collector/iptables/rule-sets.ts';
-import type { Namespace } from '../../pkg/collector/netns/netns.ts';
+import type { CniCache, Lease, Namespace, RuleSet } from '../../pkg/model/kinds/network.ts';
+import { addressUse } from '../../pkg/model/use.ts';
 import { collectorOf, type Listed, processFacts } from './listed.ts';
 import type { Program } from './program.ts';
 import type { Workload } from './workload.ts';
@@ -50,7 +48,7 @@ export function networkReadersOf(
       detail: '2 rules',
       tie: { by: 'address' as const, address, doubtful: false },
       addresses: [address],
-      vetoedBy: [`ip:${address}`],
+      vetoedBy: [addressUse(address)],
       erase() {
         if (node.forwarded.has(address)) oracle.freeing(program, address, 'forward rules');
         node.forwarded.delete(address);
@@ -64,8 +62,8 @@ export function networkReadersOf(
       id: `/var/lib/cni/networks/nomad/${address}`,
       detail: address,
       step: 'lease',
-      uses: [`ip:${address}`],
-      vetoedBy: [`ip:${address}`],
+      uses: [addressUse(address)],
+      vetoedBy: [addressUse(address)],
       network: 'nomad',
       address,
       holder: holder ? holderOf(holder) : '',
@@ -102,7 +100,7 @@ export function networkReadersOf(
         id: `net:[${id}]`,
         detail: address!,
         step: 'netns',
-        uses: [`ip:${address}`],
+        uses: [addressUse(address)],
         addresses: [address!],
         processes: [{ ...processFacts(2, 0, '/pause'), container }],
         erase: () => oracle.fail("a sandbox's namespace was removed on its own"),

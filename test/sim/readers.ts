@@ -1,5 +1,4 @@
-import type { Container } from '../../pkg/collector/docker/docker.ts';
-import type { Process } from '../../pkg/collector/process/process.ts';
+import type { Container, Process } from '../../pkg/model/kinds/runtime.ts';
 import type { NomadReaders } from '../../pkg/source/nomad/attribute.ts';
 import { ALLOC_DIR, collectorOf, type Listed, processFacts } from './listed.ts';
 import { networkReadersOf } from './network-readers.ts';

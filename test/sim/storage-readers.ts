@@ -1,7 +1,6 @@
-import type { Cgroup } from '../../pkg/collector/cgroup/cgroup.ts';
-import type { Directory } from '../../pkg/collector/directory/directory.ts';
-import type { Mount } from '../../pkg/collector/mount/mount.ts';
-import type { NomadVolumePath } from '../../pkg/source/nomad/csi-layout.ts';
+import type { Cgroup, Directory, Mount } from '../../pkg/model/kinds/storage.ts';
+import { volumeUse } from '../../pkg/model/use.ts';
+import { type NomadVolumePath, pluginUse } from '../../pkg/source/nomad/csi-layout.ts';
 import { ALLOC_DIR, collectorOf, type Listed } from './listed.ts';
 import type { Program } from './program.ts';
 import { externalId, type Workload } from './workload.ts';
@@ -27,7 +26,7 @@ export function storageReadersOf(world: World, program: Program) {
     id: `${PLUGIN_ROOT}/${relative}`,
     detail: `volume ${volume}`,
     step: holder ? 'unpublish' : 'unstage',
-    uses: ['csi-plugin', 'csi-plugin:disks', ...(holder ? [`volume:${volume}`] : [])],
+    uses: [pluginUse(), pluginUse('disks'), ...(holder ? [volumeUse(volume)] : [])],
     mounted: true,
     floor: PLUGIN_ROOT,
     plugin: 'disks',

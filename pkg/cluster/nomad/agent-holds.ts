@@ -40,7 +40,7 @@ export const respectingAgents = (source: Source, store: Store, self: string): So
       if (one.verdict.is !== 'unwanted') return one;
       if (reports instanceof Blind) return { ...one, verdict: unknown(reports) };
       const message = holdOn(one, reports);
-      return message ? { ...one, verdict: { ...one.verdict, firmHold: { reason: 'AgentHold', message } } } : one;
+      return message ? { ...one, verdict: { ...one.verdict, holds: [{ reason: 'AgentHold', message }, ...one.verdict.holds] } } : one;
     });
     return { ...verdicts, judged };
   },
@@ -90,7 +90,7 @@ function reasonOfHold({ spec, status }: Stored<Leak>): string | undefined {
 }
 
 /** Why the agents' reports keep this record, if they do. */
-function holdOn({ owner, memo, remote }: JudgedOwner, { agents, leaks }: Reports): string | undefined {
+function holdOn({ owner, memo, brakeFacts }: JudgedOwner, { agents, leaks }: Reports): string | undefined {
   const objects = leaks.get(allocationOf(owner.id)) ?? [];
   for (const leak of objects) {
     const reason = reasonOfHold(leak);
@@ -106,7 +106,7 @@ function holdOn({ owner, memo, remote }: JudgedOwner, { agents, leaks }: Reports
   if (paused) return `the agent on ${paused.node} is paused; \`allocgc resume\` there ends the pause`;
 
   // The agent of a deleted node is expected to fall silent.
-  const outdated = own.find((agent) => agent.outdated && remote?.node !== undefined);
+  const outdated = own.find((agent) => agent.outdated && brakeFacts?.node !== undefined);
   if (outdated) {
     return `the agent on ${outdated.node} ${outdated.outdated ?? ''}, so its report cannot show a new hold. Repair that agent, or delete its NodeReport`;
   }

@@ -1,10 +1,10 @@
 // The collectors of what Nomad's servers keep for an allocation.
 import { z } from 'zod';
 import { eachOf } from '../../collector/batch.ts';
-import type { Reply } from '../../source/http.ts';
 import type { Collector } from '../../model/collector.ts';
-import type { Resource } from '../../model/resource.ts';
+import type { Registration, VolumeClaim } from '../../model/kinds/records.ts';
 import { Blind } from '../../model/verdict.ts';
+import type { Reply } from '../../source/http.ts';
 import { NomadApi, refusal, type Transport } from '../../source/nomad/api.ts';
 import { list } from '../../source/nomad/schema.ts';
 
@@ -13,25 +13,7 @@ export interface Servers extends Transport {
   delete(path: string, signal: AbortSignal): Promise<Reply>;
 }
 
-interface Record extends Resource {
-  readonly allocation: string;
-  readonly namespace: string;
-}
-
-export interface Registration extends Record {
-  readonly service: string;
-  readonly job: string;
-  readonly node: string;
-  readonly modifyIndex: number;
-}
-
-export interface VolumeClaim extends Record {
-  readonly volume: string;
-  /** The server does not say. The source adds it, from the allocation. */
-  readonly node?: string;
-}
-
-export interface RecordCollector<R extends Record> extends Collector<R> {
+export interface RecordCollector<R extends Registration | VolumeClaim> extends Collector<R> {
   /** Throws unless the token can see this namespace's records. A listing of all namespaces would not say. */
   requireReadable(namespace: string, api: NomadApi): Promise<unknown>;
 }

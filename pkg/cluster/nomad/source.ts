@@ -1,29 +1,22 @@
 import pLimit from 'p-limit';
 import { z } from 'zod';
-import { extend } from '../../model/extend.ts';
+import type { Term } from '../../fleet/election.ts';
 import { groupBy } from '../../model/group.ts';
-import { type OwnerOnHost, isUuid } from '../../model/owner.ts';
-import type { JudgeContext, JudgedOwner, Verdicts, Source } from '../../model/source.ts';
+import type { Registration, VolumeClaim } from '../../model/kinds/records.ts';
+import { isUuid, type OwnerOnHost } from '../../model/owner.ts';
+import type { BrakeFacts, JudgeContext, JudgedOwner, Source, Verdicts } from '../../model/source.ts';
+import { volumeUse } from '../../model/use.ts';
 import { Blind, type Keep, type Unwanted, type Verdict } from '../../model/verdict.ts';
 import { memoReader } from '../../source/memos.ts';
 import { type Answer, type NamedNode, NomadApi } from '../../source/nomad/api.ts';
 import { compareKeys, signingKeys } from '../../source/nomad/identity.ts';
 import { examineToken } from '../../source/nomad/policy.ts';
-import { traitsOf } from '../../source/nomad/record.ts';
+import { jobNames, traitsOf } from '../../source/nomad/record.ts';
 import { LOOKUPS_AT_ONCE } from '../../source/replies.ts';
 import { keep, unknown } from '../../source/verdicts.ts';
-import type { Term } from '../../fleet/election.ts';
 import { runningAllocations } from './allocations.ts';
-import { claimCollector, type Registration, type Servers, serviceCollector, type VolumeClaim } from './records.ts';
-import {
-  type Facts,
-  type Memo,
-  readableMemos,
-  recallMemo,
-  updateMemo,
-  verdictOnClaim,
-  verdictOnServices,
-} from './verdict.ts';
+import { claimCollector, type Servers, serviceCollector } from './records.ts';
+import { type Facts, type Memo, readableMemos, recallMemo, updateMemo, verdictOnClaim, verdictOnServices } from './verdict.ts';
 
 export const NOMAD = 'nomad';
 /** For so long after the servers lost state, clients may register allocations that were lost with it. */
@@ -59,6 +52,7 @@ export function nomadRecords(access: Servers, term?: Term): Source<AllocationRec
   return {
     name: NOMAD,
     needs: Object.values(collectors),
+    jobNames,
     isId: (text) => isUuid(allocationOf(text)),
     attribute(host, memos) {
       const all = [...host.of(collectors.services), ...host.of(collectors.claims)];
@@ -108,19 +102,13 @@ async function judge(
   const judgeOwner = async (onHost: AllocationRecords): Promise<JudgedOwner[]> => {
     const { id, namespace = '' } = onHost.owner;
     if (onHost.resources.length === 0) return readable[isClaim(id) ? 'claims' : 'services'](namespace).then(() => []);
-    const known = extend(recallMemo(memos.get(id)), { namespace });
+    const known = { ...recallMemo(memos.get(id)), namespace };
     const stub = running.get(allocationOf(id));
     if (stub) {
       const seenAt = Math.max(known.seenAt ?? 0, stub.ModifyIndex);
-      const memo = extend(known, {
-        name: stub.Name,
-        node: stub.NodeID,
-        nodeName: stub.NodeName,
-        seenAt,
-        suspect: undefined,
-      });
+      const memo = { ...known, name: stub.Name, node: stub.NodeID, nodeName: stub.NodeName, seenAt, suspect: undefined };
       return [
-        judgedAs(onHost, keep({ reason: 'Wanted', message: 'the server wants it' }), memo, { node: stub.NodeID }),
+        judgedAs(onHost, keep({ reason: 'Wanted', message: 'the server wants it' }), memo, { forgotten: false, node: stub.NodeID }),
       ];
     }
 
@@ -134,9 +122,9 @@ async function judge(
     const memo = updateMemo(placed, answer, node, inDoubtPeriod ? Infinity : newest);
     const verdict = verdictOn(onHost, { answer, memo, node });
     const suspect = verdict.is === 'unwanted' || verdict.findings.length > 0;
-    const remote = { node: node?.ID, forgotten: !answer.record };
+    const forgotten = verdict.is === 'keep' ? !answer.record : verdict.reason === 'Forgotten';
     const traits = answer.record ? traitsOf(answer.record) : { job: registrationsOf(onHost)[0]?.job };
-    return [{ ...judgedAs(onHost, verdict, { ...memo, suspect: suspect || undefined }, remote), traits }];
+    return [{ ...judgedAs(onHost, verdict, { ...memo, suspect: suspect || undefined }, { forgotten, node: node?.ID }), traits }];
   };
 
   const judged = owners.map((onHost) =>
@@ -167,16 +155,17 @@ const verdictOn = ({ owner, resources }: AllocationRecords, facts: Facts): Keep 
 const registrationsOf = ({ resources }: AllocationRecords): Registration[] =>
   resources.filter((one): one is Registration => one.kind === 'service');
 
-function judgedAs(onHost: AllocationRecords, verdict: Verdict, memo: Memo, remote: JudgedOwner['remote']): JudgedOwner {
-  const owner = extend(onHost.owner, { name: memo.name ?? registrationsOf(onHost)[0]?.job });
-  const judged = extend(onHost, { owner, verdict, memo });
-  if (!isClaim(owner.id)) return extend(judged, { remote });
+function judgedAs(onHost: AllocationRecords, verdict: Verdict, memo: Memo, facts: Omit<BrakeFacts, 'mayRun'>): JudgedOwner {
+  const owner = { ...onHost.owner, name: memo.name ?? registrationsOf(onHost)[0]?.job };
+  const judged = { ...onHost, owner, verdict, memo };
+  // The controller cannot see the node, so any allocation may be running.
+  if (!isClaim(owner.id)) return { ...judged, brakeFacts: { mayRun: true, ...facts } };
   return { ...judged, resources: onHost.resources.map((claim) => onNode(claim as VolumeClaim, memo.node)) };
 }
 
 /** Safety rule 3: a detach takes the volume from the whole node, so any other claim from there is a veto. */
 function onNode(claim: VolumeClaim, node: string | undefined): VolumeClaim {
-  const uses = [`volume ${claim.namespace}/${claim.volume} on node ${node ?? 'unknown'}`];
+  const uses = [volumeUse(`${claim.namespace}/${claim.volume} on node ${node ?? 'unknown'}`)];
   return { ...claim, node, uses, vetoedBy: uses };
 }
 

@@ -1,11 +1,13 @@
 import { z } from 'zod';
-import { type Cause, FORGOTTEN, type Keep, type Unwanted } from '../../model/verdict.ts';
+import type { VolumeClaim } from '../../model/kinds/records.ts';
+import type { Cause, LeakReason } from '../../model/reason.ts';
+import { quoted } from '../../model/text.ts';
+import type { Keep, SourceHold, Unwanted } from '../../model/verdict.ts';
 import { memoReader } from '../../source/memos.ts';
 import type { Answer } from '../../source/nomad/api.ts';
-import { hasEnded, hasExited, isGivenUp, isWanted } from '../../source/nomad/record.ts';
+import { hasExited, isGivenUp, verdictOfRecord } from '../../source/nomad/record.ts';
 import type { Allocation, NodeRecord } from '../../source/nomad/schema.ts';
-import { keep, keepWithFinding } from '../../source/verdicts.ts';
-import type { VolumeClaim } from './records.ts';
+import { isKept, keep, keepWithFinding, type ServerVerdict } from '../../source/verdicts.ts';
 
 const memo = z.object({
   version: z.literal(1),
@@ -57,21 +59,7 @@ export function updateMemo(before: Memo, answer: Answer, node: NodeRecord | unde
   };
 }
 
-function serverVerdict({ answer: { record }, memo: { nodeDeleted }, node }: Facts): Cause {
-  const deleted = { reason: 'NodeDeleted', message: 'its node was deleted' };
-  if (!record)
-    return nodeDeleted && !node ? deleted : { reason: FORGOTTEN, message: 'the server knows no such allocation' };
-  if (isWanted(record)) return { reason: 'Wanted', message: `the server wants it, and it is ${record.ClientStatus}` };
-  if (!node && isGivenUp(record)) return deleted;
-  if (hasEnded(record))
-    return { reason: 'Terminated', message: `the server has it as ${record.ClientStatus}, with all its tasks ended` };
-  if (record.ClientStatus === 'lost' || node?.Status === 'down') {
-    return { reason: 'Lost', message: 'the server gave it up with its node' };
-  }
-  return { reason: 'Stopping', message: 'it was given up, and a task has yet to end' };
-}
-
-const isKept = ({ reason }: Cause): boolean => reason === 'Wanted' || reason === 'Stopping';
+const serverVerdict = ({ answer, memo, node }: Facts): ServerVerdict => verdictOfRecord(answer.record, node, memo.nodeDeleted);
 
 /** A deleted registration never comes back, so a node that may return keeps its own. */
 export function verdictOnServices(facts: Facts): Keep | Unwanted {
@@ -81,7 +69,7 @@ export function verdictOnServices(facts: Facts): Keep | Unwanted {
   if (node && node.Status !== 'ready') {
     return keepWithFinding('NodeNotReady', `${said.message}, but its node is only ${node.Status}, and may return`);
   }
-  const onlyCopy = { reason: 'OnlyCopy', message: 'its tasks may still serve, and nothing has replaced them' };
+  const onlyCopy: SourceHold = { reason: 'OnlyCopy', message: 'its tasks may still serve, and nothing has replaced them' };
   return unwanted(
     `${said.message}, and it is still registered`,
     said,
@@ -92,7 +80,6 @@ export function verdictOnServices(facts: Facts): Keep | Unwanted {
 
 /** What works in place of Nomad's detach call. The names are the workload's, so they are quoted for a shell. */
 function waysToRelease({ volume, namespace }: Pick<VolumeClaim, 'volume' | 'namespace'>): string {
-  const quoted = (word: string): string => (/^[\w.-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`);
   return (
     "Nomad's detach call fails in every release since 1.4, so allocgc cannot release the claim. " +
     'Make sure that the machine is off, then run `nomad system gc`. If the claim stays, run ' +
@@ -115,9 +102,9 @@ export function verdictOnClaim(facts: Facts, claim: VolumeClaim): Keep | Unwante
   return unwanted(`${message}. ${waysToRelease(claim)}`, said, facts);
 }
 
-function unwanted(message: string, { reason }: Cause, { answer, memo: known, node }: Facts, hold?: Cause): Unwanted {
+function unwanted(message: string, { reason }: Cause<LeakReason>, { answer, memo: known, node }: Facts, hold?: SourceHold): Unwanted {
   const { record } = answer;
-  const rewound = {
+  const rewound: SourceHold = {
     reason: 'IndexRewound',
     message: 'it may still run: the servers have lost state that they once had',
   };
@@ -134,7 +121,7 @@ function unwanted(message: string, { reason }: Cause, { answer, memo: known, nod
     ],
     final: reason === 'Terminated',
     spare: [],
-    held: known.rewound ? rewound : hold,
+    holds: known.rewound ? [rewound] : hold ? [hold] : [],
     basis: reason,
   };
 }

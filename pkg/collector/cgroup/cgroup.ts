@@ -3,14 +3,8 @@ import { subdirectories, unlessAbsent } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
 import { mountTable } from '../../host/mounts.ts';
 import type { Collector } from '../../model/collector.ts';
-import type { Resource } from '../../model/resource.ts';
+import type { Cgroup } from '../../model/kinds/storage.ts';
 import { eachOf, listing } from '../batch.ts';
-
-/** Its ID is its directory. */
-export interface Cgroup extends Resource {
-  /** Within its hierarchy, as /proc/PID/cgroup has it. */
-  readonly path: string;
-}
 
 /** @param parents the cgroups whose children are listed, in every hierarchy, v1 and v2 */
 export function cgroupCollector(host: Host, parents: readonly string[]): Collector<Cgroup> {

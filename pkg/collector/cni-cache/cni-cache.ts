@@ -4,29 +4,11 @@ import { canonicalAddress } from '../../host/address.ts';
 import { readSmallFile, unlessAbsent } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
 import type { Collector } from '../../model/collector.ts';
-import { extend } from '../../model/extend.ts';
-import type { Resource } from '../../model/resource.ts';
+import type { CachedResult, CniCache } from '../../model/kinds/network.ts';
 import { eachOf, listing } from '../batch.ts';
 
 const RESULTS = '/var/lib/cni/results';
 const MAX_CACHE_BYTES = 1024 * 1024;
-
-export interface CachedResult {
-  readonly network: string;
-  readonly holder: string;
-  /** What it was once given. The addresses may be another's by now, which is why a cached DEL is never replayed. */
-  readonly addresses: readonly string[];
-  /** Those addresses with their prefix lengths. */
-  readonly subnets?: readonly string[];
-  /** The name of its namespace under /var/run/netns. */
-  readonly namespace?: string;
-  /** The pod that a CRI runtime made it for. */
-  readonly pod?: { readonly uid: string; readonly name?: string; readonly namespace?: string };
-  /** The backend of a pod's portmap plugin. Absent without that plugin. */
-  readonly portmap?: string;
-}
-
-export interface CniCache extends Resource, CachedResult {}
 
 const cacheFile = z.object({
   kind: z.literal('cniCacheV1'),
@@ -83,12 +65,7 @@ export function parseCache(name: string, text: string, usualBackend = () => 'ipt
 }
 
 const cacheOf = (path: string, cached: CachedResult): CniCache =>
-  extend(cached, {
-    kind: 'cni-cache',
-    id: path,
-    detail: `network ${cached.network}`,
-    step: 'cni-cache',
-  });
+  ({ ...cached, kind: 'cni-cache', id: path, detail: `network ${cached.network}`, step: 'cni-cache' });
 
 /** libcni's record of each successful ADD. */
 export function cniCacheCollector(host: Host): Collector<CniCache> {

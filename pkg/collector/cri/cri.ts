@@ -1,13 +1,13 @@
 import { z } from 'zod';
-import { CallFailed, GRPC, grpcService } from '../grpc.ts';
 import type { Host } from '../../host/host.ts';
 import { isSameProcess, outsideHost, walkProcesses } from '../../host/processes.ts';
-import { conform } from '../shape.ts';
 import type { Collector, ReadContext, Reader } from '../../model/collector.ts';
 import { groupBy } from '../../model/group.ts';
-import type { Resource } from '../../model/resource.ts';
+import type { PodContainer } from '../../model/kinds/runtime.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
 import { eachOf } from '../batch.ts';
+import { CallFailed, GRPC, grpcService } from '../grpc.ts';
+import { conform } from '../shape.ts';
 
 const CALL_MS = 50_000;
 /**
@@ -18,7 +18,7 @@ const ABANDON_MS = 1000;
 /** The least that the kubelet gives a container, and its default. */
 const STOP_S = { least: 2, usual: 30 };
 /** By CRI's numbers. An unknown state may be a running container. */
-const CONTAINER_STATES = ['created', 'running', 'exited', 'unknown'];
+const CONTAINER_STATES = ['created', 'running', 'exited', 'unknown'] as const;
 const BIDIRECTIONAL = 2;
 
 const runtime = grpcService(
@@ -51,20 +51,6 @@ const status = z.object({ info: z.record(z.string(), z.string()) });
 const details = z.object({ status: z.object({ mounts: z.array(z.object({ propagation: z.number() })) }) });
 const cniConfig = z.object({ Networks: z.array(z.object({ Config: z.object({ Name: z.string() }) })).nullish() });
 
-/** A sandbox, or a container in one. */
-export interface PodContainer extends Resource {
-  readonly pod: z.infer<typeof pod>;
-  /** `created`, `running`, `exited` or `unknown`; for a sandbox, `ready` or `stopped`. */
-  readonly state: string;
-  readonly annotations: Readonly<Record<string, string>>;
-  /** It runs, and can mount into the host, as a CSI plugin must. */
-  readonly mounter?: boolean;
-  /** The runtime says that it has ended, and a process is still in its cgroup. */
-  readonly survived?: boolean;
-  /** Set by the source: how long it may take to end after its stop signal. */
-  readonly stopTimeoutMs?: number;
-}
-
 export interface Cri {
   readonly containers: Collector<PodContainer>;
   /** The CNI networks that the runtime says it attaches pods to. Only containerd tells. */
@@ -93,7 +79,7 @@ export function cri(host: Host, endpointIn: (context: ReadContext) => string): C
     const inner = conform(containers, await read('ListContainers', ['Empty', 'Containers'])).items;
     const outer = conform(sandboxes, await read('ListPodSandbox', ['Empty', 'Sandboxes'])).items;
     const podOf = new Map(outer.map(({ id, metadata }) => [id, metadata]));
-    const common = { kind: 'container', via: 'cri' };
+    const common = { kind: 'container', via: 'cri' } as const;
     return [
       ...inner.flatMap(({ id, sandbox, metadata: { name }, state, annotations }): PodContainer[] => {
         const owner = podOf.get(sandbox);

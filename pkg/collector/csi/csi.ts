@@ -5,26 +5,11 @@ import type { Host } from '../../host/host.ts';
 import { isWithin, mountTable } from '../../host/mounts.ts';
 import { mountsWithin, unmountTree } from '../../host/unmount.ts';
 import type { Collector, ReadContext } from '../../model/collector.ts';
-import type { Resource } from '../../model/resource.ts';
+import type { VolumePath } from '../../model/kinds/storage.ts';
 import { eachOf, listing } from '../batch.ts';
-import { callPlugin, isListening, type PluginCall } from './plugin.ts';
+import { callPlugin, isListening } from './plugin.ts';
 
 const MAX_RECORD_BYTES = 64 * 1024;
-
-/** A publish or staging path, or an empty directory on the way to one. Its ID is its path on the host. */
-export interface VolumePath extends Resource {
-  readonly step: 'unpublish' | 'unstage';
-  /** Something is mounted at it or below it. */
-  readonly mounted: boolean;
-  /** Empty directories above it go with it, up to this one, which stays. */
-  readonly floor: string;
-  /** The scheduler's own note beside it, which is unlinked once nothing is mounted. */
-  readonly record?: string;
-  /** The scheduler still needs the record, so it stays, and so do the directories. */
-  readonly keepsRecord?: boolean;
-  /** Set by the source, and made whether or not anything is mounted. A mounted path without it gets a plain unmount. */
-  readonly call?: PluginCall;
-}
 
 /** What a scheduler's layout may look at. It leads through no link. A layout must not list a volume's mount point, which may hang. */
 export interface Tree {

@@ -1,5 +1,6 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
+import type { PluginCall } from '../../model/kinds/storage.ts';
 import { CallFailed, GRPC, grpcService, throughDescriptor } from '../grpc.ts';
 
 const CALL_MS = 30_000;
@@ -7,14 +8,6 @@ const PROBE_MS = 2000;
 const METHODS = { unpublish: 'NodeUnpublishVolume', unstage: 'NodeUnstageVolume' };
 
 const node = grpcService('csi.v1.Node', 'message Release { string volume_id = 1; string path = 2; }');
-
-export interface PluginCall {
-  readonly socket: string;
-  /** The storage provider's ID, not the scheduler's. */
-  readonly volumeId: string;
-  /** The target or staging path, as the plugin sees it. */
-  readonly path: string;
-}
 
 export function isListening(socket: string): Promise<boolean> {
   const probe = async (address: string): Promise<boolean> => {

@@ -2,13 +2,8 @@ import { subdirectories } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
 import { removeTree } from '../../host/remove-tree.ts';
 import type { Collector } from '../../model/collector.ts';
-import type { Resource } from '../../model/resource.ts';
+import type { Directory } from '../../model/kinds/storage.ts';
 import { eachOf, listing } from '../batch.ts';
-
-/** Its ID is its path. */
-export interface Directory extends Resource {
-  readonly name: string;
-}
 
 /** The real directories in a configured root. */
 export function directoryCollector(host: Host, root: string): Collector<Directory> {

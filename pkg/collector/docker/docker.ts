@@ -2,26 +2,15 @@ import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
 import { z } from 'zod';
 import { hostAddress } from '../../host/address.ts';
-import { outsideHost, type ProcessFacts, walkProcesses } from '../../host/processes.ts';
-import { conform } from '../shape.ts';
+import { outsideHost, walkProcesses } from '../../host/processes.ts';
 import type { Collector } from '../../model/collector.ts';
-import type { Resource } from '../../model/resource.ts';
+import type { Container, ProcessFacts } from '../../model/kinds/runtime.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
 import { eachOf } from '../batch.ts';
+import { conform } from '../shape.ts';
 import type { Engine } from './engine.ts';
 
 const ENDED = ['created', 'exited', 'dead', 'removing'];
-
-export interface Container extends Resource {
-  readonly name: string;
-  /** Docker's own word, such as `created`. */
-  readonly state: string;
-  readonly labels: Readonly<Record<string, string>>;
-  /** The host paths that are mounted into it. */
-  readonly binds: readonly string[];
-  /** The names of the Docker networks that it is connected to. Absent when the engine does not say. */
-  readonly networks?: readonly string[];
-}
 
 const containerList = z.array(
   z.object({

@@ -1,10 +1,11 @@
 import { existsSync } from 'node:fs';
 import { z } from 'zod';
-import { DOCKER_SOCKET, type DockerClient, dockerClient } from './client.ts';
 import type { Host } from '../../host/host.ts';
+import { programOf } from '../../host/processes.ts';
+import type { ProcessFacts } from '../../model/kinds/runtime.ts';
 import { readReply } from '../../source/http.ts';
-import { type ProcessFacts, programOf } from '../../host/processes.ts';
 import { conform } from '../shape.ts';
+import { DOCKER_SOCKET, type DockerClient, dockerClient } from './client.ts';
 
 const RECONNECT_MS = 5000;
 const DETECT_MS = 5000;

@@ -5,7 +5,9 @@ import { readSmallFile, subdirectories, unlessAbsent } from '../../host/files.ts
 import { flock, LockBusy } from '../../host/flock.ts';
 import type { Host } from '../../host/host.ts';
 import type { Collector, ReadContext, Release } from '../../model/collector.ts';
-import { addressUse, type Resource } from '../../model/resource.ts';
+import type { Lease } from '../../model/kinds/network.ts';
+import { addressesOf } from '../../model/resource.ts';
+import { addressUse } from '../../model/use.ts';
 import { eachOf, guardOf, listing } from '../batch.ts';
 
 /** host-local's default, and where Nomad puts its own network from 1.9.4. */
@@ -13,13 +15,6 @@ const LEASE_ROOTS = ['/var/lib/cni/networks', '/var/run/cni'];
 const MAX_LEASE_BYTES = 4096;
 /** The first pool's lock is waited for with none held. While the others are, CNI waits for us. */
 const LOCK_WAIT_S = { first: 5, others: 0.1 };
-
-export interface Lease extends Resource {
-  readonly network: string;
-  readonly address: string;
-  /** The CNI container ID. Empty for an empty file; undefined for one that cannot be understood. */
-  readonly holder: string | undefined;
-}
 
 /** A container ID and, in all but old files, a second line with the interface. */
 export function parseLease(text: string): string | undefined {
@@ -52,7 +47,7 @@ export function ipamCollector(host: Host): Collector<Lease> {
     namesIn(network).flatMap((name) => {
       const path = `${network}/${name}`;
       const address = canonicalAddress(name);
-      const isAsked = address !== undefined && (context.recheck?.uses.has(addressUse(address)) ?? true);
+      const isAsked = address !== undefined && (context.recheck?.addresses.has(address) ?? true);
       const holder = isAsked ? holderAt(path) : null;
       if (!address || holder === null) return [];
       if (holder === undefined) context.note(`cannot understand the lease ${path}; its address counts as in use`);
@@ -88,7 +83,7 @@ export function ipamCollector(host: Host): Collector<Lease> {
     remove: (batch, removal) =>
       guardOf(removal)(
         batch,
-        ({ address }) => [addressUse(address)],
+        addressesOf,
         (some, signal) =>
           eachOf(some, signal, ({ id, holder }) => {
             if (holderAt(id) === holder) unlessAbsent(() => unlinkSync(host.at(id)));

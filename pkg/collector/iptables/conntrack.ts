@@ -2,7 +2,6 @@ import { canonicalAddress } from '../../host/address.ts';
 import { CommandFailed } from '../../host/command.ts';
 import type { Host } from '../../host/host.ts';
 import type { WhileUnused } from '../../model/collector.ts';
-import { addressUse } from '../../model/resource.ts';
 import { eachOf, guardOf } from '../batch.ts';
 
 const AT_A_TIME = 16;
@@ -42,7 +41,7 @@ export async function forgetFlows(
     await Promise.all(
       guardOf({ signal, whileUnused })(
         all.slice(start, start + AT_A_TIME),
-        ([, address]) => [addressUse(address)],
+        ([, address]) => [address],
         (some, held) => eachOf(some, held, (selector) => forget(selector, held)),
       ),
     );

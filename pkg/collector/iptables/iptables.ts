@@ -2,12 +2,14 @@ import type { Host } from '../../host/host.ts';
 import { unlessUnchanged } from '../../host/unchanged.ts';
 import type { Collector, Removal } from '../../model/collector.ts';
 import { groupBy } from '../../model/group.ts';
-import { addressUse } from '../../model/resource.ts';
+import type { RuleSet } from '../../model/kinds/network.ts';
+import { addressesOf } from '../../model/resource.ts';
+import { addressUse } from '../../model/use.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
 import { guardOf } from '../batch.ts';
 import { forgetFlows } from './conntrack.ts';
 import { eachFirewall, type Firewall } from './firewalls.ts';
-import { findRuleSets, type RuleSet } from './rule-sets.ts';
+import { findRuleSets } from './rule-sets.ts';
 import { parseSave, steadyPart } from './save.ts';
 
 const XTABLES_WAIT_S = '10';
@@ -85,7 +87,7 @@ export function iptablesCollector(host: Host): Collector<RuleSet> {
     // Safety rule 3: forward rules name only an address, and its next holder would rely on them.
     const removing = guardOf(removal)(
       sets.filter(({ tie }) => tie.by === 'address'),
-      ({ addresses }) => addresses.map(addressUse),
+      addressesOf,
       (some, signal) => {
         const done = restore(unhookScript(some), signal);
         return some.map((set) => done.then(() => void gone.add(set)));

@@ -1,33 +1,14 @@
 import { createHash } from 'node:crypto';
 import { canonicalAddress, hostAddress, inSubnet } from '../../host/address.ts';
 import { groupBy } from '../../model/group.ts';
-import { addressUse, type Port, type Resource } from '../../model/resource.ts';
-import { option, type Rule, type Saved } from './save.ts';
+import type { Port } from '../../model/kinds/common.ts';
+import type { FirewallRule, RuleSet, Tie } from '../../model/kinds/network.ts';
+import { addressUse } from '../../model/use.ts';
+import { option, type Saved } from './save.ts';
 
 const PRIVATE_CHAIN = /^CNI-(?:[0-9a-f]{24}|DN-[0-9a-f]{21})$/;
 const COMMENT = /^(dnat )?name: "([^"\\\p{Cc}]+)" id: "([\w.-]+)"$/u;
 const FORWARD = /^(?:-s (\S+)\/(?:32|128)|-d (\S+)\/(?:32|128) -m conntrack --ctstate RELATED,ESTABLISHED) -j ACCEPT$/;
-
-/** What ties a set of rules to an owner. */
-export type Tie =
-  | { readonly by: 'comment'; readonly network: string; readonly holder: string }
-  /** A chain that nothing jumps to, and whose rules carry no ID. Its name is a hash of the ID. */
-  | { readonly by: 'chain'; readonly chain: string }
-  /** `doubtful`: an operator's own rule would look the same. */
-  | { readonly by: 'address'; readonly address: string; readonly doubtful: boolean };
-
-/** What the CNI plugins wrote for one attachment, in one backend and address family. */
-export interface RuleSet extends Resource {
-  /** As `nft/ipv4`. */
-  readonly firewall: string;
-  readonly tie: Tie;
-  /** Its rules in shared chains. */
-  readonly entries: readonly Rule[];
-  /** Its own chains, all in the nat table. */
-  readonly chains: readonly string[];
-  /** The workload's addresses, as the rules name them. */
-  readonly addresses: readonly string[];
-}
 
 /** The masquerade chain and the port chain of an attachment. */
 export function chainNames(network: string, holder: string): [string, string] {
@@ -37,7 +18,7 @@ export function chainNames(network: string, holder: string): [string, string] {
   return [`CNI-${hash.slice(0, 24)}`, `CNI-DN-${hash.slice(0, 21)}`];
 }
 
-const targetOf = (rule: Rule): string => option(rule, '-j') ?? option(rule, '-g') ?? '';
+const targetOf = (rule: FirewallRule): string => option(rule, '-j') ?? option(rule, '-g') ?? '';
 const addressIn = (text: string | undefined): string | undefined => canonicalAddress(text?.split('/')[0] ?? '');
 const count = (n: number): string => `${n} ${n === 1 ? 'rule' : 'rules'}`;
 
@@ -45,7 +26,7 @@ interface Attachment {
   readonly network: string;
   readonly holder: string;
   readonly names: readonly string[];
-  readonly entries: Rule[];
+  readonly entries: FirewallRule[];
 }
 
 /** Safety rule 8: only what has exactly the plugins' shape belongs to a set. Shared chains and all other rules do not. */
@@ -61,7 +42,7 @@ export function findRuleSets(firewall: string, saved: Saved): RuleSet[] {
   );
   const inside = groupBy(nat, ({ chain }) => [chain]);
 
-  const ruleSet = (name: string, tie: Tie, jumps: readonly Rule[], chains: readonly string[]): RuleSet => {
+  const ruleSet = (name: string, tie: Tie, jumps: readonly FirewallRule[], chains: readonly string[]): RuleSet => {
     const inner = chains.flatMap((chain) => inside.get(chain) ?? []);
     const ports = forwardedPorts(jumps.flatMap((jump) => inside.get(targetOf(jump)) ?? []));
     const addresses = [...jumps.map((jump) => addressIn(option(jump, '-s'))), ...inner.map(destinationOf)];
@@ -89,7 +70,7 @@ export function findRuleSets(firewall: string, saved: Saved): RuleSet[] {
   return [...named, ...stray, ...forwardSets(firewall, saved)];
 }
 
-function findAttachments(nat: readonly Rule[]): Attachment[] {
+function findAttachments(nat: readonly FirewallRule[]): Attachment[] {
   const attachments = new Map<string, Attachment>();
   for (const rule of nat) {
     const [, dnat, network, holder] = COMMENT.exec(option(rule, '--comment') ?? '') ?? [];
@@ -107,11 +88,11 @@ function findAttachments(nat: readonly Rule[]): Attachment[] {
   return [...attachments.values()];
 }
 
-const destinationOf = (rule: Rule): string | undefined =>
+const destinationOf = (rule: FirewallRule): string | undefined =>
   addressIn(option(rule, '--to-destination')?.replace(/^\[(.*)\]:\d+$|^([\d.]+):\d+$/, '$1$2'));
 
 /** The host address of a port shows only inside the chain, not on the jump. */
-function forwardedPorts(rules: readonly Rule[]): Port[] {
+function forwardedPorts(rules: readonly FirewallRule[]): Port[] {
   return [...new Set(rules)]
     .filter((rule) => targetOf(rule) === 'DNAT')
     .map((rule) => ({

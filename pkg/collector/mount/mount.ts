@@ -1,17 +1,10 @@
 import type { Host } from '../../host/host.ts';
-import { type MountEntry, mountTable } from '../../host/mounts.ts';
+import { mountTable } from '../../host/mounts.ts';
 import { unmountTree } from '../../host/unmount.ts';
 import type { Collector } from '../../model/collector.ts';
 import { groupBy } from '../../model/group.ts';
-import type { Resource } from '../../model/resource.ts';
+import type { Mount } from '../../model/kinds/storage.ts';
 import { eachOf, listing } from '../batch.ts';
-
-/** Its ID is the mount point. Mounts stacked on one point are one resource. */
-export interface Mount extends Resource {
-  readonly type: string;
-  /** What each mount on this point shows. */
-  readonly shows?: readonly Pick<MountEntry, 'device' | 'root'>[];
-}
 
 /** Lists mounts from the mount table alone: no mounted path is touched, and no secret read. */
 export function mountCollector(host: Host): Collector<Mount> {

@@ -2,7 +2,8 @@ import { existsSync } from 'node:fs';
 import { canonicalAddress } from '../../host/address.ts';
 import { readText, unlessAbsent } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
-import { type ProcessFacts, programOf } from '../../host/processes.ts';
+import { programOf } from '../../host/processes.ts';
+import type { ProcessFacts } from '../../model/kinds/runtime.ts';
 
 /** Where a process's folder shows its addresses. A kernel without IPv6 lacks one. */
 export const addressTables = (): string[] =>

@@ -2,36 +2,19 @@ import { existsSync, readdirSync, readlinkSync } from 'node:fs';
 import { unlessAbsent } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
 import { mountTable, readMountTable } from '../../host/mounts.ts';
-import { type ProcessFacts, walkProcesses } from '../../host/processes.ts';
+import { walkProcesses } from '../../host/processes.ts';
 import type { Collector } from '../../model/collector.ts';
-import { extend } from '../../model/extend.ts';
 import { groupBy } from '../../model/group.ts';
-import { addressUse, type Resource } from '../../model/resource.ts';
+import type { Namespace, NamespaceFacts } from '../../model/kinds/network.ts';
+import { addressUse } from '../../model/use.ts';
 import { messageOf } from '../../model/verdict.ts';
 import { eachBatchOf, eachOf } from '../batch.ts';
 import { addressesAt, addressesThrough, addressTables, isProbe } from './addresses.ts';
 
 const NAMED = '/var/run/netns';
 
-export interface NamespaceFacts {
-  /** Its name under /var/run/netns. Only a named namespace can be removed; the others count as users of addresses. */
-  readonly name?: string;
-  /** As `net:[4026532311]`. Absent for a file that nothing is mounted on. */
-  readonly inode?: string;
-  readonly addresses: readonly string[];
-  readonly processes: readonly ProcessFacts[];
-}
-
-export interface Namespace extends Resource, NamespaceFacts {}
-
 const namespaceOf = (id: string, facts: NamespaceFacts): Namespace =>
-  extend(facts, {
-    kind: 'netns',
-    id,
-    detail: facts.inode ? [facts.inode, ...facts.addresses].join(' ') : 'not mounted',
-    step: 'netns',
-    uses: facts.addresses.map(addressUse),
-  });
+  ({ ...facts, kind: 'netns', id, detail: facts.inode ? [facts.inode, ...facts.addresses].join(' ') : 'not mounted', step: 'netns', uses: facts.addresses.map(addressUse) });
 
 /** The addresses in mounted namespaces, by inode. When a batch fails, each is tried alone: one may just have gone. */
 async function probe(
@@ -92,7 +75,7 @@ export function netnsCollector(host: Host): Collector<Namespace> {
         const inode = facts.inode ?? '';
         return namespaceOf(
           id,
-          extend(facts, { addresses: addresses.get(inode) ?? [], processes: occupied.get(inode) ?? [] }),
+          { ...facts, addresses: addresses.get(inode) ?? [], processes: occupied.get(inode) ?? [] },
         );
       });
     },

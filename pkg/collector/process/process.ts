@@ -1,35 +1,11 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import {
-  acceptedUnixSockets,
-  argumentsOf,
-  descriptorsOf,
-  isSameProcess,
-  type ProcessFacts,
-  programOf,
-  rootOf,
-  signalProcess,
-  walkProcesses,
-} from '../../host/processes.ts';
+import { acceptedUnixSockets, argumentsOf, descriptorsOf, isSameProcess, programOf, rootOf, signalProcess, walkProcesses } from '../../host/processes.ts';
 import type { Collector } from '../../model/collector.ts';
-import { extend } from '../../model/extend.ts';
-import type { Resource } from '../../model/resource.ts';
+import type { Process, ProcessFacts } from '../../model/kinds/runtime.ts';
 import { listing } from '../batch.ts';
 
 /** A helper that has not flushed its logs and left by then is killed. */
 const TERM_PATIENCE_MS = 1000;
-
-export interface Process extends Resource, ProcessFacts {
-  /** It is this very allocgc. */
-  readonly self: boolean;
-  /** Read only for the programs that a source asks about. */
-  readonly inspected?: {
-    readonly args: readonly string[];
-    readonly descriptors: readonly string[];
-    /** Some client is connected to a Unix socket that it serves. */
-    readonly serving: boolean;
-  };
-  readonly root?: string;
-}
 
 /** Which processes are worth the reads that cost more. */
 export interface Interest {
@@ -48,15 +24,7 @@ export function processCollector(interest: Interest): Collector<Process> {
         const accepted = acceptedUnixSockets();
         const byPid = new Map(processes.map((facts) => [facts.pid, facts]));
         return processes.map((facts) =>
-          extend(facts, {
-            kind: 'process',
-            id: `${facts.pid}@${facts.started}`,
-            detail: programOf(facts),
-            step: 'helper',
-            self: facts.pid === process.pid,
-            inspected: interest.inspects(facts) ? inspect(facts, accepted) : undefined,
-            root: interest.needsRoot(facts, byPid.get(facts.parent)) ? rootOf(facts) : undefined,
-          }),
+          ({ ...facts, kind: 'process', id: `${facts.pid}@${facts.started}`, detail: programOf(facts), step: 'helper', self: facts.pid === process.pid, inspected: interest.inspects(facts) ? inspect(facts, accepted) : undefined, root: interest.needsRoot(facts, byPid.get(facts.parent)) ? rootOf(facts) : undefined }),
         );
       }),
     remove: (batch, { signal }) => batch.map((helper) => end(helper, signal)),

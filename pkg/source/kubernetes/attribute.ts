@@ -1,19 +1,16 @@
-import type { CachedResult } from '../../collector/cni-cache/cni-cache.ts';
-import type { PodContainer } from '../../collector/cri/cri.ts';
-import type { Lease } from '../../collector/ipam/ipam.ts';
-import type { Mount } from '../../collector/mount/mount.ts';
-import type { Namespace } from '../../collector/netns/netns.ts';
-import type { Process } from '../../collector/process/process.ts';
 import type { Binds } from '../../host/binds.ts';
-import type { Reader, Observation } from '../../model/collector.ts';
+import type { Observation, Reader } from '../../model/collector.ts';
 import { collate, groupBy } from '../../model/group.ts';
-import { type OwnerOnHost, isUuid } from '../../model/owner.ts';
-import { type Resource, resourceKey } from '../../model/resource.ts';
-import { attributeNetwork, type NetworkReaders, networkOf, type TakesOwnerless } from '../network.ts';
+import type { CachedResult, Namespace } from '../../model/kinds/network.ts';
+import type { PodContainer, Process } from '../../model/kinds/runtime.ts';
+import type { Mount } from '../../model/kinds/storage.ts';
+import { isUuid, type OwnerOnHost } from '../../model/owner.ts';
+import { addressesOf, type Resource, resourceKey, usesOf } from '../../model/resource.ts';
+import { attributeNetwork, networkOf, type NetworkReaders, type TakesOwnerless } from '../network.ts';
 import { type UnusedResources, unusedResources } from '../verdicts.ts';
 import type { PodVolumePath } from './csi-layout.ts';
 import type { Kubelet } from './kubelet.ts';
-import type { Memo } from './memo.ts';
+import { type Memo, storedName } from './memo.ts';
 
 export const KUBERNETES = 'kubernetes';
 const VANISHED = 'sandbox-';
@@ -119,7 +116,7 @@ export function attribute(
     };
   };
 
-  const isStaged = (use: string): boolean => published.get('')?.some(({ volume }) => volume?.use === use) ?? false;
+  const isStaged = (stored: string): boolean => published.get('')?.some(({ volume }) => volume && storedName(volume.name) === stored) ?? false;
   const pods = [...new Set([...containers.keys(), ...published.keys(), ...mounts.keys(), ...memos.keys()])]
     .filter(Boolean)
     .map(onHost)
@@ -140,7 +137,7 @@ export function attribute(
     !inUse.has(id) &&
     resources.some((resource) => podNetworks.has(networkOf(resource) ?? '')) &&
     !resources.some(
-      ({ kind, uses }) => kind === 'ip-lease' && uses?.some((use) => heldAddresses.has(use.slice('ip:'.length))),
+      (one) => one.kind === 'ip-lease' && heldAddresses.has(one.address),
     );
 
   const spare = host.of(readers.namespaces).filter((namespace) => !sandboxIds.has(holderOf(namespace) ?? ''));
@@ -151,7 +148,7 @@ export function attribute(
   );
   const remains = (id: string, resources: readonly Resource[]): UnusedNetwork => ({
     ...unusedResources(KUBERNETES, id, resources),
-    pod: resources.map((one) => (one as Partial<CachedResult>).pod).find(Boolean),
+    pod: resources.map((one) => (one.kind === 'cni-cache' ? one.pod : undefined)).find(Boolean),
     hasNamespace:
       isOneBlank ||
       resources.some((one) => one.kind === 'netns' || addressesOf(one).some((address) => spareAddresses.has(address))),
@@ -195,16 +192,11 @@ export function withLastRemains(
   });
 }
 
-function addressesOf(resource: Resource): readonly string[] {
-  const { address, addresses = [] } = resource as Partial<Lease & CachedResult>;
-  return address === undefined ? addresses : [address];
-}
-
 /** The runtime removes a sandbox's namespace with it, and until then its addresses are the sandbox's. */
 const covering = (container: PodContainer, namespaces: readonly Namespace[]): PodContainer =>
   namespaces.length === 0
     ? container
-    : { ...container, uses: namespaces.flatMap(({ uses }) => uses ?? []), covers: namespaces.map(resourceKey) };
+    : { ...container, uses: namespaces.flatMap(usesOf), covers: namespaces.map(resourceKey) };
 
 /** Mounts under `pods/<UID>`, but for those of CSI. A subpath holds its volume open, so it goes before that is unstaged. */
 function podMounts(mounts: readonly Mount[], root: string): Map<string, Mount[]> {

@@ -1,5 +1,7 @@
 import { z } from 'zod';
-import type { Tree, VolumePath } from '../../collector/csi/csi.ts';
+import type { Tree } from '../../collector/csi/csi.ts';
+import type { VolumePath } from '../../model/kinds/storage.ts';
+import { type Use, volumeUse } from '../../model/use.ts';
 
 const RECORD = 'vol_data.json';
 const record = z.object({
@@ -9,7 +11,7 @@ const record = z.object({
 });
 
 /** Held by every mounted volume, and so a veto on whatever may be a CSI plugin. */
-export const NEEDS_PLUGIN = 'kubernetes-csi-plugin';
+export const NEEDS_PLUGIN: Use = { is: 'plugin', source: 'kubernetes' };
 
 export interface PodVolumePath extends VolumePath {
   /** The pod that it is published for. A staging path has none. */
@@ -18,7 +20,8 @@ export interface PodVolumePath extends VolumePath {
   readonly volume?: {
     readonly driver: string;
     readonly handle: string;
-    readonly use: string;
+    /** As `driver/handle`. */
+    readonly name: string;
     /** It is made for one pod, and its plugin deletes it when it is unpublished. */
     readonly inline?: boolean;
   };
@@ -33,7 +36,7 @@ function readVolume(tree: Tree, directory: string): PodVolumePath['volume'] {
       volumeHandle: handle,
       volumeLifecycleMode,
     } = record.parse(JSON.parse(tree.read(`${directory}/${RECORD}`) ?? ''));
-    return { driver, handle, use: `volume:${driver}/${handle}`, inline: volumeLifecycleMode === 'Ephemeral' };
+    return { driver, handle, name: `${driver}/${handle}`, inline: volumeLifecycleMode === 'Ephemeral' };
   } catch {
     return undefined;
   }
@@ -59,7 +62,7 @@ function pathIn(tree: Tree, directory: string, floor: string, holder?: string): 
       id,
       detail: mounted || volume ? `${named}${mounted ? '' : ', not mounted'}` : 'an empty directory',
       step: holder ? 'unpublish' : 'unstage',
-      uses: [...(mounted ? [NEEDS_PLUGIN] : []), ...(holder && volume ? [volume.use] : [])],
+      uses: [...(mounted ? [NEEDS_PLUGIN] : []), ...(holder && volume ? [volumeUse(volume.name)] : [])],
       mounted,
       floor,
       record: `${directory}/${RECORD}`,

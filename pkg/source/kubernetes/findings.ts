@@ -1,6 +1,8 @@
-import type { CniCache } from '../../collector/cni-cache/cni-cache.ts';
-import { type ProcessFacts, programOf } from '../../host/processes.ts';
-import type { Cause } from '../../model/verdict.ts';
+import { programOf } from '../../host/processes.ts';
+import type { CniCache } from '../../model/kinds/network.ts';
+import type { ProcessFacts } from '../../model/kinds/runtime.ts';
+import type { Finding } from '../../model/reason.ts';
+import { hostPortsOf } from '../../model/resource.ts';
 import type { Pod } from './api.ts';
 import type { PodOnHost } from './attribute.ts';
 import { isActive, isRunningPod, portsOf } from './record.ts';
@@ -10,7 +12,7 @@ const STUCK_MS = 5 * 60_000;
 const command = (verb: string, { metadata: { namespace, name } }: Pod): string =>
   `\`kubectl ${verb} pod --namespace ${namespace} ${name}\``;
 
-function stuckStopping(record: Pod, serverTimeMs: number): Cause | undefined {
+function stuckStopping(record: Pod, serverTimeMs: number): Finding | undefined {
   if (!(serverTimeMs - Date.parse(record.metadata.deletionTimestamp ?? '') > STUCK_MS)) return undefined;
   const message = `it should have ended long ago; ${command('describe', record)} shows why not`;
   return { reason: 'StuckStopping', message };
@@ -20,7 +22,7 @@ function stuckStopping(record: Pod, serverTimeMs: number): Cause | undefined {
 function networkFault(record: Pod, { containers, namespaces, resources }: PodOnHost): string | undefined {
   const sandbox = containers.find(({ state }) => state === 'ready')?.id;
   const results = resources.filter(
-    (one): one is CniCache => one.kind === 'cni-cache' && (one as CniCache).holder === sandbox,
+    (one): one is CniCache => one.kind === 'cni-cache' && one.holder === sandbox,
   );
   const given = results.flatMap(({ addresses }) => addresses).filter((address) => !/^(127\.|::1$)/.test(address));
   // gVisor takes the address out of the namespace. Its tasks, like those in a virtual machine, do not run there.
@@ -32,7 +34,7 @@ function networkFault(record: Pod, { containers, namespaces, resources }: PodOnH
     return `its network namespace has lost the address ${given[0]}`;
   }
   if (running.length === 0 || !results.some(({ portmap }) => portmap === 'iptables')) return undefined;
-  const forwarded = resources.flatMap(({ kind, ports = [] }) => (kind === 'iptables' ? ports : []));
+  const forwarded = resources.flatMap((one) => (one.kind === 'iptables' ? hostPortsOf(one) : []));
   // portmap writes no rule for a host address of another family than the pod's.
   const lost = portsOf(record.spec.containers)
     .filter(({ address }) => given.some((own) => !address || own.includes(':') === address.includes(':')))
@@ -40,14 +42,14 @@ function networkFault(record: Pod, { containers, namespaces, resources }: PodOnH
   return lost && `no rule forwards its host port ${lost.port}`;
 }
 
-function brokenNetwork(record: Pod, onHost: PodOnHost): Cause | undefined {
+function brokenNetwork(record: Pod, onHost: PodOnHost): Finding | undefined {
   const fault = isRunningPod(record) && !record.spec.hostNetwork ? networkFault(record, onHost) : undefined;
   if (fault === undefined) return undefined;
   return { reason: 'BrokenNetwork', message: `${fault}; ${command('delete', record)} lets its controller replace it` };
 }
 
 /** A sandbox that is being made has a process before it is listed, so only a pod with a ready one is looked at. */
-function strayProcess(record: Pod, { containers }: PodOnHost, strays: readonly ProcessFacts[]): Cause | undefined {
+function strayProcess(record: Pod, { containers }: PodOnHost, strays: readonly ProcessFacts[]): Finding | undefined {
   if (strays.length === 0 || !isActive(record) || !containers.some(({ state }) => state === 'ready')) return undefined;
   const named = strays.slice(0, 3).map((one) => `process ${one.pid} (${programOf(one)})`);
   const pids = strays.map(({ pid }) => pid).join(' ');
@@ -63,7 +65,7 @@ export function findingsOf(
   serverTimeMs: number,
   onHost: PodOnHost,
   strays: readonly ProcessFacts[],
-): Cause[] {
+): Finding[] {
   const found = [
     brokenNetwork(record, onHost),
     stuckStopping(record, serverTimeMs),

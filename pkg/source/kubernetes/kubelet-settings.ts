@@ -6,7 +6,8 @@ import { parse } from 'yaml';
 import { z } from 'zod';
 import { readSmallFile, readText, unlessAbsent } from '../../host/files.ts';
 import { hostAt } from '../../host/host.ts';
-import { type ProcessFacts, programOf } from '../../host/processes.ts';
+import { programOf } from '../../host/processes.ts';
+import type { ProcessFacts } from '../../model/kinds/runtime.ts';
 import { messageOf } from '../../model/verdict.ts';
 
 const MAX_FILE_BYTES = 1024 * 1024;

@@ -3,8 +3,9 @@ import { existsSync, statSync } from 'node:fs';
 import { posix } from 'node:path';
 import { subdirectories, unlessAbsent } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
-import { type ProcessFacts, programOf, walkProcesses } from '../../host/processes.ts';
+import { programOf, walkProcesses } from '../../host/processes.ts';
 import type { ReadContext } from '../../model/collector.ts';
+import type { ProcessFacts } from '../../model/kinds/runtime.ts';
 import { CONTAINERD, type KubeletSettings, settingsOf, valuesOf, viewOf } from './kubelet-settings.ts';
 
 const DEFAULT_ROOT = '/var/lib/kubelet';

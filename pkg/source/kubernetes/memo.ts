@@ -35,6 +35,9 @@ export type Memo = z.infer<typeof memo>;
 
 export const { recall: recallMemo, readable: readableMemos } = memoReader<Memo>(memo, { version: 1 });
 
+/** A volume's name as `volumes` stores it. */
+export const storedName = (volume: string): string => `volume:${volume}`;
+
 export function summarise({ metadata, spec }: Pod): Memo['placed'] {
   // A forced deletion sets its own period to 0, which says nothing of what the containers need.
   const seconds = Math.max(

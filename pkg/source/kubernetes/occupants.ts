@@ -1,8 +1,8 @@
 // The processes that use what a pod has, whatever the runtime says.
-import type { PodContainer } from '../../collector/cri/cri.ts';
 import type { Binds } from '../../host/binds.ts';
-import { type ProcessFacts, programOf } from '../../host/processes.ts';
+import { programOf } from '../../host/processes.ts';
 import { groupBy } from '../../model/group.ts';
+import type { PodContainer, ProcessFacts } from '../../model/kinds/runtime.ts';
 import type { PodOnHost } from './attribute.ts';
 
 /** Under systemd, a UID has underscores for its hyphens. A static pod's has neither. */

@@ -1,7 +1,7 @@
 // What a pod's record says.
 import { hostAddress } from '../../host/address.ts';
+import type { Port } from '../../model/kinds/common.ts';
 import type { Traits } from '../../model/owner.ts';
-import type { Port } from '../../model/resource.ts';
 import type { Pod } from './api.ts';
 
 /** Its UID on the node. The record of a static pod is only a mirror, with a UID of its own. */

@@ -1,5 +1,5 @@
-import type { PodContainer } from '../../collector/cri/cri.ts';
-import { type ProcessFacts, programOf } from '../../host/processes.ts';
+import { programOf } from '../../host/processes.ts';
+import type { PodContainer, ProcessFacts } from '../../model/kinds/runtime.ts';
 import { Blind } from '../../model/verdict.ts';
 import type { Pod } from './api.ts';
 import { podOfCgroup } from './occupants.ts';

@@ -1,8 +1,10 @@
 import pLimit from 'p-limit';
 import { ok } from '../../model/check.ts';
 import { isUuid } from '../../model/owner.ts';
-import { type Resource, UNSEEN } from '../../model/resource.ts';
-import type { Claim, JudgeContext, JudgedOwner, Verdicts, Source } from '../../model/source.ts';
+import type { Resource } from '../../model/resource.ts';
+import type { Claim, JudgeContext, JudgedOwner, Source, Verdicts } from '../../model/source.ts';
+import { workloadOf } from '../../model/text.ts';
+import { ANYTHING } from '../../model/use.ts';
 import { Blind, type Verdict } from '../../model/verdict.ts';
 import { LOOKUPS_AT_ONCE } from '../replies.ts';
 import { unknown } from '../verdicts.ts';
@@ -115,7 +117,7 @@ async function judge(
   const onHostOf = new Map(local.map((onHost) => [onHost.owner.id, onHost]));
   const unseen = judgedPods
     .filter(({ verdict }) => verdict.is === 'unknown')
-    .map(({ owner }) => ({ by: owner.id, ports: [], uses: [UNSEEN] }));
+    .map(({ owner }) => ({ by: owner.id, ports: [], uses: [ANYTHING] }));
   const stagings = host.of(readers.volumes).filter(({ step }) => step === 'unstage');
   const awaited = pods.items.some((pod) => awaitsVolume(pod, onHostOf.get(pod.metadata.uid)));
   const facts = { root: kubelet.root, mounts: host.of(readers.mounts), binds, processes, kubelet, node, findPlugin };
@@ -143,6 +145,7 @@ async function judge(
 function withStopTimeouts(resources: readonly Resource[], verdict: Verdict): readonly Resource[] {
   if (verdict.is !== 'unwanted') return resources;
   return resources.map((one) => {
+    if (one.kind !== 'container') return one;
     const stopTimeoutMs = verdict.stop?.tasks.find(({ name }) => name === one.task)?.timeoutMs;
     return stopTimeoutMs === undefined ? one : { ...one, stopTimeoutMs };
   });
@@ -159,4 +162,9 @@ const describes = (node: KubernetesNode | undefined, { bootId, addresses }: Kube
   node?.status.nodeInfo?.bootID === bootId &&
   (node.status.addresses ?? []).some(({ address }) => addresses.includes(address));
 
-const claimOf = (pod: Pod): Claim => ({ by: pod.metadata.uid, ports: portsOf(pod.spec.containers), uses: [] });
+const claimOf = (pod: Pod): Claim => ({
+  by: pod.metadata.uid,
+  workload: workloadOf(pod.metadata),
+  ports: portsOf(pod.spec.containers),
+  uses: [],
+});

@@ -1,8 +1,8 @@
 // Safety rule 3 for a staging path, which serves every pod that uses its volume.
-import type { Mount } from '../../collector/mount/mount.ts';
 import type { Binds } from '../../host/binds.ts';
 import { isWithin } from '../../host/mounts.ts';
 import { programOf } from '../../host/processes.ts';
+import type { Mount } from '../../model/kinds/storage.ts';
 import type { Pod } from './api.ts';
 import type { PodOnHost } from './attribute.ts';
 import type { PodVolumePath } from './csi-layout.ts';

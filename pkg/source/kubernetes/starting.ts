@@ -1,7 +1,8 @@
 // Safety rule 12. containerd 2 lists a sandbox only after its network is made and its image is pulled, so until then
 // that network looks like what a vanished sandbox has left.
-import type { PodContainer } from '../../collector/cri/cri.ts';
-import type { Port } from '../../model/resource.ts';
+import type { Port } from '../../model/kinds/common.ts';
+import type { PodContainer } from '../../model/kinds/runtime.ts';
+import { hostPortsOf } from '../../model/resource.ts';
 import type { JudgedOwner } from '../../model/source.ts';
 import { judgeUnused, keep } from '../verdicts.ts';
 import type { Pod } from './api.ts';
@@ -62,7 +63,7 @@ export function judgeRemains(
   if (!remains.hasNamespace) return { ...judgeUnused(remains), memo: before.since && before };
   const since = before.since ?? momentOf(kubelet);
   const memo = { ...before, since };
-  const ports = remains.resources.flatMap((resource) => resource.ports ?? []);
+  const ports = remains.resources.flatMap(hostPortsOf);
   const starter = waiting.find((pod) => (remains.pod?.uid ?? pod.uid) === pod.uid && ports.every(pod.mayHave));
   if (!starter || msSince(since, kubelet) > startDeadlineMs(kubelet)) return { ...judgeUnused(remains), memo };
   const message = `it may be the network of pod ${starter.name}, whose sandbox the runtime may still be making`;

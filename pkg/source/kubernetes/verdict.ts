@@ -1,8 +1,9 @@
-import type { ProcessFacts } from '../../host/processes.ts';
+import type { ProcessFacts } from '../../model/kinds/runtime.ts';
 import { isRunning } from '../../model/owner.ts';
+import type { LeakReason } from '../../model/reason.ts';
 import { isData } from '../../model/resource.ts';
-import { type Cause, FORGOTTEN, type Keep, type PartialHold, type Unwanted } from '../../model/verdict.ts';
-import { INDEX_REWOUND, keep, keepWithFinding, nodeNotReady, ownOwner } from '../verdicts.ts';
+import type { Keep, SourceHold, Unwanted } from '../../model/verdict.ts';
+import { INDEX_REWOUND, isKept, keep, keepWithFinding, nodeNotReady, ownOwner, type ServerVerdict } from '../verdicts.ts';
 import type { KubernetesNode, Pod } from './api.ts';
 import type { PodOnHost } from './attribute.ts';
 import { findingsOf } from './findings.ts';
@@ -23,7 +24,7 @@ export interface Facts {
   readonly strays: readonly ProcessFacts[];
 }
 
-const DATA_REWOUND: PartialHold = {
+const DATA_REWOUND: SourceHold = {
   reason: INDEX_REWOUND.reason,
   message: 'its emptyDir or inline volume has data, and the API server has lost state that it once had',
   keeps: isData,
@@ -37,10 +38,10 @@ const isReady = ({ status }: KubernetesNode): boolean =>
 const stateOf = (node: KubernetesNode | undefined): string | undefined =>
   node && (isReady(node) ? 'ready' : 'not ready');
 
-function serverVerdict({ record, memo, node }: Pick<Facts, 'record' | 'memo' | 'node'>): Cause {
-  const deleted = { reason: 'NodeDeleted', message: 'its node was deleted' };
+function serverVerdict({ record, memo, node }: Pick<Facts, 'record' | 'memo' | 'node'>): ServerVerdict {
+  const deleted = { reason: 'NodeDeleted', message: 'its node was deleted' } as const;
   if (!record)
-    return memo.placed && !node ? deleted : { reason: FORGOTTEN, message: 'the API server knows no such pod' };
+    return memo.placed && !node ? deleted : { reason: 'Forgotten', message: 'the API server knows no such pod' };
   if (!record.metadata.deletionTimestamp) {
     return { reason: 'Wanted', message: `the API server has it, and it is ${record.status?.phase ?? 'new'}` };
   }
@@ -50,7 +51,7 @@ function serverVerdict({ record, memo, node }: Pick<Facts, 'record' | 'memo' | '
 }
 
 export const isKeptByServer = (facts: Pick<Facts, 'record' | 'memo' | 'node'>): boolean =>
-  ['Wanted', 'Stopping'].includes(serverVerdict(facts).reason);
+  isKept(serverVerdict(facts));
 
 /** Every deleted pod leaves its stopped containers for a minute or so. They hold nothing, and are no leak while a kubelet runs. */
 const awaitsKubeletsGc = ({ onHost: { resources, containers }, kubelet }: Facts): boolean =>
@@ -77,9 +78,7 @@ const evidenceOf = ({ record, node, kubelet }: Facts): string[] => [
 export function verdictOf(facts: Facts): Keep | Unwanted {
   const { onHost, record, memo, kubelet, node } = facts;
   const said = serverVerdict(facts);
-  if (record && isKeptByServer(facts)) {
-    return { ...keep(said), findings: findingsOf(record, facts.serverTimeMs, onHost, facts.strays) };
-  }
+  if (isKept(said)) return keep(said, record && findingsOf(record, facts.serverTimeMs, onHost, facts.strays));
   if (awaitsKubeletsGc(facts))
     return keep({ reason: 'Stopping', message: 'it has ended, and the kubelet will remove its containers' });
   if (onHost.own) return ownOwner(said);
@@ -90,7 +89,7 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
   }
 
   const held = running ? reasonToHold(said.reason, facts) : undefined;
-  const partlyHeld = memo.rewound && !running ? [DATA_REWOUND] : undefined;
+  const partlyHeld = memo.rewound && !running ? [DATA_REWOUND] : [];
   const timeoutMs = terminationMs(
     memo,
     onHost.containers.map(({ annotations }) => annotations),
@@ -105,8 +104,7 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
     proof,
     final: false,
     spare: [],
-    held,
-    partlyHeld,
+    holds: held ? [held] : partlyHeld,
     basis: `node ${stateOf(node) ?? 'gone'}, kubelet ${kubelet.process ?? 'down'}, ${held?.reason ?? 'free'}`,
     extraGraceMs: timeoutMs + (kubelet.process ? KUBELETS_TURN_MS : 0),
     stop: {
@@ -117,7 +115,7 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
 }
 
 /** A running kubelet with a ready node knows all that the API server does. */
-function reasonToHold(verdict: string, { memo, node, kubelet }: Facts): Cause | undefined {
+function reasonToHold(verdict: LeakReason, { memo, node, kubelet }: Facts): SourceHold | undefined {
   if (memo.rewound) return INDEX_REWOUND;
   if (verdict === 'NodeDeleted') return undefined;
   if (stateOf(node) !== 'ready') return nodeNotReady(stateOf(node));

@@ -1,12 +1,13 @@
-import { type Resource, UNSEEN } from '../../model/resource.ts';
+import { isLive, type Resource, usesOf } from '../../model/resource.ts';
 import type { Claim, JudgedOwner } from '../../model/source.ts';
+import { ANYTHING, volumeUse } from '../../model/use.ts';
 import { judgeUnused, unusedResources } from '../verdicts.ts';
 import { lastUserAmong, pluginDown, withoutPlugin } from '../volumes.ts';
 import type { KubernetesNode } from './api.ts';
 import { KUBERNETES, type PodOnHost } from './attribute.ts';
 import { NEEDS_PLUGIN, type PodVolumePath } from './csi-layout.ts';
 import { type Kubelet, KUBELETS_TURN_MS, momentOf, msSince } from './kubelet.ts';
-import type { Memo } from './memo.ts';
+import { type Memo, storedName } from './memo.ts';
 import type { FindPlugin } from './plugins.ts';
 import { type MountFacts, usersOfStaging } from './staging.ts';
 
@@ -20,8 +21,6 @@ export interface VolumeFacts extends MountFacts {
   readonly node: KubernetesNode | undefined;
   readonly findPlugin: FindPlugin;
 }
-
-const usesOf = ({ published }: PodOnHost): string[] => published.flatMap(({ volume }) => volume?.use ?? []);
 
 /** Notes when a pod's last volume was unmounted, which begins the kubelet's turn to finish it. */
 export function withUnmountTime(memo: Memo, { published }: PodOnHost, kubelet: Kubelet): Memo {
@@ -73,7 +72,7 @@ interface Released {
 function release(staging: PodVolumePath, judgedPods: readonly JudgedPod[], facts: VolumeFacts): Released | undefined {
   // Safety rule 3. A publish path or a staging path that cannot be named may belong with any other.
   const mayBelong = ({ volume }: PodVolumePath): boolean =>
-    !staging.volume || !volume || volume.use === staging.volume.use;
+    !staging.volume || !volume || volume.name === staging.volume.name;
   // A kubelet that has not finished with a pod takes its volume for staged, and would not stage it for the next one.
   const isPublished = judgedPods.some(({ verdict, onHost, memo }) =>
     onHost.published.some(
@@ -91,16 +90,17 @@ function release(staging: PodVolumePath, judgedPods: readonly JudgedPod[], facts
   if (users.some(({ pod }) => (judgedPodOf(pod)?.verdict.is ?? 'unwanted') !== 'unwanted')) return undefined;
   const strangers = users.filter(({ pod, mount }) => {
     const resources = judgedPodOf(pod)?.onHost.resources ?? [];
-    return !resources.some(({ id, live, step }) => (mount ? id === mount && step === 'unpublish' : live));
+    return !resources.some((one) => (mount ? one.id === mount && one.step === 'unpublish' : isLive(one)));
   });
 
-  const use = staging.volume?.use ?? `staging:${staging.id}`;
+  const volume = staging.volume?.name ?? staging.id;
+  const use = volumeUse(volume);
   return {
-    path: { ...staging, keepsRecord, vetoedBy: [use, UNSEEN] },
+    path: { ...staging, keepsRecord, vetoedBy: [use, ANYTHING] },
     lastUser: lastUserAmong(
       judgedPods,
-      ({ onHost }) => usesOf(onHost).includes(use),
-      ({ memo }) => memo?.volumes?.includes(use),
+      ({ onHost }) => onHost.published.some((path) => path.volume?.name === volume),
+      ({ memo }) => memo?.volumes?.includes(storedName(volume)),
     ),
     mounts: users.flatMap(({ mount }) => mount ?? []),
     claims: strangers.map(({ name }) => ({ by: name, ports: [], uses: [use] })),
@@ -114,22 +114,22 @@ export async function withVolumes(
   facts: VolumeFacts,
 ): Promise<{ judged: JudgedOwner[]; claims: Claim[] }> {
   const released = stagings.flatMap((staging) => release(staging, judgedPods, facts) ?? []);
-  const withUses = <R extends Resource>(one: R): R => {
+  const withUses = (one: Resource): Resource => {
     const staged = released.find(({ mounts }) => mounts.includes(one.id))?.path.vetoedBy?.[0];
-    return staged === undefined ? one : { ...one, uses: [...(one.uses ?? []), staged] };
+    return staged && (one.kind === 'mount' || one.kind === 'csi-mount') ? { ...one, uses: [...usesOf(one), staged] } : one;
   };
 
   const pods = judgedPods.map(async (judgedPod): Promise<JudgedOwner> => {
     const { onHost, verdict, memo, owner, traits } = judgedPod;
     const inherited = released.filter(({ lastUser }) => lastUser === judgedPod).map(({ path }) => path);
-    const volumes = [...new Set([...onHost.published, ...inherited].flatMap(({ volume }) => volume?.use ?? []))];
+    const volumes = [...new Set([...onHost.published, ...inherited].flatMap(({ volume }) => (volume ? storedName(volume.name) : [])))];
     const { occupants, unlessRunning } = onHost;
     const kept = { owner, verdict, traits, occupants, unlessRunning, memo: memo && { ...memo, volumes } };
     // Safety rule 8: what may be a CSI plugin goes last.
     const others = judgedPod.resources
       .filter(({ kind }) => kind !== 'csi-mount')
       .map((one): Resource =>
-        one.live && onHost.containers.some(({ mounter }) => mounter) ? { ...one, vetoedBy: [NEEDS_PLUGIN] } : one,
+        isLive(one) && onHost.containers.some(({ mounter }) => mounter) ? { ...one, vetoedBy: [NEEDS_PLUGIN] } : one,
       );
     if (verdict.is !== 'unwanted') return { ...kept, resources: [...others, ...onHost.published] };
 

@@ -1,7 +1,8 @@
 import { z } from 'zod';
-import type { Reply } from '../http.ts';
 import { unlessUnchanged } from '../../host/unchanged.ts';
+import type { BlindReason } from '../../model/reason.ts';
 import { Blind } from '../../model/verdict.ts';
+import type { Reply } from '../http.ts';
 import { parseBody, unexpected } from '../replies.ts';
 import * as schema from './schema.ts';
 
@@ -173,7 +174,7 @@ function lacking(deed: string, right: string, { isAnonymous }: Sender): Blind {
 
 export function refusal({ status, body }: Reply, deed: string, right: string, sender: Sender = {}): Blind {
   const said = body.trim().slice(0, 200);
-  const blind = (reason: string, why: string): Blind => new Blind(reason, `cannot ${deed}: ${why}`);
+  const blind = (reason: BlindReason, why: string): Blind => new Blind(reason, `cannot ${deed}: ${why}`);
   if (/ACL token (not found|expired)/.test(said) && !sender.isAnonymous) {
     return blind('Forbidden', 'the server does not accept NOMAD_TOKEN');
   }

@@ -3,15 +3,9 @@ import { posix } from 'node:path';
 import { CommandFailed } from '../../host/command.ts';
 import { subdirectories, unlessAbsent } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
-import {
-  argumentsOf,
-  descriptorsOf,
-  outsideHost,
-  type ProcessFacts,
-  walkProcesses,
-  withoutDeleted,
-} from '../../host/processes.ts';
+import { argumentsOf, descriptorsOf, outsideHost, walkProcesses, withoutDeleted } from '../../host/processes.ts';
 import type { Reader } from '../../model/collector.ts';
+import type { ProcessFacts } from '../../model/kinds/runtime.ts';
 import { isUuid, UUID } from '../../model/owner.ts';
 import { Blind } from '../../model/verdict.ts';
 import { isNomad } from './helpers.ts';

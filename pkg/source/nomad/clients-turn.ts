@@ -1,6 +1,5 @@
 // Safety rule 12: a running client removes a stopped allocation's network and volumes itself, and is given time for it.
 import { isNetwork } from '../../model/resource.ts';
-import type { NomadVolumePath } from './csi-layout.ts';
 import { hasPoststop } from './shutdown.ts';
 import type { Facts } from './verdict.ts';
 
@@ -19,7 +18,7 @@ function looksHalfStopped({ onHost }: Facts): boolean {
   if (namespaces.some(({ inode, processes }) => inode ?? processes[0])) return true;
   // Rules without a namespace are none that the client will remove. With unknown liveness, volumes are Held in any case.
   if (resources.some(isNetwork) || unlessRunning?.is === 'unknown') return false;
-  return resources.some((one) => (one as Partial<NomadVolumePath>).mounted);
+  return resources.some((one) => one.kind === 'csi-mount' && one.mounted);
 }
 
 /** For an allocation with no running task: the client may yet start its poststop task, which needs what is left. */

@@ -2,7 +2,7 @@
 import { networkInterfaces } from 'node:os';
 import { z } from 'zod';
 import { isData } from '../../model/resource.ts';
-import { Blind, type PartialHold } from '../../model/verdict.ts';
+import { Blind, type SourceHold } from '../../model/verdict.ts';
 import { memoReader } from '../memos.ts';
 import type { Client } from './client.ts';
 import { compareKeys } from './identity.ts';
@@ -28,7 +28,7 @@ export interface Cluster {
   readonly isProven: boolean;
 }
 
-export const CLUSTER_UNPROVEN: PartialHold = {
+export const CLUSTER_UNPROVEN: SourceHold = {
   reason: 'ClusterUnproven',
   message: "its data stays: the Nomad client is down, and nothing shows that NOMAD_ADDR is this node's cluster",
   keeps: (resource) => resource.kind === 'csi-mount' || isData(resource),

@@ -1,6 +1,5 @@
-import type { Container } from '../../collector/docker/docker.ts';
-import type { Namespace } from '../../collector/netns/netns.ts';
-import { extend } from '../../model/extend.ts';
+import type { Namespace } from '../../model/kinds/network.ts';
+import type { Container } from '../../model/kinds/runtime.ts';
 import { isUuid, UUID } from '../../model/owner.ts';
 import { resourceKey } from '../../model/resource.ts';
 
@@ -16,7 +15,7 @@ export function ownedContainer(container: Container): OwnedContainer[] {
   if (sandboxOf && (label ?? sandboxOf) === sandboxOf)
     return [[sandboxOf, { ...container, step: 'sandbox', live: false }]];
   if (!isUuid(label) || !container.name.endsWith(`-${label}`)) return [];
-  return [[label, extend(container, { task: container.name.slice(0, -label.length - 1) })]];
+  return [[label, { ...container, task: container.name.slice(0, -label.length - 1) }]];
 }
 
 /** A namespace is an allocation's by its name, by its sandbox, or by holding that allocation's containers alone. */
@@ -35,7 +34,7 @@ export function withNamespace(container: Container, namespaces: readonly Namespa
   const own = namespaces.find(
     ({ name, processes }) => !name && processes.some((one) => one.container === container.id),
   );
-  return own ? extend(container, { uses: own.uses, covers: [resourceKey(own)] }) : container;
+  return own ? { ...container, uses: own.uses, covers: [resourceKey(own)] } : container;
 }
 
 /** The alloc_dir that a task's container was started from. */

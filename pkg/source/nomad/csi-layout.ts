@@ -1,13 +1,14 @@
-import type { Tree, VolumePath } from '../../collector/csi/csi.ts';
+import type { Tree } from '../../collector/csi/csi.ts';
+import type { VolumePath } from '../../model/kinds/storage.ts';
 import { isUuid } from '../../model/owner.ts';
+import { type Use, volumeUse } from '../../model/use.ts';
 
 const USAGE = /^r[ow]-(file-system|block-device)-[a-z-]+$/;
 /** `<allocation>/<volume>/<usage>`, or `[<namespace>/]<volume>/<usage>`: the namespace came with Nomad 1.8. */
 const DEPTH = 3;
 
-export const volumeUse = (volume: string): string => `volume:${volume}`;
 /** With no ID: any plugin. */
-export const pluginUse = (plugin?: string): string => (plugin === undefined ? 'csi-plugin' : `csi-plugin:${plugin}`);
+export const pluginUse = (plugin?: string): Use => ({ is: 'plugin', source: 'nomad', plugin });
 
 export interface NomadVolumePath extends VolumePath {
   readonly plugin: string;
@@ -44,7 +45,7 @@ function pathsOf(tree: Tree, plugin: string, root: string, area: 'per-alloc' | '
     const [first, second] = USAGE.test(names.at(-1) ?? '') ? names.slice(0, -1) : names;
     const volume = area === 'per-alloc' ? second : (second ?? first);
     const common = {
-      kind: 'csi-mount',
+      kind: 'csi-mount' as const,
       id,
       detail: mounted ? `volume ${volume ?? ''} of plugin ${plugin}` : 'an empty directory',
       mounted,

@@ -1,10 +1,8 @@
 import { posix } from 'node:path';
-import type { Cgroup } from '../../collector/cgroup/cgroup.ts';
-import type { Directory } from '../../collector/directory/directory.ts';
-import type { Mount } from '../../collector/mount/mount.ts';
-import { extend } from '../../model/extend.ts';
+import type { Cgroup, Directory, Mount } from '../../model/kinds/storage.ts';
 import { isUuid } from '../../model/owner.ts';
-import { type Resource, UNSEEN } from '../../model/resource.ts';
+import type { Resource } from '../../model/resource.ts';
+import { ANYTHING, type Use } from '../../model/use.ts';
 import type { ClientDirs } from './client.ts';
 import { namedCgroup, randomCgroup, type Tasks } from './tasks.ts';
 
@@ -20,9 +18,9 @@ export interface AllocationMount extends Mount {
 }
 
 export const isScaffolding = (resource: Resource): boolean =>
-  (resource as Partial<AllocationMount>).scaffolding === true;
+  'scaffolding' in resource && resource.scaffolding === true;
 
-const mountedIn = (id: string): string => `mounted-in:${id}`;
+const mountedIn = (id: string): Use => ({ is: 'directory', owner: id });
 
 /** Mounts under `<alloc_dir>/<ID>`, and from Nomad 1.8 under `alloc_mounts/<ID>-<task>` beside the data directory. */
 export function ownedMounts(mounts: readonly Mount[], { allocDir, dataDir }: ClientDirs): Owned[] {
@@ -36,7 +34,7 @@ export function ownedMounts(mounts: readonly Mount[], { allocDir, dataDir }: Cli
     const [id, rest] = [below.slice(0, ID_LENGTH), below.slice(ID_LENGTH)];
     if (!place || !isUuid(id) || !(rest === '' || rest.startsWith(place.separator))) return [];
     const scaffolding = place.separator === '-' || mount.type === 'tmpfs' || SCAFFOLDING.test(rest);
-    const owned: AllocationMount = extend(mount, { scaffolding, uses: [mountedIn(id)] });
+    const owned: AllocationMount = { ...mount, scaffolding, uses: [mountedIn(id)] };
     return [[id, owned]];
   });
 }
@@ -45,7 +43,7 @@ export function ownedMounts(mounts: readonly Mount[], { allocDir, dataDir }: Cli
 export const ownedDirectories = (directories: readonly Directory[]): Owned[] =>
   directories
     .filter(({ name }) => isUuid(name))
-    .map((directory) => [directory.name, extend(directory, { vetoedBy: [mountedIn(directory.name), UNSEEN] })]);
+    .map((directory) => [directory.name, { ...directory, vetoedBy: [mountedIn(directory.name), ANYTHING] }]);
 
 /** Gives the cgroups of allocations, and under a made-up ID those that are empty and name nobody. */
 export function sortCgroups(cgroups: readonly Cgroup[], tasks: Tasks): { owned: Owned[]; unused: Owned[] } {

@@ -1,8 +1,8 @@
-import type { Lease } from '../../collector/ipam/ipam.ts';
-import type { Process } from '../../collector/process/process.ts';
 import { programOf } from '../../host/processes.ts';
+import type { Process } from '../../model/kinds/runtime.ts';
 import { isRunning } from '../../model/owner.ts';
-import type { Cause } from '../../model/verdict.ts';
+import type { Finding } from '../../model/reason.ts';
+import { isLive } from '../../model/resource.ts';
 import type { AllocationOnHost } from './attribute.ts';
 import { EXECUTOR_DRIVERS, groupOf, isWanted, networkMode, portsOf } from './record.ts';
 import type { Allocation } from './schema.ts';
@@ -32,7 +32,7 @@ function unfinished(record: Allocation, poststop: boolean): string[] {
     .map(({ Name }) => Name);
 }
 
-function deadLeader({ record, quietMs, budgetMs }: Case): Cause | undefined {
+function deadLeader({ record, quietMs, budgetMs }: Case): Finding | undefined {
   const leader = groupOf(record)?.Tasks.find(({ Leader }) => Leader)?.Name;
   const survivors = unfinished(record, false);
   const isDead = leader !== undefined && record.TaskStates?.[leader]?.State === 'dead';
@@ -47,15 +47,15 @@ function deadLeader({ record, quietMs, budgetMs }: Case): Cause | undefined {
 function networkFault({ record, onHost }: Case): string | undefined {
   const held = onHost.namespaces.flatMap(({ addresses }) => addresses);
   if (onHost.namespaces.length > 0 && held.length === 0) return 'its network namespace has no address';
-  const leases = onHost.resources.filter((resource): resource is Lease => resource.kind === 'ip-lease');
+  const leases = onHost.resources.filter((resource) => resource.kind === 'ip-lease');
   const stale = leases.find(({ address }) => !held.includes(address));
   if (stale) return `it has a lease on ${stale.address}, which its network namespace does not hold`;
-  const forwards = onHost.resources.some(({ kind, ports }) => kind === 'iptables' && ports?.length);
+  const forwards = onHost.resources.some((one) => one.kind === 'iptables' && one.ports?.length);
   return portsOf(record).length > 0 && !forwards ? 'no rule forwards its ports' : undefined;
 }
 
 /** Only Nomad's own bridge has a shape that we can be sure of. */
-function brokenNetwork(found: Case): Cause | undefined {
+function brokenNetwork(found: Case): Finding | undefined {
   const { record, onHost, quietMs } = found;
   const settled =
     isWanted(record) && record.ClientStatus === 'running' && isRunning(onHost) && quietMs > QUIET_MS.network;
@@ -65,7 +65,7 @@ function brokenNetwork(found: Case): Cause | undefined {
 }
 
 /** A poststop task has no deadline, so it is never late. */
-function stuckStopping({ record, quietMs, budgetMs }: Case): Cause | undefined {
+function stuckStopping({ record, quietMs, budgetMs }: Case): Finding | undefined {
   const late = unfinished(record, false);
   if (isWanted(record) || late.length === 0 || !(quietMs > 2 * budgetMs + QUIET_MS.stopping)) return undefined;
   return {
@@ -75,12 +75,12 @@ function stuckStopping({ record, quietMs, budgetMs }: Case): Cause | undefined {
 }
 
 /** A task's processes are younger than its executor. One that is older, or has none, is left from an earlier run. */
-function strayProcess({ record, onHost: { resources, helpers } }: Case): Cause | undefined {
+function strayProcess({ record, onHost: { resources, helpers } }: Case): Finding | undefined {
   const isStray = ({ task, started, follower }: Process): boolean =>
     !follower &&
     groupOf(record)?.Tasks.some(({ Name, Driver }) => Name === task && EXECUTOR_DRIVERS.includes(Driver)) === true &&
     !helpers.some((helper) => helper.role === 'executor' && helper.task === task && helper.process.started <= started);
-  const strays = resources.filter((one): one is Process => one.kind === 'process' && one.live === true).filter(isStray);
+  const strays = resources.filter((one): one is Process => one.kind === 'process' && isLive(one)).filter(isStray);
   if (!isWanted(record) || strays.length === 0) return undefined;
   const named = strays.map((one) => `process ${one.pid} (${programOf(one)}) of task ${one.task ?? ''}`).join(', ');
   const pids = strays.map(({ pid }) => pid).join(' ');
@@ -91,7 +91,7 @@ function strayProcess({ record, onHost: { resources, helpers } }: Case): Cause |
 }
 
 /** What is wrong with an allocation that is kept. None of it is ever acted on. */
-export function findingsOf(record: Allocation, serverTimeMs: number, onHost: AllocationOnHost): Cause[] {
+export function findingsOf(record: Allocation, serverTimeMs: number, onHost: AllocationOnHost): Finding[] {
   const quietMs = serverTimeMs - (record.ModifyTime ?? Infinity) / 1e6;
   const found = { record, onHost, quietMs, budgetMs: shutdownOf(record)?.budgetMs ?? 0 };
   return [deadLeader(found), brokenNetwork(found), stuckStopping(found), strayProcess(found)].filter(

@@ -1,6 +1,5 @@
-import type { Process } from '../../collector/process/process.ts';
-import { type ProcessFacts, programOf, withoutDeleted } from '../../host/processes.ts';
-import { extend } from '../../model/extend.ts';
+import { programOf, withoutDeleted } from '../../host/processes.ts';
+import type { Process, ProcessFacts } from '../../model/kinds/runtime.ts';
 import { UUID } from '../../model/owner.ts';
 
 const LOG_FILE = new RegExp(
@@ -50,7 +49,7 @@ export function helperOf(process: Process): Helper | undefined {
   const [place, ...others] = logs.flatMap((descriptor) => placeOf(descriptor) ?? []);
   if (!place || others.some(({ allocDir, id }) => allocDir !== place.allocDir || id !== place.id)) return undefined;
   const directoryDeleted = logs.every((descriptor) => descriptor !== withoutDeleted(descriptor));
-  return extend(place, { role, process, connected: serving, directoryDeleted });
+  return { ...place, role, process, connected: serving, directoryDeleted };
 }
 
 /** An executor holds open the log file that its JSON argument names. */

@@ -1,4 +1,3 @@
-import type { Container } from '../../collector/docker/docker.ts';
 import type { Owner } from '../../model/owner.ts';
 import type { JudgedOwner } from '../../model/source.ts';
 import type { AllocationOnHost } from './attribute.ts';
@@ -25,7 +24,7 @@ export function idleHelpers(record: Allocation, { helpers, resources }: Allocati
   const isActive = (task: string): boolean =>
     resources.some(
       (resource) =>
-        resource.task === task && (resource.live === true || (resource as Partial<Container>).state === 'created'),
+        'task' in resource && resource.task === task && (resource.live === true || ('state' in resource && resource.state === 'created')),
     ) || helpers.some((helper) => helper.task === task && helper.role !== 'logmon');
   return helpers.filter(({ role, task }) => role === 'logmon' && isFinished(task) && !isActive(task));
 }
@@ -44,6 +43,7 @@ export function judgeIdleHelper({ id, task, process }: Helper, allocation: Owner
       evidence: [`the server shows task ${task} dead, and no task restarting`, 'the host shows no process of the task'],
       final: false,
       spare: [],
+      holds: [],
       basis: 'idle',
     },
   };

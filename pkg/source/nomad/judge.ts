@@ -1,8 +1,9 @@
 import pLimit from 'p-limit';
-import { extend } from '../../model/extend.ts';
 import { isRunning, type Traits } from '../../model/owner.ts';
-import { NEXT_ADDRESS, UNSEEN } from '../../model/resource.ts';
+import { isLive } from '../../model/resource.ts';
 import { type Claim, isLeak, type JudgeContext, type JudgedOwner, type Verdicts } from '../../model/source.ts';
+import { workloadOf } from '../../model/text.ts';
+import { ANYTHING, NEXT_ADDRESS, volumeUse } from '../../model/use.ts';
 import { Blind } from '../../model/verdict.ts';
 import { LOOKUPS_AT_ONCE } from '../replies.ts';
 import { judgeUnused, unknown } from '../verdicts.ts';
@@ -10,7 +11,6 @@ import type { Answer, NomadApi } from './api.ts';
 import type { AllocationOnHost, NomadOwner, NomadReaders } from './attribute.ts';
 import type { Client } from './client.ts';
 import type { Cluster } from './cluster.ts';
-import { volumeUse } from './csi-layout.ts';
 import type { Helper } from './helpers.ts';
 import { IDLE_HELPER, idleHelpers, judgeIdleHelper } from './idle-helpers.ts';
 import { LivenessEvidence } from './liveness.ts';
@@ -99,7 +99,7 @@ export class AllocationJudge {
       ],
       claims: [
         ...this.#wanted.map(claimOf),
-        ...unseen.map(({ onHost }) => ({ by: onHost.owner.id, ports: [], uses: [UNSEEN] })),
+        ...unseen.map(({ onHost }) => ({ by: onHost.owner.id, ports: [], uses: [ANYTHING] })),
       ],
       history: cluster.history,
       cluster: { id: `region ${region}`, knowsNode: thisNode !== undefined },
@@ -168,7 +168,7 @@ export class AllocationJudge {
     if (!final && (isRunning(onHost) || onHost.hasDirectory || onHost.published.length > 0)) {
       return { hasRunner: await this.#limit(() => this.#api.hasRunner(onHost.owner.id, thisNode, region)) };
     }
-    if (final && onHost.resources.some(({ step, live }) => step === 'container' && !live)) {
+    if (final && onHost.resources.some((one) => one.step === 'container' && !isLive(one))) {
       return { keepsContainers: await (this.#keepsContainers ??= this.#api.keepsContainers(thisNode, region)) };
     }
     return undefined;
@@ -184,12 +184,12 @@ export class AllocationJudge {
 /** The allocation as the planner sees it, and each of its idle helpers. */
 async function conclude(examined: ExaminedAllocation, volumes: Volumes): Promise<JudgedOwner[]> {
   const { onHost, verdict, memo, idle, traits } = examined;
-  const owner = extend(onHost.owner, { name: memo?.last?.name, namespace: memo?.last?.namespace });
+  const owner = { ...onHost.owner, name: memo?.last?.name, namespace: memo?.last?.namespace };
   // With host networking, what runs holds the allocation's ports through sockets of its own.
   const ports = memo?.last?.hostPorts ?? [];
   const own = onHost.resources
     .filter(({ kind, id }) => !idle.some(({ process }) => process.kind === kind && process.id === id))
-    .map((one) => (one.live && !one.ports?.length && ports.length > 0 ? { ...one, ports } : one));
+    .map((one) => (isLive(one) && !one.ports?.length && ports.length > 0 ? { ...one, ports } : one));
   const { occupants, unlessRunning } = onHost;
   const { resources, volumes: known } = await volumes.of(examined, own);
   return [
@@ -204,6 +204,7 @@ function claimOf(record: Allocation): Claim {
     networkMode(record).startsWith('cni/') && record.ClientStatus === 'pending' && !record.NetworkStatus;
   return {
     by: record.ID,
+    workload: workloadOf({ namespace: record.Namespace, name: record.Name }),
     ports: portsOf(record),
     uses: [...volumesOf(record).map(volumeUse), ...(aboutToJoin ? [NEXT_ADDRESS] : [])],
   };

@@ -1,8 +1,8 @@
 // "Dead must be shown": whether an allocation runs, also under a runtime that allocgc cannot list.
-import type { Namespace } from '../../collector/netns/netns.ts';
-import type { Process } from '../../collector/process/process.ts';
 import type { Binds } from '../../host/binds.ts';
-import { type ProcessFacts, programOf } from '../../host/processes.ts';
+import { programOf } from '../../host/processes.ts';
+import type { Namespace } from '../../model/kinds/network.ts';
+import type { Process, ProcessFacts } from '../../model/kinds/runtime.ts';
 import type { OwnerOnHost } from '../../model/owner.ts';
 import type { AllocationOnHost } from './attribute.ts';
 import type { Client } from './client.ts';
@@ -105,10 +105,10 @@ export class LivenessEvidence {
 
   /** A driver may make a network namespace of its own, which names no allocation. */
   #holdersOfAddress({ resources }: AllocationOnHost): ProcessFacts[] {
-    const leased = resources.flatMap(({ kind, uses }) => (kind === 'ip-lease' ? (uses ?? []) : []));
+    const leased = resources.flatMap((one) => (one.kind === 'ip-lease' ? one.address : []));
     const attributed = new Set(this.#host.allocations.flatMap(({ namespaces }) => namespaces));
     return this.#host.namespaces
-      .filter((namespace) => !attributed.has(namespace) && namespace.uses?.some((use) => leased.includes(use)))
+      .filter((namespace) => !attributed.has(namespace) && namespace.addresses.some((one) => leased.includes(one)))
       .flatMap(({ processes }) => processes);
   }
 }

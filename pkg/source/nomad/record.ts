@@ -1,7 +1,8 @@
 import { hostAddress } from '../../host/address.ts';
+import type { Port } from '../../model/kinds/common.ts';
 import type { Traits } from '../../model/owner.ts';
-import type { Port } from '../../model/resource.ts';
-import type { Allocation, Group, TaskState } from './schema.ts';
+import type { ServerVerdict } from '../verdicts.ts';
+import type { Allocation, Group, NodeRecord, TaskState } from './schema.ts';
 
 /** Their tasks are plain processes under Nomad's executor. */
 export const EXECUTOR_DRIVERS: readonly string[] = ['exec', 'raw_exec', 'java', 'qemu'];
@@ -75,4 +76,22 @@ export function portsOf({ AllocatedResources }: Allocation): Port[] {
       [...ReservedPorts, ...DynamicPorts].map(({ Value }) => ({ Value, IP })),
     );
   return [...shared, ...inTasks].map(({ Value, IP }) => ({ port: Value, address: hostAddress(IP ?? undefined) }));
+}
+
+/** The runs of a periodic or parameterised job are named after it, as `backup/periodic-1700000000`. */
+export const jobNames = (job: string): string[] => job.split('/').map((_, i, parts) => parts.slice(0, i + 1).join('/'));
+
+/**
+ * What the server's answer makes of an allocation. The first row that matches wins.
+ * @param node undefined when the server knows no such node
+ * @param nodeWasDeleted its last record was given up on a deleted node
+ */
+export function verdictOfRecord(record?: Allocation, node?: NodeRecord, nodeWasDeleted?: boolean): ServerVerdict {
+  if (!node && (record ? isGivenUp(record) : nodeWasDeleted)) return { reason: 'NodeDeleted', message: 'its node was deleted' };
+  if (!record) return { reason: 'Forgotten', message: 'the server knows no such allocation' };
+  const { ClientStatus } = record;
+  if (isWanted(record)) return { reason: 'Wanted', message: `the server wants it, and it is ${ClientStatus}` };
+  if (hasEnded(record)) return { reason: 'Terminated', message: `the server has it as ${ClientStatus}, with all its tasks ended` };
+  if (ClientStatus === 'lost' || node?.Status === 'down') return { reason: 'Lost', message: 'the server gave it up with its node' };
+  return { reason: 'Stopping', message: 'it was given up, and a task has yet to end' };
 }

@@ -3,12 +3,13 @@ import { isUuid } from '../../model/owner.ts';
 import type { Source } from '../../model/source.ts';
 import { Blind } from '../../model/verdict.ts';
 import { NomadApi, type Transport } from './api.ts';
-import { attribute, NOMAD, type NomadOwner, type NomadOptions, type NomadReaders } from './attribute.ts';
+import { attribute, NOMAD, type NomadOptions, type NomadOwner, type NomadReaders } from './attribute.ts';
 import { identifyCluster } from './cluster.ts';
-import { AllocationJudge } from './judge.ts';
 import { signingKeys } from './identity.ts';
+import { AllocationJudge } from './judge.ts';
 import { readableMemos } from './memo.ts';
 import { examineToken } from './policy.ts';
+import { jobNames } from './record.ts';
 
 export function nomadSource(
   readers: NomadReaders,
@@ -18,6 +19,7 @@ export function nomadSource(
   return {
     name: NOMAD,
     isId: isUuid,
+    jobNames,
     needs: Object.values(readers),
     attribute: (host, memos) => attribute(host, readers, readableMemos(memos), options),
     examine: async (host, signal) => [

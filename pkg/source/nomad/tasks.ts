@@ -1,6 +1,6 @@
-import type { Interest, Process } from '../../collector/process/process.ts';
-import { extend } from '../../model/extend.ts';
+import type { Interest } from '../../collector/process/process.ts';
 import { collate, groupBy } from '../../model/group.ts';
+import type { Process } from '../../model/kinds/runtime.ts';
 import { UUID } from '../../model/owner.ts';
 import { type Helper, isNomad, logPlace, type Place } from './helpers.ts';
 
@@ -98,12 +98,7 @@ export function attributeTasks(
     return [
       [
         id,
-        extend(process, {
-          detail: `${process.detail} of task ${task}`,
-          live: true,
-          task,
-          follower: isTask(process.parent),
-        }),
+        { ...process, detail: `${process.detail} of task ${task}`, live: true, task, follower: isTask(process.parent) },
       ],
     ];
   });

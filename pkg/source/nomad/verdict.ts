@@ -1,7 +1,8 @@
 import { isRunning, livenessOf } from '../../model/owner.ts';
-import { isData, type Resource } from '../../model/resource.ts';
-import { type Cause, FORGOTTEN, type Keep, type PartialHold, type Unwanted } from '../../model/verdict.ts';
-import { INDEX_REWOUND, keepWithFinding, nodeNotReady, ownOwner } from '../verdicts.ts';
+import type { Cause, LeakReason, SourceHoldReason } from '../../model/reason.ts';
+import { isData, isLive, type Resource } from '../../model/resource.ts';
+import type { Keep, SourceHold, Unwanted } from '../../model/verdict.ts';
+import { INDEX_REWOUND, isKept, keep, keepWithFinding, nodeNotReady, ownOwner, type ServerVerdict } from '../verdicts.ts';
 import type { Answer } from './api.ts';
 import type { AllocationOnHost } from './attribute.ts';
 import type { Client } from './client.ts';
@@ -10,7 +11,7 @@ import { CLUSTER_UNPROVEN } from './cluster.ts';
 import { isScaffolding } from './files.ts';
 import { findingsOf } from './findings.ts';
 import type { Memo } from './memo.ts';
-import { hasEnded, isWanted } from './record.ts';
+import { verdictOfRecord } from './record.ts';
 import type { NodeRecord } from './schema.ts';
 import { isPoststop } from './shutdown.ts';
 
@@ -40,9 +41,7 @@ export interface Facts {
 export function verdictOf(facts: Facts): Keep | Unwanted {
   const said = serverVerdict(facts);
   const { answer, onHost } = facts;
-  if (answer.record && (said.reason === 'Wanted' || said.reason === 'Stopping')) {
-    return { is: 'keep', ...said, findings: findingsOf(answer.record, answer.serverTimeMs, onHost) };
-  }
+  if (isKept(said)) return keep(said, answer.record && findingsOf(answer.record, answer.serverTimeMs, onHost));
   if (facts.onHost.own) return ownOwner(said);
   if (said.reason !== 'Terminated' && isSupervised(facts)) {
     return keepWithFinding('Supervised', `${said.message}, but the Nomad client still supervises it, and will stop it`);
@@ -53,12 +52,12 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
   return unwanted(said, facts);
 }
 
-function unwanted(said: Cause, facts: Facts): Unwanted {
+function unwanted(said: Cause<LeakReason>, facts: Facts): Unwanted {
   const { onHost, memo, answer, client } = facts;
   const { ended, shutdown } = memo.last ?? {};
   const final = said.reason === 'Terminated';
   const running = isRunning(onHost);
-  const held = running ? reasonToHold(said.reason, facts) : reasonToHoldRemains(said.reason, facts);
+  const held = running ? reasonToHold(said.reason, facts) : reasonToHoldDead(said.reason, facts);
   const leastGraceMs = running ? undefined : clientsTurnMs(facts);
   const unobserved = running && mayBeStoppedByClient(said.reason) && !hasLogmon(onHost) && !ended;
   return {
@@ -71,8 +70,7 @@ function unwanted(said: Cause, facts: Facts): Unwanted {
     proof: memo.proof,
     final,
     spare: keptOnPurpose(facts, final),
-    held,
-    partlyHeld: reasonsToKeepData(facts),
+    holds: [...(held ? [held] : []), ...reasonsToKeepData(facts)],
     // A client that restarts begins its shutdown delays again, and needs a moment to reconnect to its helpers.
     basis: ended ? 'ended' : `client ${client.agent ?? 'down'}, ${held?.reason ?? 'free'}`,
     extraGraceMs: unobserved ? shutdown?.budgetMs : undefined,
@@ -81,33 +79,17 @@ function unwanted(said: Cause, facts: Facts): Unwanted {
   };
 }
 
-function serverVerdict({ answer, memo, itsNode, onHost, client }: Facts): Cause {
-  const deleted = { reason: 'NodeDeleted', message: 'its node was deleted' };
-  if (!answer.record) {
-    if (memo.last?.nodeDeleted && !itsNode) return deleted;
-    return { reason: FORGOTTEN, message: 'the server knows no such allocation' };
-  }
-  const { record, serverTimeMs } = answer;
-  const { ClientStatus } = record;
-  if (isWanted(record)) return { reason: 'Wanted', message: `the server wants it, and it is ${ClientStatus}` };
-  if (!itsNode && (record.DesiredStatus !== 'run' || ClientStatus === 'failed')) return deleted;
-  if (hasEnded(record)) {
-    const justStopped =
-      ClientStatus === 'complete' && Math.abs(serverTimeMs - (record.ModifyTime ?? 0) / 1e6) < SETTLE_MS;
-    if (justStopped && client.agent && !isRunning(onHost)) {
-      return { reason: 'Stopping', message: 'it has just stopped, and the client is clearing up' };
-    }
-    return { reason: 'Terminated', message: `the server has it as ${ClientStatus}, with all its tasks ended` };
-  }
-  if (ClientStatus === 'lost' || itsNode?.Status === 'down') {
-    return { reason: 'Lost', message: 'the server gave it up with its node' };
-  }
-  return { reason: 'Stopping', message: 'it was given up, and a task has yet to end' };
+function serverVerdict({ answer, memo, itsNode, onHost, client }: Facts): ServerVerdict {
+  const said = verdictOfRecord(answer.record, itsNode, memo.last?.nodeDeleted);
+  if (said.reason !== 'Terminated' || !answer.record || answer.record.ClientStatus !== 'complete') return said;
+  const justStopped = Math.abs(answer.serverTimeMs - (answer.record.ModifyTime ?? 0) / 1e6) < SETTLE_MS;
+  if (!justStopped || !client.agent || isRunning(onHost)) return said;
+  return { reason: 'Stopping', message: 'it has just stopped, and the client is clearing up' };
 }
 
 const hasLogmon = ({ helpers }: AllocationOnHost): boolean => helpers.some(({ role }) => role === 'logmon');
 
-const mayBeStoppedByClient = (reason: string): boolean => reason === FORGOTTEN || reason === 'Lost';
+const mayBeStoppedByClient = (reason: LeakReason): boolean => reason === 'Forgotten' || reason === 'Lost';
 
 /**
  * A client stays connected to the logmon of each task that it runs. One restarted during a shutdown delay reconnects
@@ -128,8 +110,8 @@ function lacksProof({ onHost, memo, client }: Facts): boolean {
 }
 
 /** A running allocation may be the only copy that still serves, or the servers may have been restored or rebuilt. */
-function reasonToHold(verdict: string, { onHost, memo, client, thisNode }: Facts): Cause | undefined {
-  const hold = (reason: string, message: string): Cause => ({ reason, message });
+function reasonToHold(verdict: LeakReason, { onHost, memo, client, thisNode }: Facts): SourceHold | undefined {
+  const hold = (reason: SourceHoldReason, message: string): SourceHold => ({ reason, message });
   if (memo.last?.onlyCopy) return hold('OnlyCopy', 'it still runs, and nothing has replaced it');
   if (memo.rewound) return INDEX_REWOUND;
   if (!mayBeStoppedByClient(verdict)) return undefined;
@@ -140,19 +122,19 @@ function reasonToHold(verdict: string, { onHost, memo, client, thisNode }: Facts
   const plan = memo.last?.shutdown;
   if (!plan)
     return hold('NoShutdownPlan', 'it still runs, and has no logmon to show whether the client has let go of it');
-  if (!memo.last?.ended && onHost.resources.some(({ live, task }) => live && isPoststop(plan, task))) {
+  if (!memo.last?.ended && onHost.resources.some((one) => isLive(one) && isPoststop(plan, one.task))) {
     return hold('Poststop', 'its poststop task runs, and has no logmon to show whether the client has let go of it');
   }
   return undefined;
 }
 
-function reasonToHoldRemains(verdict: string, facts: Facts): Cause | undefined {
+function reasonToHoldDead(verdict: LeakReason, facts: Facts): SourceHold | undefined {
   if (facts.client.agent || !mayBeStoppedByClient(verdict) || !awaitsPoststop(facts)) return undefined;
   return { reason: 'ClientDown', message: 'its poststop task may yet run, when the Nomad client is started again' };
 }
 
 /** These apply also when the allocation is dead. */
-function reasonsToKeepData({ answer, memo, isClusterProven }: Facts): PartialHold[] {
+function reasonsToKeepData({ answer, memo, isClusterProven }: Facts): SourceHold[] {
   const rewound = {
     reason: INDEX_REWOUND.reason,
     message: 'its directory stays: the servers have lost state that they once had',
@@ -173,7 +155,7 @@ function keptOnPurpose(
   const keepsExited = terminated && (keepsContainers ?? !memo.outlived);
   return onHost.resources.filter((resource) => {
     if (resource.step === 'directory') return answer.record !== undefined || hasSuccessor;
-    if (resource.step === 'container') return keepsExited && !resource.live;
+    if (resource.step === 'container') return keepsExited && !isLive(resource);
     return terminated && isScaffolding(resource);
   });
 }

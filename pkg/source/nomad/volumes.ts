@@ -1,13 +1,14 @@
 import { isRunning } from '../../model/owner.ts';
-import { type Resource, UNSEEN } from '../../model/resource.ts';
+import { isLive, type Resource } from '../../model/resource.ts';
 import type { JudgedOwner } from '../../model/source.ts';
+import { ANYTHING, volumeUse } from '../../model/use.ts';
 import { messageOf, type Verdict } from '../../model/verdict.ts';
 import { judgeUnused, unusedResources } from '../verdicts.ts';
 import { lastUserAmong, pluginDown, withoutPlugin } from '../volumes.ts';
 import { type AllocationOnHost, NOMAD } from './attribute.ts';
 import type { Client } from './client.ts';
 import { CLUSTER_UNPROVEN } from './cluster.ts';
-import { type NomadVolumePath, pluginSocket, pluginUse, volumeUse } from './csi-layout.ts';
+import { type NomadVolumePath, pluginSocket, pluginUse } from './csi-layout.ts';
 import type { Memo } from './memo.ts';
 import type { Volume } from './schema.ts';
 
@@ -57,7 +58,7 @@ export class Volumes {
         ({ onHost }) => onHost.published.some((path) => sameVolume(path, staging)),
         ({ memo }) => memo?.volumes?.some((known) => sameVolume(known, staging)),
       );
-      return [{ path: { ...staging, vetoedBy: [volumeUse(volume), UNSEEN] }, lastUser }];
+      return [{ path: { ...staging, vetoedBy: [volumeUse(volume), ANYTHING] }, lastUser }];
     });
   }
 
@@ -99,7 +100,7 @@ export class Volumes {
           const ready = path.mounted ? await this.#prepare(path, await this.#learn(path, undefined)) : path;
           const judged = judgeUnused(unusedResources(NOMAD, `${path.plugin}/${path.relative}`, [ready]));
           if (this.#setting.isClusterProven || judged.verdict.is !== 'unwanted') return judged;
-          return { ...judged, verdict: { ...judged.verdict, partlyHeld: [CLUSTER_UNPROVEN] } };
+          return { ...judged, verdict: { ...judged.verdict, holds: [CLUSTER_UNPROVEN] } };
         }),
     );
   }
@@ -108,7 +109,7 @@ export class Volumes {
   #guardPlugin({ onHost, memo }: JudgedAllocation, resources: readonly Resource[]): readonly Resource[] {
     const declared = memo?.last?.plugins?.map(({ id }) => pluginUse(id));
     const vetoedBy = declared ?? (this.#setting.client.plugins.has(onHost.owner.id) ? [pluginUse()] : []);
-    return vetoedBy.length === 0 ? resources : resources.map((one) => (one.live ? { ...one, vetoedBy } : one));
+    return vetoedBy.length === 0 ? resources : resources.map((one) => (isLive(one) ? { ...one, vetoedBy } : one));
   }
 
   /** Finds the storage provider's ID on the server. A path names no namespace, so without one it takes a single match. */

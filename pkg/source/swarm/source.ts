@@ -1,8 +1,7 @@
 import pLimit from 'p-limit';
-import type { Container } from '../../collector/docker/docker.ts';
-import type { Process } from '../../collector/process/process.ts';
-import type { Reader, Observation } from '../../model/collector.ts';
-import { isLeak, type JudgeContext, type JudgedOwner, type Verdicts, type Source } from '../../model/source.ts';
+import type { Observation, Reader } from '../../model/collector.ts';
+import type { Container, Process } from '../../model/kinds/runtime.ts';
+import { isLeak, type JudgeContext, type JudgedOwner, type Source, type Verdicts } from '../../model/source.ts';
 import { Blind } from '../../model/verdict.ts';
 import { type Get, LOOKUPS_AT_ONCE } from '../replies.ts';
 import { unknown } from '../verdicts.ts';

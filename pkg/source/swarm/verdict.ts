@@ -1,8 +1,9 @@
 import { z } from 'zod';
-import { type OwnerOnHost, isRunning, type Traits } from '../../model/owner.ts';
-import { type Cause, FORGOTTEN, type Keep, type Unwanted } from '../../model/verdict.ts';
+import { isRunning, type OwnerOnHost, type Traits } from '../../model/owner.ts';
+import { isLive } from '../../model/resource.ts';
+import type { Keep, SourceHold, Unwanted } from '../../model/verdict.ts';
 import { memoReader } from '../memos.ts';
-import { INDEX_REWOUND, keep, keepWithFinding, nodeNotReady, ownOwner } from '../verdicts.ts';
+import { INDEX_REWOUND, isKept, keep, keepWithFinding, nodeNotReady, ownOwner, type ServerVerdict } from '../verdicts.ts';
 import { stopMsOf, type SwarmNode, type Task } from './api.ts';
 import { findingsOf } from './findings.ts';
 
@@ -52,9 +53,9 @@ export function updateMemo(before: Memo, { onHost, record, itsNode }: Omit<Facts
   return { version: 1, placed: { nodeId: record.NodeID, stopMs, nodeIndex: itsNode?.Version.Index ?? 0 } };
 }
 
-function serverVerdict({ record, memo: { placed }, itsNode }: Facts): Cause {
-  const deleted = { reason: 'NodeDeleted', message: 'its node was removed from the swarm' };
-  if (!record) return placed && !itsNode ? deleted : { reason: FORGOTTEN, message: 'the managers know no such task' };
+function serverVerdict({ record, memo: { placed }, itsNode }: Facts): ServerVerdict {
+  const deleted = { reason: 'NodeDeleted', message: 'its node was removed from the swarm' } as const;
+  if (!record) return placed && !itsNode ? deleted : { reason: 'Forgotten', message: 'the managers know no such task' };
   const { State } = record.Status;
   const givenUp = [...FINAL, 'orphaned'].includes(record.DesiredState) || State === 'orphaned';
   // A task that waits out a restart delay is `ready`, with a container that has only been created.
@@ -72,8 +73,7 @@ function serverVerdict({ record, memo: { placed }, itsNode }: Facts): Cause {
 export function verdictOf(facts: Facts): Keep | Unwanted {
   const { onHost, record, memo: known, nodeId, thisNode } = facts;
   const said = serverVerdict(facts);
-  if (said.reason === 'Wanted' || said.reason === 'Stopping')
-    return { ...keep(said), findings: findingsOf(said, facts) };
+  if (isKept(said)) return keep(said, findingsOf(said, facts));
   if (onHost.own) return ownOwner(said);
   const running = isRunning(onHost);
   if (running && onHost.labelledNode !== nodeId && !known.placed) {
@@ -81,7 +81,7 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
   }
 
   const final = said.reason === 'Terminated';
-  const engineMayAct = said.reason === FORGOTTEN || said.reason === 'Lost';
+  const engineMayAct = said.reason === 'Forgotten' || said.reason === 'Lost';
   const held = running ? reasonToHold(engineMayAct, facts) : undefined;
   const stopMs = known.placed?.stopMs;
   return {
@@ -97,8 +97,8 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
     ],
     final,
     // The engine keeps the containers of the task history, and removes each with its record.
-    spare: final ? onHost.resources.filter(({ live }) => !live) : [],
-    held,
+    spare: final ? onHost.resources.filter((one) => !isLive(one)) : [],
+    holds: held ? [held] : [],
     // A node that returns gives its own engine the first turn again.
     basis: `${said.reason}, ${held?.reason ?? 'free'}`,
     extraGraceMs: running && engineMayAct ? (stopMs ?? stopMsOf()) : undefined,
@@ -107,7 +107,7 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
 }
 
 /** A ready node has a session with the managers, so its engine knows all that they do. */
-function reasonToHold(engineMayAct: boolean, { memo: { rewound }, thisNode }: Facts): Cause | undefined {
+function reasonToHold(engineMayAct: boolean, { memo: { rewound }, thisNode }: Facts): SourceHold | undefined {
   if (rewound) return INDEX_REWOUND;
   return engineMayAct && thisNode?.Status.State !== 'ready' ? nodeNotReady(thisNode?.Status.State) : undefined;
 }

@@ -35,7 +35,7 @@ scenario(
     const bare = { env: { NOMAD_ADDR: undefined, ALLOCGC_STATE_DIR: undefined } };
     const explained = await host.run(['allocgc', 'explain', '--port', '8080'], bare);
     expect(explained.split('\n')[0]).toBe(
-      `Port 8080 is held by ${old.slice(0, 8)} (web.web[0]), a leaked failed allocation. It should lead to ${replacement.slice(0, 8)}.`,
+      `Port 8080 is held by ${old.slice(0, 8)} (default/web.web[0]), a leaked failed allocation. It should lead to ${replacement.slice(0, 8)} (default/web.web[0]).`,
     );
     const swept = await host.attempt(/^Next +(.*)/m.exec(explained)![1].split(' '), bare);
     expect([swept.status, swept.stderr]).toEqual([0, expect.stringContaining('port 8080 no longer leads to a leak')]);

@@ -31,7 +31,7 @@ for (const version of VERSIONS) {
     expect(found.status).toBe(2);
     expect(found.states).toEqual({ [old]: 'Suspected Terminated' });
     expect(found.of(old).message).toBe(
-      `port 8080 still leads to this failed allocation instead of ${replacement.slice(0, 8)}`,
+      `port 8080 still leads to this failed allocation instead of ${replacement.slice(0, 8)} (default/web.web[0])`,
     );
     const rehearsal = await allocgc(host, ['sweep', '--dry-run']);
     expect(rehearsal.status).toBe(2);

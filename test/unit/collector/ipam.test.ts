@@ -7,6 +7,7 @@ import { ipamCollector, parseLease } from '../../../pkg/collector/ipam/ipam.ts';
 import { systemClock } from '../../../pkg/host/clock.ts';
 import { flock } from '../../../pkg/host/flock.ts';
 import { hostAt } from '../../../pkg/host/host.ts';
+import { addressUse } from '../../../pkg/model/use.ts';
 import { observe } from '../../../pkg/reconcile/observe.ts';
 import { hostile, SEEDED } from '../hostile.ts';
 import { scratch } from '../scratch.ts';
@@ -84,10 +85,10 @@ describe('leases and CNI caches', () => {
     const [leases, caches] = [ipamCollector(hostAt(scratch)), cniCacheCollector(hostAt(scratch))];
     const host = await observe([leases, caches], systemClock);
     expect(host.of(leases).map(({ holder, uses }) => [holder, ...uses!])).toEqual([
-      ['first', 'ip:10.0.0.1'],
-      [undefined, 'ip:10.0.0.2'],
-      [undefined, 'ip:10.0.0.3'],
-      [undefined, 'ip:10.0.0.4'],
+      ['first', addressUse('10.0.0.1')],
+      [undefined, addressUse('10.0.0.2')],
+      [undefined, addressUse('10.0.0.3')],
+      [undefined, addressUse('10.0.0.4')],
     ]);
     expect([host.of(caches), host.notes.length]).toEqual([[], 4]);
 

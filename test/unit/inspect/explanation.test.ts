@@ -1,6 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import { PLAIN } from '../../../pkg/inspect/colour.ts';
-import { describeExplanation, explanationOf, quoted } from '../../../pkg/inspect/explanation.ts';
+import { describeExplanation, explanationOf } from '../../../pkg/inspect/explanation.ts';
+import { quoted } from '../../../pkg/model/text.ts';
 import type { Workload } from '../../sim/workload.ts';
 import type { World } from '../../sim/world.ts';
 import { leaveRemains, makePass, orphan, running } from '../given.ts';

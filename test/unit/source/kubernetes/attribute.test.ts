@@ -1,5 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { chainNames } from '../../../../pkg/collector/iptables/rule-sets.ts';
+import { addressUse } from '../../../../pkg/model/use.ts';
 import { MINUTE } from '../../given.ts';
 import { A, B, cache, type Given, judge, listed, namespace, node, process, record, rules, S, T } from './given.ts';
 
@@ -10,7 +11,7 @@ describe('rule 12: the network of a sandbox that is not listed', () => {
     network: 'pods',
     holder: S,
     address: '10.0.0.2',
-    uses: ['ip:10.0.0.2'],
+    uses: [addressUse('10.0.0.2')],
   };
   const made = { leases: [lease], rules: [rules(S, 8080)], namespaces: [namespace(['10.0.0.2'])] };
   const starting = { ...made, records: [record(A, 'Pending', 8080)] };

@@ -12,7 +12,7 @@ export const [A, B] = ['a', 'b'].map((digit) => [8, 4, 4, 4, 12].map((length) =>
 export const [S, T, C, D] = ['1', '2', '3', '4'].map((digit) => digit.repeat(64));
 export const STAGING = `${ROOT}/plugins/kubernetes.io/csi/disks/hash/globalmount`;
 export const STAGED = 'staging/disks/hash';
-export const VOLUME = { driver: 'disks', handle: 'v', use: 'volume:disks/v' };
+export const VOLUME = { driver: 'disks', handle: 'v', name: 'disks/v' };
 export const KUBELET_STARTED = 1000;
 
 export const record = (uid: string, phase: string, hostPort?: number, spec = {}, metadata = {}) => ({

@@ -1,22 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
-import {
-  A,
-  C,
-  DEAD_KUBELET,
-  type Given,
-  judge,
-  listed,
-  mount,
-  process,
-  published,
-  record,
-  ROOT,
-  S,
-  STAGED,
-  staging,
-  STAGING,
-  VOLUME,
-} from './given.ts';
+import { volumeUse } from '../../../../pkg/model/use.ts';
+import { A, C, DEAD_KUBELET, type Given, judge, listed, mount, process, published, record, ROOT, S, STAGED, staging, STAGING, VOLUME } from './given.ts';
 
 describe('rule 3: a staged volume', () => {
   const subPath = (uid: string, root = ROOT) => mount(`${root}/pods/${uid}/volume-subpaths/v/main/0`, '8:16', '/part');
@@ -47,7 +31,7 @@ describe('rule 3: a staged volume', () => {
       'has its inline volume, and waits for its claim',
       {
         ...staged(),
-        volumes: [staging(), published(A, { volume: { ...VOLUME, use: 'inline' } })],
+        volumes: [staging(), published(A, { volume: { ...VOLUME, name: 'inline' } })],
         records: [record(A, 'Pending', undefined, { volumes: [...claim.volumes, { csi: {} }] })],
       },
     ],
@@ -76,9 +60,9 @@ describe('rule 3: a staged volume', () => {
     const mounts = [mount('/backup'), subPath(A), subPath(A, '/mirror')];
     const { claims, of } = await judge({ ...staged(...mounts), binders: { [STAGING]: [process(9)] } });
     expect(claims.map(({ by, uses }) => [by, ...uses])).toEqual([
-      ['the mount at /backup', VOLUME.use],
-      ['process 9 (app)', VOLUME.use],
+      ['the mount at /backup', volumeUse(VOLUME.name)],
+      ['process 9 (app)', volumeUse(VOLUME.name)],
     ]);
-    expect([of(A).resources[0].uses, of(STAGED).resources[0].vetoedBy?.[0]]).toEqual([[VOLUME.use], VOLUME.use]);
+    expect([of(A).resources[0].uses, of(STAGED).resources[0].vetoedBy?.[0]]).toEqual([[volumeUse(VOLUME.name)], volumeUse(VOLUME.name)]);
   });
 });

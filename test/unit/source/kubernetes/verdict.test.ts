@@ -98,8 +98,8 @@ describe('a deleted pod', () => {
       const pass = node();
       await pass({ ...host, records: [record(A, 'Pending')] });
       const { verdict, resources } = (await pass({ ...host, version })).of(A);
-      const holds = verdict.is === 'unwanted' ? (verdict.partlyHeld ?? []) : [];
-      return holds.map(({ reason, keeps }) => [reason, ...resources.filter(keeps).map(({ id }) => id)]);
+      const holds = verdict.is === 'unwanted' ? verdict.holds : [];
+      return holds.map(({ reason, keeps }) => [reason, ...resources.filter(keeps!).map(({ id }) => id)]);
     };
     expect([await heldAt(99), await heldAt(3)]).toEqual([[], [['IndexRewound', scratch.id, inline.id]]]);
   });

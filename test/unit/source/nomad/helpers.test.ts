@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import type { Process } from '../../../../pkg/collector/process/process.ts';
+import type { Process } from '../../../../pkg/model/kinds/runtime.ts';
 import { helperOf } from '../../../../pkg/source/nomad/helpers.ts';
 import { ID, log, OTHER } from './given.ts';
 

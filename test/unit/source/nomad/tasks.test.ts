@@ -1,5 +1,5 @@
 import { expect, test } from '@jest/globals';
-import type { Process } from '../../../../pkg/collector/process/process.ts';
+import type { Process } from '../../../../pkg/model/kinds/runtime.ts';
 import { attributeTasks } from '../../../../pkg/source/nomad/tasks.ts';
 import { orphan, running, timeUntilGone } from '../../given.ts';
 import { ID, log, OTHER } from './given.ts';
