@@ -67,11 +67,17 @@ function remedyFor({ kind, text, namesOf }: Exemption, known: readonly Known[]):
     : 'Check its spelling. If it is meant for other nodes, or for later, nothing is wrong.';
 }
 
-export function exemptions(exempt: Exemptions = NO_EXEMPTIONS, answers: readonly ServerAnswer[], ledger: Ledger): Check[] {
+export function exemptions(
+  exempt: Exemptions = NO_EXEMPTIONS,
+  answers: readonly ServerAnswer[],
+  ledger: Ledger,
+): Check[] {
   const known = knownOwners(answers, ledger);
   const checks = eachOf(exempt).map((exemption) => {
     const subject = `${exemption.kind} ${exemption.text}`;
-    const matches = known.filter(({ owner, traits, jobNames }) => exemptionOf(owner, traits, exemption.alone, jobNames));
+    const matches = known.filter(({ owner, traits, jobNames }) =>
+      exemptionOf(owner, traits, exemption.alone, jobNames),
+    );
     // A finished task's log helper is an owner of its own, and is no second match.
     const owners = matches.map(({ owner }) => owner).filter(({ id }) => !id.includes('/'));
     if (owners.length > 0) {

@@ -53,7 +53,10 @@ function outlookOf({ id }: Owner, review: Review, { mode, command }: Setting): O
     next: run.approve,
   });
   if (holds[0] && !review.approved) {
-    return { when: `It is held as ${holds[0].reason}. The command below approves it, and removes it anyway.`, next: run.approve };
+    return {
+      when: `It is held as ${holds[0].reason}. The command below approves it, and removes it anyway.`,
+      next: run.approve,
+    };
   }
   if (mode === undefined) return untilApproved('No agent is running');
   if (!review.approved && mode !== 'enforce') return untilApproved(`The agent is in ${mode} mode`);

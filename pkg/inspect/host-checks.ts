@@ -99,9 +99,7 @@ export function addressPools(resources: readonly Resource[], leaked: ReadonlySet
     ...resources.flatMap((one) => (one.kind === 'cni-cache' && one.subnets) || []),
     ...Object.values(networkInterfaces()).flatMap((all) => all?.flatMap(({ cidr }) => cidr ?? []) ?? []),
   ];
-  const leases = resources.filter(
-    (one): one is Lease => one.kind === 'ip-lease' && !one.address.includes(':'),
-  );
+  const leases = resources.filter((one): one is Lease => one.kind === 'ip-lease' && !one.address.includes(':'));
   return [...groupBy(leases, ({ network }) => [network])].flatMap(([network, taken]) => {
     const subnet = subnets.find((cidr) => inSubnet(taken[0]?.address ?? '', cidr));
     if (!subnet) return [];

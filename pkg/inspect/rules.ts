@@ -30,7 +30,12 @@ const NAMES = [
 ];
 
 /** The safety rule behind a verdict that keeps an owner, where that is not rule 1, or rule 4 for a blind pass. */
-const RULE_OF: Partial<Record<Verdict['reason'], number>> = { Unproven: 2, OwnOwner: 8, OtherCluster: 11, UnknownNode: 11 };
+const RULE_OF: Partial<Record<Verdict['reason'], number>> = {
+  Unproven: 2,
+  OwnOwner: 8,
+  OtherCluster: 11,
+  UnknownNode: 11,
+};
 
 export const seconds = (ms: number): string => `${Math.ceil(ms / 1000)}s`;
 
@@ -55,7 +60,9 @@ function ofHolds(rule: number, { results, approved }: Review): Result | undefine
 
 function resultOf(rule: number, verdict: Verdict, review: Review | undefined): Result | undefined {
   if (verdict.is !== 'unwanted') {
-    return rule === (RULE_OF[verdict.reason] ?? (verdict.is === 'unknown' ? 4 : 1)) ? keeps(verdict.message) : undefined;
+    return rule === (RULE_OF[verdict.reason] ?? (verdict.is === 'unknown' ? 4 : 1))
+      ? keeps(verdict.message)
+      : undefined;
   }
   if (!review) return rule === 7 ? keeps('the scheduler keeps all that is left on purpose') : undefined;
   const withoutHold: Partial<Record<number, Result>> = {

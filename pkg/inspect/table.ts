@@ -68,10 +68,7 @@ export function renderTable(leaks: readonly Leak[], wide: boolean, nowMs: number
       prettyMs(Math.max(0, nowMs - Date.parse(status.firstSeen)), { compact: true }).replace(/^\d+ms$/, '0s'),
       printable(status.brief.resources),
     ],
-    beneath: [
-      `  ${printable(status.message)}`,
-      ...(wide ? resourceLines(status.resources) : []),
-    ],
+    beneath: [`  ${printable(status.message)}`, ...(wide ? resourceLines(status.resources) : [])],
   }));
   return asText(table.lines(rows, [...ownerHeading(wide), 'PHASE', 'REASON', 'AGE', 'RESOURCES']));
 }

@@ -33,7 +33,8 @@ export type HoldReason =
   | 'MaybeExempt' | 'PluginDown' | 'VolumeUnknown' | 'StillRunning' | 'InUse';
 
 /** Why a leak or a finding is in its phase. */
-export type PhaseReason = HoldReason | 'Grace' | 'NotCollected' | 'NotEnforced' | 'Teardown' | 'StepFailed' | 'Verified' | 'Finding';
+export type PhaseReason =
+  HoldReason | 'Grace' | 'NotCollected' | 'NotEnforced' | 'Teardown' | 'StepFailed' | 'Verified' | 'Finding';
 
 // prettier-ignore
 export type BlindReason =

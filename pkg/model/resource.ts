@@ -7,7 +7,19 @@ import { NETWORK_STEPS } from './step.ts';
 import type { Use } from './use.ts';
 
 /** One thing that exists for an owner. A source may refine a copy of it, since only the source knows its role. */
-export type Resource = Runnable | RuleSet | Lease | CniCache | Namespace | VolumePath | Mount | Cgroup | Directory | Registration | VolumeClaim | ReportedRecord;
+export type Resource =
+  | Runnable
+  | RuleSet
+  | Lease
+  | CniCache
+  | Namespace
+  | VolumePath
+  | Mount
+  | Cgroup
+  | Directory
+  | Registration
+  | VolumeClaim
+  | ReportedRecord;
 export type Runnable = Container | PodContainer | Process;
 export type Kind = Resource['kind'];
 

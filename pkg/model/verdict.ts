@@ -1,4 +1,14 @@
-import type { Blindness, BlindReason, Cause, Finding, FindingReason, HoldReason, KeepReason, LeakReason, SourceHoldReason } from './reason.ts';
+import type {
+  Blindness,
+  BlindReason,
+  Cause,
+  Finding,
+  FindingReason,
+  HoldReason,
+  KeepReason,
+  LeakReason,
+  SourceHoldReason,
+} from './reason.ts';
 import type { Resource } from './resource.ts';
 
 export interface Hold<R extends HoldReason = HoldReason> extends Cause<R> {

@@ -30,7 +30,14 @@ export function decide(state: LeakState, vetoes: Vetoes, now: Context): Decision
   const { wait, held, graceLeftMs, leaked } = state;
   // A replacement may claim the port at any moment, and that must be noticed within the short grace.
   const watchMs = graceLeftMs > 0 && leaked.some((one) => hostPortsOf(one).length > 0) ? PORT_WATCH_MS : Infinity;
-  if (held) return { phase: 'Held', reason: held.reason, message: held.message, progress: interrupted(wait.progress), wakeInMs: watchMs };
+  if (held)
+    return {
+      phase: 'Held',
+      reason: held.reason,
+      message: held.message,
+      progress: interrupted(wait.progress),
+      wakeInMs: watchMs,
+    };
   if (graceLeftMs > 0) {
     const wakeInMs = Math.min(graceLeftMs, watchMs);
     return { phase: 'Suspected', reason: 'Grace', message: '', progress: wait.progress, wakeInMs };

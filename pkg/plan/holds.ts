@@ -11,7 +11,6 @@ import { countsForBrake, countsForDataBrake } from './brake.ts';
 import { hasAny } from './exemptions.ts';
 import type { Policy } from './types.ts';
 
-
 /** What the rules know of one leak. */
 export interface LeakFacts {
   readonly judged: JudgedOwner;

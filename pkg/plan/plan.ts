@@ -154,7 +154,17 @@ function leakEntry(state: LeakState, decision: Decision, entry: Entry | undefine
   const hold = held ?? partlyHeld[0];
   const message = hold ? `${verdict.message}; ${hold.message}` : verdict.message;
   const status = findingStatus({ reason: verdict.reason, message }, leaked, entry, now.input.wall);
-  return { ...kept, wait, statuses: [{ ...status, heldBy: isExempt ? hold?.reason : partlyHeld[0]?.reason, releases: releases.length > 0 ? releases : undefined }] };
+  return {
+    ...kept,
+    wait,
+    statuses: [
+      {
+        ...status,
+        heldBy: isExempt ? hold?.reason : partlyHeld[0]?.reason,
+        releases: releases.length > 0 ? releases : undefined,
+      },
+    ],
+  };
 }
 
 /** A leak is Collected when its teardown had begun and this pass finds nothing left to collect. */

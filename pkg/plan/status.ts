@@ -16,7 +16,10 @@ export function leakStatus(state: LeakState, decision: Decision, entry: Entry | 
   const { verdict, shadows, leaked, releases } = state;
   const outages = shadows
     .slice(0, 3)
-    .map(({ port, claim }) => `port ${port} still leads to this ${verdict.noun} instead of ${labelOf(claim.by, claim.workload)}`);
+    .map(
+      ({ port, claim }) =>
+        `port ${port} still leads to this ${verdict.noun} instead of ${labelOf(claim.by, claim.workload)}`,
+    );
   return {
     phase: decision.phase,
     reason: verdict.reason,

@@ -39,7 +39,8 @@ export function nextStop(
   for (const { resource, task, stop } of current) {
     const sent = progress.signalled.find((signalled) => signalled.task === task);
     if (!sent) {
-      if (!('follower' in resource && resource.follower)) signals.push({ resource, task, name: stop.signal, forced: false });
+      if (!('follower' in resource && resource.follower))
+        signals.push({ resource, task, name: stop.signal, forced: false });
       continue;
     }
     const killAt = sent.killedAt === undefined ? sent.at + stop.timeoutMs : sent.killedAt + KILL_PATIENCE_MS;

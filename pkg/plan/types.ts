@@ -76,4 +76,3 @@ export interface Work extends Intent {
   /** Whether anyone but this owner holds `use`. */
   isShared(use: Use): boolean;
 }
-

@@ -32,7 +32,8 @@ export function findVetoes(
   due: ReadonlyMap<string, ReadonlySet<string>>,
 ): Vetoes {
   let index: Map<string, User[]> | undefined;
-  const usersOf = (use: Use): User[] => (index ??= groupBy(allUsers(input), (user) => user.uses.map(nameOfUse))).get(nameOfUse(use)) ?? [];
+  const usersOf = (use: Use): User[] =>
+    (index ??= groupBy(allUsers(input), (user) => user.uses.map(nameOfUse))).get(nameOfUse(use)) ?? [];
 
   const blocks = (user: User, resource: Resource, owner: string): boolean => {
     if (!user.resource || user.owner === undefined) return true;
@@ -64,7 +65,8 @@ function* allUsers({ answers, resources }: PlanInput): Generator<User> {
       for (const resource of owned) {
         const uses = usesOf(resource);
         if (uses.length === 0 && resource.kind !== 'container') continue;
-        for (const key of [resourceKey(resource), ...((resource.kind === 'container' && resource.covers) || [])]) attributed.add(key);
+        for (const key of [resourceKey(resource), ...((resource.kind === 'container' && resource.covers) || [])])
+          attributed.add(key);
         yield { name: `the ${resource.kind} of ${ownerLabel(owner)}`, uses, owner: ownerKey(owner), resource };
       }
     }

@@ -39,7 +39,14 @@ export async function askServer(
       const message = `nothing shows that this host is, or ever was, in ${cluster.id}. Check ${cluster.hint}.`;
       return blindAnswer(source, owners, { reason: 'UnknownNode', message });
     }
-    return { source: source.name, jobNames: source.jobNames, judged, claims, history, cluster: cluster.knowsNode ? cluster.id : undefined };
+    return {
+      source: source.name,
+      jobNames: source.jobNames,
+      judged,
+      claims,
+      history,
+      cluster: cluster.knowsNode ? cluster.id : undefined,
+    };
   } catch (error) {
     return blindAnswer(source, owners, causeOf(error, 'UnexpectedReply'));
   }

@@ -1,5 +1,13 @@
 import { type Clock, deadline, pause, within } from '../model/clock.ts';
-import { type Collector, type Guard, isCollector, type Observation, type Reader, type Release, type WhileUnused } from '../model/collector.ts';
+import {
+  type Collector,
+  type Guard,
+  isCollector,
+  type Observation,
+  type Reader,
+  type Release,
+  type WhileUnused,
+} from '../model/collector.ts';
 import { addressesOf, type Kind, type Resource, resourceKey } from '../model/resource.ts';
 import { observe } from './observe.ts';
 import { checkAlso, type StepLimit } from './step-limit.ts';
@@ -131,7 +139,9 @@ export class AddressGuard {
     const usersIn = (host: Observation): string[] =>
       this.#users
         .flatMap((collector) => host.of(collector))
-        .flatMap((user) => addressesOf(user).flatMap((one) => (addresses.has(one) ? `${one} ${identityOf(user)}` : [])));
+        .flatMap((user) =>
+          addressesOf(user).flatMap((one) => (addresses.has(one) ? `${one} ${identityOf(user)}` : [])),
+        );
     const now = await observe(this.#users, this.#clock, { limitMs: HOLD_MS, recheck: { addresses, earlier } });
     for (const { message } of now.failures.values()) throw new Error(message);
     const known = new Set(usersIn(earlier));
@@ -145,4 +155,5 @@ export class AddressGuard {
 }
 
 /** A lease keeps its path when it passes to another holder. */
-const identityOf = (user: Resource): string => `${resourceKey(user)} ${user.kind === 'ip-lease' ? String(user.holder) : ''}`;
+const identityOf = (user: Resource): string =>
+  `${resourceKey(user)} ${user.kind === 'ip-lease' ? String(user.holder) : ''}`;

@@ -4,7 +4,6 @@ import { APPROVABLE_KINDS } from '../model/resource.ts';
 import { quoted, shortId } from '../model/text.ts';
 import { RULES } from '../plan/holds.ts';
 
-
 /** The commands that act on one leak. */
 export interface Commands {
   readonly approve: string;
@@ -33,7 +32,11 @@ export const inKubectl = (leak: string, report: string, id: string): Commands =>
 });
 
 /** Undefined when there is nothing to type. */
-export function adviceOn({ phase, because, heldBy, resources }: Status, isLeak: boolean, run: Commands): string | undefined {
+export function adviceOn(
+  { phase, because, heldBy, resources }: Status,
+  isLeak: boolean,
+  run: Commands,
+): string | undefined {
   const kinds = [...new Set(resources.map(({ kind }) => kind))].join(',');
   if (phase === 'Reported' || because === 'NotCollected') {
     if (!isLeak || heldBy === 'Exempt' || APPROVABLE_KINDS.includes(kinds)) return undefined;
@@ -47,7 +50,6 @@ export function adviceOn({ phase, because, heldBy, resources }: Status, isLeak: 
   const isReleased = Object.entries(RULES).some(([reason, { approvable }]) => reason === because && approvable);
   return isReleased ? `\`${run.approve}\` removes it anyway` : undefined;
 }
-
 
 export const damageWarning = (path: string): string =>
   `the ledger was damaged (kept as ${path}), and its holds are lost. Nothing is removed until you answer: hold what must stay, then \`allocgc resume\`.`;

@@ -62,7 +62,12 @@ function toLeak(node: string, { owner, hold, wait }: Omit<Entry, 'statuses'>, st
       resources: status.resources.map((resource) => ({ ...resource, detail: clip(resource.detail, MAX_NAME) })),
       ...inForce,
       releases: [...(status.releases ?? [])],
-      brief: { id: printable(shortId(owner.id)), workload: brief(workloadOf(owner) ?? '-'), owner: brief(owner.name ?? shortId(owner.id)), resources: briefly(status.resources) },
+      brief: {
+        id: printable(shortId(owner.id)),
+        workload: brief(workloadOf(owner) ?? '-'),
+        owner: brief(owner.name ?? shortId(owner.id)),
+        resources: briefly(status.resources),
+      },
       conditions: conditionsOf(status, message),
     },
   };
@@ -76,7 +81,9 @@ export function leaksOf(node: string, ledger: Ledger, collected: Ledger['collect
   const isBack = (status: Status): boolean => isOpenLeak(status) || awaitsApproval(status);
   const stillGone = collected.filter(({ owner }) => !ledger.owners[ownerKey(owner)]?.statuses.some(isBack));
   return [
-    ...Object.values(ledger.owners).flatMap((entry) => entry.statuses.map((status) => toLeak(node, entry, status, report))),
+    ...Object.values(ledger.owners).flatMap((entry) =>
+      entry.statuses.map((status) => toLeak(node, entry, status, report)),
+    ),
     ...stillGone.map(({ owner, status }) => toLeak(node, { owner }, status)),
   ];
 }

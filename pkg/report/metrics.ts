@@ -1,6 +1,15 @@
 import { Counter, Gauge, type GaugeConfiguration, Histogram, Registry } from 'prom-client';
 import type { Clock } from '../model/clock.ts';
-import { isBraking, isOpenLeak, type Ledger, openLeaks, overdueLeaks, type Phase, shadowedPorts, type Status } from '../model/ledger.ts';
+import {
+  isBraking,
+  isOpenLeak,
+  type Ledger,
+  openLeaks,
+  overdueLeaks,
+  type Phase,
+  shadowedPorts,
+  type Status,
+} from '../model/ledger.ts';
 import { FINDING_REASONS, LEAK_REASONS } from '../model/reason.ts';
 import { blindness } from '../model/source.ts';
 import { causeOf } from '../model/verdict.ts';

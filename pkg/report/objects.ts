@@ -68,7 +68,12 @@ export const leak = z
         hold: flag("Whether an operator's hold is in force, from this object or from the node."),
         releases: z.array(z.string()).describe('The reasons to hold it that an approval would release.'),
         brief: z
-          .object({ id: text("The owner's short ID.").optional(), workload: text('Its namespace and name, where they are known.').optional(), owner: text('Its name, or else its short ID.'), resources: text('Its resources, by kind.') })
+          .object({
+            id: text("The owner's short ID.").optional(),
+            workload: text('Its namespace and name, where they are known.').optional(),
+            owner: text('Its name, or else its short ID.'),
+            resources: text('Its resources, by kind.'),
+          })
           .describe('The columns of a table.'),
         ledger,
         observedGeneration,

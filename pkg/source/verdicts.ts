@@ -9,7 +9,11 @@ export type ServerVerdict = Cause<KeepReason> | Cause<LeakReason>;
 export const isKept = (server: ServerVerdict): server is Cause<KeepReason> =>
   server.reason === 'Wanted' || server.reason === 'Stopping';
 
-export const keep = (cause: Cause<Keep['reason']>, findings: Finding[] = []): Keep => ({ is: 'keep', ...cause, findings });
+export const keep = (cause: Cause<Keep['reason']>, findings: Finding[] = []): Keep => ({
+  is: 'keep',
+  ...cause,
+  findings,
+});
 
 export const keepWithFinding = (reason: FindingReason, message: string): Keep =>
   keep({ reason, message }, [{ reason, message }]);

@@ -40,7 +40,9 @@ export const respectingAgents = (source: Source, store: Store, self: string): So
       if (one.verdict.is !== 'unwanted') return one;
       if (reports instanceof Blind) return { ...one, verdict: unknown(reports) };
       const message = holdOn(one, reports);
-      return message ? { ...one, verdict: { ...one.verdict, holds: [{ reason: 'AgentHold', message }, ...one.verdict.holds] } } : one;
+      return message
+        ? { ...one, verdict: { ...one.verdict, holds: [{ reason: 'AgentHold', message }, ...one.verdict.holds] } }
+        : one;
     });
     return { ...verdicts, judged };
   },

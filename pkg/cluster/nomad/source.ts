@@ -16,7 +16,15 @@ import { LOOKUPS_AT_ONCE } from '../../source/replies.ts';
 import { keep, unknown } from '../../source/verdicts.ts';
 import { runningAllocations } from './allocations.ts';
 import { claimCollector, type Servers, serviceCollector } from './records.ts';
-import { type Facts, type Memo, readableMemos, recallMemo, updateMemo, verdictOnClaim, verdictOnServices } from './verdict.ts';
+import {
+  type Facts,
+  type Memo,
+  readableMemos,
+  recallMemo,
+  updateMemo,
+  verdictOnClaim,
+  verdictOnServices,
+} from './verdict.ts';
 
 export const NOMAD = 'nomad';
 /** For so long after the servers lost state, clients may register allocations that were lost with it. */
@@ -106,9 +114,19 @@ async function judge(
     const stub = running.get(allocationOf(id));
     if (stub) {
       const seenAt = Math.max(known.seenAt ?? 0, stub.ModifyIndex);
-      const memo = { ...known, name: stub.Name, node: stub.NodeID, nodeName: stub.NodeName, seenAt, suspect: undefined };
+      const memo = {
+        ...known,
+        name: stub.Name,
+        node: stub.NodeID,
+        nodeName: stub.NodeName,
+        seenAt,
+        suspect: undefined,
+      };
       return [
-        judgedAs(onHost, keep({ reason: 'Wanted', message: 'the server wants it' }), memo, { forgotten: false, node: stub.NodeID }),
+        judgedAs(onHost, keep({ reason: 'Wanted', message: 'the server wants it' }), memo, {
+          forgotten: false,
+          node: stub.NodeID,
+        }),
       ];
     }
 
@@ -124,7 +142,12 @@ async function judge(
     const suspect = verdict.is === 'unwanted' || verdict.findings.length > 0;
     const forgotten = verdict.is === 'keep' ? !answer.record : verdict.reason === 'Forgotten';
     const traits = answer.record ? traitsOf(answer.record) : { job: registrationsOf(onHost)[0]?.job };
-    return [{ ...judgedAs(onHost, verdict, { ...memo, suspect: suspect || undefined }, { forgotten, node: node?.ID }), traits }];
+    return [
+      {
+        ...judgedAs(onHost, verdict, { ...memo, suspect: suspect || undefined }, { forgotten, node: node?.ID }),
+        traits,
+      },
+    ];
   };
 
   const judged = owners.map((onHost) =>
@@ -155,7 +178,12 @@ const verdictOn = ({ owner, resources }: AllocationRecords, facts: Facts): Keep 
 const registrationsOf = ({ resources }: AllocationRecords): Registration[] =>
   resources.filter((one): one is Registration => one.kind === 'service');
 
-function judgedAs(onHost: AllocationRecords, verdict: Verdict, memo: Memo, facts: Omit<BrakeFacts, 'mayRun'>): JudgedOwner {
+function judgedAs(
+  onHost: AllocationRecords,
+  verdict: Verdict,
+  memo: Memo,
+  facts: Omit<BrakeFacts, 'mayRun'>,
+): JudgedOwner {
   const owner = { ...onHost.owner, name: memo.name ?? registrationsOf(onHost)[0]?.job };
   const judged = { ...onHost, owner, verdict, memo };
   // The controller cannot see the node, so any allocation may be running.

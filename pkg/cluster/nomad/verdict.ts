@@ -59,7 +59,8 @@ export function updateMemo(before: Memo, answer: Answer, node: NodeRecord | unde
   };
 }
 
-const serverVerdict = ({ answer, memo, node }: Facts): ServerVerdict => verdictOfRecord(answer.record, node, memo.nodeDeleted);
+const serverVerdict = ({ answer, memo, node }: Facts): ServerVerdict =>
+  verdictOfRecord(answer.record, node, memo.nodeDeleted);
 
 /** A deleted registration never comes back, so a node that may return keeps its own. */
 export function verdictOnServices(facts: Facts): Keep | Unwanted {
@@ -69,7 +70,10 @@ export function verdictOnServices(facts: Facts): Keep | Unwanted {
   if (node && node.Status !== 'ready') {
     return keepWithFinding('NodeNotReady', `${said.message}, but its node is only ${node.Status}, and may return`);
   }
-  const onlyCopy: SourceHold = { reason: 'OnlyCopy', message: 'its tasks may still serve, and nothing has replaced them' };
+  const onlyCopy: SourceHold = {
+    reason: 'OnlyCopy',
+    message: 'its tasks may still serve, and nothing has replaced them',
+  };
   return unwanted(
     `${said.message}, and it is still registered`,
     said,
@@ -102,7 +106,12 @@ export function verdictOnClaim(facts: Facts, claim: VolumeClaim): Keep | Unwante
   return unwanted(`${message}. ${waysToRelease(claim)}`, said, facts);
 }
 
-function unwanted(message: string, { reason }: Cause<LeakReason>, { answer, memo: known, node }: Facts, hold?: SourceHold): Unwanted {
+function unwanted(
+  message: string,
+  { reason }: Cause<LeakReason>,
+  { answer, memo: known, node }: Facts,
+  hold?: SourceHold,
+): Unwanted {
   const { record } = answer;
   const rewound: SourceHold = {
     reason: 'IndexRewound',

@@ -64,8 +64,13 @@ export function parseCache(name: string, text: string, usualBackend = () => 'ipt
   }
 }
 
-const cacheOf = (path: string, cached: CachedResult): CniCache =>
-  ({ ...cached, kind: 'cni-cache', id: path, detail: `network ${cached.network}`, step: 'cni-cache' });
+const cacheOf = (path: string, cached: CachedResult): CniCache => ({
+  ...cached,
+  kind: 'cni-cache',
+  id: path,
+  detail: `network ${cached.network}`,
+  step: 'cni-cache',
+});
 
 /** libcni's record of each successful ADD. */
 export function cniCacheCollector(host: Host): Collector<CniCache> {

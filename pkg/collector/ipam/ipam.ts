@@ -81,13 +81,10 @@ export function ipamCollector(host: Host): Collector<Lease> {
     list: (context) => listing(() => networks().flatMap((network) => leasesIn(network, context))),
 
     remove: (batch, removal) =>
-      guardOf(removal)(
-        batch,
-        addressesOf,
-        (some, signal) =>
-          eachOf(some, signal, ({ id, holder }) => {
-            if (holderAt(id) === holder) unlessAbsent(() => unlinkSync(host.at(id)));
-          }),
+      guardOf(removal)(batch, addressesOf, (some, signal) =>
+        eachOf(some, signal, ({ id, holder }) => {
+          if (holderAt(id) === holder) unlessAbsent(() => unlinkSync(host.at(id)));
+        }),
       ),
 
     guard: { step: 'lease', acquire: async (signal, onHeld) => lockAll(networks().filter(isPool), signal, onHeld) },

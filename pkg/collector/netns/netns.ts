@@ -13,8 +13,14 @@ import { addressesAt, addressesThrough, addressTables, isProbe } from './address
 
 const NAMED = '/var/run/netns';
 
-const namespaceOf = (id: string, facts: NamespaceFacts): Namespace =>
-  ({ ...facts, kind: 'netns', id, detail: facts.inode ? [facts.inode, ...facts.addresses].join(' ') : 'not mounted', step: 'netns', uses: facts.addresses.map(addressUse) });
+const namespaceOf = (id: string, facts: NamespaceFacts): Namespace => ({
+  ...facts,
+  kind: 'netns',
+  id,
+  detail: facts.inode ? [facts.inode, ...facts.addresses].join(' ') : 'not mounted',
+  step: 'netns',
+  uses: facts.addresses.map(addressUse),
+});
 
 /** The addresses in mounted namespaces, by inode. When a batch fails, each is tried alone: one may just have gone. */
 async function probe(
@@ -73,10 +79,11 @@ export function netnsCollector(host: Host): Collector<Namespace> {
       const found = [...names, ...unnamed.map((inode) => ({ id: inode, inode }))];
       return found.map(({ id, ...facts }) => {
         const inode = facts.inode ?? '';
-        return namespaceOf(
-          id,
-          { ...facts, addresses: addresses.get(inode) ?? [], processes: occupied.get(inode) ?? [] },
-        );
+        return namespaceOf(id, {
+          ...facts,
+          addresses: addresses.get(inode) ?? [],
+          processes: occupied.get(inode) ?? [],
+        });
       });
     },
 

@@ -1,5 +1,14 @@
 import { setTimeout as sleep } from 'node:timers/promises';
-import { acceptedUnixSockets, argumentsOf, descriptorsOf, isSameProcess, programOf, rootOf, signalProcess, walkProcesses } from '../../host/processes.ts';
+import {
+  acceptedUnixSockets,
+  argumentsOf,
+  descriptorsOf,
+  isSameProcess,
+  programOf,
+  rootOf,
+  signalProcess,
+  walkProcesses,
+} from '../../host/processes.ts';
 import type { Collector } from '../../model/collector.ts';
 import type { Process, ProcessFacts } from '../../model/kinds/runtime.ts';
 import { listing } from '../batch.ts';
@@ -23,9 +32,16 @@ export function processCollector(interest: Interest): Collector<Process> {
         const processes = context.once(walkProcesses);
         const accepted = acceptedUnixSockets();
         const byPid = new Map(processes.map((facts) => [facts.pid, facts]));
-        return processes.map((facts) =>
-          ({ ...facts, kind: 'process', id: `${facts.pid}@${facts.started}`, detail: programOf(facts), step: 'helper', self: facts.pid === process.pid, inspected: interest.inspects(facts) ? inspect(facts, accepted) : undefined, root: interest.needsRoot(facts, byPid.get(facts.parent)) ? rootOf(facts) : undefined }),
-        );
+        return processes.map((facts) => ({
+          ...facts,
+          kind: 'process',
+          id: `${facts.pid}@${facts.started}`,
+          detail: programOf(facts),
+          step: 'helper',
+          self: facts.pid === process.pid,
+          inspected: interest.inspects(facts) ? inspect(facts, accepted) : undefined,
+          root: interest.needsRoot(facts, byPid.get(facts.parent)) ? rootOf(facts) : undefined,
+        }));
       }),
     remove: (batch, { signal }) => batch.map((helper) => end(helper, signal)),
     kill: (task, name) => listing(() => signalProcess(task, name ?? 'SIGTERM')),

@@ -2,7 +2,6 @@
 import type { OfKind, Port, Shared } from './common.ts';
 import type { ProcessFacts } from './runtime.ts';
 
-
 export interface FirewallRule {
   readonly table: string;
   readonly chain: string;
@@ -69,4 +68,3 @@ export interface NamespaceFacts {
 }
 
 export interface Namespace extends OfKind<'netns', 'netns'>, Shared, NamespaceFacts {}
-

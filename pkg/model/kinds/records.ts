@@ -1,7 +1,6 @@
 // What the schedulers' servers keep for an owner.
 import type { OfKind, Shared } from './common.ts';
 
-
 interface OfAllocation {
   readonly allocation: string;
   readonly namespace: string;

@@ -1,7 +1,6 @@
 // The kinds that can run a workload's code.
 import type { OfKind, Port, Shared } from './common.ts';
 
-
 interface Running extends Shared {
   /** It runs a workload's code now, so it must be stopped before anything else of its owner is removed. */
   readonly live?: boolean;
@@ -78,4 +77,3 @@ export interface Process extends OfKind<'process' | 'idle-helper', 'helper'>, Ru
   };
   readonly root?: string;
 }
-

@@ -2,7 +2,6 @@
 import type { Cause } from '../reason.ts';
 import type { OfKind, Shared } from './common.ts';
 
-
 interface Mounted extends Shared {
   /** Its files end with the mount. */
   readonly data?: boolean;
@@ -49,4 +48,3 @@ export interface Cgroup extends OfKind<'cgroup', 'cgroup'> {
 export interface Directory extends OfKind<'directory', 'directory'>, Shared {
   readonly name: string;
 }
-

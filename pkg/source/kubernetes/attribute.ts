@@ -116,7 +116,8 @@ export function attribute(
     };
   };
 
-  const isStaged = (stored: string): boolean => published.get('')?.some(({ volume }) => volume && storedName(volume.name) === stored) ?? false;
+  const isStaged = (stored: string): boolean =>
+    published.get('')?.some(({ volume }) => volume && storedName(volume.name) === stored) ?? false;
   const pods = [...new Set([...containers.keys(), ...published.keys(), ...mounts.keys(), ...memos.keys()])]
     .filter(Boolean)
     .map(onHost)
@@ -136,9 +137,7 @@ export function attribute(
     !spokenFor.has(id) &&
     !inUse.has(id) &&
     resources.some((resource) => podNetworks.has(networkOf(resource) ?? '')) &&
-    !resources.some(
-      (one) => one.kind === 'ip-lease' && heldAddresses.has(one.address),
-    );
+    !resources.some((one) => one.kind === 'ip-lease' && heldAddresses.has(one.address));
 
   const spare = host.of(readers.namespaces).filter((namespace) => !sandboxIds.has(holderOf(namespace) ?? ''));
   const spareAddresses = new Set(spare.flatMap(({ addresses }) => addresses));

@@ -21,9 +21,7 @@ function stuckStopping(record: Pod, serverTimeMs: number): Finding | undefined {
 /** Only the CNI result of its ready sandbox says what its network should be, so any other shape gives no finding. */
 function networkFault(record: Pod, { containers, namespaces, resources }: PodOnHost): string | undefined {
   const sandbox = containers.find(({ state }) => state === 'ready')?.id;
-  const results = resources.filter(
-    (one): one is CniCache => one.kind === 'cni-cache' && one.holder === sandbox,
-  );
+  const results = resources.filter((one): one is CniCache => one.kind === 'cni-cache' && one.holder === sandbox);
   const given = results.flatMap(({ addresses }) => addresses).filter((address) => !/^(127\.|::1$)/.test(address));
   // gVisor takes the address out of the namespace. Its tasks, like those in a virtual machine, do not run there.
   const running = containers.filter(({ state }) => state === 'running').map(({ id }) => id);

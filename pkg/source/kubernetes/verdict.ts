@@ -3,7 +3,15 @@ import { isRunning } from '../../model/owner.ts';
 import type { LeakReason } from '../../model/reason.ts';
 import { isData } from '../../model/resource.ts';
 import type { Keep, SourceHold, Unwanted } from '../../model/verdict.ts';
-import { INDEX_REWOUND, isKept, keep, keepWithFinding, nodeNotReady, ownOwner, type ServerVerdict } from '../verdicts.ts';
+import {
+  INDEX_REWOUND,
+  isKept,
+  keep,
+  keepWithFinding,
+  nodeNotReady,
+  ownOwner,
+  type ServerVerdict,
+} from '../verdicts.ts';
 import type { KubernetesNode, Pod } from './api.ts';
 import type { PodOnHost } from './attribute.ts';
 import { findingsOf } from './findings.ts';
@@ -50,8 +58,7 @@ function serverVerdict({ record, memo, node }: Pick<Facts, 'record' | 'memo' | '
   return { reason: 'Stopping', message: 'it was deleted, and has yet to end' };
 }
 
-export const isKeptByServer = (facts: Pick<Facts, 'record' | 'memo' | 'node'>): boolean =>
-  isKept(serverVerdict(facts));
+export const isKeptByServer = (facts: Pick<Facts, 'record' | 'memo' | 'node'>): boolean => isKept(serverVerdict(facts));
 
 /** Every deleted pod leaves its stopped containers for a minute or so. They hold nothing, and are no leak while a kubelet runs. */
 const awaitsKubeletsGc = ({ onHost: { resources, containers }, kubelet }: Facts): boolean =>

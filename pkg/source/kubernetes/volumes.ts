@@ -116,13 +116,17 @@ export async function withVolumes(
   const released = stagings.flatMap((staging) => release(staging, judgedPods, facts) ?? []);
   const withUses = (one: Resource): Resource => {
     const staged = released.find(({ mounts }) => mounts.includes(one.id))?.path.vetoedBy?.[0];
-    return staged && (one.kind === 'mount' || one.kind === 'csi-mount') ? { ...one, uses: [...usesOf(one), staged] } : one;
+    return staged && (one.kind === 'mount' || one.kind === 'csi-mount')
+      ? { ...one, uses: [...usesOf(one), staged] }
+      : one;
   };
 
   const pods = judgedPods.map(async (judgedPod): Promise<JudgedOwner> => {
     const { onHost, verdict, memo, owner, traits } = judgedPod;
     const inherited = released.filter(({ lastUser }) => lastUser === judgedPod).map(({ path }) => path);
-    const volumes = [...new Set([...onHost.published, ...inherited].flatMap(({ volume }) => (volume ? storedName(volume.name) : [])))];
+    const volumes = [
+      ...new Set([...onHost.published, ...inherited].flatMap(({ volume }) => (volume ? storedName(volume.name) : []))),
+    ];
     const { occupants, unlessRunning } = onHost;
     const kept = { owner, verdict, traits, occupants, unlessRunning, memo: memo && { ...memo, volumes } };
     // Safety rule 8: what may be a CSI plugin goes last.

@@ -24,7 +24,9 @@ export function idleHelpers(record: Allocation, { helpers, resources }: Allocati
   const isActive = (task: string): boolean =>
     resources.some(
       (resource) =>
-        'task' in resource && resource.task === task && (resource.live === true || ('state' in resource && resource.state === 'created')),
+        'task' in resource &&
+        resource.task === task &&
+        (resource.live === true || ('state' in resource && resource.state === 'created')),
     ) || helpers.some((helper) => helper.task === task && helper.role !== 'logmon');
   return helpers.filter(({ role, task }) => role === 'logmon' && isFinished(task) && !isActive(task));
 }

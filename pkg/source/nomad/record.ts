@@ -87,11 +87,14 @@ export const jobNames = (job: string): string[] => job.split('/').map((_, i, par
  * @param nodeWasDeleted its last record was given up on a deleted node
  */
 export function verdictOfRecord(record?: Allocation, node?: NodeRecord, nodeWasDeleted?: boolean): ServerVerdict {
-  if (!node && (record ? isGivenUp(record) : nodeWasDeleted)) return { reason: 'NodeDeleted', message: 'its node was deleted' };
+  if (!node && (record ? isGivenUp(record) : nodeWasDeleted))
+    return { reason: 'NodeDeleted', message: 'its node was deleted' };
   if (!record) return { reason: 'Forgotten', message: 'the server knows no such allocation' };
   const { ClientStatus } = record;
   if (isWanted(record)) return { reason: 'Wanted', message: `the server wants it, and it is ${ClientStatus}` };
-  if (hasEnded(record)) return { reason: 'Terminated', message: `the server has it as ${ClientStatus}, with all its tasks ended` };
-  if (ClientStatus === 'lost' || node?.Status === 'down') return { reason: 'Lost', message: 'the server gave it up with its node' };
+  if (hasEnded(record))
+    return { reason: 'Terminated', message: `the server has it as ${ClientStatus}, with all its tasks ended` };
+  if (ClientStatus === 'lost' || node?.Status === 'down')
+    return { reason: 'Lost', message: 'the server gave it up with its node' };
   return { reason: 'Stopping', message: 'it was given up, and a task has yet to end' };
 }

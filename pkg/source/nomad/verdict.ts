@@ -2,7 +2,15 @@ import { isRunning, livenessOf } from '../../model/owner.ts';
 import type { Cause, LeakReason, SourceHoldReason } from '../../model/reason.ts';
 import { isData, isLive, type Resource } from '../../model/resource.ts';
 import type { Keep, SourceHold, Unwanted } from '../../model/verdict.ts';
-import { INDEX_REWOUND, isKept, keep, keepWithFinding, nodeNotReady, ownOwner, type ServerVerdict } from '../verdicts.ts';
+import {
+  INDEX_REWOUND,
+  isKept,
+  keep,
+  keepWithFinding,
+  nodeNotReady,
+  ownOwner,
+  type ServerVerdict,
+} from '../verdicts.ts';
 import type { Answer } from './api.ts';
 import type { AllocationOnHost } from './attribute.ts';
 import type { Client } from './client.ts';

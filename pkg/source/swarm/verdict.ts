@@ -3,7 +3,15 @@ import { isRunning, type OwnerOnHost, type Traits } from '../../model/owner.ts';
 import { isLive } from '../../model/resource.ts';
 import type { Keep, SourceHold, Unwanted } from '../../model/verdict.ts';
 import { memoReader } from '../memos.ts';
-import { INDEX_REWOUND, isKept, keep, keepWithFinding, nodeNotReady, ownOwner, type ServerVerdict } from '../verdicts.ts';
+import {
+  INDEX_REWOUND,
+  isKept,
+  keep,
+  keepWithFinding,
+  nodeNotReady,
+  ownOwner,
+  type ServerVerdict,
+} from '../verdicts.ts';
 import { stopMsOf, type SwarmNode, type Task } from './api.ts';
 import { findingsOf } from './findings.ts';
 

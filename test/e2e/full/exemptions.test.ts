@@ -14,7 +14,7 @@ scenario('a mistyped exemption protects its job or is refused, and doctor says w
   const flags = ['--exempt-jobs', 'postgres', '--exempt-jobs', 'Web', '--exempt-labels', 'keep="yes"'];
   const examined = await allocgc(host, ['doctor', '-o', 'json', '--exempt-namespaces', '[default]', ...flags]);
   const checks = (JSON.parse(examined.stdout).items as Check[]).filter(({ name }) => name === 'exemption');
-  const one = `matches 1 owner: ${postgres.slice(0, 8)} (postgres.web[0])`;
+  const one = `matches 1 owner: ${postgres.slice(0, 8)} (default/postgres.web[0])`;
   expect([examined.status, checks]).toMatchObject([
     0,
     [

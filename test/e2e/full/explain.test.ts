@@ -54,7 +54,11 @@ scenario('explain finds an owner by each of its things, healthy or leaked, and c
   await nomad.awaitAllocation('web', 'running', id);
   const before = await inventory(host, id);
   const leak = await explain(host, '--port', '8080');
-  expect(leak).toMatchObject({ id, when: 'No agent is running, so nothing is removed until you run the command below.', next: `allocgc sweep ${id}` });
+  expect(leak).toMatchObject({
+    id,
+    when: 'No agent is running, so nothing is removed until you run the command below.',
+    next: `allocgc sweep ${id}`,
+  });
   expect(leak.answer).toContain('a leaked failed allocation that still runs');
   expect(leak.evidence[0]).toMatch(/its record at index \d+: desired \w+, client failed/);
   // The brake, exact identity and the last two rules evaluate nothing for this leak, and so claim nothing.

@@ -7,7 +7,7 @@ test('doctor says what each exemption matches, and names what one that matches n
   const checks = (...jobs: string[]) => exemptions({ ...NONE, jobs }, world.lastLook!.answers, world.lastLook!.ledger);
   const nearest = { result: 'warning', remedy: expect.stringContaining('The nearest job here is postgres.') };
   expect(checks('postgres', 'Postgres', 'default/postgres', 'elasticsearch')).toMatchObject([
-    { result: 'ok', message: `job postgres matches 1 owner: ${first.id.slice(0, 8)} (postgres.app[0])` },
+    { result: 'ok', message: `job postgres matches 1 owner: ${first.id.slice(0, 8)} (default/postgres.app[0])` },
     { ...nearest, message: 'job Postgres matches nothing here now' },
     nearest,
     { result: 'warning', remedy: expect.stringContaining('Check its spelling.') },

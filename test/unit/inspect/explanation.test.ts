@@ -19,7 +19,7 @@ describe('explain', () => {
     const { world, first } = await running();
     leaveRemains(world, first);
     const { when, hindering, steps } = await explained(world, first);
-    expect([when, hindering]).toEqual(['in about 60s, by the agent', ['5 waits']]);
+    expect([when, hindering]).toEqual(['The agent removes it in about 60s.', ['5 waits']]);
     await world.time.run(59_000);
     expect(world.disk.audit).toEqual([]);
     await world.time.run(5000);
@@ -45,7 +45,7 @@ describe('explain', () => {
     orphan(world, ...workloads);
     expect(await explained(world, first)).toMatchObject({
       hindering: ['5 waits', '6 keeps'],
-      when: expect.stringContaining('only when you approve it, since the brake'),
+      when: expect.stringContaining('It is held as Brake'),
       next: `sweep ${first.id}`,
     });
   });

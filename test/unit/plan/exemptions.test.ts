@@ -1,6 +1,7 @@
 import { expect, test } from '@jest/globals';
 import { openLeaks } from '../../../pkg/model/ledger.ts';
 import { exemptionOf } from '../../../pkg/plan/exemptions.ts';
+import { jobNames } from '../../../pkg/source/nomad/record.ts';
 import { KUBERNETES } from '../../sim/kubernetes.ts';
 import { NOMAD } from '../../sim/scheduler.ts';
 import { SWARM } from '../../sim/swarm.ts';
@@ -44,6 +45,5 @@ test.each([
   [{ labels: { keep: 'no' } }, { labels: [{ key: 'keep', value: 'yes' }] }, undefined],
   [{ labels: {} }, { labels: [{ key: 'constructor' }] }, undefined],
 ])('%j under %j is exempt by: %s', (traits, exempt, match) => {
-  const cause = exemptionOf({ source: 'nomad', id: 'a' }, traits, { ...NONE, ...exempt });
-  expect(cause?.message.replace('it is exempt by its ', '')).toBe(match);
+  expect(exemptionOf({ source: 'nomad', id: 'a' }, traits, { ...NONE, ...exempt }, jobNames)).toBe(match);
 });

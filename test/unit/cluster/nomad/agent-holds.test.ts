@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
-import type { Status } from '../../../../pkg/model/ledger.ts';
-import { exemptionOf } from '../../../../pkg/plan/exemptions.ts';
+import { EMPTY_LEDGER, type Status } from '../../../../pkg/model/ledger.ts';
+import { RULES } from '../../../../pkg/plan/holds.ts';
 import { MAX_OBJECTS, type ReportingAgent } from '../../../sim/cluster/agent.ts';
 import { MINUTE } from '../../given.ts';
 import { led } from '../given.ts';
@@ -12,11 +12,7 @@ describe("the agents' reports", () => {
   };
   const exempt = {
     phase: 'Reported',
-    message: exemptionOf(
-      { source: 'nomad', id: '', namespace: 'db' },
-      {},
-      { namespaces: ['db'], jobs: [], labels: [] },
-    )!.message,
+    message: RULES.Exempt.check!({ exemptBy: 'job web' } as never, EMPTY_LEDGER, {} as never)!.message,
   } as const;
 
   test.each([

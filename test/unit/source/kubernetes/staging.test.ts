@@ -1,6 +1,23 @@
 import { describe, expect, test } from '@jest/globals';
 import { volumeUse } from '../../../../pkg/model/use.ts';
-import { A, C, DEAD_KUBELET, type Given, judge, listed, mount, process, published, record, ROOT, S, STAGED, staging, STAGING, VOLUME } from './given.ts';
+import {
+  A,
+  C,
+  DEAD_KUBELET,
+  type Given,
+  judge,
+  listed,
+  mount,
+  process,
+  published,
+  record,
+  ROOT,
+  S,
+  STAGED,
+  staging,
+  STAGING,
+  VOLUME,
+} from './given.ts';
 
 describe('rule 3: a staged volume', () => {
   const subPath = (uid: string, root = ROOT) => mount(`${root}/pods/${uid}/volume-subpaths/v/main/0`, '8:16', '/part');
@@ -63,6 +80,9 @@ describe('rule 3: a staged volume', () => {
       ['the mount at /backup', volumeUse(VOLUME.name)],
       ['process 9 (app)', volumeUse(VOLUME.name)],
     ]);
-    expect([of(A).resources[0].uses, of(STAGED).resources[0].vetoedBy?.[0]]).toEqual([[volumeUse(VOLUME.name)], volumeUse(VOLUME.name)]);
+    expect([of(A).resources[0].uses, of(STAGED).resources[0].vetoedBy?.[0]]).toEqual([
+      [volumeUse(VOLUME.name)],
+      volumeUse(VOLUME.name),
+    ]);
   });
 });
