@@ -4,6 +4,7 @@ import { addressUse, volumeUse } from '../../pkg/model/use.ts';
 import type { Reply } from '../../pkg/source/http.ts';
 import type { KubernetesReaders } from '../../pkg/source/kubernetes/attribute.ts';
 import { NEEDS_PLUGIN, type PodVolumePath } from '../../pkg/source/kubernetes/csi-layout.ts';
+import { kubernetesSource } from '../../pkg/source/kubernetes/source.ts';
 import { kubeletOf, KUBERNETES_FAULTS, type Start } from './kubernetes-faults.ts';
 import { readsFrom } from './kubernetes-reads.ts';
 import { collectorOf, type Listed, processFacts } from './listed.ts';
