@@ -14,8 +14,9 @@ async function createSources() {
   const { Program } = await import(urlOf('test/sim/program.ts'));
   const world = new World();
   const leaked = await world.run();
-  // The logmon of its prestart task stays, and is a finding.
-  const wanted = await world.run({ name: 'neighbour', port: 8082, prestart: true });
+  const wanted = await world.run({ name: 'neighbour', port: 8082 });
+  // Without the rules for its port, the wanted owner has a finding.
+  wanted.hasRules = false;
   world.client.failRestore(leaked, true);
   await world.time.run(60_000);
   writeFileSync(process.env.OWNERS!, `${leaked.id} ${wanted.id}`);
