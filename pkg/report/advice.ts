@@ -14,7 +14,7 @@ export interface Commands {
 }
 
 /** @param command completes what follows `allocgc` */
-export const onNode = (id: string, command = (words: string): string => `allocgc ${words}`): Commands => ({
+export const onNode = (id: string, command: (words: string) => string): Commands => ({
   approve: command(`sweep ${quoted(id)}`),
   release: command(`release ${quoted(shortId(id))}`),
   resume: command('resume'),

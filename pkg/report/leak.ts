@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import { awaitsApproval, type Entry, isOpenLeak, type Ledger, type Status } from '../model/ledger.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
-import { refOf } from '../model/resource.ts';
+import { type Kind, refOf } from '../model/resource.ts';
 import { briefly, clip, printable, shortId, workloadOf } from '../model/text.ts';
 import type { PassResult } from '../reconcile/source-planner.ts';
 import { adviceOn, inKubectl, onNode } from './advice.ts';
@@ -9,6 +9,7 @@ import { API_VERSION, type Condition, type Leak } from './objects.ts';
 
 const MAX_NAME = 256;
 const MAX_MESSAGE = 1024;
+const CONTROLLERS_KINDS: readonly string[] = ['service', 'csi-claim'] satisfies Kind[];
 
 /** A Kubernetes name that is unique in a cluster, also for owners such as `address-172.26.64.9` that every node may have. */
 function nameOf(node: string, owner: Owner, status: Status): string {
@@ -40,7 +41,9 @@ function conditionsOf({ phase, because, since }: Status, message: string): Condi
 
 function toLeak(node: string, { owner, hold, wait }: Omit<Entry, 'statuses'>, status: Status, report?: string): Leak {
   const name = nameOf(node, owner, status);
-  const commands = report === undefined ? onNode(owner.id) : inKubectl(name, report, owner.id);
+  const flags = status.resources.some(({ kind }) => CONTROLLERS_KINDS.includes(kind)) ? ' --controller' : '';
+  const commands =
+    report === undefined ? onNode(owner.id, (words) => `allocgc ${words}${flags}`) : inKubectl(name, report, owner.id);
   const advice = adviceOn(status, wait !== undefined, commands);
   const message = clip(status.message, MAX_MESSAGE) + (advice ? `; ${advice}` : '');
   const brief = (text: string): string => printable(clip(text, 40));
