@@ -1,4 +1,4 @@
-// npm run build: bundles the program and its libraries into dist/, which then needs only Node and package.json.
+// Bundles the program and its libraries into dist/, which then needs only Node and package.json.
 import { chmodSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
 import { build } from 'esbuild';
@@ -7,18 +7,38 @@ const OUT = 'dist/cmd/allocgc';
 
 /** Parts of libraries that allocgc never calls. Each is replaced by an empty module, so it takes no memory. */
 const LEFT_OUT = [
-  // Docker over SSH, which would bring native addons, and image builds.
-  /\/docker-modem\/lib\/ssh\.js$/,
+  // Docker over SSH, which would bring native addons, interactive sessions, and image builds.
+  /\/docker-modem\/lib\/(ssh|http_duplex)\.js$/,
   /\/dockerode\/lib\/(session|buildkit)\.js$/,
   /\/node_modules\/(tar-fs|@balena\/dockerignore)\//,
+  // Kubernetes' exec and attach, and a URL parser for versions of Node that have none.
+  /\/node_modules\/(ws|stream-buffers|whatwg-url)\//,
+  // Exemplars of metrics, and logging from a worker thread.
+  /\/node_modules\/(@opentelemetry\/api|thread-stream)\//,
   // Messages in other languages than English.
   /\/zod\/v4\/locales\/index\.js$/,
 ];
+
+const sources = readdirSync('pkg', { recursive: true }).map((path) => join('pkg', path));
+const words = new Set(
+  sources.filter((path) => path.endsWith('.ts')).flatMap((path) => readFileSync(path, 'utf8').match(/\w+/g)),
+);
+
+/**
+ * The Kubernetes client has several generated methods for each of the API's hundreds of operations, and no bundler
+ * drops a method. This keeps those of the operations that the source names.
+ */
+function withoutUnusedOperations({ path }) {
+  const method = /^ {4}(?:async )?(\w+?)(?:WithHttpInfo)?\(.*\) \{\n[^]*?^ {4}\}\n/gm;
+  const keep = (text, name) => (name === 'constructor' || words.has(name) ? text : '');
+  return { contents: readFileSync(path, 'utf8').replace(method, keep) };
+}
 
 const leaveOut = {
   name: 'leave-out',
   setup(bundler) {
     for (const filter of LEFT_OUT) bundler.onLoad({ filter }, () => ({ contents: '' }));
+    bundler.onLoad({ filter: /\/client-node\/dist\/gen\/(apis\/\w+|types\/\w+API)\.js$/ }, withoutUnusedOperations);
   },
 };
 
@@ -59,10 +79,10 @@ const { outputFiles, metafile } = await build({
 });
 
 // A .proto file lies beside the code that loads it, in the bundle as in the source.
-const protos = readdirSync('pkg', { recursive: true }).filter((path) => path.endsWith('.proto'));
+const protos = sources.filter((path) => path.endsWith('.proto'));
 const files = new Map([
   ...outputFiles.map(({ path, contents }) => [path, contents]),
-  ...protos.map((path) => [resolve(OUT, basename(path)), readFileSync(join('pkg', path))]),
+  ...protos.map((path) => [resolve(OUT, basename(path)), readFileSync(path)]),
   [resolve('dist/THIRD-PARTY-LICENSES'), licences(metafile)],
 ]);
 

@@ -1,4 +1,5 @@
 import { existsSync, readFileSync } from 'node:fs';
+import { setFlagsFromString } from 'node:v8';
 import { Command, CommanderError, Option } from 'commander';
 import { addVariables, type Flags, loadConfig, usualFiles } from '../../pkg/config/load.ts';
 import { EXEMPTIONS, flagOf, type Key, type Setting, SETTINGS } from '../../pkg/config/settings.ts';
@@ -22,7 +23,7 @@ function optionOf(key: Key): Option {
   const { short, value, help, default: otherwise }: Setting = SETTINGS[key];
   const flags = `${short ? `-${short}, ` : ''}${flagOf(key)} <${value}>`;
   const option = new Option(flags, otherwise ? `${help} (default: ${otherwise})` : help);
-  // A second flag adds to the first, since an exemption that it replaced would be lost in silence.
+  // A second flag adds to the first, since otherwise the first exemption would be lost without a warning.
   return EXEMPTIONS.includes(key)
     ? option.argParser((text, before?: string) => (before ? `${before},${text}` : text))
     : option;
@@ -87,7 +88,11 @@ function createProgram(hook: StepHook | undefined, done: (status: number) => voi
   for (const [heading, specs] of Object.entries(GROUPS)) {
     for (const spec of specs) {
       const command = addCommand(program, spec).helpGroup(heading);
-      command.action(async () => done(await spec.act({ ...invocationOf(command), version, hook })));
+      command.action(async () => {
+        // V8 would let an idle agent's garbage grow by some 15 MB before it collects it.
+        if (spec.usage === 'run') setFlagsFromString('--optimize-for-size');
+        done(await spec.act({ ...invocationOf(command), version, hook }));
+      });
     }
   }
   return program.commandsGroup('Learn:').helpCommand('help [command]', "Show a command's options and examples");
