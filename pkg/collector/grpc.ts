@@ -1,6 +1,7 @@
 import { open } from 'node:fs/promises';
 import { posix } from 'node:path';
-import type * as Protobuf from 'protobufjs';
+import { fileURLToPath } from 'node:url';
+import type { ServiceDefinition } from '@grpc/proto-loader';
 
 const MAX_MESSAGE_BYTES = 128 * 1024 * 1024;
 
@@ -17,8 +18,6 @@ export async function throughDescriptor<T>(socket: string, use: (address: string
 export interface Call {
   readonly socket: string;
   readonly method: string;
-  /** The names of the request's and the reply's message. */
-  readonly types: readonly [request: string, reply: string];
   readonly request: object;
   readonly timeoutMs: number;
 }
@@ -34,19 +33,15 @@ export class CallFailed extends Error {
 
 export const GRPC = { deadlineExceeded: 4, notFound: 5 };
 
-/**
- * A gRPC service on Unix sockets. The libraries are large, so they are loaded with the first call.
- * @param messages proto3 definitions of just the fields that are used
- */
-export function grpcService(service: string, messages: string): (call: Call) => Promise<unknown> {
-  let root: Protobuf.Root | undefined;
-  return async ({ socket, method, types, request, timeoutMs }) => {
-    const grpc = (await import('@grpc/grpc-js')).default;
-    const protobuf = (await import('protobufjs')).default;
-    root ??= protobuf.parse(`syntax = "proto3"; message Empty {} ${messages}`).root;
-    const [input, output] = [root.lookupType(types[0]), root.lookupType(types[1])];
-    const encode = (message: object): Buffer => Buffer.from(input.encode(message).finish());
-    const decode = (bytes: Buffer): unknown => output.toObject(output.decode(bytes), { defaults: true });
+/** A gRPC service on Unix sockets. The libraries are large, so they are loaded with the first call. */
+export function grpcService(proto: URL, service: string): (call: Call) => Promise<unknown> {
+  let methods: ServiceDefinition | undefined;
+  return async ({ socket, method, request, timeoutMs }) => {
+    const { default: grpc } = await import('@grpc/grpc-js');
+    const { default: loader } = await import('@grpc/proto-loader');
+    methods ??= loader.loadSync(fileURLToPath(proto), { defaults: true })[service] as ServiceDefinition;
+    if (!methods[method]) throw new Error(`${service} has no method ${method}`);
+    const { path, requestSerialize, responseDeserialize } = methods[method];
 
     return throughDescriptor(socket, (address) => {
       const client = new grpc.Client(`unix://${address}`, grpc.credentials.createInsecure(), {
@@ -57,7 +52,7 @@ export function grpcService(service: string, messages: string): (call: Call) => 
       });
       return new Promise((resolve, reject) => {
         const options = { deadline: Date.now() + timeoutMs };
-        client.makeUnaryRequest(`/${service}/${method}`, encode, decode, request, options, (error, reply) =>
+        client.makeUnaryRequest(path, requestSerialize, responseDeserialize, request, options, (error, reply) =>
           error ? reject(new CallFailed(method, error.code, error.message)) : resolve(reply),
         );
       }).finally(() => client.close());

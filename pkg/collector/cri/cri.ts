@@ -21,29 +21,11 @@ const STOP_S = { least: 2, usual: 30 };
 const CONTAINER_STATES = ['created', 'running', 'exited', 'unknown'] as const;
 const BIDIRECTIONAL = 2;
 
-const runtime = grpcService(
-  'runtime.v1.RuntimeService',
-  `message Pod { string name = 1; string uid = 2; string namespace = 3; }
-   message Named { string name = 1; }
-   message Sandbox { string id = 1; Pod metadata = 2; int32 state = 3; map<string, string> annotations = 6; }
-   message Container {
-     string id = 1; string sandbox = 2; Named metadata = 3; int32 state = 6; map<string, string> annotations = 9;
-   }
-   message Sandboxes { repeated Sandbox items = 1; }
-   message Containers { repeated Container items = 1; }
-   message Target { string id = 1; int64 timeout = 2; }
-   message Details {
-     message Mount { int32 propagation = 5; }
-     message Mounted { repeated Mount mounts = 14; }
-     Mounted status = 1;
-   }
-   message Verbose { bool verbose = 1; }
-   message Status { map<string, string> info = 2; }`,
-);
+const runtime = grpcService(new URL('cri.proto', import.meta.url), 'runtime.v1.RuntimeService');
 
 const listed = { id: z.string().min(1), state: z.number(), annotations: z.record(z.string(), z.string()) };
-const pod = z.object({ name: z.string(), uid: z.string(), namespace: z.string() });
-const sandboxes = z.object({ items: z.array(z.object({ ...listed, metadata: pod })) });
+const podMetadata = z.object({ name: z.string(), uid: z.string(), namespace: z.string() });
+const sandboxes = z.object({ items: z.array(z.object({ ...listed, metadata: podMetadata })) });
 const containers = z.object({
   items: z.array(z.object({ ...listed, sandbox: z.string(), metadata: z.object({ name: z.string() }) })),
 });
@@ -60,50 +42,38 @@ export interface Cri {
 /** @param endpointIn the runtime's socket, which may change from one observation to the next */
 export function cri(host: Host, endpointIn: (context: ReadContext) => string): Cri {
   let endpoint = '';
-  const call = (method: string, types: [string, string], request = {}, timeoutMs = CALL_MS): Promise<unknown> =>
-    runtime({ socket: host.at(host.resolve(endpoint)), method, types, request, timeoutMs });
+  const call = (method: string, request = {}, timeoutMs = CALL_MS): Promise<unknown> =>
+    runtime({ socket: host.at(host.resolve(endpoint)), method, request, timeoutMs });
 
-  const read = (method: string, types: [string, string], request = {}): Promise<unknown> =>
-    call(method, types, request).catch((error: unknown) => {
-      throw new Blind('RuntimeDown', `no answer from ${endpoint}: ${messageOf(error)}. Check --cri-endpoint.`);
+  const read = (method: string, request = {}): Promise<unknown> =>
+    call(method, request).catch((error: unknown) => {
+      throw new Blind('RuntimeDown', `cannot read from ${endpoint}: ${messageOf(error)}. Check --cri-endpoint.`);
     });
 
   const act = async (method: string, request: object, timeoutMs = CALL_MS, harmless = GRPC.notFound): Promise<void> => {
-    await call(method, ['Target', 'Empty'], request, timeoutMs).catch((error: unknown) => {
+    await call(method, request, timeoutMs).catch((error: unknown) => {
       if (!(error instanceof CallFailed && [GRPC.notFound, harmless].includes(error.code))) throw error;
     });
   };
 
   // Containers first: the sandbox of each is then sure to be listed, unless both have gone.
   const list = async (): Promise<PodContainer[]> => {
-    const inner = conform(containers, await read('ListContainers', ['Empty', 'Containers'])).items;
-    const outer = conform(sandboxes, await read('ListPodSandbox', ['Empty', 'Sandboxes'])).items;
+    const inner = conform(containers, await read('ListContainers')).items;
+    const outer = conform(sandboxes, await read('ListPodSandbox')).items;
     const podOf = new Map(outer.map(({ id, metadata }) => [id, metadata]));
     const common = { kind: 'container', via: 'cri' } as const;
     return [
-      ...inner.flatMap(({ id, sandbox, metadata: { name }, state, annotations }): PodContainer[] => {
-        const owner = podOf.get(sandbox);
-        const word = CONTAINER_STATES[state] ?? 'unknown';
-        const live = word === 'running' || word === 'unknown';
-        return owner
-          ? [
-              {
-                ...common,
-                id,
-                detail: `${name} (${word})`,
-                step: 'container',
-                state: word,
-                live,
-                task: name,
-                pod: owner,
-                annotations,
-              },
-            ]
-          : [];
+      ...inner.flatMap(({ id, sandbox, metadata: { name: task }, state: code, annotations }): PodContainer[] => {
+        const [pod, state] = [podOf.get(sandbox), CONTAINER_STATES[code] ?? 'unknown'];
+        if (!pod) return [];
+        const live = state === 'running' || state === 'unknown';
+        return [
+          { ...common, id, detail: `${task} (${state})`, step: 'container', state, live, task, pod, annotations },
+        ];
       }),
-      ...outer.map(({ id, metadata, state, annotations }): PodContainer => {
-        const word = state === 0 ? 'ready' : 'stopped';
-        return { ...common, id, detail: `sandbox (${word})`, step: 'sandbox', state: word, pod: metadata, annotations };
+      ...outer.map(({ id, metadata, state: code, annotations }): PodContainer => {
+        const state = code === 0 ? 'ready' : 'stopped';
+        return { ...common, id, detail: `sandbox (${state})`, step: 'sandbox', state, pod: metadata, annotations };
       }),
     ];
   };
@@ -112,7 +82,7 @@ export function cri(host: Host, endpointIn: (context: ReadContext) => string): C
   let mounters = new Map<string, boolean>();
   const isMounter = async (id: string): Promise<boolean> => {
     try {
-      const { mounts } = conform(details, await call('ContainerStatus', ['Target', 'Details'], { id })).status;
+      const { mounts } = conform(details, await call('ContainerStatus', { id })).status;
       return mounts.some(({ propagation }) => propagation === BIDIRECTIONAL);
     } catch (error) {
       if (error instanceof CallFailed && error.code === GRPC.notFound) return false;
@@ -169,10 +139,7 @@ export function cri(host: Host, endpointIn: (context: ReadContext) => string): C
       name: "the CRI runtime's networks",
       async list(context) {
         endpoint = endpointIn(context);
-        const { cniconfig = '{}' } = conform(
-          status,
-          await read('Status', ['Verbose', 'Status'], { verbose: true }),
-        ).info;
+        const { cniconfig = '{}' } = conform(status, await read('Status', { verbose: true })).info;
         return (cniConfig.safeParse(JSON.parse(cniconfig)).data?.Networks ?? []).map(({ Config }) => Config.Name);
       },
     },

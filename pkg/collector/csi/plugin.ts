@@ -7,7 +7,7 @@ const CALL_MS = 30_000;
 const PROBE_MS = 2000;
 const METHODS = { unpublish: 'NodeUnpublishVolume', unstage: 'NodeUnstageVolume' };
 
-const node = grpcService('csi.v1.Node', 'message Release { string volume_id = 1; string path = 2; }');
+const node = grpcService(new URL('csi.proto', import.meta.url), 'csi.v1.Node');
 
 export function isListening(socket: string): Promise<boolean> {
   const probe = async (address: string): Promise<boolean> => {
@@ -25,7 +25,7 @@ export async function callPlugin(
   mounted = true,
 ): Promise<void> {
   try {
-    await node({ socket, method: METHODS[step], types: ['Release', 'Empty'], request, timeoutMs: CALL_MS });
+    await node({ socket, method: METHODS[step], request, timeoutMs: CALL_MS });
   } catch (error) {
     if (mounted || !(error instanceof CallFailed && error.code === GRPC.notFound)) throw error;
   }

@@ -10,10 +10,7 @@ const REGISTRY_MS = 2000;
 /** Gives the socket of a driver under this kubelet root. */
 export type FindPlugin = (driver: string, root: string) => Promise<string | undefined>;
 
-const registration = grpcService(
-  'pluginregistration.Registration',
-  'message Info { string name = 2; string endpoint = 3; }',
-);
+const registration = grpcService(new URL('registration.proto', import.meta.url), 'pluginregistration.Registration');
 const info = z.object({ name: z.string(), endpoint: z.string() });
 
 /** Finds the socket of a CSI driver that answers: in its usual place, or where it has told the kubelet. */
@@ -22,13 +19,7 @@ export function pluginFinder(host: Host): FindPlugin {
     const registry = `${root}/plugins_registry`;
     const sockets = (unlessAbsent(() => readdirSync(host.at(registry))) ?? []).map((name) => `${registry}/${name}`);
     const endpoints = sockets.map(async (socket) => {
-      const call = {
-        socket: host.at(socket),
-        method: 'GetInfo',
-        types: ['Empty', 'Info'] as const,
-        request: {},
-        timeoutMs: REGISTRY_MS,
-      };
+      const call = { socket: host.at(socket), method: 'GetInfo', request: {}, timeoutMs: REGISTRY_MS };
       const plugin = info.safeParse(await registration(call).catch(() => undefined)).data;
       return plugin?.name === driver ? [host.resolve(plugin.endpoint || socket)] : [];
     });
