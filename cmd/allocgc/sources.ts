@@ -38,7 +38,7 @@ const NO_NOMAD = "found no Nomad client on this host. Give the client's data_dir
 const NO_SCHEDULER =
   'found no Nomad client, Swarm engine or kubelet on this host. Name one with --source, and a Nomad client with --nomad-data-dir.';
 
-/** Beside Kubernetes, Nomad gets the remains that name no owner unless they lie in a network that is not its bridge's. */
+/** Beside Kubernetes, Nomad gets the resources that name no owner unless they lie in a network that is not its bridge's. */
 const inNomadsNetwork: TakesOwnerless = (resources) =>
   resources.every((one) => (networkOf(one) ?? 'nomad') === 'nomad');
 

@@ -1,13 +1,12 @@
 import { groupBy } from '../model/group.ts';
 import type { Resource } from '../model/resource.ts';
 import type { Source } from '../model/source.ts';
-import type { Get } from '../source/replies.ts';
-import { SwarmApi, type Task } from '../source/swarm/api.ts';
+import { type Manager, SwarmApi, type Task } from '../source/swarm/api.ts';
 import { FINAL } from '../source/swarm/verdict.ts';
 import { type Findings, reportingSource } from './reported.ts';
 
 /** Tasks that never end on removed nodes. Docker's API has no way to delete one. */
-export const ghostTasks = (managers: readonly Get[]): Source =>
+export const ghostTasks = (managers: readonly Manager[]): Source =>
   reportingSource('swarm', "the swarm's tasks", async (signal) => {
     const api = await SwarmApi.connect(managers, signal);
     const unended = (await api.tasks()).filter(({ Status }) => !FINAL.includes(Status.State));
@@ -39,6 +38,9 @@ function ghost({ ID, NodeID = '', ServiceID, Status, NetworksAttachments }: Task
       ...addresses,
     ],
     occupants: [],
-    finding: { reason: 'GhostTask', message: `it is still ${Status.State} on the removed node ${NodeID}${holds}` },
+    finding: {
+      reason: 'GhostTask',
+      message: `the task is still ${Status.State} on the removed node ${NodeID}${holds}`,
+    },
   };
 }

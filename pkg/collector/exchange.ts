@@ -1,9 +1,9 @@
-import type { Agent, ClientRequest, IncomingMessage } from 'node:http';
+import type { Agent, ClientRequest } from 'node:http';
 import type { RequestOptions } from 'node:https';
 import { addAbortSignal } from 'node:stream';
 import { inspect } from 'node:util';
 
-const MAX_REPLY_MIB = 128;
+export const MAX_REPLY_MIB = 128;
 
 export interface Terms {
   /** The longest silence, also while connecting. */
@@ -18,7 +18,8 @@ export interface Terms {
 /** A reply, with what the library made of it: a value, or an error for a status or a body that it does not accept. */
 export interface Exchange<T> {
   readonly status: number;
-  readonly headers: IncomingMessage['headers'];
+  /** By lower-case name. */
+  readonly headers: Readonly<Record<string, string | string[] | undefined>>;
   readonly value?: T;
   readonly error?: unknown;
 }
@@ -42,6 +43,16 @@ export function exchange<T>(inner: Agent, terms: Terms, call: (agent: Agent) => 
       request.prependListener('response', (response) => {
         delete response.headers.location;
         reply = { status: response.statusCode ?? 0, headers: response.headers };
+        // docker-modem throws in its listener for some error bodies, such as {"toString":1}, which would end the process.
+        const emit = response.emit.bind(response);
+        response.emit = (event: string, ...args: unknown[]): boolean => {
+          try {
+            return emit(event, ...args);
+          } catch (error) {
+            reject(error);
+            return true;
+          }
+        };
         let bytes = 0;
         response.on('error', reject).prependListener('data', ({ length }: Buffer) => {
           bytes += isStream && response.statusCode === 200 ? 0 : length;

@@ -1,6 +1,6 @@
 import { setTimeout as sleep } from 'node:timers/promises';
+import type { Exchange } from '../collector/exchange.ts';
 import { Blind } from '../model/verdict.ts';
-import type { Reply } from './http.ts';
 
 const TOO_MANY_REQUESTS = 429;
 /** Without `Retry-After`, the wait doubles with each refusal in a row. */
@@ -11,7 +11,7 @@ const LONGEST_WAIT_MS = 3600_000;
 const PATIENCE_MS = 2000;
 
 /** `Retry-After` is a number of seconds or a date. A date is read against the server's own clock. */
-function retryAfterMs({ 'retry-after': header, date }: Reply['headers']): number | undefined {
+function retryAfterMs({ 'retry-after': header, date }: Exchange<unknown>['headers']): number | undefined {
   const text = String(header).trim();
   const ms = /^\d+$/.test(text) ? Number(text) * 1000 : Date.parse(text) - (Date.parse(String(date)) || Date.now());
   return ms > 0 ? Math.min(ms, LONGEST_WAIT_MS) : undefined;
@@ -28,8 +28,8 @@ export class RateLimit {
     this.#server = server;
   }
 
-  /** Sits out a short wait, and tries once more after a 429. Otherwise as `write`. */
-  async read<T extends Omit<Reply, 'body'>>(send: () => Promise<T>, signal?: AbortSignal): Promise<T> {
+  /** Waits if the wait is short, and tries once more after a 429. Otherwise as `write`. */
+  async read<T extends Exchange<unknown>>(send: () => Promise<T>, signal?: AbortSignal): Promise<T> {
     const reply = this.#leftMs > 0 ? undefined : await this.#attempt(send);
     if (reply) return reply;
     if (this.#leftMs <= PATIENCE_MS) await sleep(this.#leftMs + 5, undefined, { signal });
@@ -37,12 +37,12 @@ export class RateLimit {
   }
 
   /** Throws Blind while the server wants no requests. A write never waits: the answer that allowed it would grow old. */
-  async write<T extends Omit<Reply, 'body'>>(send: () => Promise<T>): Promise<T> {
+  async write<T extends Exchange<unknown>>(send: () => Promise<T>): Promise<T> {
     const reply = this.#leftMs > 0 ? undefined : await this.#attempt(send);
     if (reply) return reply;
     throw new Blind(
       'RateLimited',
-      `${this.#server} has too many requests (status 429). allocgc sends it none for the next ${Math.ceil(this.#leftMs / 1000)}s.`,
+      `${this.#server} is getting too many requests (status 429). allocgc will send it none for the next ${Math.ceil(this.#leftMs / 1000)}s.`,
     );
   }
 
@@ -51,7 +51,7 @@ export class RateLimit {
   }
 
   /** Undefined after a 429. */
-  async #attempt<T extends Omit<Reply, 'body'>>(send: () => Promise<T>): Promise<T | undefined> {
+  async #attempt<T extends Exchange<unknown>>(send: () => Promise<T>): Promise<T | undefined> {
     const reply = await send();
     const isWaiting = this.#leftMs > 0;
     if (reply.status !== TOO_MANY_REQUESTS) {

@@ -1,12 +1,15 @@
 import type { z } from 'zod';
-import type { Reply } from './http.ts';
 import { conform } from '../collector/shape.ts';
 import { Blind } from '../model/verdict.ts';
 
 export const LOOKUPS_AT_ONCE = 8;
 
-/** GET, and nothing else (safety rule 10). Throws Blind when there is no reply. */
-export type Get = (path: string, signal: AbortSignal, accept?: string) => Promise<Reply>;
+export interface Reply {
+  readonly status: number;
+  /** By lower-case name. */
+  readonly headers: Readonly<Record<string, string | string[] | undefined>>;
+  readonly body: string;
+}
 
 export const unexpected = (what: string, why: string): Blind =>
   new Blind('UnexpectedReply', `cannot read ${what}: ${why}`);

@@ -1,4 +1,4 @@
-import type { Reply } from '../../pkg/source/http.ts';
+import type { Reply } from '../../pkg/source/replies.ts';
 import type { Get, Reads } from '../../pkg/source/kubernetes/api.ts';
 
 const path = (text: string) => Promise.resolve(text as never);

@@ -1,7 +1,7 @@
 import type { PodContainer, Process } from '../../pkg/model/kinds/runtime.ts';
 import type { Mount } from '../../pkg/model/kinds/storage.ts';
 import { addressUse, volumeUse } from '../../pkg/model/use.ts';
-import type { Reply } from '../../pkg/source/http.ts';
+import type { Reply } from '../../pkg/source/replies.ts';
 import type { KubernetesReaders } from '../../pkg/source/kubernetes/attribute.ts';
 import { NEEDS_PLUGIN, type PodVolumePath } from '../../pkg/source/kubernetes/csi-layout.ts';
 import { kubernetesSource } from '../../pkg/source/kubernetes/source.ts';

@@ -1,6 +1,6 @@
 import type { Clock } from '../../pkg/model/clock.ts';
 import type { Machine } from '../../pkg/reconcile/reconciler.ts';
-import type { Reply } from '../../pkg/source/http.ts';
+import type { Reply } from '../../pkg/source/replies.ts';
 import { EPOCH } from './servers.ts';
 import type { Mutex } from './time.ts';
 import type { World } from './world.ts';

@@ -1,4 +1,4 @@
-import type { Reply } from '../../pkg/source/http.ts';
+import type { Reply } from '../../pkg/source/replies.ts';
 import type { Source } from '../../pkg/model/source.ts';
 import { nomadSource } from '../../pkg/source/nomad/source.ts';
 import type { Events } from './event.ts';

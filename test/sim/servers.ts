@@ -1,4 +1,4 @@
-import type { Reply } from '../../pkg/source/http.ts';
+import type { Reply } from '../../pkg/source/replies.ts';
 import type { Time } from './time.ts';
 import { externalId, KILL_TIMEOUT_MS, labelsOf, type Workload } from './workload.ts';
 

@@ -1,5 +1,6 @@
-import type { Reply } from '../../pkg/source/http.ts';
+import type { Reply } from '../../pkg/source/replies.ts';
 import { swarmSource } from '../../pkg/source/swarm/source.ts';
+import { managerOf } from './docker.ts';
 import { collectorOf } from './listed.ts';
 import { taskContainer } from './readers.ts';
 import { json, NOMAD_ONLY, PLAIN, type Scheduler } from './scheduler.ts';
@@ -72,6 +73,8 @@ export const SWARM: Scheduler = {
       containers: collectorOf(program, 'container', containers),
       processes: { name: 'process', list: () => program.read('process', () => []) },
     };
-    return swarmSource(readers, [(path) => program.ask(() => reply(world, path), /^\/tasks\/(.*)/.exec(path)?.[1])]);
+    return swarmSource(readers, [
+      managerOf((path) => program.ask(() => reply(world, path), /^\/tasks\/(.*)/.exec(path)?.[1])),
+    ]);
   },
 };

@@ -7,7 +7,7 @@ import { type Listener, Reconciler } from '../../pkg/reconcile/reconciler.ts';
 import type { PassResult } from '../../pkg/reconcile/source-planner.ts';
 import { sweep, type SweepResult } from '../../pkg/reconcile/sweep.ts';
 import { allOf } from '../../pkg/report/listeners.ts';
-import type { Reply } from '../../pkg/source/http.ts';
+import type { Reply } from '../../pkg/source/replies.ts';
 import { ApiServer } from './api-server.ts';
 import { Client } from './client.ts';
 import { Oracle } from './oracle.ts';

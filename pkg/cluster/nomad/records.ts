@@ -4,7 +4,7 @@ import { eachOf } from '../../collector/batch.ts';
 import type { Collector } from '../../model/collector.ts';
 import type { Registration, VolumeClaim } from '../../model/kinds/records.ts';
 import { Blind } from '../../model/verdict.ts';
-import type { Reply } from '../../source/http.ts';
+import type { Reply } from '../../source/replies.ts';
 import { NomadApi, refusal, type Transport } from '../../source/nomad/api.ts';
 import { list } from '../../source/nomad/schema.ts';
 

@@ -1,17 +1,26 @@
 import { readFileSync } from 'node:fs';
-import type { IncomingMessage } from 'node:http';
-import type { RequestOptions } from 'node:https';
+import http from 'node:http';
+import https, { type RequestOptions } from 'node:https';
 import { homedir } from 'node:os';
 import { join } from 'node:path';
-import { messageOf } from '../../model/verdict.ts';
+import type Docker from 'dockerode';
 import type { Host } from '../../host/host.ts';
-import { open, type Request } from '../../source/http.ts';
 import { rotating } from '../../host/token.ts';
+import { messageOf } from '../../model/verdict.ts';
+import { exchange, type Exchange, type Terms } from '../exchange.ts';
 
 export const DOCKER_SOCKET = '/var/run/docker.sock';
 
-/** Sends a request to an engine, and resolves when the reply begins. dockerode would add a third to the agent's memory. */
-export type DockerClient = (path: string, request: Request) => Promise<IncomingMessage>;
+export type DockerCall<T = unknown> = (docker: Docker) => Promise<T>;
+/** Makes one call to an engine. A body that is not JSON is given as a Buffer. */
+export type DockerClient = <T>(call: DockerCall<T>, terms: Terms) => Promise<Exchange<T>>;
+
+/** The message in a reply that dockerode took for an error, or else its body, quoted so that it equals no message. */
+export function complaintOf({ error }: Exchange<unknown>): string {
+  const { json = '' } = (error ?? {}) as { json?: { message?: unknown } };
+  if (typeof json === 'object' && typeof json.message === 'string') return json.message.slice(0, 300);
+  return JSON.stringify(Buffer.isBuffer(json) ? json.toString().trim() : json).slice(0, 300);
+}
 
 /** As for the docker command: `DOCKER_TLS_VERIFY` or `DOCKER_TLS` turns TLS on, with the files in `DOCKER_CERT_PATH`. */
 function readTls(env: NodeJS.ProcessEnv): RequestOptions | undefined {
@@ -25,20 +34,33 @@ function readTls(env: NodeJS.ProcessEnv): RequestOptions | undefined {
   }
 }
 
+/** Left to itself, dockerode would mix `DOCKER_HOST` and its files into the options of every engine, by other rules. */
+async function connect(options: Docker.DockerOptions & { agent: http.Agent }): Promise<Docker> {
+  const { default: Dockerode } = await import('dockerode');
+  const { env } = process;
+  try {
+    process.env = {};
+    return new Dockerode(options);
+  } finally {
+    process.env = env;
+  }
+}
+
 /** @param address `unix://`, `tcp://`, or a bare host and port */
 export function dockerClient(address: string, host: Host, env: NodeJS.ProcessEnv): DockerClient {
   const socket = /^unix:\/\/(.*)/.exec(address)?.[1];
   if (socket !== undefined) {
-    return async (path, request) =>
-      open(new URL(`http://docker${path}`), { ...request, socketPath: host.at(host.resolve(socket || DOCKER_SOCKET)) });
+    const socketPath = (): string => host.at(host.resolve(socket || DOCKER_SOCKET));
+    return (call, terms) =>
+      exchange(http.globalAgent, terms, async (agent) => call(await connect({ socketPath: socketPath(), agent })));
   }
   const url = URL.parse(address.includes('://') ? address : `tcp://${address}`);
   if (url?.protocol !== 'tcp:' || url.hostname === '') {
     throw new Error('DOCKER_HOST is not an address such as unix:///run/docker.sock or tcp://127.0.0.1:2376');
   }
   const tls = rotating(() => readTls(env));
-  const origin = tls()
-    ? `https://${url.hostname}:${url.port || '2376'}`
-    : `http://${url.hostname}:${url.port || '2375'}`;
-  return async (path, request) => open(new URL(origin + path), { ...tls(), ...request });
+  const [protocol, { globalAgent }, port] = tls() ? (['https', https, 2376] as const) : (['http', http, 2375] as const);
+  const target = { protocol, host: `${protocol}://${url.hostname}`, port: url.port || port };
+  return async (call, terms) =>
+    exchange(globalAgent, { ...terms, tls: tls() }, async (agent) => call(await connect({ ...target, agent })));
 }

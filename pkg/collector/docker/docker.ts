@@ -36,7 +36,7 @@ const inspected = z
 const [GONE, NOT_RUNNING] = [404, 409];
 
 const inspect = async (engine: Engine, id: string, signal: AbortSignal): Promise<z.infer<typeof inspected>> =>
-  conform(inspected, await engine.ask('GET', `/containers/${id}/json`, signal, [GONE]));
+  conform(inspected, await engine.ask((docker) => docker.getContainer(id).inspect(), signal, [GONE]));
 
 export function dockerCollector(engine: Engine): Collector<Container> {
   return {
@@ -46,9 +46,11 @@ export function dockerCollector(engine: Engine): Collector<Container> {
     async list(context) {
       const processes = context.once(walkProcesses);
       if (engine.isAbsent(processes)) return [];
-      const reply = await engine.ask('GET', '/containers/json?all=true', context.signal).catch((error: unknown) => {
-        throw new Blind('RuntimeDown', `no list of containers from ${engine.address}: ${messageOf(error)}`);
-      });
+      const reply = await engine
+        .ask((docker) => docker.listContainers({ all: true }), context.signal)
+        .catch((error: unknown) => {
+          throw new Blind('RuntimeDown', `cannot list Docker's containers at ${engine.address}: ${messageOf(error)}`);
+        });
       const containers = conform(containerList, reply).map(toContainer);
       await requireVisible(engine, containers, processes, context.signal);
       return containers;
@@ -57,16 +59,14 @@ export function dockerCollector(engine: Engine): Collector<Container> {
     // Only a sandbox is still running at this point. Docker itself refuses to remove a task that has started again.
     remove: (batch, { signal }) =>
       eachOf(batch, signal, async ({ id, step }) => {
-        await engine.ask('DELETE', `/containers/${id}?v=false&force=${String(step === 'sandbox')}`, signal, [GONE]);
+        const options = { v: false, force: step === 'sandbox' };
+        await engine.ask((docker) => docker.getContainer(id).remove(options), signal, [GONE]);
       }),
 
     async kill({ id }, name, signal) {
       const chosen = name ?? ((await inspect(engine, id, signal))?.Config.StopSignal || 'SIGTERM');
       signal.throwIfAborted();
-      await engine.ask('POST', `/containers/${id}/kill?signal=${encodeURIComponent(chosen)}`, signal, [
-        GONE,
-        NOT_RUNNING,
-      ]);
+      await engine.ask((docker) => docker.getContainer(id).kill({ signal: chosen }), signal, [GONE, NOT_RUNNING]);
     },
   };
 }

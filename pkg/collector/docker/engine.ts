@@ -3,15 +3,14 @@ import { z } from 'zod';
 import type { Host } from '../../host/host.ts';
 import { programOf } from '../../host/processes.ts';
 import type { ProcessFacts } from '../../model/kinds/runtime.ts';
-import { readReply } from '../../source/http.ts';
 import { conform } from '../shape.ts';
-import { DOCKER_SOCKET, type DockerClient, dockerClient } from './client.ts';
+import { complaintOf, DOCKER_SOCKET, type DockerCall, type DockerClient, dockerClient } from './client.ts';
 
 const RECONNECT_MS = 5000;
 const DETECT_MS = 5000;
 /** Each caller has a shorter deadline of its own. */
 const SILENCE_MS = 3600_000;
-const EVENTS = JSON.stringify({ type: ['container'], event: ['create', 'start', 'die', 'destroy'] });
+const EVENTS = { type: ['container' as const], event: ['create', 'start', 'die', 'destroy'] };
 
 const info = z.object({ Swarm: z.object({ NodeID: z.string().optional() }).nullish() });
 
@@ -31,19 +30,20 @@ export class Engine {
   }
 
   /** Returns the reply's JSON. Undefined for an empty one, and for a status in `tolerated`. */
-  async ask(method: string, path: string, signal: AbortSignal, tolerated: readonly number[] = []): Promise<unknown> {
-    const { status, body } = await readReply(await this.#client(path, { method, signal, timeout: SILENCE_MS }));
-    if (status === 204 || tolerated.includes(status)) return undefined;
-    if (status !== 200) throw new Error(`Docker answered ${status}: ${body.trim().slice(0, 300)}`);
-    return JSON.parse(body);
+  async ask(call: DockerCall, signal: AbortSignal, tolerated: readonly number[] = []): Promise<unknown> {
+    const reply = await this.#client(call, { signal, timeoutMs: SILENCE_MS });
+    if (reply.status === 204 || tolerated.includes(reply.status)) return undefined;
+    if (reply.status !== 200) throw new Error(`Docker answered with status ${reply.status}: ${complaintOf(reply)}`);
+    if (Buffer.isBuffer(reply.value)) throw new Error("Docker's reply is not JSON");
+    return reply.value;
   }
 
   /** Empty when the engine is in no swarm. */
   async swarmNodeId(signal: AbortSignal): Promise<string> {
-    return conform(info, await this.ask('GET', '/info', signal)).Swarm?.NodeID ?? '';
+    return conform(info, await this.ask((docker) => docker.info(), signal)).Swarm?.NodeID ?? '';
   }
 
-  /** A stopped engine still shows that in its files. */
+  /** The files of a stopped engine still show that it is in a swarm. */
   async isInSwarm(): Promise<boolean> {
     if (this.#has('/var/lib/docker/swarm/docker-state.json')) return true;
     return !this.isAbsent([]) && this.swarmNodeId(AbortSignal.timeout(DETECT_MS)).then(Boolean, () => false);
@@ -64,12 +64,8 @@ export class Engine {
       if (!stop.aborted) setTimeout(() => this.watch(wake, stop), RECONNECT_MS).unref();
     };
     if (this.isAbsent([])) return again();
-    this.#client(`/events?filters=${encodeURIComponent(EVENTS)}`, { timeout: SILENCE_MS }).then(
-      (events) =>
-        events
-          .on('data', wake)
-          .on('error', () => undefined)
-          .once('close', again),
+    this.#client((docker) => docker.getEvents({ filters: EVENTS }), { timeoutMs: SILENCE_MS, isStream: true }).then(
+      ({ value: events }) => (events ? events.on('data', wake).once('close', again) : again()),
       again,
     );
   }

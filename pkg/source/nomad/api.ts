@@ -2,8 +2,7 @@ import { z } from 'zod';
 import { unlessUnchanged } from '../../host/unchanged.ts';
 import type { BlindReason } from '../../model/reason.ts';
 import { Blind } from '../../model/verdict.ts';
-import type { Reply } from '../http.ts';
-import { parseBody, unexpected } from '../replies.ts';
+import { parseBody, type Reply, unexpected } from '../replies.ts';
 import * as schema from './schema.ts';
 
 /** GET, and nothing else (safety rule 10). Throws Blind when there is no reply. */

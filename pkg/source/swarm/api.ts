@@ -1,7 +1,9 @@
 import { z } from 'zod';
-import type { Reply } from '../http.ts';
+import { complaintOf, type DockerCall } from '../../collector/docker/client.ts';
+import type { Exchange } from '../../collector/exchange.ts';
+import { conform } from '../../collector/shape.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
-import { type Get, parseBody, unexpected } from '../replies.ts';
+import { unexpected } from '../replies.ts';
 
 const attachment = z.object({
   Network: z.object({ Spec: z.object({ Name: z.string() }) }),
@@ -35,26 +37,30 @@ export const stopMsOf = (record?: Task): number =>
 export type Task = z.infer<typeof task>;
 export type SwarmNode = z.infer<typeof node>;
 
-/** The questions of one look, all put to one manager. A manager forwards them to the leader, or fails. */
+type Reply = Exchange<unknown>;
+/** Only for calls that read (safety rule 10). Throws Blind when there is no reply. */
+export type Manager = (call: DockerCall, signal: AbortSignal) => Promise<Reply>;
+
+/** The requests of one pass, which all go to one manager. A manager forwards them to the leader, or fails. */
 export class SwarmApi {
   readonly clusterId: string;
   /** By the manager's own clock. NaN when it does not say. */
   readonly serverTimeMs: number;
-  readonly #get: (path: string) => Promise<Reply>;
+  readonly #get: (call: DockerCall) => Promise<Reply>;
 
-  private constructor(clusterId: string, serverTimeMs: number, get: (path: string) => Promise<Reply>) {
+  private constructor(clusterId: string, serverTimeMs: number, get: (call: DockerCall) => Promise<Reply>) {
     this.clusterId = clusterId;
     this.serverTimeMs = serverTimeMs;
     this.#get = get;
   }
 
   /** Takes the first manager that answers for its cluster. */
-  static async connect(managers: readonly Get[], signal: AbortSignal): Promise<SwarmApi> {
+  static async connect(managers: readonly Manager[], signal: AbortSignal): Promise<SwarmApi> {
     const errors: unknown[] = [];
     for (const manager of managers) {
-      const get = (path: string): Promise<Reply> => manager(path, signal);
+      const get = (call: DockerCall): Promise<Reply> => manager(call, signal);
       try {
-        const reply = await get('/swarm');
+        const reply = await get((docker) => docker.swarmInspect());
         const { ID } = parse(z.object({ ID: z.string().min(1) }), reply, 'the swarm');
         return new SwarmApi(ID, Date.parse(String(reply.headers.date)), get);
       } catch (error) {
@@ -73,43 +79,46 @@ export class SwarmApi {
     return this.#lookUp(node, 'node', id);
   }
 
-  /** Safety rule 1: the one question whose "no" can be trusted. */
+  /** Safety rule 1: only this lookup can show that a task does not exist. */
   task(id: string): Promise<Task | undefined> {
     return this.#lookUp(task, 'task', id);
   }
 
   /** Fails for a node that has been removed. */
   async tasksOn(nodeId: string): Promise<Task[]> {
-    const filters = encodeURIComponent(JSON.stringify({ node: { [nodeId]: true } }));
-    return parse(z.array(task), await this.#get(`/tasks?filters=${filters}`), "this node's tasks");
+    const filters = { node: { [nodeId]: true } };
+    return parse(z.array(task), await this.#get((docker) => docker.listTasks({ filters })), "this node's tasks");
   }
 
   async tasks(): Promise<Task[]> {
-    return parse(z.array(task), await this.#get('/tasks'), 'the tasks');
+    return parse(z.array(task), await this.#get((docker) => docker.listTasks()), 'the tasks');
   }
 
   async nodes(): Promise<SwarmNode[]> {
-    return parse(z.array(node), await this.#get('/nodes'), 'the nodes');
+    return parse(z.array(node), await this.#get((docker) => docker.listNodes()), 'the nodes');
   }
 
   async #lookUp<T extends { ID: string }>(shape: z.ZodType<T>, noun: string, id: string): Promise<T | undefined> {
     const what = `${noun} ${id}`;
-    const reply = await this.#get(`/${noun}s/${encodeURIComponent(id)}`);
-    if (reply.status === 404 && reply.body.includes(`"${what} not found"`)) return undefined;
+    const method = noun === 'node' ? 'getNode' : 'getTask';
+    const reply = await this.#get((docker) => docker[method](encodeURIComponent(id)).inspect());
+    if (reply.status === 404 && complaintOf(reply) === `${what} not found`) return undefined;
     const record = parse(shape, reply, what);
     // Docker also matches names and prefixes.
-    if (record.ID !== id) throw unexpected(what, 'the reply is about another');
+    if (record.ID !== id) throw unexpected(what, `the reply is about another ${noun}`);
     return record;
   }
 }
 
-function parse<T>(shape: z.ZodType<T>, { status, body }: Reply, what: string): T {
-  if (status === 200) return parseBody(shape, body, what);
-  if (/not a swarm manager/.test(body)) {
+function parse<T>(shape: z.ZodType<T>, reply: Reply, what: string): T {
+  if (Buffer.isBuffer(reply.value)) throw unexpected(what, 'the reply is not JSON');
+  if (reply.status === 200) return conform(shape, reply.value, `cannot read ${what}: `);
+  const complaint = complaintOf(reply);
+  if (/not a swarm manager/.test(complaint)) {
     throw new Blind('NotManager', `cannot read ${what}: the engine is not a manager. Name one with --swarm-manager.`);
   }
-  if (/does not have a leader|no elected cluster leader|DeadlineExceeded/.test(body)) {
-    throw new Blind('NoLeader', `cannot read ${what}: the managers have no leader`);
+  if (/does not have a leader|no elected cluster leader|DeadlineExceeded/.test(complaint)) {
+    throw new Blind('NoLeader', `cannot read ${what}: the Swarm managers have no leader`);
   }
-  throw unexpected(what, `status ${status}: ${body.trim().slice(0, 200)}`);
+  throw unexpected(what, `status ${reply.status}: ${complaint}`);
 }

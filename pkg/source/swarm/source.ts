@@ -3,9 +3,9 @@ import type { Observation, Reader } from '../../model/collector.ts';
 import type { Container, Process } from '../../model/kinds/runtime.ts';
 import { isLeak, type JudgeContext, type JudgedOwner, type Source, type Verdicts } from '../../model/source.ts';
 import { Blind } from '../../model/verdict.ts';
-import { type Get, LOOKUPS_AT_ONCE } from '../replies.ts';
+import { LOOKUPS_AT_ONCE } from '../replies.ts';
 import { unknown } from '../verdicts.ts';
-import { SwarmApi, type SwarmNode, type Task } from './api.ts';
+import { type Manager, SwarmApi, type SwarmNode, type Task } from './api.ts';
 import type { Member } from './managers.ts';
 import { CONTAINER, recallMemo, type TaskOnHost, updateMemo, verdictOf } from './verdict.ts';
 
@@ -19,7 +19,7 @@ export interface SwarmReaders {
   readonly processes: Reader<Process>;
 }
 
-export function swarmSource(readers: SwarmReaders, managers: readonly Get[]): Source<TaskOnHost> {
+export function swarmSource(readers: SwarmReaders, managers: readonly Manager[]): Source<TaskOnHost> {
   return {
     name: SWARM,
     isId: (text) => ID.test(text),

@@ -1,6 +1,6 @@
 import type { Listener } from '../../../pkg/reconcile/reconciler.ts';
 import type { PassResult } from '../../../pkg/reconcile/source-planner.ts';
-import type { Reply } from '../../../pkg/source/http.ts';
+import type { Reply } from '../../../pkg/source/replies.ts';
 import { type ApiObject, ApiServer } from '../api-server.ts';
 import { seeded, Time } from '../time.ts';
 import { type Settings, withDefaults } from '../world.ts';

@@ -1,4 +1,4 @@
-import type { Reply } from '../../../pkg/source/http.ts';
+import type { Reply } from '../../../pkg/source/replies.ts';
 import { EPOCH } from '../servers.ts';
 import type { Time } from '../time.ts';
 

@@ -8,7 +8,13 @@ import { kubernetesAt } from './kubernetes/real-client.ts';
 
 describe.each<[string, (address: string) => (path: string, signal: AbortSignal) => Promise<{ status: number }>]>([
   ['Nomad', (address) => nomadAt(`http://${address}`).get],
-  ['Swarm', (address) => swarmManagers([address], hostAt(''), {})[0]],
+  [
+    'Swarm',
+    (address) => {
+      const [manager] = swarmManagers([address], hostAt(''), {});
+      return (_, signal) => manager((docker) => docker.swarmInspect(), signal);
+    },
+  ],
   [
     'Kubernetes',
     (address) =>

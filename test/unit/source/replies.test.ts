@@ -1,9 +1,10 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { Blind } from '../../../pkg/model/verdict.ts';
-import type { Reply } from '../../../pkg/source/http.ts';
+import type { Reply } from '../../../pkg/source/replies.ts';
 import { KubernetesApi } from '../../../pkg/source/kubernetes/api.ts';
 import { SwarmApi } from '../../../pkg/source/swarm/api.ts';
+import { managerOf } from '../../sim/docker.ts';
 import { signal } from '../given.ts';
 import { hostile, SEEDED } from '../hostile.ts';
 import { serving } from './given.ts';
@@ -16,7 +17,7 @@ describe.each([
     async ask(reply: Reply) {
       const manager = async (path: string) =>
         path === '/swarm' ? { ...reply, status: 200, body: '{"ID":"ours"}' } : reply;
-      return (await SwarmApi.connect([manager], signal)).task('a');
+      return (await SwarmApi.connect([managerOf(manager)], signal)).task('a');
     },
   },
   {

@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { runningAllocations } from '../../../../pkg/cluster/nomad/allocations.ts';
-import type { Reply } from '../../../../pkg/source/http.ts';
+import type { Reply } from '../../../../pkg/source/replies.ts';
 import { NomadApi } from '../../../../pkg/source/nomad/api.ts';
 import { Cluster } from '../../../sim/cluster/cluster.ts';
 

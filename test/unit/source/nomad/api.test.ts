@@ -1,7 +1,7 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
 import { Blind } from '../../../../pkg/model/verdict.ts';
-import type { Reply } from '../../../../pkg/source/http.ts';
+import type { Reply } from '../../../../pkg/source/replies.ts';
 import { NomadApi } from '../../../../pkg/source/nomad/api.ts';
 import { recordOf } from '../../../sim/servers.ts';
 import { running, signal } from '../../given.ts';
