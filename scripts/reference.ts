@@ -2,8 +2,10 @@
 import { readFileSync } from 'node:fs';
 import { flagOf, KEYS, type Setting, SETTINGS } from '../pkg/config/settings.ts';
 import { systemClock } from '../pkg/host/clock.ts';
+import { KINDS } from '../pkg/model/resource.ts';
+import { RULES } from '../pkg/plan/holds.ts';
 import { addControllerMetrics, createMetrics } from '../pkg/report/metrics.ts';
-import { KINDS, type Schema, schemaOf } from './crds.ts';
+import { KINDS as OBJECT_KINDS, type Schema, schemaOf } from './crds.ts';
 
 const table = (heading: string[], rows: string[][]) =>
   [heading, heading.map(() => '---'), ...rows].map((row) => `| ${row.join(' | ')} |`).join('\n');
@@ -30,6 +32,28 @@ function metrics(): string {
   return table(['Metric', 'Labels', 'Meaning'], rows);
 }
 
+function holds(): string {
+  const rows = Object.entries(RULES).map(([reason, { meaning, remedy, approvable, safetyRule }]) => [
+    `\`${reason}\``,
+    meaning,
+    remedy,
+    approvable ? 'Yes' : 'No',
+    String(safetyRule),
+  ]);
+  return table(['Reason', 'What it means', 'What to do', 'An approval releases it', 'Safety rule'], rows);
+}
+
+function kinds(): string {
+  const WHEN = {
+    default: 'By default',
+    named: 'Only when named',
+    approved: 'Only when named or approved',
+    never: 'Never',
+  };
+  const rows = Object.entries(KINDS).map(([kind, { meaning, removed }]) => [`\`${kind}\``, meaning, WHEN[removed]]);
+  return table(['Kind', 'What it is', 'Removed'], rows);
+}
+
 function fieldsOf({ properties = {} }: Schema, path: string): string[][] {
   return Object.entries(properties).flatMap(([name, field]) => [
     ...(path ? [[`\`${path}${name}\``, field.items ? 'list' : field.type, field.description ?? '']] : []),
@@ -37,13 +61,15 @@ function fieldsOf({ properties = {} }: Schema, path: string): string[][] {
   ]);
 }
 
-const kinds = KINDS.map(({ kind, shape }) => [
+const objects = OBJECT_KINDS.map(({ kind, shape }) => [
   kind,
   () => table(['Field', 'Type', 'Meaning'], fieldsOf(schemaOf(shape), '')),
 ]);
 
 const PARTS: Record<string, Record<string, () => string>> = {
-  'docs/reference.md': { settings, metrics, ...Object.fromEntries(kinds) },
+  'docs/reference.md': { settings, metrics, ...Object.fromEntries(objects) },
+  'docs/safety.md': { holds },
+  'docs/configuration.md': { kinds },
 };
 
 /** Each page as it should be, by its path. */

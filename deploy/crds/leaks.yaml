@@ -148,6 +148,12 @@ spec:
                 brief:
                   type: object
                   properties:
+                    id:
+                      type: string
+                      description: The owner's short ID.
+                    workload:
+                      type: string
+                      description: Its namespace and name, where they are known.
                     owner:
                       type: string
                       description: Its name, or else its short ID.
