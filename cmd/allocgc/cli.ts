@@ -1,6 +1,6 @@
-import { existsSync, readFileSync } from 'node:fs';
 import { setFlagsFromString } from 'node:v8';
 import { Command, CommanderError, Option } from 'commander';
+import manifest from '../../package.json' with { type: 'json' };
 import { addVariables, type Flags, loadConfig, usualFiles } from '../../pkg/config/load.ts';
 import { EXEMPTIONS, flagOf, type Key, type Setting, SETTINGS } from '../../pkg/config/settings.ts';
 import { messageOf } from '../../pkg/model/verdict.ts';
@@ -10,14 +10,6 @@ import { printable } from '../../pkg/model/text.ts';
 import { type CommandSpec, FIRST_STEPS, GROUPS, PASS_KEYS } from './commands.ts';
 import { exit } from './exit.ts';
 import type { Invocation, Options } from './invocation.ts';
-
-/** package.json is two folders up from the source, and three from the build. */
-function packageVersion(): string {
-  const [source, built] = ['../../package.json', '../../../package.json'].map(
-    (path) => new URL(path, import.meta.url),
-  ) as [URL, URL];
-  return (JSON.parse(readFileSync(existsSync(source) ? source : built, 'utf8')) as { version: string }).version;
-}
 
 function optionOf(key: Key): Option {
   const { short, value, help, default: otherwise }: Setting = SETTINGS[key];
@@ -69,7 +61,7 @@ function invocationOf(command: Command): Omit<Invocation, 'version'> {
 }
 
 function createProgram(hook: StepHook | undefined, done: (status: number) => void): Command {
-  const version = packageVersion();
+  const { version } = manifest;
   const oneLine = (text: string): string =>
     text
       .trim()

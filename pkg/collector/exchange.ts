@@ -2,8 +2,9 @@ import type { Agent, ClientRequest } from 'node:http';
 import type { RequestOptions } from 'node:https';
 import { addAbortSignal } from 'node:stream';
 import { inspect } from 'node:util';
+import { Blind } from '../model/verdict.ts';
 
-export const MAX_REPLY_MIB = 128;
+const MAX_REPLY_BYTES = 128 * 2 ** 20;
 
 export interface Terms {
   /** The longest silence, also while connecting. */
@@ -30,15 +31,15 @@ export interface Exchange<T> {
  */
 export function exchange<T>(inner: Agent, terms: Terms, call: (agent: Agent) => Promise<T>): Promise<Exchange<T>> {
   const { timeoutMs, signal, isStream, tls } = terms;
-  return new Promise((resolve, reject: (error: unknown) => void) => {
+  return new Promise((resolve, reject) => {
     let reply: Exchange<T> | undefined;
     const addRequest = (request: ClientRequest, options: RequestOptions): void => {
-      const fail = (message: string): void => {
-        reject(new Error(message));
-        request.destroy(new Error(message));
+      const fail = (error: Error): void => {
+        reject(error);
+        request.destroy(error);
       };
-      request.on('error', reject).setTimeout(timeoutMs, () => fail(`no answer within ${timeoutMs / 1000}s`));
-      request.once('socket', (socket) => socket.setTimeout(timeoutMs));
+      request.setTimeout(timeoutMs, () => fail(new Error(`no answer within ${timeoutMs / 1000}s`)));
+      request.on('error', reject).once('socket', (socket) => socket.setTimeout(timeoutMs));
       // These listeners come before the library's own, and do not start the flow of data.
       request.prependListener('response', (response) => {
         delete response.headers.location;
@@ -49,14 +50,14 @@ export function exchange<T>(inner: Agent, terms: Terms, call: (agent: Agent) => 
           try {
             return emit(event, ...args);
           } catch (error) {
-            reject(error);
+            reject(error as Error);
             return true;
           }
         };
         let bytes = 0;
         response.on('error', reject).prependListener('data', ({ length }: Buffer) => {
           bytes += isStream && response.statusCode === 200 ? 0 : length;
-          if (bytes > MAX_REPLY_MIB * 2 ** 20) fail(`the reply is larger than ${MAX_REPLY_MIB} MiB`);
+          if (bytes > MAX_REPLY_BYTES) fail(new Blind('UnexpectedReply', 'the reply is larger than 128 MiB'));
         });
       });
       // A signal of its own, since a thousand lookups may share the caller's.
@@ -67,7 +68,7 @@ export function exchange<T>(inner: Agent, terms: Terms, call: (agent: Agent) => 
     const agent = Object.assign(Object.create(inner) as Agent, { addRequest, [inspect.custom]: () => 'Agent' });
     call(agent).then(
       (value) => resolve({ status: 0, headers: {}, ...reply, value }),
-      (error: unknown) => (reply ? resolve({ ...reply, error }) : reject(error)),
+      (error: unknown) => (reply ? resolve({ ...reply, error }) : reject(error as Error)),
     );
   });
 }

@@ -1,7 +1,7 @@
-import { type ClientRequest, type IncomingMessage, request as httpRequest } from 'node:http';
-import { request as httpsRequest, type RequestOptions } from 'node:https';
-import { MAX_REPLY_MIB } from '../../collector/exchange.ts';
-import { Blind } from '../../model/verdict.ts';
+import { once } from 'node:events';
+import http, { type ClientRequest, type IncomingMessage } from 'node:http';
+import https, { type RequestOptions } from 'node:https';
+import { exchange } from '../../collector/exchange.ts';
 import type { Reply } from '../replies.ts';
 
 const SECRET_HEADERS = ['authorization', 'x-nomad-token'];
@@ -14,23 +14,13 @@ function withoutSecrets(complaint: string, sent: ClientRequest): string {
 
 /** Sends one request to Nomad, which has no client library for Node. `timeout` is the longest silence. */
 export async function request(url: URL, { signal, ...options }: RequestOptions & { timeout: number }): Promise<Reply> {
-  const send = url.protocol === 'https:' ? httpsRequest : httpRequest;
-  // A signal of its own, since a thousand lookups may share the caller's.
-  const sent = send(url, { ...options, signal: signal && AbortSignal.any([signal]) });
-  let response: IncomingMessage | undefined = undefined;
-  sent.on('timeout', () => (response ?? sent).destroy(new Error(`no answer within ${options.timeout / 1000}s`)));
-  response = await new Promise<IncomingMessage>((resolve, reject) =>
-    sent.on('response', resolve).on('error', reject).end(),
-  );
-
-  const chunks: Buffer[] = [];
-  let bytes = 0;
-  for await (const chunk of response as AsyncIterable<Buffer>) {
-    chunks.push(chunk);
-    bytes += chunk.length;
-    if (bytes > MAX_REPLY_MIB * 2 ** 20)
-      throw new Blind('UnexpectedReply', `the reply is larger than ${MAX_REPLY_MIB} MiB`);
-  }
-  const [status, body] = [response.statusCode ?? 0, Buffer.concat(chunks).toString()];
-  return { status, headers: response.headers, body: status === 200 ? body : withoutSecrets(body, sent) };
+  const { request: send, globalAgent } = url.protocol === 'https:' ? https : http;
+  const reply = await exchange(globalAgent, { timeoutMs: options.timeout, signal }, async (agent) => {
+    const sent = send(url, { ...options, agent }).end();
+    const [response] = (await once(sent, 'response')) as [IncomingMessage];
+    const body = Buffer.concat((await response.toArray()) as Buffer[]).toString();
+    return response.statusCode === 200 ? body : withoutSecrets(body, sent);
+  });
+  if (reply.value === undefined) throw reply.error;
+  return { status: reply.status, headers: reply.headers, body: reply.value };
 }

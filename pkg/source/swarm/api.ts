@@ -68,10 +68,8 @@ export class SwarmApi {
       }
     }
     const reasons = errors.map((error) => (error instanceof Blind ? error.reason : 'Unreachable'));
-    throw new Blind(
-      reasons.find((reason) => reason !== 'Unreachable') ?? 'Unreachable',
-      errors.map(messageOf).join('; '),
-    );
+    const reason = reasons.find((one) => one !== 'Unreachable') ?? 'Unreachable';
+    throw new Blind(reason, errors.map(messageOf).join('; '));
   }
 
   /** Undefined when the managers know no such node. */
