@@ -28,7 +28,8 @@ export const KINDS = [
     columns: [
       column('Node', '.spec.node'),
       column('Source', '.spec.owner.source'),
-      column('Owner', '.status.brief.owner'),
+      column('Owner', '.status.brief.id'),
+      column('Workload', '.status.brief.workload'),
       column('Phase', '.status.phase'),
       column('Reason', '.status.reason'),
       column('Resources', '.status.brief.resources'),

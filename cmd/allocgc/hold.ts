@@ -39,7 +39,7 @@ async function store(call: Invocation, amend: (ledger: Ledger) => Ledger): Promi
   wakeAgent(stateDirOf(call));
 }
 
-/** Looks in the ledger, then on the host, and asks the servers only about a name that neither has. */
+/** Searches the ledger, then the host, and asks the servers only about a name that neither has. */
 async function findOwners(call: Invocation): Promise<Owner[]> {
   const ownersIn = ({ owners }: Ledger): Owner[] => Object.values(owners).map(({ owner }) => owner);
   const places: ((names: readonly string[]) => Promise<Owner[]>)[] = [

@@ -1,6 +1,7 @@
 import { stdout } from '../../pkg/host/streams.ts';
 import { isTable } from '../../pkg/inspect/output.ts';
-import { describeSteps, lateLeaks } from '../../pkg/inspect/summary.ts';
+import { describeSteps } from '../../pkg/inspect/steps.ts';
+import { lateLeaks } from '../../pkg/inspect/summary.ts';
 import { asText } from '../../pkg/inspect/table.ts';
 import { shadowedPorts } from '../../pkg/model/ledger.ts';
 import { printable, shortId } from '../../pkg/model/text.ts';

@@ -1,4 +1,4 @@
-// What `doctor` says of each exemption. A name that is spelt well and names nothing can be found only here.
+// Checks each exemption for `doctor`. Only this finds a name that is valid but matches nothing.
 import { closest, distance } from 'fastest-levenshtein';
 import { type Check, ok, warning } from '../model/check.ts';
 import type { Ledger } from '../model/ledger.ts';
@@ -45,7 +45,7 @@ const eachOf = ({ namespaces, jobs, labels }: Exemptions): Exemption[] => [
   })),
 ];
 
-/** The owners that have something here. What the server no longer says of one, the ledger may remember. */
+/** The owners that have something here. The ledger supplies what the server no longer reports. */
 const knownOwners = (answers: readonly ServerAnswer[], ledger: Ledger): Known[] =>
   answers
     .flatMap(({ judged, jobNames }) => judged.map(({ owner, traits }) => ({ owner, traits, jobNames })))
@@ -64,7 +64,7 @@ function remedyFor({ kind, text, namesOf }: Exemption, known: readonly Known[]):
   const isNear = nearest !== '' && (text.includes(nearest) || distance(text.toLowerCase(), nearest.toLowerCase()) <= 3);
   return isNear
     ? `The nearest ${kind} here is ${nearest}. Correct the exemption if you meant that one.`
-    : 'Check its spelling. If it is meant for other nodes, or for later, nothing is wrong.';
+    : 'Check its spelling. If it is meant for other nodes, or for a future workload, ignore this warning.';
 }
 
 export function exemptions(
@@ -88,5 +88,5 @@ export function exemptions(
       ? warning('exemption', `${subject} cannot be checked now`, 'Fix the failure above, and run doctor again.')
       : warning('exemption', `${subject} matches nothing here now`, remedyFor(exemption, known));
   });
-  return checks.length > 0 ? checks : [ok('exemption', 'none is set')];
+  return checks.length > 0 ? checks : [ok('exemption', 'no exemptions are set')];
 }

@@ -10,7 +10,7 @@ import type { PassResult } from '../reconcile/source-planner.ts';
 import { onNode } from '../report/advice.ts';
 import type { Paint, Style } from './colour.ts';
 import { ruleResults, type SafetyRuleResult, seconds } from './rules.ts';
-import { describeResource, describeSteps } from './summary.ts';
+import { describeResource, describeSteps } from './steps.ts';
 import { columns } from './table.ts';
 
 export interface Explanation {

@@ -1,4 +1,4 @@
-// Finds whose a thing is.
+// Finds the owner of a port, an address, a process or a path.
 import { isIP } from 'node:net';
 import { isWithin } from '../host/mounts.ts';
 import { programOf } from '../host/processes.ts';
@@ -71,7 +71,7 @@ function describe(judged: JudgedOwner): string {
   if (verdict.is === 'unwanted' && !isLeak(judged)) return `${name}, which has ended and is no leak`;
   if (verdict.is === 'unwanted')
     return `${name}, a leaked ${verdict.noun}${isRunning(judged) ? ' that still runs' : ''}`;
-  return `${name}, ${verdict.is === 'unknown' ? 'which cannot be judged now' : `which is ${verdict.reason}`}`;
+  return `${name}, ${verdict.is === 'unknown' ? 'whose state allocgc cannot determine now' : `which is ${verdict.reason}`}`;
 }
 
 /** Undefined when the host shows no such thing at all. */

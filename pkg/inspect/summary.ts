@@ -1,16 +1,11 @@
-import type { ResourceRef } from '../model/kinds/common.ts';
 import { openLeaks } from '../model/ledger.ts';
-import { isLive, type Runnable } from '../model/resource.ts';
 import { blindness } from '../model/source.ts';
-import { STEPS } from '../model/step.ts';
-import { counted, shortId, tally } from '../model/text.ts';
-import { stopOf } from '../plan/stop.ts';
-import type { Intent } from '../plan/types.ts';
+import { counted, tally } from '../model/text.ts';
 import type { PassResult } from '../reconcile/source-planner.ts';
 import { ledgerWarnings } from '../report/advice.ts';
 
 /**
- * What `scan` and `sweep` say beside their results.
+ * What `scan` and `sweep` print beside their results.
  * @param named the owners that a sweep was limited to. Only their leaks are its result.
  */
 export function remarks(passResult: PassResult, named: readonly string[] = []): string[] {
@@ -37,28 +32,5 @@ export function lateLeaks(passResult: PassResult, startedAt: string): string[] {
     ({ status }) => status.phase === 'Suspected' && status.firstSeen > startedAt,
   );
   if (length === 0 || passResult.answers.some(blindness)) return [];
-  return [
-    `${counted(length, 'new leak')} appeared during this sweep, which did not wait for that grace. Run it again.`,
-  ];
-}
-
-/** A process is shown by its PID alone. */
-export const describeResource = ({ kind, id, detail }: ResourceRef): string =>
-  `${kind} ${shortId(id).replace(/^(\d+)@\d+$/, '$1')}: ${detail}`;
-
-/** The steps of one teardown, as `sweep --dry-run` and `explain` print them. */
-export function describeSteps({ verdict, resources }: Pick<Intent, 'verdict' | 'resources'>): string[] {
-  const tierOf = ({ task }: Runnable): number => stopOf(verdict.stop, task).tier;
-  const live = resources.filter(isLive).sort((a, b) => tierOf(a) - tierOf(b));
-  const delayMs = live.length > 0 ? (verdict.stop?.delayMs ?? 0) : 0;
-  return [
-    ...(delayMs > 0 ? [`wait out the shutdown delay of ${delayMs / 1000}s`] : []),
-    ...live.map(({ kind, detail, task }) => {
-      const { signal = 'its stop signal', timeoutMs } = stopOf(verdict.stop, task);
-      return `stop ${kind} ${detail}: ${signal}, then SIGKILL after ${timeoutMs / 1000}s`;
-    }),
-    ...STEPS.flatMap((step) => resources.filter((one) => one.step === step)).map(
-      (resource) => `remove ${describeResource(resource)}`,
-    ),
-  ];
+  return [`${counted(length, 'new leak')} appeared during this sweep. Run the sweep again.`];
 }

@@ -3,7 +3,7 @@ import stringWidth from 'string-width';
 import type { ResourceRef } from '../model/kinds/common.ts';
 import type { Phase } from '../model/ledger.ts';
 import type { Owner } from '../model/owner.ts';
-import { briefly, clip, printable, shortId } from '../model/text.ts';
+import { briefly, clip, printable, shortId, workloadOf } from '../model/text.ts';
 import type { AuditRecord } from '../reconcile/audit.ts';
 import type { Leak } from '../report/objects.ts';
 import { type Paint, PLAIN, type Style } from './colour.ts';
@@ -52,8 +52,10 @@ const PHASE_STYLES: Readonly<Record<Phase, Style>> = {
 
 const ownerHeading = (wide: boolean): string[] => ['OWNER', ...(wide ? ['SOURCE', 'NAMESPACE'] : []), 'NAME'];
 
-const ownerCells = ({ id, source, namespace = '-', name = '-' }: Owner, wide: boolean): string[] =>
-  (wide ? [id, source, namespace, name] : [shortId(id), clip(name, 40)]).map(printable);
+const ownerCells = ({ id, source, namespace, name }: Owner, wide: boolean): string[] =>
+  (wide ? [id, source, namespace, name] : [shortId(id), clip(workloadOf({ namespace, name }) ?? '-', 40)]).map(
+    (cell = '-') => printable(cell),
+  );
 
 const resourceLines = (resources: readonly ResourceRef[]): string[] =>
   columns(resources.map(({ kind, id, detail }) => [kind, id, detail].map(printable))).map((line) => `    ${line}`);

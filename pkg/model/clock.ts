@@ -1,6 +1,6 @@
 import { Blind } from './verdict.ts';
 
-/** Time and chance, injected so that a simulation replays exactly. */
+/** Time and randomness, injected so that a simulation replays exactly. */
 export interface Clock {
   /** For display only: it may jump. */
   wall(): number;

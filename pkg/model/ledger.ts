@@ -7,7 +7,7 @@ import type { Step } from './step.ts';
 export const PHASES = ['Suspected', 'Confirmed', 'Held', 'Collecting', 'Collected', 'Failed', 'Reported'] as const;
 export type Phase = (typeof PHASES)[number];
 
-/** What is said about a leak or a finding. */
+/** The reported state of a leak or a finding. */
 export interface Status {
   readonly phase: Phase;
   readonly reason: LeakReason | FindingReason | 'Unknown';
@@ -33,7 +33,7 @@ export interface Approval {
   readonly by?: string;
 }
 
-/** What an object's spec said when it was last taken in. Only a change from this is a new command. */
+/** An object's spec when it was last applied. Only a change from this is a new command. */
 export interface AppliedCommand {
   /** The key of its owner. Absent for the node's own report, whose `hold` is the pause. */
   readonly owner?: string;
@@ -85,7 +85,7 @@ export interface Ledger {
   /** The host's monotonic clock at `timeMs`, so that two agents never count the same interval twice. */
   readonly tickedAt: number;
   readonly paused: boolean;
-  /** Where a damaged predecessor was set aside. Until an operator answers, every leak is Held. */
+  /** Where a damaged predecessor was set aside. Until an operator resumes, every leak is Held. */
   readonly damaged?: string;
   /** The cluster identity of each source. */
   readonly clusters: Readonly<Record<string, string>>;
@@ -94,7 +94,7 @@ export interface Ledger {
   readonly owners: Readonly<Record<string, Entry>>;
   /** By the name of each Kubernetes object. */
   readonly applied?: Readonly<Record<string, AppliedCommand>>;
-  /** The owners that lately turned Forgotten: the brake's window. */
+  /** The owners that recently turned Forgotten: the brake's window. */
   readonly forgotten: readonly {
     readonly source: string;
     readonly key: string;
@@ -129,7 +129,7 @@ export const openLeaks = ({ ledger }: { readonly ledger: Ledger }): { owner: Own
     statuses.filter(isOpenLeak).map((status) => ({ owner, status })),
   );
 
-/** The leaks past their grace, less those that an operator keeps on purpose with a hold or a pause. */
+/** The leaks past their grace, except those that an operator keeps on purpose with a hold or a pause. */
 export const overdueLeaks = ({ owners, paused }: Ledger): Status[] =>
   Object.values(owners).flatMap(({ hold, statuses }) =>
     paused || hold ? [] : statuses.filter((status) => isOpenLeak(status) && status.phase !== 'Suspected'),

@@ -21,7 +21,7 @@ export const FINDING_REASONS = [
 export type FindingReason = (typeof FINDING_REASONS)[number];
 export type Finding = Cause<FindingReason>;
 
-/** The holds that take a scheduler's own facts, so that its source decides them. */
+/** The holds that need a scheduler's own facts, so that its source decides them. */
 // prettier-ignore
 export type SourceHoldReason =
   | 'OnlyCopy' | 'IndexRewound' | 'NodeNotReady' | 'ClientDown' | 'NoShutdownPlan' | 'Poststop'

@@ -10,9 +10,9 @@ export interface JudgedOwner extends OwnerOnHost {
   readonly verdict: Verdict;
   /** What the ledger keeps for the source: JSON, versioned by the source, opaque to others. */
   readonly memo?: unknown;
-  /** As far as this pass has learnt them. */
+  /** Those that this pass has found. */
   readonly traits?: Traits;
-  /** How the brake counts it. A source leaves this out when the owner's liveness and verdict say so. */
+  /** How the brake counts it. A source leaves this out when the owner's liveness and verdict are enough. */
   readonly brakeFacts?: BrakeFacts;
 }
 
@@ -62,7 +62,7 @@ export interface JudgeContext {
 /** A scheduler. On a node, it only ever reads from its server. */
 export interface Source<H extends OwnerOnHost = OwnerOnHost> {
   readonly name: string;
-  /** Only these can blind it. */
+  /** Only a failure of one of these readers makes it blind. */
   readonly needs: readonly Reader[];
   /** Whether this has the form of one of its owners' full IDs. */
   isId(text: string): boolean;
@@ -72,7 +72,7 @@ export interface Source<H extends OwnerOnHost = OwnerOnHost> {
   attribute(host: Observation, memos: Memos): readonly H[];
   /** Asks the server, then gives every owner a verdict. Throws when the server as a whole cannot be seen. */
   judge(owners: readonly H[], context: JudgeContext): Promise<Verdicts>;
-  /** For `doctor`, after a pass that succeeded: what only a later one might find amiss, such as a right that is lacking. */
+  /** For `doctor`, after a good pass: problems that only a later pass would meet, such as a missing permission. */
   examine?(host: Observation, signal: AbortSignal): Promise<Check[]>;
 }
 

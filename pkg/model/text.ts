@@ -16,7 +16,7 @@ export const inertJson = (json: string): string => json.replace(UNPRINTABLE, (c)
 export const clip = (text: string, most: number): string =>
   text.length > most ? `${text.slice(0, most - 1).replace(/[\ud800-\udbff]$/, '')}…` : text;
 
-/** An owner that is not a UUID or a hash is short already, and its start alone would say nothing. */
+/** An owner that is not a UUID or a hash is short already, and its start alone would not identify it. */
 export const shortId = (id: string): string =>
   id.replace(/^([0-9a-z]{8})[0-9a-z]{17}$|(?<=^|^sandbox-)([0-9a-f]{8})[0-9a-f-]{24,}/, '$1$2');
 

@@ -36,7 +36,7 @@ export async function askServer(
       });
     }
     if (known === undefined && !cluster.knowsNode && cluster.hint !== undefined) {
-      const message = `nothing shows that this host is, or ever was, in ${cluster.id}. Check ${cluster.hint}.`;
+      const message = `there is no evidence that this host is or was in ${cluster.id}. Check ${cluster.hint}.`;
       return blindAnswer(source, owners, { reason: 'UnknownNode', message });
     }
     return {

@@ -8,7 +8,7 @@ const FULL_ID_MS = 400;
 
 /**
  * The owners that have something on this host, found without asking a server. When the host cannot be read in time,
- * a name that has the form of a full ID is believed. A later pass drops it if it has nothing here.
+ * a name that has the form of a full ID is accepted. A later pass drops it if it has nothing here.
  */
 export async function ownersOnHost(
   { sources, clock }: { readonly sources: readonly Source[]; readonly clock: Clock },

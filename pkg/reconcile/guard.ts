@@ -125,16 +125,16 @@ export class AddressGuard {
     return { release, lockedAt: lockedAt ?? clock.monotonic() };
   }
 
-  /** Safety rule 1. The next pass asks again. Twice in a row is a failure, so that an operator hears of it. */
+  /** Safety rule 1. The next pass asks again. Twice in a row is a failure, so that an operator is told. */
   #requireFresh({ answeredAt }: StepEvidence, waitedMs: number, limit: StepLimit): void {
     if (this.#clock.monotonic() - answeredAt <= BATCH_FRESH_MS && waitedMs <= SHORT_WAIT_MS) return;
     if (this.#wasStale)
-      throw new Error("twice in a row, the server's answer was too old by the time host-local's lock was taken");
+      throw new Error("twice in a row, the server's answer expired while allocgc waited for host-local's lock");
     this.#wasStale = true;
     limit.postpone('the server must be asked again');
   }
 
-  /** The planner has weighed every user that `earlier` shows. */
+  /** The planner has already considered every user that `earlier` shows. */
   async #hasNewUser(earlier: Observation, addresses: ReadonlySet<string>): Promise<boolean> {
     const usersIn = (host: Observation): string[] =>
       this.#users

@@ -37,7 +37,7 @@ export function ledgerFile(stateDir: string): LedgerFile {
         throw error;
       }
     },
-    // Writers hold the lock, so one fixed temporary name does, and a crash leaves at most one stray file.
+    // Writers hold the lock, so one fixed temporary name is enough, and a crash leaves at most one stray file.
     async write(text) {
       await mkdir(stateDir, { recursive: true, mode: 0o700 });
       await writeFile(`${path}.new`, text, { mode: 0o600, flush: true });
@@ -45,7 +45,7 @@ export function ledgerFile(stateDir: string): LedgerFile {
       const directory = await open(stateDir, 'r');
       await directory.sync().finally(() => directory.close());
     },
-    // A second link, not a move: were the ledger missing after a crash, the next start would not know of the damage.
+    // A second link, not a move: if the ledger were missing after a crash, the next start would not know of the damage.
     setAside() {
       const aside = `${path}.damaged-${createHash('sha256').update(readFileSync(path)).digest('hex').slice(0, 12)}`;
       if (!existsSync(aside)) linkSync(path, aside);

@@ -95,7 +95,7 @@ const laterFormat = z.object({ version: z.int().min(2) });
 
 export const encodeLedger = ({ applied: heard, ...rest }: Ledger): string => `${JSON.stringify({ ...rest, heard })}\n`;
 
-/** Returns undefined for a damaged ledger. Throws for that of a later release, which is sound and must stay. */
+/** Returns undefined for a damaged ledger. Throws for that of a later release, which is valid and must be kept. */
 export function decodeLedger(text: string): Ledger | undefined {
   let json: unknown;
   try {
@@ -106,6 +106,6 @@ export function decodeLedger(text: string): Ledger | undefined {
   const { data } = ledger.safeParse(json);
   if (data) return data;
   const later = laterFormat.safeParse(json).data;
-  if (later) throw new Error(`it has format ${later.version}, which takes a later release of allocgc`);
+  if (later) throw new Error(`it has format ${later.version}, which needs a later release of allocgc`);
   return undefined;
 }

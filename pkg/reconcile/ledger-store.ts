@@ -84,7 +84,7 @@ export class LedgerStore {
   }
 
   #decode(text: string | undefined): Stored {
-    // Keeping the very string that was read makes the next comparison free.
+    // Keeping the same string that was read makes the next comparison free.
     if (this.#last && text === this.#last.text) return (this.#last = { ...this.#last, text });
     const ledger = text === undefined ? EMPTY_LEDGER : decodeLedger(text);
     return (this.#last = { text, ledger: ledger ?? { ...EMPTY_LEDGER, damaged: this.#file.path }, isDamaged: !ledger });

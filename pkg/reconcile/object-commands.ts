@@ -9,7 +9,7 @@ export interface OperatorCommand extends AppliedCommand {
 }
 
 /**
- * Safety rule 9: takes in what has changed on the objects since the ledger last heard them. A hold outlasts its object;
+ * Safety rule 9: applies what has changed on the objects since they were last applied. A hold outlasts its object;
  * an approval does not. So deleting an object can only ever prevent a removal.
  */
 export function withCommands(ledger: Ledger, commands: readonly OperatorCommand[]): Ledger {
@@ -33,7 +33,7 @@ export function withCommands(ledger: Ledger, commands: readonly OperatorCommand[
       continue;
     }
     const entry = owners[owner];
-    // A hold on an owner that the ledger lacks is news again when it has one.
+    // A hold on an owner that is not in the ledger is applied again once the owner is there.
     if (!entry) applied[name] = { owner, uid, generation, approved, hold: false };
     else {
       const held = hold === undefined ? entry : { ...entry, hold: hold || undefined };
@@ -67,14 +67,14 @@ function withoutWithdrawn(owners: Ledger['owners'], applied: readonly AppliedCom
   return next;
 }
 
-/** What an object says at first sight releases nothing: it may only be what the object was made with. */
+/** An object that is seen for the first time releases nothing: its spec may only be what it was created with. */
 function changedHold({ hold }: OperatorCommand, before: AppliedCommand | undefined): boolean | undefined {
   if (hold === before?.hold) return undefined;
   if (hold === true) return true;
   return before && before.hold !== false ? false : undefined;
 }
 
-/** The approval is for the verdict on show. The planner lets it lapse if that is no longer the verdict. */
+/** The approval is for the verdict that the object showed. The planner ends it if the verdict has changed. */
 function approve(entry: Entry, { uid, shown }: OperatorCommand): Entry {
   if (!entry.wait || !shown || !entry.statuses.some(({ firstSeen }) => firstSeen === shown.firstSeen)) return entry;
   return { ...entry, wait: { ...entry.wait, approval: { verdict: shown.verdict, releases: shown.releases, by: uid } } };

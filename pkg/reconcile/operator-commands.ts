@@ -34,7 +34,7 @@ export function withHold(ledger: Ledger, ids: readonly string[], hold: boolean):
 export const paused = (ledger: Ledger): Ledger =>
   withoutApprovals({ ...ledger, paused: true, applied: withoutPendingRelease(ledger.applied) });
 
-/** Also the operator's answer to a damaged ledger. */
+/** Also allows removals again after the ledger was damaged. */
 export function resumed(ledger: Ledger): Ledger {
   const next = { ...ledger, paused: false, damaged: undefined };
   if (!ledger.paused) return next;

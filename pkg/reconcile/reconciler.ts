@@ -34,17 +34,17 @@ export interface Machine {
   readonly hook?: StepHook;
 }
 
-/** Hears what happens. It must return at once: reporting never delays a teardown. */
+/** Is told what happens. It must return at once: reporting never delays a teardown. */
 export interface Listener {
   planned?(passResult: PassResult): void;
   removed?(resource: Resource, succeeded: boolean): void;
-  /** A pass has ended, with its last look or with an error. */
+  /** A pass has ended, with its last observation or with an error. */
   passed?(result: PassResult | Error, durationMs: number): void;
 }
 
 /** Runs the passes. Each source goes through a pass at its own pace, so a slow one delays only its own owners. */
 export class Reconciler {
-  /** Rings when the next pass should not wait for the timer. */
+  /** Wakes the loop when the next pass should not wait for the interval. */
   readonly timer: WakeTimer;
   readonly #machine: Machine;
   readonly #policy: Policy;
@@ -53,7 +53,7 @@ export class Reconciler {
   readonly #lock: SharedLock;
   readonly #planner: SourcePlanner;
   readonly #sources: readonly PassParts[];
-  /** The sources in a pass, each with the time for which the alarm has been rung since. */
+  /** The sources in a pass, each with the earliest wake-up that was requested during it. */
   readonly #underWay = new Map<PassParts, { ended: Promise<unknown>; dueAt: number }>();
   #latest: PassResult | undefined;
 
@@ -91,7 +91,7 @@ export class Reconciler {
     }));
   }
 
-  /** One look at all sources that takes no lock and writes nothing. */
+  /** One observation of all sources that takes no lock and writes nothing. */
   async scan(approve = NOBODY): Promise<PassResult> {
     const { sources, clock } = this.#machine;
     const ledger = await this.#store.load();
@@ -106,7 +106,7 @@ export class Reconciler {
 
   /**
    * One pass over the sources that are not still in an earlier one. There must be such a source: see `anyFree`.
-   * Each source sets the alarm for its own next pass.
+   * Each source sets the timer for its own next pass.
    */
   async pass(approve = NOBODY, stop?: AbortSignal): Promise<PassResult> {
     const { clock } = this.#machine;
@@ -126,7 +126,7 @@ export class Reconciler {
     throw result;
   }
 
-  /** Resolves once a source is in no pass. */
+  /** Resolves once some source is not in a pass. */
   async anyFree(): Promise<void> {
     if (this.#underWay.size === this.#sources.length) await Promise.race(this.#ends());
   }
@@ -179,7 +179,7 @@ export class Reconciler {
       if (!commands?.some(({ hold }) => hold) || newHolds(await this.#store.load(), commands).length === 0) return;
       await this.#store.update((ledger) => ({ ledger: this.#withCommands(ledger) }));
     } catch {
-      // The next pass says what is wrong with the ledger.
+      // The next pass reports what is wrong with the ledger.
     }
   }
 }

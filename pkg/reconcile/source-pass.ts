@@ -33,7 +33,7 @@ export interface PassOptions {
 
 const inStage = (stage: readonly Step[], step: Step): boolean => stage.includes(step);
 
-/** One source's pass: look, take each due owner as far down the teardown path as it goes without waiting, and look again. */
+/** One source's pass: observe, run each due owner's teardown steps until one has to wait, and observe again. */
 export async function passOver(
   parts: PassParts,
   { firstObservation, approve, stop }: PassOptions,
@@ -46,7 +46,7 @@ export async function passOver(
   return first.work.length > 0 ? (await observeAndPlan(parts)).passResult : first;
 }
 
-/** Safety rule 1: only the look taken here, right before the steps, authorises them. */
+/** Safety rule 1: only the observation made here, right before the steps, authorises them. */
 async function runStage(parts: PassParts, stage: Stage): Promise<readonly Work[]> {
   const { teardown, clock } = parts;
   const { passResult, evidence } = await observeAndPlan(parts);
@@ -80,7 +80,7 @@ async function observeAndPlan(
     : { passResult, evidence };
 }
 
-/** Guesses where an owner goes next, so that the pass knows which stages are worth a look. */
+/** Guesses where an owner goes next, so that the pass knows which stages need a fresh observation. */
 function after(stage: Stage, work: Work): Work[] {
   const later = STAGES.slice(STAGES.indexOf(stage) + 1).flat();
   const next = later.find((step) => work.resources.some((resource) => resource.step === step));

@@ -12,7 +12,7 @@ export interface PassResult extends Plan {
   readonly notes: readonly string[];
 }
 
-/** What one source has just learnt. */
+/** A new answer from one source. */
 export interface Facts extends Pick<PlanInput, 'outcomes' | 'busy' | 'approve'> {
   readonly source: Source;
   readonly host: Observation;
@@ -65,19 +65,19 @@ export class SourcePlanner {
     );
 
     const planned = { ...next.ledger, owners: this.#owners(source, next.ledger, ledger, before) };
-    // While nothing is being timed the clock stands still, so a healthy node does not rewrite its ledger.
+    // While nothing is being timed the clock is stopped, so a healthy node does not rewrite its ledger.
     const { timeMs, tickedAt } = isTiming(planned) ? { timeMs: planned.timeMs, tickedAt: now } : ledger;
     this.#ownTick = tickedAt;
     const notes = [...new Set(latest.flatMap((one) => one.host.notes))];
     return { ...next, ledger: { ...planned, timeMs, tickedAt }, answers: latest.map((one) => one.serverAnswer), notes };
   }
 
-  /** After a pass that failed, the time up to this source's next look does not count. */
+  /** After a pass that failed, the time up to this source's next observation does not count. */
   interrupt(source: Source): void {
     this.#observedAt.delete(source);
   }
 
-  /** In an order that does not depend on which source looked last. */
+  /** In an order that does not depend on which source was observed last. */
   #owners(source: Source, planned: Ledger, stored: Ledger, before: Ledger): Ledger['owners'] {
     const others = new Set(this.#sources.filter((one) => one !== source).map(({ name }) => name));
     // An owner that was held while the server was asked may be newer than the reading of the host.
@@ -92,8 +92,8 @@ export class SourcePlanner {
   }
 
   /**
-   * Safety rule 5: only time between two looks of a process that was awake counts, and it counts once.
-   * The ledger's clock runs from the last look of any source, and an owner's wait from that of its own.
+   * Safety rule 5: only time between two observations by a running process counts, and it counts once.
+   * The ledger's clock runs from the last observation of any source, and an owner's wait from that of its own source.
    */
   #elapsed(source: Source, { tickedAt }: Ledger, now: number): { ledgerMs: number; sourceMs: number } {
     if (tickedAt !== this.#ownTick) {

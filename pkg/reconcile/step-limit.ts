@@ -6,7 +6,7 @@ export interface StepLimit extends Deadline {
   /** From now on nothing of the step starts. What has started may finish. Throws. */
   postpone(why: string): never;
   isPostponed(): boolean;
-  /** Whether this error says only that the step was postponed, which is no failure. */
+  /** Whether this error only means that the step was postponed, which is not a failure. */
   explains(error: unknown): boolean;
 }
 

@@ -77,7 +77,7 @@ export async function sweep(machine: Machine, options: SweepOptions, listener: L
   return { passResult, collected: passResult.ledger.collected.filter(({ owner }) => touched.has(ownerKey(owner))) };
 }
 
-/** Returns the last look. A source with work to do does not wait for one that is still in its pass. */
+/** Returns the last result. A source with work to do does not wait for one that is still in its pass. */
 async function passWhile(
   reconciler: Reconciler,
   approve: ReadonlySet<string>,
@@ -109,7 +109,7 @@ async function laterOf(...passes: [Promise<PassResult>, Promise<PassResult>]): P
 
 /**
  * What a sweep would do once the grace is over. Changes nothing.
- * Throws when a name is only the start of an owner's ID: an approval takes the whole of it (safety rule 8).
+ * Throws when a name is only the start of an owner's ID: an approval needs the full ID (safety rule 8).
  */
 export async function planSweep(
   machine: Machine,

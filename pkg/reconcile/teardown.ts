@@ -16,7 +16,7 @@ import { type StepLimit, stepLimit } from './step-limit.ts';
 const STEP_DEADLINE_MS = 60_000;
 /** For the network's steps, which are waited for. */
 const GUARDED_DEADLINE_MS = 20_000;
-/** An owner whose step takes longer leaves the pass. It goes on after the next look, with a fresh verdict. */
+/** An owner whose step takes longer leaves the pass. It goes on after the next observation, with a fresh verdict. */
 const PATIENCE_MS = 2000;
 
 /** Called around every step. A test makes the step fail by throwing, hang by never settling, or crash by exiting. */
@@ -66,10 +66,10 @@ export class Teardown {
 
   /**
    * Runs a stage's steps in order. An owner goes on to the next step only when its last one succeeded in time.
-   * @returns the owners that came through
+   * @returns the owners whose steps all succeeded
    */
   async run(stage: Stage, batch: readonly Work[], evidence: StepEvidence): Promise<readonly Work[]> {
-    // A look that ran beside these steps would use up their short time under host-local's lock.
+    // An observation that ran beside these steps would use up their short time under host-local's lock.
     const guarded = stage.some((step) => step === this.#guard.step);
     let going = batch;
     for (const step of stage) {
@@ -85,7 +85,7 @@ export class Teardown {
     return going;
   }
 
-  /** Returns the owners that failed or are still at it. */
+  /** Returns the owners that failed or are still in the step. */
   async #step(
     step: Step,
     batch: readonly Work[],

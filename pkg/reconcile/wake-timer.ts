@@ -1,13 +1,13 @@
 import type { Clock } from '../model/clock.ts';
 
-/** The loop's sleep. A ring only ever shortens it, and one that comes during a pass is kept for the next sleep. */
+/** The loop's sleep. Waking it only shortens it, and a wake-up that comes during a pass is kept for the next sleep. */
 export class WakeTimer {
   readonly #clock: Clock;
   readonly #onWake: ((dueAt: number) => void) | undefined;
   #dueAt = Infinity;
   #sleeper: { wake: () => void; cancel?: () => void } | undefined;
 
-  /** @param onRing is told of each ring at once, also during a pass */
+  /** @param onWake is told of each wake-up at once, also during a pass */
   constructor(clock: Clock, onWake?: (dueAt: number) => void) {
     this.#clock = clock;
     this.#onWake = onWake;
@@ -18,7 +18,7 @@ export class WakeTimer {
     this.shorten(ms);
   }
 
-  /** Shortens the sleep, and tells nobody. */
+  /** Shortens the sleep without calling `onWake`. */
   shorten(ms: number): void {
     const now = this.#clock.monotonic();
     this.#dueAt = Math.min(this.#dueAt, now + ms);

@@ -14,74 +14,78 @@ const whole = (description: string): z.ZodInt => z.int().describe(description);
 const FIXED = { 'x-kubernetes-validations': [{ rule: 'self == oldSelf', message: 'cannot be changed' }] };
 
 const condition = z.object({
-  type: text('What is or is not so.'),
-  status: z.enum(['True', 'False']).describe('Whether it is so.'),
-  reason: text('Why, in one word.'),
-  message: text('Why, in a sentence.'),
-  lastTransitionTime: time('Since when.'),
+  type: text('The name of the condition.'),
+  status: z.enum(['True', 'False']).describe('Whether the condition is true.'),
+  reason: text('The cause, as one CamelCase word.'),
+  message: text('The cause, as a sentence.'),
+  lastTransitionTime: time('When the condition last changed.'),
 });
 
 const conditions = (description: string): z.ZodArray<typeof condition> =>
   z.array(condition).meta({ description, 'x-kubernetes-list-type': 'map', 'x-kubernetes-list-map-keys': ['type'] });
 
-const observedGeneration = whole('The generation whose spec the ledger has taken in.').optional();
+const observedGeneration = whole('The generation of the spec that the agent has applied.').optional();
 
-const ledger = text("On the controller's objects only: their share of its ledger, for the next leader.").optional();
+const ledger = text("The controller's saved state for this object, which the next leader reads.").optional();
 
 export const leak = z
   .object({
     spec: z
       .object({
-        node: text("The node whose agent reports it, or the name of the controller's Lease.").meta(FIXED),
+        node: text("The node whose agent reports this leak, or the name of the controller's Lease.").meta(FIXED),
         owner: z
           .object({
             source: text('The scheduler: nomad, swarm or kubernetes.'),
-            id: text('Its full ID.'),
-            name: text('Its name, where that is known.').optional(),
-            namespace: text('Its namespace in that scheduler, where that is known.').optional(),
+            id: text('The full ID of the allocation, task or pod.'),
+            name: text('Its name, if known.').optional(),
+            namespace: text('Its namespace in that scheduler, if known.').optional(),
           })
           .meta({ description: 'The allocation, task or pod that left the resources behind.', ...FIXED }),
         approved: flag(
-          'Set it to collect the leak now, in any mode. It covers the verdict and the holds on show, and lapses when they change.',
+          'Set to true to collect the leak now, in any mode. The approval covers the reason and the holds in the current status, and ends if they change.',
         ).optional(),
         hold: flag(
-          'Set it to keep the leak, whatever else is said; set it to false to release it. Deleting the object releases nothing.',
+          'Set to true to keep the leak, even if it is approved. Set to false to end the hold. Deleting the object does not end it.',
         ).optional(),
       })
-      .describe("Whose leak it is, and an operator's say."),
+      .describe('The owner of the leak, and the fields that an operator sets.'),
     status: z
       .object({
-        phase: z.enum(PHASES).describe('Where it stands. Reported is a finding, which is never removed unasked.'),
-        reason: text('The verdict, or the finding.'),
-        message: text('What is wrong, and what the agent waits for.'),
-        firstSeen: time('When it was first seen.'),
+        phase: z
+          .enum(PHASES)
+          .describe('The state of the leak. Reported marks a finding, which is not removed unless you ask for it.'),
+        reason: text('Why this is a leak or a finding, such as Forgotten or Terminated.'),
+        message: text('What is wrong, what the agent is waiting for, and what you can do.'),
+        firstSeen: time('When the leak was first seen.'),
         resources: z
           .array(
             z.object({
-              kind: text('As --collect names it.'),
-              id: text('Exact, and unique within the kind.'),
-              detail: text('What it is, for people.'),
+              kind: text('The kind of resource, as named in --collect.'),
+              id: text('The full ID of the resource, unique within its kind.'),
+              detail: text('A short description of the resource.'),
             }),
           )
-          .describe('What it still has, or once Collected, what was removed. A cluster holds the first 100.'),
-        approved: flag('Whether an approval is in force.'),
-        hold: flag("Whether an operator's hold is in force, from this object or from the node."),
-        releases: z.array(z.string()).describe('The reasons to hold it that an approval would release.'),
+          .describe(
+            'The resources that are left or, once Collected, that were removed. Kubernetes stores the first 100.',
+          ),
+        approved: flag('Whether an approval is in effect.'),
+        hold: flag("Whether an operator's hold is in effect, set on this object or on the node."),
+        releases: z.array(z.string()).describe('The holds that an approval would release.'),
         brief: z
           .object({
             id: text("The owner's short ID.").optional(),
-            workload: text('Its namespace and name, where they are known.').optional(),
-            owner: text('Its name, or else its short ID.'),
-            resources: text('Its resources, by kind.'),
+            workload: text('The namespace and name of the owner, such as default/web2.').optional(),
+            owner: text("The owner's name, or its short ID if the name is not known."),
+            resources: text('The resources, counted by kind.'),
           })
-          .describe('The columns of a table.'),
+          .describe('Short values for the columns of a table.'),
         ledger,
         observedGeneration,
-        conditions: conditions('Confirmed, Held and Collected.'),
+        conditions: conditions('The conditions Confirmed, Held and Collected.'),
       })
-      .describe("The agent's ledger, mirrored. An edit here is undone."),
+      .describe("A copy of the agent's saved state. The agent overwrites any edit."),
   })
-  .describe('An owner that is no longer wanted, with the resources that it still has. Deleting it removes nothing.');
+  .describe('A workload that the scheduler no longer wants, with its leftover resources. Deleting it removes nothing.');
 
 export const nodeReport = z
   .object({
@@ -89,43 +93,43 @@ export const nodeReport = z
       .object({
         node: text("The node that the agent runs on, or the name of the controller's Lease.").meta(FIXED),
         paused: flag(
-          'Set it to remove nothing on this node; set it to false to resume. Deleting the object resumes nothing.',
+          'Set to true to stop all removals on this node, and to false to resume. Deleting the object does not end the pause.',
         ).optional(),
       })
-      .describe("Whose report it is, and an operator's say."),
+      .describe('The node of this report, and the field that an operator sets.'),
     status: z
       .object({
-        mode: text('report or enforce.'),
+        mode: text("The agent's mode: report or enforce."),
         version: text("The agent's version."),
-        sources: z.array(z.string()).describe('The schedulers that it asks.'),
+        sources: z.array(z.string()).describe('The schedulers that the agent checks.'),
         heartbeat: time('When the agent last wrote this report.'),
-        heartbeatSeconds: whole('How often it does so while nothing changes.'),
-        lastGoodPass: time('When the last pass that was not blind ended, as of the heartbeat.').optional(),
+        heartbeatSeconds: whole('The seconds between writes while nothing changes.'),
+        lastGoodPass: time('When the last successful pass ended, as of the last heartbeat.').optional(),
         blind: z
           .array(
             z.object({
-              source: text('The scheduler that cannot be seen.'),
-              reason: text('Why, in one word.'),
-              message: text('Why, and what to do.'),
+              source: text('The scheduler that the agent cannot check.'),
+              reason: text('The cause, as one CamelCase word.'),
+              message: text('The cause, and what to do about it.'),
             }),
           )
-          .describe('Why passes are blind. Empty when they are not.'),
-        brake: flag('Whether the brake holds a leak.'),
-        paused: flag('Whether a pause is in force, from this object or from the node.'),
+          .describe('Why the agent cannot check for leaks. Empty when it can.'),
+        brake: flag('Whether leaks are held because the scheduler suddenly forgot most workloads here.'),
+        paused: flag('Whether a pause is in effect, set on this object or on the node.'),
         counts: z
           .object({
-            leaks: whole('Leaks that are not yet collected.'),
-            held: whole('Those of them that are Held.'),
-            resources: whole('The resources that they have.'),
-            findings: whole('Things that are reported and left alone.'),
+            leaks: whole('The leaks that have not been removed yet.'),
+            held: whole('The leaks in the phase Held.'),
+            resources: whole('The resources that the leaks still have.'),
+            findings: whole('The problems that are reported, but not removed.'),
             unlisted: whole('Leaks and findings that have no object, because of --max-objects.'),
           })
-          .describe('A blind pass keeps the last counts.'),
+          .describe('The counts from the last successful pass.'),
         ledger,
         observedGeneration,
-        conditions: conditions('Ready, which is false while passes are blind; and Stale, once the agent is silent.'),
+        conditions: conditions('Ready is false while the agent cannot check. Stale is true when it stops reporting.'),
       })
-      .describe("The agent's own state. An edit here is undone."),
+      .describe("The agent's own state. The agent overwrites any edit."),
   })
   .describe('The state of one agent.');
 

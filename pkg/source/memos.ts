@@ -19,7 +19,7 @@ export function memoReader<M>(shape: z.ZodType<M>, blank: M): MemoReader<M> {
   return {
     recall(stored) {
       const memo = stored === undefined ? blank : read(stored);
-      if (memo === undefined) throw new Error("the ledger's note on it cannot be read by this release");
+      if (memo === undefined) throw new Error("this release of allocgc cannot read the ledger's entry for it");
       return memo;
     },
     readable: (memos) =>

@@ -14,13 +14,13 @@ export interface NetworkReaders {
   readonly namespaces: Reader<Namespace>;
 }
 
-/** Whether a source takes these remains, which name no owner. On one host, exactly one source does. */
+/** Whether a source takes these resources, which name no owner. On one host, exactly one source does. */
 export type TakesOwnerless = (resources: readonly Resource[]) => boolean;
 
 export interface NetworkState {
   /** Rules, leases and caches by CNI container ID. */
   readonly byHolder: ReadonlyMap<string, Resource[]>;
-  /** Remains that name nobody and that nobody uses, by an owner ID made up for them. */
+  /** Resources that name no owner and that nothing uses, by an owner ID made up for them. */
   readonly unused: ReadonlyMap<string, Resource[]>;
 }
 

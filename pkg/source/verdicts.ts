@@ -26,7 +26,7 @@ export const unknown = (error: unknown): Unknown => ({ is: 'unknown', ...causeOf
 
 export const INDEX_REWOUND: SourceHold = {
   reason: 'IndexRewound',
-  message: 'it still runs, and the servers have lost state that they once had',
+  message: 'it still runs, and the servers have lost state, as they do after a restore from a backup',
 };
 
 export const nodeNotReady = (state: string | undefined): SourceHold => ({
@@ -34,13 +34,13 @@ export const nodeNotReady = (state: string | undefined): SourceHold => ({
   message: `it still runs, and this node is ${state ?? 'unknown to the server'}`,
 });
 
-/** The verdict on remains that name no owner. The grace supplies the rest of the proof. */
+/** The verdict on resources that name no owner. The grace supplies the rest of the proof. */
 const UNUSED: Unwanted = {
   is: 'unwanted',
   reason: 'Unused',
-  message: 'it names no owner, and nothing on this host uses it',
-  noun: 'unused remainder',
-  evidence: ['complete listings of this host show no user'],
+  message: 'it belongs to no workload, and nothing on this host uses it',
+  noun: 'unused resource',
+  evidence: ['complete listings of this host show nothing that uses it'],
   final: false,
   spare: [],
   holds: [],

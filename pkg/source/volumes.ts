@@ -11,7 +11,7 @@ export const withoutPlugin = <P extends VolumePath>(
   detail: `${path.detail}; the plugin is not told`,
   needsApproval: {
     reason,
-    message: `${why}. An approval ${path.mounted ? 'unmounts' : 'removes'} it without telling the plugin`,
+    message: `${why}. An approval ${path.mounted ? 'unmounts' : 'removes'} it without calling the plugin`,
   },
 });
 

@@ -21,9 +21,9 @@ const stubs = list(
 );
 
 export interface Running {
-  /** The allocations that are plainly wanted, by ID. */
+  /** The allocations that the list shows as wanted, by ID. */
   readonly running: ReadonlyMap<string, z.infer<typeof stubs>[number]>;
-  /** Of the last change to any allocation. */
+  /** The index of the last change to any allocation. */
   readonly index: number;
   readonly serverTimeMs: number;
 }

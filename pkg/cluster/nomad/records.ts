@@ -14,7 +14,7 @@ export interface Servers extends Transport {
 }
 
 export interface RecordCollector<R extends Registration | VolumeClaim> extends Collector<R> {
-  /** Throws unless the token can see this namespace's records. A listing of all namespaces would not say. */
+  /** Throws unless the token can see this namespace's records. A listing of all namespaces would silently omit them. */
   requireReadable(namespace: string, api: NomadApi): Promise<unknown>;
 }
 

@@ -27,7 +27,7 @@ import {
 } from './verdict.ts';
 
 export const NOMAD = 'nomad';
-/** For so long after the servers lost state, clients may register allocations that were lost with it. */
+/** For this long after the servers lost state, clients may register allocations that were lost with it. */
 const DOUBT_PERIOD_MS = 24 * 3600_000;
 
 /** An allocation with its registrations; or one claim, as `<allocation>/<volume>`, so that it is approved on its own. */
@@ -130,7 +130,7 @@ async function judge(
       ];
     }
 
-    // Safety rule 1: the list may acquit, but only the allocation's own lookup condemns.
+    // Safety rule 1: an allocation that is missing from the list is looked up by ID before anything is removed.
     const answer = await answers(allocationOf(id));
     const nodeId = answer.record?.NodeID ?? onHost.resources[0]?.node ?? known.node;
     const node = nodeId === undefined ? undefined : await nodes(nodeId);
@@ -197,7 +197,7 @@ function onNode(claim: VolumeClaim, node: string | undefined): VolumeClaim {
   return { ...claim, node, uses, vetoedBy: uses };
 }
 
-/** Asks each question once in a look. */
+/** Makes each request only once for one observation. */
 function once<T>(ask: (key: string) => Promise<T>): (key: string) => Promise<T> {
   const asked = new Map<string, Promise<T>>();
   return (key) => {

@@ -19,7 +19,7 @@ const memo = z.object({
   seenAt: z.number().optional(),
   nodeDeleted: z.boolean().optional(),
   onlyCopy: z.boolean().optional(),
-  /** Its absence was answered by servers that had lost state. The index catching up does not end this. */
+  /** Servers that had lost state reported it missing. The index catching up does not end this. */
   rewound: z.boolean().optional(),
   /** It was unwanted, so it stays in the ledger until its namespace is seen to be without it. */
   suspect: z.boolean().optional(),
@@ -40,13 +40,13 @@ export interface Facts {
 /** A failed restore marks every task dead, and no event says that they exited. They may be serving still. */
 const mayStillRun = ({ TaskStates }: Allocation): boolean => !Object.values(TaskStates ?? {}).every(hasExited);
 
-/** @param lostUpTo its absence is doubted when it is answered from below this index */
+/** @param lostUpTo a "not found" from below this index is not trusted */
 export function updateMemo(before: Memo, answer: Answer, node: NodeRecord | undefined, lostUpTo: number): Memo {
   const { record } = answer;
   if (!record) return { ...before, rewound: before.rewound ?? (answer.index < lostUpTo || undefined) };
   const onlyCopy =
     record.ClientStatus === 'failed' && record.DesiredStatus === 'run' && !record.NextAllocation && mayStillRun(record);
-  // An older record may be a deposed leader's. It may add a reason to hold, and takes none away.
+  // An older record may be a deposed leader's. It can add a hold, but never end one.
   if (record.ModifyIndex < (before.seenAt ?? 0))
     return { ...before, onlyCopy: before.onlyCopy ?? (onlyCopy || undefined) };
   return {
@@ -64,19 +64,19 @@ const serverVerdict = ({ answer, memo, node }: Facts): ServerVerdict =>
 
 /** A deleted registration never comes back, so a node that may return keeps its own. */
 export function verdictOnServices(facts: Facts): Keep | Unwanted {
-  const said = serverVerdict(facts);
+  const cause = serverVerdict(facts);
   const { node, memo: known } = facts;
-  if (isKept(said)) return keep(said);
+  if (isKept(cause)) return keep(cause);
   if (node && node.Status !== 'ready') {
-    return keepWithFinding('NodeNotReady', `${said.message}, but its node is only ${node.Status}, and may return`);
+    return keepWithFinding('NodeNotReady', `${cause.message}, but its node is ${node.Status} and may come back`);
   }
   const onlyCopy: SourceHold = {
     reason: 'OnlyCopy',
-    message: 'its tasks may still serve, and nothing has replaced them',
+    message: 'its tasks may still be serving, and nothing has replaced them',
   };
   return unwanted(
-    `${said.message}, and it is still registered`,
-    said,
+    `${cause.message}, and it is still registered`,
+    cause,
     facts,
     known.onlyCopy && node ? onlyCopy : undefined,
   );
@@ -94,16 +94,16 @@ function waysToRelease({ volume, namespace }: Pick<VolumeClaim, 'volume' | 'name
 
 /** On a live node, the client and the server settle a claim between them. */
 export function verdictOnClaim(facts: Facts, claim: VolumeClaim): Keep | Unwanted {
-  const said = serverVerdict(facts);
+  const cause = serverVerdict(facts);
   const { node, memo: known } = facts;
-  if (isKept(said)) return keep(said);
+  if (isKept(cause)) return keep(cause);
   if (known.node === undefined) {
-    return keepWithFinding('Unproven', `${said.message}, nor its node. ${waysToRelease(claim)}`);
+    return keepWithFinding('Unproven', `${cause.message}, or of its node. ${waysToRelease(claim)}`);
   }
   if (node && node.Status !== 'down')
-    return keep({ reason: 'Stopping', message: 'its node is there to release the claim' });
-  const message = `${said.message}, and it still claims the volume; that machine may still be writing`;
-  return unwanted(`${message}. ${waysToRelease(claim)}`, said, facts);
+    return keep({ reason: 'Stopping', message: 'its node still exists, so the claim is left to Nomad' });
+  const message = `${cause.message}, and it still claims the volume; that machine may still be writing`;
+  return unwanted(`${message}. ${waysToRelease(claim)}`, cause, facts);
 }
 
 function unwanted(
@@ -115,7 +115,7 @@ function unwanted(
   const { record } = answer;
   const rewound: SourceHold = {
     reason: 'IndexRewound',
-    message: 'it may still run: the servers have lost state that they once had',
+    message: 'it may still run: the servers have lost state, as they do after a restore from a backup',
   };
   return {
     is: 'unwanted',
@@ -125,7 +125,7 @@ function unwanted(
     evidence: [
       record
         ? `its record at index ${record.ModifyIndex}: desired ${record.DesiredStatus}, client ${record.ClientStatus}`
-        : `its own lookup answered 404 at index ${answer.index}`,
+        : `a lookup by its ID returned 404 at index ${answer.index}`,
       `its node ${known.node ?? ''} is ${node?.Status ?? 'unknown to the server'}`,
     ],
     final: reason === 'Terminated',

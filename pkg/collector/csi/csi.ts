@@ -11,7 +11,7 @@ import { callPlugin, isListening } from './plugin.ts';
 
 const MAX_RECORD_BYTES = 64 * 1024;
 
-/** What a scheduler's layout may look at. It leads through no link. A layout must not list a volume's mount point, which may hang. */
+/** What a scheduler's layout may read. No link is followed. Never list a volume's mount point: that may hang. */
 export interface Tree {
   /** Directories and mount points by name, and all else. */
   entries(path: string): { readonly folders: readonly string[]; readonly files: readonly string[] };
@@ -83,7 +83,7 @@ export function csiCollector<P extends VolumePath>(
         );
       }),
 
-    // Calls that hang must not use up the places of those that would not, so every path that may hang has its own.
+    // Calls that hang must not block the others, so every path that may hang gets its own concurrency slot.
     remove(batch, { signal }) {
       const empty = batch.filter(({ mounted, call }) => !mounted && !call);
       const results = eachOf(empty, signal, (path) => release(path, signal));

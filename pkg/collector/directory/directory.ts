@@ -15,7 +15,7 @@ export function directoryCollector(host: Host, root: string): Collector<Director
         subdirectories(host.at(root)).map((name) => ({
           kind: 'directory',
           id: `${root}/${name}`,
-          detail: 'with all that is in it',
+          detail: 'with all its contents',
           step: 'directory',
           name,
         })),

@@ -13,7 +13,7 @@ import { eachOf, guardOf, listing } from '../batch.ts';
 /** host-local's default, and where Nomad puts its own network from 1.9.4. */
 const LEASE_ROOTS = ['/var/lib/cni/networks', '/var/run/cni'];
 const MAX_LEASE_BYTES = 4096;
-/** The first pool's lock is waited for with none held. While the others are, CNI waits for us. */
+/** No lock is held while we wait for the first pool. While we wait for the others, CNI waits for us. */
 const LOCK_WAIT_S = { first: 5, others: 0.1 };
 
 /** A container ID and, in all but old files, a second line with the interface. */
@@ -57,7 +57,7 @@ export function ipamCollector(host: Host): Collector<Lease> {
   const isPool = (network: string): boolean =>
     namesIn(network).some((name) => name === 'lock' || canonicalAddress(name));
 
-  /** When a later pool is busy, lets go of all, and begins again with that one. */
+  /** When a later pool is busy, releases all locks and starts again with that pool. */
   const lockAll = async (pools: readonly string[], signal: AbortSignal, onHeld?: () => void): Promise<Release> => {
     const held: Release[] = [];
     const release = (): void => held.forEach((unlock) => unlock());

@@ -7,7 +7,7 @@ import { eachOf, guardOf } from '../batch.ts';
 const AT_A_TIME = 16;
 
 /**
- * Forgets the flows to and from dead addresses. A tracked flow ignores the rules, so a UDP client that keeps sending
+ * Deletes the tracked flows of dead addresses. A tracked flow ignores the rules, so a UDP client that keeps sending
  * would otherwise reach the dead address for ever.
  */
 export async function forgetFlows(
@@ -36,7 +36,7 @@ export async function forgetFlows(
       });
   };
   const all = [...selectors.values()];
-  // Each takes a command of its own, so few fit under the lock at a time.
+  // Each needs its own command, so only a few fit under the lock at a time.
   for (let start = 0; start < all.length; start += AT_A_TIME) {
     await Promise.all(
       guardOf({ signal, whileUnused })(

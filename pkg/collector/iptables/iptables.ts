@@ -57,7 +57,7 @@ export function iptablesCollector(host: Host): Collector<RuleSet> {
   };
 
   /**
-   * The chains and the forward rules go last, because they are the record of whose flows are still to be forgotten:
+   * The chains and the forward rules go last, because they record which addresses still have flows to delete:
    * after a crash in between, the next pass finds them and finishes.
    * @param gone gains each set as it is removed
    */

@@ -19,7 +19,7 @@ export function mountCollector(host: Host): Collector<Mount> {
         }),
       ),
 
-    // Each outermost mount takes those below it along, so a failure leaves all that lies above it.
+    // Each outermost mount takes those below it along, so a failure leaves the mounts above it in place.
     remove(batch, { signal }) {
       const points = new Set(batch.map(({ id }) => id));
       const outermost = (point: string): string => {

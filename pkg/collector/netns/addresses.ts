@@ -39,7 +39,7 @@ export async function addressesAt(host: Host, paths: readonly string[], signal: 
   return texts.map(parseAddresses);
 }
 
-/** Another allocgc's `addressesAt`, caught in the act. It must not make dead remains look alive. */
+/** Another allocgc's `addressesAt`, seen while it runs. It must not make a dead owner appear to be running. */
 export function isProbe(one: ProcessFacts, all: readonly ProcessFacts[]): boolean {
   if (!['nsenter', 'cat'].includes(programOf(one))) return false;
   const parentOf = (child?: ProcessFacts): ProcessFacts | undefined => all.find(({ pid }) => pid === child?.parent);

@@ -13,10 +13,10 @@ import type { Collector } from '../../model/collector.ts';
 import type { Process, ProcessFacts } from '../../model/kinds/runtime.ts';
 import { listing } from '../batch.ts';
 
-/** A helper that has not flushed its logs and left by then is killed. */
+/** A helper that has not flushed its logs and exited by then is killed. */
 const TERM_PATIENCE_MS = 1000;
 
-/** Which processes are worth the reads that cost more. */
+/** Selects the processes for which the more expensive facts are read. */
 export interface Interest {
   inspects(process: ProcessFacts): boolean;
   needsRoot(process: ProcessFacts, parent: ProcessFacts | undefined): boolean;

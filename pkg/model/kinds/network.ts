@@ -44,7 +44,7 @@ export interface Lease extends OfKind<'ip-lease', 'lease'>, Shared {
 export interface CachedResult {
   readonly network: string;
   readonly holder: string;
-  /** What it was once given. The addresses may be another's by now, which is why a cached DEL is never replayed. */
+  /** The addresses that it was given. They may have been reused, which is why a cached DEL is never replayed. */
   readonly addresses: readonly string[];
   /** Those addresses with their prefix lengths. */
   readonly subnets?: readonly string[];

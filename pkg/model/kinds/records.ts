@@ -15,7 +15,7 @@ export interface Registration extends OfKind<'service', 'deregister'>, OfAllocat
 
 export interface VolumeClaim extends OfKind<'csi-claim', 'detach'>, OfAllocation, Shared {
   readonly volume: string;
-  /** The server does not say. The source adds it, from the allocation. */
+  /** The server does not report this. The source adds it, from the allocation. */
   readonly node?: string;
 }
 

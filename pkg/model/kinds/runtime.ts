@@ -17,12 +17,12 @@ interface AnyContainer extends OfKind<'container', 'container' | 'sandbox'>, Run
 
 export interface Container extends AnyContainer {
   readonly name: string;
-  /** Docker's own word, such as `created`. */
+  /** Docker's name for the state, such as `created`. */
   readonly state: string;
   readonly labels: Readonly<Record<string, string>>;
   /** The host paths that are mounted into it. */
   readonly binds: readonly string[];
-  /** The names of the Docker networks that it is connected to. Absent when the engine does not say. */
+  /** The names of the Docker networks that it is connected to. Absent when the engine does not report them. */
   readonly networks?: readonly string[];
 }
 
@@ -35,7 +35,7 @@ export interface PodContainer extends AnyContainer {
   readonly annotations: Readonly<Record<string, string>>;
   /** It runs, and can mount into the host, as a CSI plugin must. */
   readonly mounter?: boolean;
-  /** The runtime says that it has ended, and a process is still in its cgroup. */
+  /** The runtime reports it as ended, but a process is still in its cgroup. */
   readonly survived?: boolean;
   /** Set by the source: how long it may take to end after its stop signal. */
   readonly stopTimeoutMs?: number;
@@ -66,7 +66,7 @@ export interface ProcessFacts extends ProcessIdentity {
 export interface Process extends OfKind<'process' | 'idle-helper', 'helper'>, Running, ProcessFacts {
   /** Its parent in the same task gets the stop signal, and may pass it on. SIGKILL goes to both. */
   readonly follower?: boolean;
-  /** It is this very allocgc. */
+  /** It is this allocgc process. */
   readonly self: boolean;
   /** Read only for the programs that a source asks about. */
   readonly inspected?: {

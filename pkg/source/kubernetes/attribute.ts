@@ -33,7 +33,7 @@ export interface PodOnHost extends OwnerOnHost {
   readonly sandboxes: readonly string[];
   readonly namespaces: readonly Namespace[];
   readonly published: readonly PodVolumePath[];
-  /** The kubelet runs it from a file or a URL, whatever the API server says. */
+  /** The kubelet runs it from a file or a URL, whatever the API server reports. */
   readonly isStatic: boolean;
   /** Its directory, or a mount of it, lies under this kubelet's root. */
   readonly isHere: boolean;
@@ -45,7 +45,7 @@ export interface PodOnHost extends OwnerOnHost {
 export interface UnusedNetwork extends UnusedResources {
   /** The pod that its CNI result names. */
   readonly pod?: CachedResult['pod'];
-  /** A network namespace may be its own. A runtime makes that first, so remains without one are no pod's start. */
+  /** A network namespace may be its own. A runtime makes that first, so a starting pod always has one. */
   readonly hasNamespace: boolean;
 }
 
@@ -90,7 +90,7 @@ export function attribute(
   const onHost = (id: string): PodOnHost => {
     const owned = containers.get(id) ?? [];
     const present = owned.filter(({ step }) => step === 'sandbox').map((sandbox) => sandbox.id);
-    // While a pod has a sandbox, its vanished ones are nobody's. Once it has none, their remains are the last of it.
+    // While a pod has a sandbox, its vanished ones have no owner. Once it has none, their resources belong to the pod.
     const sandboxes =
       present.length > 0 ? present : (memos.get(id)?.sandboxes ?? []).filter((one) => networkState(one).length > 0);
     const files = [...(published.get(id) ?? []), ...(mounts.get(id) ?? [])];
@@ -145,7 +145,7 @@ export function attribute(
   const isOneBlank = spare.some(
     ({ name, addresses, processes }) => addresses.length === 0 && (name !== undefined || processes.length === 0),
   );
-  const remains = (id: string, resources: readonly Resource[]): UnusedNetwork => ({
+  const unused = (id: string, resources: readonly Resource[]): UnusedNetwork => ({
     ...unusedResources(KUBERNETES, id, resources),
     pod: resources.map((one) => (one.kind === 'cni-cache' ? one.pod : undefined)).find(Boolean),
     hasNamespace:
@@ -157,16 +157,16 @@ export function attribute(
     ...pods,
     ...[...network.byHolder]
       .filter(([id, resources]) => hasVanished(id, resources))
-      .map(([id]) => remains(VANISHED + id, networkState(id))),
-    ...[...network.unused].map(([id, resources]) => remains(id, resources)),
+      .map(([id]) => unused(VANISHED + id, networkState(id))),
+    ...[...network.unused].map(([id, resources]) => unused(id, resources)),
   ];
 }
 
 /**
- * Once the API server has dropped a pod, a vanished sandbox whose CNI result names it is the last of it. That sandbox
- * goes with the pod's other remains, under the same hold, or else under its name, so that an exemption still applies.
+ * Once the API server has dropped a pod, a vanished sandbox whose CNI result names it still belongs to it. That sandbox
+ * goes with the pod's other resources, under the same hold, or else under its name, so that an exemption still applies.
  */
-export function withLastRemains(
+export function withVanishedSandboxes(
   owners: readonly KubernetesOwner[],
   isOnRecord: (uid: string) => boolean,
 ): KubernetesOwner[] {
@@ -179,14 +179,14 @@ export function withLastRemains(
   );
   return owners.flatMap((onHost): KubernetesOwner[] => {
     const uid = onHost.is === 'pod' ? onHost.owner.id : (onHost.pod?.uid ?? '');
-    const remains = last.get(uid) ?? [];
-    const { name = onHost.owner.name, namespace = onHost.owner.namespace } = remains[0]?.pod ?? {};
+    const unused = last.get(uid) ?? [];
+    const { name = onHost.owner.name, namespace = onHost.owner.namespace } = unused[0]?.pod ?? {};
     const owner = { ...onHost.owner, name, namespace };
-    if (remains.length === 0) return [onHost];
+    if (unused.length === 0) return [onHost];
     if (onHost.is === 'unused') return emptyPods.has(uid) ? [] : [{ ...onHost, owner }];
     if (!emptyPods.has(uid)) return [onHost];
-    const resources = [...remains.flatMap((one) => one.resources), ...onHost.resources];
-    const sandboxes = [...onHost.sandboxes, ...remains.map((one) => one.owner.id.slice(VANISHED.length))];
+    const resources = [...unused.flatMap((one) => one.resources), ...onHost.resources];
+    const sandboxes = [...onHost.sandboxes, ...unused.map((one) => one.owner.id.slice(VANISHED.length))];
     return [{ ...onHost, owner, resources, sandboxes }];
   });
 }

@@ -51,7 +51,7 @@ function pathIn(tree: Tree, directory: string, floor: string, holder?: string): 
     inner &&
     [...inner.folders, ...inner.files, ...folders.slice(1), ...files.filter((name) => name !== RECORD)].length > 0
   ) {
-    tree.note(`${directory} is not as the kubelet leaves it, or holds files, and is left alone`);
+    tree.note(`${directory} has an unexpected layout or contains files, so it is left alone`);
     return [];
   }
   const volume = readVolume(tree, directory);

@@ -14,11 +14,11 @@ const command = (verb: string, { metadata: { namespace, name } }: Pod): string =
 
 function stuckStopping(record: Pod, serverTimeMs: number): Finding | undefined {
   if (!(serverTimeMs - Date.parse(record.metadata.deletionTimestamp ?? '') > STUCK_MS)) return undefined;
-  const message = `it should have ended long ago; ${command('describe', record)} shows why not`;
+  const message = `it should have ended long ago; ${command('describe', record)} shows why it has not`;
   return { reason: 'StuckStopping', message };
 }
 
-/** Only the CNI result of its ready sandbox says what its network should be, so any other shape gives no finding. */
+/** Only the CNI result of its ready sandbox shows what its network should be, so any other shape gives no finding. */
 function networkFault(record: Pod, { containers, namespaces, resources }: PodOnHost): string | undefined {
   const sandbox = containers.find(({ state }) => state === 'ready')?.id;
   const results = resources.filter((one): one is CniCache => one.kind === 'cni-cache' && one.holder === sandbox);
@@ -46,14 +46,14 @@ function brokenNetwork(record: Pod, onHost: PodOnHost): Finding | undefined {
   return { reason: 'BrokenNetwork', message: `${fault}; ${command('delete', record)} lets its controller replace it` };
 }
 
-/** A sandbox that is being made has a process before it is listed, so only a pod with a ready one is looked at. */
+/** A sandbox that is being made has a process before it is listed, so only a pod with a ready one is checked. */
 function strayProcess(record: Pod, { containers }: PodOnHost, strays: readonly ProcessFacts[]): Finding | undefined {
   if (strays.length === 0 || !isActive(record) || !containers.some(({ state }) => state === 'ready')) return undefined;
   const named = strays.slice(0, 3).map((one) => `process ${one.pid} (${programOf(one)})`);
   const pids = strays.map(({ pid }) => pid).join(' ');
   return {
     reason: 'StrayProcess',
-    message: `${named.join(', ')} has outlived its container, and may keep a port that the pod needs to restart; \`kill ${pids}\` ends it`,
+    message: `${named.join(', ')} has outlived its container, and may keep a port that the pod needs to restart; run \`kill ${pids}\` to end it`,
   };
 }
 

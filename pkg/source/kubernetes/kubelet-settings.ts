@@ -1,4 +1,4 @@
-// What a running kubelet was told, by its flags and its config files.
+// The settings of a running kubelet, from its flags and its config files.
 import { readdirSync } from 'node:fs';
 import { posix } from 'node:path';
 import parseDuration from 'parse-duration';
@@ -108,7 +108,7 @@ const kubeletConfig = z.object({
   runtimeRequestTimeout: z.string().nullish(),
 });
 
-/** A flag beats the drop-in files, a later one of those an earlier one, and they all beat the config file. */
+/** Precedence, highest first: a flag, the drop-in files from last to first, the config file. */
 export function settingsOf(view: ProcessView): KubeletSettings {
   const flags =
     view.program === 'kubelite' ? kubeliteFlags(view) : view.program === 'k3s' ? k3sFlags(view) : view.words;

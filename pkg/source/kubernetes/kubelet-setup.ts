@@ -67,7 +67,7 @@ export interface KubeletFinder {
 export function findKubelet(host: Host, given: { root?: string; criEndpoint?: string }): KubeletFinder {
   const hasPods = (root: string): boolean => subdirectories(host.at(host.resolve(`${root}/pods`))).length > 0;
   if (given.root && !existsSync(host.at(host.resolve(`${given.root}/pods`)))) {
-    throw new Error(`--kubelet-root: ${host.resolve(given.root)} has no folder pods`);
+    throw new Error(`--kubelet-root: ${host.resolve(given.root)} has no pods directory`);
   }
   let last: { process: ProcessFacts; settings: KubeletSettings } | undefined;
   let shown: string | undefined;

@@ -23,7 +23,7 @@ export interface Kubelet extends Omit<KubeletSetup, 'process'>, Moment {
   readonly startedAt?: number;
   /** The UIDs of the pods that have a directory. */
   readonly pods: ReadonlySet<string>;
-  /** With the boot ID, what a Node object of this very host would say. */
+  /** With the boot ID, what the Node object of this host would contain. */
   readonly addresses: readonly string[];
 }
 

@@ -16,21 +16,21 @@ const memo = z.object({
       sidecars: z.array(z.string()),
     })
     .optional(),
-  /** From its containers, for one whose record was never seen. Its last remains must still be looked up. */
+  /** From its containers, for one whose record was never seen. Its last resources must still be looked up. */
   named: z.object({ name: z.string(), namespace: z.string() }).optional(),
   /** Its sandboxes, whose network may outlast them. */
   sandboxes: z.array(z.string()).readonly().optional(),
   /** The volumes that it published, whose staging may outlast that. */
   volumes: z.array(z.string()).readonly().optional(),
-  /** Its absence was once answered from before its record. */
+  /** A server once reported it missing at an index older than its record. */
   rewound: z.boolean().optional(),
   /** One of its CSI volumes was mounted at the last pass. */
   mounted: z.boolean().optional(),
-  /** When its last volume was first seen unmounted. For remains that name no pod, when they were first seen. */
+  /** When its last volume was first seen unmounted. For resources that name no pod, when they were first seen. */
   since: z.object({ bootId: z.string(), uptimeMs: z.number() }).optional(),
 });
 
-/** What the ledger keeps about a pod, or about remains that name none. */
+/** What the ledger keeps about a pod, or about resources that name no pod. */
 export type Memo = z.infer<typeof memo>;
 
 export const { recall: recallMemo, readable: readableMemos } = memoReader<Memo>(memo, { version: 1 });
@@ -39,7 +39,7 @@ export const { recall: recallMemo, readable: readableMemos } = memoReader<Memo>(
 export const storedName = (volume: string): string => `volume:${volume}`;
 
 export function summarise({ metadata, spec }: Pod): Memo['placed'] {
-  // A forced deletion sets its own period to 0, which says nothing of what the containers need.
+  // A forced deletion sets its own period to 0, which does not show what the containers need.
   const seconds = Math.max(
     spec.terminationGracePeriodSeconds ?? DEFAULT_TERMINATION_S,
     metadata.deletionGracePeriodSeconds ?? 0,

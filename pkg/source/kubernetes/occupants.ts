@@ -1,4 +1,4 @@
-// The processes that use what a pod has, whatever the runtime says.
+// The processes that use what a pod has, whatever the runtime reports.
 import type { Binds } from '../../host/binds.ts';
 import { programOf } from '../../host/processes.ts';
 import { groupBy } from '../../model/group.ts';
@@ -32,7 +32,7 @@ export interface Processes {
   podOf(process: ProcessFacts): string | undefined;
   /** Describes those that use what this pod has, and that stopping its containers would not end. */
   occupantsOf(onHost: PodOnHost): string[];
-  /** The processes of its containers that the runtime has forgotten, or takes for ended. */
+  /** The processes of its containers that the runtime has forgotten, or reports as ended. */
   straysOf(onHost: PodOnHost): ProcessFacts[];
 }
 

@@ -1,4 +1,4 @@
-// What a pod's record says.
+// Facts that are read from a pod's record.
 import { hostAddress } from '../../host/address.ts';
 import type { Port } from '../../model/kinds/common.ts';
 import type { Traits } from '../../model/owner.ts';

@@ -11,7 +11,7 @@ const isInCriCgroup = ({ cgroups }: ProcessFacts): boolean =>
 
 /**
  * Safety rule 4: a runtime that lists none of the pods that run here is not the kubelet's. The API server names them,
- * and so do the cgroups of their processes, which still speak when the kubelet is dead and the records have gone.
+ * and so do the cgroups of their processes, which still exist when the kubelet is dead and the records have gone.
  */
 export function requireKubeletsRuntime(
   endpoint: string,

@@ -17,7 +17,7 @@ import {
   type KubernetesReaders,
   type PodOnHost,
   type UnusedNetwork,
-  withLastRemains,
+  withVanishedSandboxes,
 } from './attribute.ts';
 import type { Kubelet } from './kubelet.ts';
 import { readableMemos, recallMemo, summarise } from './memo.ts';
@@ -26,7 +26,7 @@ import type { FindPlugin } from './plugins.ts';
 import { isActive, portsOf, traitsOf } from './record.ts';
 import { requireKubeletsRuntime } from './runtime.ts';
 import { awaitsVolume } from './staging.ts';
-import { judgeRemains, waitingPods } from './starting.ts';
+import { judgeUnusedNetwork, waitingPods } from './starting.ts';
 import { isKeptByServer, STATIC, verdictOf } from './verdict.ts';
 import { type JudgedPod, withUnmountTime, withVolumes } from './volumes.ts';
 
@@ -42,7 +42,7 @@ export function kubernetesSource(readers: KubernetesReaders, options: Kubernetes
     isId: isUuid,
     needs: Object.values(readers),
     attribute: (host, memos) => attribute(host, readers, readableMemos(memos), options),
-    // A steady pass only lists. The lookup that condemns takes a right of its own.
+    // A steady pass only lists. The lookup before a removal needs a separate permission.
     async examine(_, signal) {
       await new KubernetesApi(options.get, signal).pod('default', 'allocgc-probe', '');
       return [ok('kubernetes account', 'it can list and look up pods')];
@@ -58,11 +58,11 @@ async function judge(
   { nodeName, get, findPlugin }: KubernetesOptions,
 ): Promise<Verdicts> {
   const [[kubelet], [binds]] = [host.of(readers.kubelet), host.of(readers.binds)];
-  if (!kubelet || !binds) throw new Blind('HostUnreadable', 'the kubelet cannot be seen');
+  if (!kubelet || !binds) throw new Blind('HostUnreadable', 'cannot read the state of the kubelet');
   const api = new KubernetesApi(get, signal);
   const [clusterId, node, pods] = await Promise.all([api.clusterId(), api.node(nodeName), api.podsOn(nodeName)]);
   const listed = new Map(pods.items.map((pod) => [pod.metadata.uid, pod]));
-  const owners = withLastRemains(attributed, (uid) => listed.has(uid) || !isUuid(uid));
+  const owners = withVanishedSandboxes(attributed, (uid) => listed.has(uid) || !isUuid(uid));
   const limit = pLimit(LOOKUPS_AT_ONCE);
   let misplaced: Pod | undefined;
 
@@ -99,7 +99,7 @@ async function judge(
     try {
       const first = judgeWith(onHost, listed.get(onHost.owner.id));
       const { id, name, namespace } = first.owner;
-      // Safety rule 1. Remains that give only a UID cannot be looked up; for them the whole, consistent list must do.
+      // Safety rule 1. Resources that give only a UID cannot be looked up, so the whole, consistent list decides.
       if (first.verdict.reason === 'Wanted' || first.verdict.reason === 'Stopping' || !name || !namespace) return first;
       return judgeWith(onHost, await limit(() => api.pod(namespace, name, id)));
     } catch (error) {
@@ -111,7 +111,7 @@ async function judge(
   const judgedPods = await Promise.all(local.map(judgeOwner));
   if (misplaced) throw wrongNode(misplaced, nodeName);
   const knowsNode = local.some(({ owner }) => listed.has(owner.id)) || describes(node, kubelet);
-  // The pods of another node, or of another cluster, say nothing about the runtime here.
+  // The pods of another node, or of another cluster, prove nothing about the runtime here.
   requireKubeletsRuntime(kubelet.criEndpoint, containers, knowsNode ? pods.items : [], host.of(readers.processes));
 
   const onHostOf = new Map(local.map((onHost) => [onHost.owner.id, onHost]));
@@ -123,11 +123,11 @@ async function judge(
   const facts = { root: kubelet.root, mounts: host.of(readers.mounts), binds, processes, kubelet, node, findPlugin };
   const volumes = await withVolumes(judgedPods, awaited ? [] : stagings, facts);
   const waiting = waitingPods(pods.items, containers, kubelet);
-  const judgeOne = (remains: UnusedNetwork): JudgedOwner => {
+  const judgeOne = (unused: UnusedNetwork): JudgedOwner => {
     try {
-      return judgeRemains(remains, recallMemo(memos.get(remains.owner.id)), waiting, kubelet);
+      return judgeUnusedNetwork(unused, recallMemo(memos.get(unused.owner.id)), waiting, kubelet);
     } catch (error) {
-      return { ...remains, verdict: unknown(error) };
+      return { ...unused, verdict: unknown(error) };
     }
   };
   return {
@@ -157,7 +157,7 @@ const wrongNode = ({ metadata, spec }: Pod, nodeName: string): Blind =>
     `pod ${metadata.namespace}/${metadata.name} runs here and belongs to node ${spec.nodeName ?? 'none'}, not ${nodeName}. Check --node-name.`,
   );
 
-/** Whether this Node is this very host, and not another of the same name. */
+/** Whether this Node is this host, and not another of the same name. */
 const describes = (node: KubernetesNode | undefined, { bootId, addresses }: Kubelet): boolean =>
   node?.status.nodeInfo?.bootID === bootId &&
   (node.status.addresses ?? []).some(({ address }) => addresses.includes(address));

@@ -15,7 +15,7 @@ const OF_POD = /\/([0-9a-f-]{32,36})\/(?:volumes|volume-subpaths)\/.*/;
 
 /**
  * Whether a pod may be waiting for a volume that is staged and not yet published. Only its claim names the volume, so
- * any pod that is short of one counts for all of them. After a reboot such a pod is still Running on record. Once a
+ * any pod that lacks one counts for all of them. After a reboot such a pod is still Running on record. Once a
  * container of it really runs, it has all its volumes, and those that seem to be missing are not CSI mounts.
  */
 export function awaitsVolume(pod: Pod, onHost: PodOnHost | undefined): boolean {

@@ -53,19 +53,19 @@ export function waitingPods(
   return [...recorded, ...unrecorded].filter(({ uid }) => !ready.has(uid));
 }
 
-/** Remains are kept while they may be the start of a waiting pod, and no longer than one start can take. */
-export function judgeRemains(
-  remains: UnusedNetwork,
+/** Resources are kept while they may belong to a starting pod, and no longer than one start can take. */
+export function judgeUnusedNetwork(
+  unused: UnusedNetwork,
   before: Memo,
   waiting: readonly WaitingPod[],
   kubelet: Kubelet,
 ): JudgedOwner {
-  if (!remains.hasNamespace) return { ...judgeUnused(remains), memo: before.since && before };
+  if (!unused.hasNamespace) return { ...judgeUnused(unused), memo: before.since && before };
   const since = before.since ?? momentOf(kubelet);
   const memo = { ...before, since };
-  const ports = remains.resources.flatMap(hostPortsOf);
-  const starter = waiting.find((pod) => (remains.pod?.uid ?? pod.uid) === pod.uid && ports.every(pod.mayHave));
-  if (!starter || msSince(since, kubelet) > startDeadlineMs(kubelet)) return { ...judgeUnused(remains), memo };
-  const message = `it may be the network of pod ${starter.name}, whose sandbox the runtime may still be making`;
-  return { ...remains, verdict: keep({ reason: 'Wanted', message }), memo };
+  const ports = unused.resources.flatMap(hostPortsOf);
+  const starter = waiting.find((pod) => (unused.pod?.uid ?? pod.uid) === pod.uid && ports.every(pod.mayHave));
+  if (!starter || msSince(since, kubelet) > startDeadlineMs(kubelet)) return { ...judgeUnused(unused), memo };
+  const message = `it may be the network of pod ${starter.name}, whose sandbox the runtime may still be creating`;
+  return { ...unused, verdict: keep({ reason: 'Wanted', message }), memo };
 }

@@ -34,7 +34,7 @@ export interface Facts {
 
 const DATA_REWOUND: SourceHold = {
   reason: INDEX_REWOUND.reason,
-  message: 'its emptyDir or inline volume has data, and the API server has lost state that it once had',
+  message: 'its emptyDir or inline volume has data, and the API server has lost state (as after a restore)',
   keeps: isData,
 };
 
@@ -47,15 +47,15 @@ const stateOf = (node: KubernetesNode | undefined): string | undefined =>
   node && (isReady(node) ? 'ready' : 'not ready');
 
 function serverVerdict({ record, memo, node }: Pick<Facts, 'record' | 'memo' | 'node'>): ServerVerdict {
-  const deleted = { reason: 'NodeDeleted', message: 'its node was deleted' } as const;
+  const deleted = { reason: 'NodeDeleted', message: 'its node was deleted from the cluster' } as const;
   if (!record)
-    return memo.placed && !node ? deleted : { reason: 'Forgotten', message: 'the API server knows no such pod' };
+    return memo.placed && !node ? deleted : { reason: 'Forgotten', message: 'the API server has no such pod' };
   if (!record.metadata.deletionTimestamp) {
-    return { reason: 'Wanted', message: `the API server has it, and it is ${record.status?.phase ?? 'new'}` };
+    return { reason: 'Wanted', message: `the API server reports this pod as ${record.status?.phase ?? 'new'}` };
   }
   if (!node) return deleted;
   if (!isReady(node)) return { reason: 'Lost', message: 'it was deleted while its node is not ready' };
-  return { reason: 'Stopping', message: 'it was deleted, and has yet to end' };
+  return { reason: 'Stopping', message: 'it was deleted, and has not ended yet' };
 }
 
 export const isKeptByServer = (facts: Pick<Facts, 'record' | 'memo' | 'node'>): boolean => isKept(serverVerdict(facts));
@@ -70,13 +70,13 @@ const awaitsKubeletsGc = ({ onHost: { resources, containers }, kubelet }: Facts)
 /** Safety rule 2. */
 function proofOf({ memo, onHost, kubelet }: Facts): string | undefined {
   if (memo.placed) return 'the API server placed it on this node';
-  return onHost.isHere ? `its directory, or a mount of it, lies under ${kubelet.root}` : undefined;
+  return onHost.isHere ? `its directory, or a mount of it, is under ${kubelet.root}` : undefined;
 }
 
 const evidenceOf = ({ record, node, kubelet }: Facts): string[] => [
   record
     ? `its record is marked for deletion at ${record.metadata.deletionTimestamp ?? ''}`
-    : 'the API server has no pod of its UID',
+    : 'the API server has no pod with its UID',
   `this node is ${stateOf(node) ?? 'unknown to the API server'}`,
   `the kubelet is ${kubelet.process ? 'running' : 'down'}`,
 ];
@@ -84,18 +84,18 @@ const evidenceOf = ({ record, node, kubelet }: Facts): string[] => [
 /** The table of verdicts. Pure; the first row that matches wins. */
 export function verdictOf(facts: Facts): Keep | Unwanted {
   const { onHost, record, memo, kubelet, node } = facts;
-  const said = serverVerdict(facts);
-  if (isKept(said)) return keep(said, record && findingsOf(record, facts.serverTimeMs, onHost, facts.strays));
+  const cause = serverVerdict(facts);
+  if (isKept(cause)) return keep(cause, record && findingsOf(record, facts.serverTimeMs, onHost, facts.strays));
   if (awaitsKubeletsGc(facts))
     return keep({ reason: 'Stopping', message: 'it has ended, and the kubelet will remove its containers' });
-  if (onHost.own) return ownOwner(said);
+  if (onHost.own) return ownOwner(cause);
   const running = isRunning(onHost);
   const proof = proofOf(facts);
   if (running && proof === undefined) {
-    return keepWithFinding('Unproven', `${said.message}, but nothing shows that it is this kubelet's`);
+    return keepWithFinding('Unproven', `${cause.message}, but there is no proof that it belongs to this kubelet`);
   }
 
-  const held = running ? reasonToHold(said.reason, facts) : undefined;
+  const held = running ? reasonToHold(cause.reason, facts) : undefined;
   const partlyHeld = memo.rewound && !running ? [DATA_REWOUND] : [];
   const timeoutMs = terminationMs(
     memo,
@@ -104,8 +104,8 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
   const tierOf = (name: string): number => (memo.placed?.sidecars.includes(name) ? TIER.sidecar : TIER.main);
   return {
     is: 'unwanted',
-    reason: said.reason,
-    message: kubelet.process && !held ? `${said.message}; the kubelet gets its turn first` : said.message,
+    reason: cause.reason,
+    message: kubelet.process && !held ? `${cause.message}; the kubelet gets time to clean it up` : cause.message,
     noun: 'deleted pod',
     evidence: evidenceOf(facts),
     proof,
@@ -128,5 +128,5 @@ function reasonToHold(verdict: LeakReason, { memo, node, kubelet }: Facts): Sour
   if (stateOf(node) !== 'ready') return nodeNotReady(stateOf(node));
   return kubelet.process
     ? undefined
-    : { reason: 'ClientDown', message: 'it still runs, and the kubelet, which may yet take it back, is down' };
+    : { reason: 'ClientDown', message: 'it still runs, and the kubelet is down and may reattach to it when it starts' };
 }

@@ -28,7 +28,7 @@ export function withUnmountTime(memo: Memo, { published }: PodOnHost, kubelet: K
   return memo.mounted ? { ...memo, mounted: undefined, since: momentOf(kubelet) } : memo;
 }
 
-/** What a dead kubelet last reported counts for nothing. */
+/** What a dead kubelet last reported is ignored. */
 const isReportedInUse = ({ volume }: PodVolumePath, { kubelet, node }: VolumeFacts): boolean =>
   kubelet.process !== undefined &&
   volume !== undefined &&
@@ -73,7 +73,7 @@ function release(staging: PodVolumePath, judgedPods: readonly JudgedPod[], facts
   // Safety rule 3. A publish path or a staging path that cannot be named may belong with any other.
   const mayBelong = ({ volume }: PodVolumePath): boolean =>
     !staging.volume || !volume || volume.name === staging.volume.name;
-  // A kubelet that has not finished with a pod takes its volume for staged, and would not stage it for the next one.
+  // A kubelet that has not finished with a pod assumes that its volume is staged, and would not stage it again.
   const isPublished = judgedPods.some(({ verdict, onHost, memo }) =>
     onHost.published.some(
       (path) => mayBelong(path) && (verdict.is !== 'unwanted' || kubeletNeedsRecord(path, facts, memo)),
@@ -107,7 +107,7 @@ function release(staging: PodVolumePath, judgedPods: readonly JudgedPod[], facts
   };
 }
 
-/** Gives each staging path that nobody uses to a leak, and readies every leak's volumes for their plugin. */
+/** Gives each staging path that nobody uses to a leak, and prepares every leak's volumes for their plugin. */
 export async function withVolumes(
   judgedPods: readonly JudgedPod[],
   stagings: readonly PodVolumePath[],

@@ -15,7 +15,7 @@ export interface Transport {
   get(path: string, signal: AbortSignal, client?: { node: schema.NodeRecord; region: string }): Promise<Reply>;
 }
 
-/** The server's word on one allocation: its record, or that there was none at this index. */
+/** The server's answer about one allocation: its record, or that there was none at this index. */
 export type Answer =
   | { readonly record: schema.Allocation; readonly serverTimeMs: number }
   | { readonly record?: undefined; readonly index: number };
@@ -25,7 +25,7 @@ export type NamedNode = z.infer<typeof namedNode>;
 
 const nodesList = unlessUnchanged<readonly schema.Allocation[]>();
 
-/** The questions of one look. Every answer is the leader's; anything else throws Blind. */
+/** The requests for one observation. Every answer is the leader's; anything else throws Blind. */
 export class NomadApi {
   readonly #transport: Transport;
   readonly #signal: AbortSignal;
@@ -60,12 +60,12 @@ export class NomadApi {
     return records.map((record) => ({ record, serverTimeMs }));
   }
 
-  /** Safety rule 1: the one question whose "no" can be trusted. */
+  /** Safety rule 1: the only request whose "not found" can be trusted. */
   async allocation(id: string): Promise<Answer> {
     const what = `allocation ${id.slice(0, 8)}`;
     const reply = await this.#get(`/v1/allocation/${encodeURIComponent(id)}`);
     if (isAbsent(reply, 'alloc')) return { index: leaderIndex(reply, what) };
-    // The leader says this, with the ID, of an allocation that exists and is hidden from the token.
+    // The leader returns this, with the ID, of an allocation that exists and is hidden from the token.
     const isHidden = reply.status === 500 && reply.body.includes(`Unknown allocation "${id}"`);
     const right = 'read-job in its namespace';
     if (isHidden) throw lacking(`read ${what}`, right, this.#transport);
@@ -84,7 +84,7 @@ export class NomadApi {
     );
   }
 
-  /** Whether the local client has a runner for it. Only ever a veto, so a client that is down says no. A busy one does not. */
+  /** Whether the local client has a runner for it. It is only a veto, so a client that is down counts as no; a busy one throws. */
   async hasRunner(id: string, node: schema.NodeRecord, region: string): Promise<boolean> {
     const path = `/v1/client/allocation/${encodeURIComponent(id)}/stats`;
     const reply = await this.#transport.get(path, this.#signal, { node, region }).catch(() => undefined);
@@ -95,7 +95,7 @@ export class NomadApi {
     return reply?.status === 200;
   }
 
-  /** Whether the local client is set to keep exited containers. Undefined when it does not say. */
+  /** Whether the local client is set to keep exited containers. Undefined when it does not report that. */
   async keepsContainers(node: schema.NodeRecord, region: string): Promise<boolean | undefined> {
     try {
       const reply = await this.#transport.get('/v1/agent/self', this.#signal, { node, region });
@@ -145,11 +145,11 @@ const isAbsent = ({ status, body }: Reply, noun: string): boolean =>
 const timeOf = ({ headers }: Reply): number => Date.parse(String(headers.date));
 
 function same<T extends { ID: string }>(id: string, record: T, what: string): T {
-  if (record.ID !== id) throw unexpected(what, 'the reply is about another');
+  if (record.ID !== id) throw unexpected(what, 'the reply is about a different one');
   return record;
 }
 
-/** A proxy's own 404 lacks these headers, and a lagging follower admits its lag in them. */
+/** A proxy's own 404 lacks these headers, and a lagging follower reports its lag in them. */
 function leaderIndex({ headers }: Reply, what: string): number {
   const index = String(headers['x-nomad-index']);
   if (!/^\d+$/.test(index)) throw unexpected(what, 'the reply has no X-Nomad-Index, so it is not from Nomad');
@@ -172,16 +172,16 @@ function lacking(deed: string, right: string, { isAnonymous }: Sender): Blind {
 }
 
 export function refusal({ status, body }: Reply, deed: string, right: string, sender: Sender = {}): Blind {
-  const said = body.trim().slice(0, 200);
+  const text = body.trim().slice(0, 200);
   const blind = (reason: BlindReason, why: string): Blind => new Blind(reason, `cannot ${deed}: ${why}`);
-  if (/ACL token (not found|expired)/.test(said) && !sender.isAnonymous) {
+  if (/ACL token (not found|expired)/.test(text) && !sender.isAnonymous) {
     return blind('Forbidden', 'the server does not accept NOMAD_TOKEN');
   }
-  if (status === 401 || status === 403 || said.includes('Permission denied')) return lacking(deed, right, sender);
-  if (/No cluster leader|Not ready to serve consistent reads/.test(said)) {
+  if (status === 401 || status === 403 || text.includes('Permission denied')) return lacking(deed, right, sender);
+  if (/No cluster leader|Not ready to serve consistent reads/.test(text)) {
     return blind('NoLeader', 'the Nomad servers have no leader');
   }
-  if (said.includes('No path to region'))
-    return blind('Unreachable', 'the servers know no such region. Check NOMAD_REGION.');
-  return blind('UnexpectedReply', `status ${status}: ${said}`);
+  if (text.includes('No path to region'))
+    return blind('Unreachable', 'the servers do not know this region. Check NOMAD_REGION.');
+  return blind('UnexpectedReply', `status ${status}: ${text}`);
 }

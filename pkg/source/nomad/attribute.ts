@@ -126,7 +126,7 @@ export function attribute(
       published: of(published),
       leftStaged: staged(memos.get(id)),
       hasDirectory: of(files).some(({ kind }) => kind === 'directory'),
-      proof: isHere ? `a mount, descriptor or directory of it lies under ${client?.dataDir ?? ''}` : undefined,
+      proof: isHere ? `a mount, descriptor or directory of it is under ${client?.dataDir ?? ''}` : undefined,
       foreign: !isHere && homes.length > 0,
       own:
         id === ownId ||

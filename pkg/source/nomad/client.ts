@@ -88,7 +88,7 @@ export function findClientDirs(host: Host, given: Partial<ClientDirs>): ClientDi
   if (dataDir === undefined) return undefined;
   if (!readNodeId(host, dataDir)) {
     throw new Error(
-      `--nomad-data-dir: ${dataDir} is no Nomad client's data_dir: it has no node ID in client/client-id`,
+      `--nomad-data-dir: ${dataDir} is not the data_dir of a Nomad client: it has no node ID in client/client-id`,
     );
   }
   const allocDir = host.resolve(posix.resolve(given.allocDir ?? `${dataDir}/alloc`));
@@ -104,7 +104,7 @@ export function clientReader(host: Host, dirs: ClientDirs): Reader<Client> {
     async list(context) {
       const clients = runningClients(context.once(walkProcesses));
       const nodeId = readNodeId(host, dirs.dataDir);
-      if (!nodeId) throw new Blind('NoNodeId', `${dirs.dataDir}/client/client-id holds no node ID`);
+      if (!nodeId) throw new Blind('NoNodeId', `${dirs.dataDir}/client/client-id contains no node ID`);
       const agent = clients.find(({ dataDir }) => dataDir === dirs.dataDir)?.agent;
       if (!agent) await requireNoHiddenClient(host, dirs.dataDir, context.signal);
       const plugins = new Set(subdirectories(host.at(`${dirs.dataDir}/client/csi/plugins`)));
@@ -124,8 +124,8 @@ async function requireNoHiddenClient(host: Host, dataDir: string, signal: AbortS
     await host.run('flock', ['--shared', '--wait', '1', '3'], { fd, signal });
   } catch (error) {
     if (!(error instanceof CommandFailed && error.status === 1)) throw error;
-    if (runningClients(walkProcesses()).length > 0) throw new Blind('ClientStarting', 'it is just starting');
-    throw outsideHost('its state is locked by a process that cannot be seen');
+    if (runningClients(walkProcesses()).length > 0) throw new Blind('ClientStarting', 'the client is still starting');
+    throw outsideHost('its state is locked by a process that allocgc cannot see');
   } finally {
     closeSync(fd);
   }

@@ -16,7 +16,7 @@ function looksHalfStopped({ onHost }: Facts): boolean {
   const { resources, helpers, helpersElsewhere, namespaces, hasDirectory, unlessRunning } = onHost;
   if (!hasDirectory || [...helpers, ...helpersElsewhere].some(({ role }) => role !== 'logmon')) return false;
   if (namespaces.some(({ inode, processes }) => inode ?? processes[0])) return true;
-  // Rules without a namespace are none that the client will remove. With unknown liveness, volumes are Held in any case.
+  // Rules without a namespace will not be removed by the client. With unknown liveness, volumes are Held in any case.
   if (resources.some(isNetwork) || unlessRunning?.is === 'unknown') return false;
   return resources.some((one) => one.kind === 'csi-mount' && one.mounted);
 }
@@ -27,7 +27,7 @@ export function awaitsPoststop(facts: Facts): boolean {
   return !ended && shutdown !== undefined && hasPoststop(shutdown) && looksHalfStopped(facts);
 }
 
-/** For an allocation with no running task: how long the client may still need. Undefined when it has let go. */
+/** For an allocation with no running task: how long the client may still need. Undefined when it has released it. */
 export function clientsTurnMs(facts: Facts): number | undefined {
   const { ended, endedInOrder, shutdown } = facts.memo.last ?? {};
   if (!facts.client.agent || !looksHalfStopped(facts)) return undefined;

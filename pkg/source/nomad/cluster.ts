@@ -24,13 +24,13 @@ const { recall } = memoReader<History>(history, { version: 1, keys: [], generati
 
 export interface Cluster {
   readonly history: History;
-  /** The servers know this node, or have a key that the ledger knows. Otherwise they may be a stranger's. */
+  /** The servers know this node, or have a key that the ledger knows. Otherwise they may be another cluster's. */
   readonly isProven: boolean;
 }
 
 export const CLUSTER_UNPROVEN: SourceHold = {
   reason: 'ClusterUnproven',
-  message: "its data stays: the Nomad client is down, and nothing shows that NOMAD_ADDR is this node's cluster",
+  message: "its data is kept: the Nomad client is down, and there is no proof that NOMAD_ADDR is this node's cluster",
   keeps: (resource) => resource.kind === 'csi-mount' || isData(resource),
 };
 
@@ -41,7 +41,7 @@ function isConnected(client: Client, node: NodeRecord | undefined): boolean {
   return client.agent !== undefined && node?.Status === 'ready' && isLocal;
 }
 
-/** Throws Blind for servers that are a stranger's. */
+/** Throws Blind for the servers of another cluster. */
 export function identifyCluster(
   stored: unknown,
   client: Client,
@@ -54,7 +54,7 @@ export function identifyCluster(
   if (compared === 'other' && !isConnected(client, node)) {
     throw new Blind(
       'OtherCluster',
-      `the servers at NOMAD_ADDR have none of the signing keys of the cluster that ${name} belongs to. Check NOMAD_ADDR. If they were rebuilt, this ends when the node's client has joined them.`,
+      `the servers at NOMAD_ADDR have none of the signing keys of the cluster that ${name} belongs to. Check NOMAD_ADDR. If they were rebuilt, this error ends when the node's client has joined them.`,
     );
   }
   if (!node && client.agent) {

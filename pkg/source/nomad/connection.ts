@@ -90,6 +90,6 @@ function certificatesIn(directory: string): string[] {
     .filter((entry) => !entry.isDirectory() && !entry.name.startsWith('..'))
     .map(({ name }) => readFileSync(join(directory, name), 'utf8'))
     .filter((text) => text.includes('-----BEGIN CERTIFICATE-----'));
-  if (texts.length === 0) throw new Error('it holds no certificate in PEM form');
+  if (texts.length === 0) throw new Error('it contains no certificate in PEM form');
   return texts;
 }

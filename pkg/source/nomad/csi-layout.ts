@@ -26,7 +26,7 @@ function leaves(tree: Tree, floor: string, names: readonly string[]): (readonly 
   const path = [floor, ...names].join('/');
   const isUsage = names.length > 1 && USAGE.test(names.at(-1) ?? '');
   if (isUsage && tree.hasMount(path)) return [names];
-  // A volume may be mounted here, and is never looked into.
+  // A volume may be mounted here, so it is never listed.
   const entries = names.length > 0 && tree.isMountPoint(path) ? undefined : tree.entries(path);
   const folders = entries?.folders ?? [];
   if (names.length > 0 && entries?.files.length === 0 && folders.length === 0) return [names];

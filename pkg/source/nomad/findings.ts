@@ -8,7 +8,7 @@ import { EXECUTOR_DRIVERS, groupOf, isWanted, networkMode, portsOf } from './rec
 import type { Allocation } from './schema.ts';
 import { shutdownOf } from './shutdown.ts';
 
-/** How long a record must have stood still, beyond what a shutdown may take, before its state counts as lasting. */
+/** How long a record must have been unchanged, beyond what a shutdown may take, before its state counts as lasting. */
 const QUIET_MS = { network: 5000, leader: 30_000, stopping: 5 * 60_000 };
 
 interface Case {
@@ -40,7 +40,7 @@ function deadLeader({ record, quietMs, budgetMs }: Case): Finding | undefined {
     return undefined;
   return {
     reason: 'DeadLeader',
-    message: `its leader ${leader} is dead, and ${survivors.join(', ')} still runs; ${command('stop', record)} replaces it`,
+    message: `its leader ${leader} is dead, and ${survivors.join(', ')} still runs; run ${command('stop', record)} to replace it`,
   };
 }
 
@@ -61,7 +61,7 @@ function brokenNetwork(found: Case): Finding | undefined {
     isWanted(record) && record.ClientStatus === 'running' && isRunning(onHost) && quietMs > QUIET_MS.network;
   const fault = settled && networkMode(record) === 'bridge' ? networkFault(found) : undefined;
   if (fault === undefined) return undefined;
-  return { reason: 'BrokenNetwork', message: `${fault}; ${command('stop', record)} replaces it` };
+  return { reason: 'BrokenNetwork', message: `${fault}; run ${command('stop', record)} to replace it` };
 }
 
 /** A poststop task has no deadline, so it is never late. */
@@ -70,7 +70,7 @@ function stuckStopping({ record, quietMs, budgetMs }: Case): Finding | undefined
   if (isWanted(record) || late.length === 0 || !(quietMs > 2 * budgetMs + QUIET_MS.stopping)) return undefined;
   return {
     reason: 'StuckStopping',
-    message: `${late.join(', ')} should have stopped long ago; ${command('status', record)} shows why not`,
+    message: `${late.join(', ')} should have stopped long ago; ${command('status', record)} shows why it has not`,
   };
 }
 
@@ -86,7 +86,7 @@ function strayProcess({ record, onHost: { resources, helpers } }: Case): Finding
   const pids = strays.map(({ pid }) => pid).join(' ');
   return {
     reason: 'StrayProcess',
-    message: `${named} has outlived its executor, and may keep a port that the task needs to restart; \`kill ${pids}\` ends it`,
+    message: `${named} has outlived its executor, and may keep a port that the task needs to restart; run \`kill ${pids}\` to end it`,
   };
 }
 

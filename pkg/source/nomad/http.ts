@@ -5,7 +5,7 @@ import type { Transport } from './api.ts';
 import type { Connection } from './connection.ts';
 import { request } from './request.ts';
 
-/** Without a leader, Nomad itself takes about 5 s to say so. */
+/** Without a leader, Nomad itself takes about 5 s to report that. */
 const SERVER_TIMEOUT_MS = 10_000;
 const CLIENT_TIMEOUT_MS = 3000;
 

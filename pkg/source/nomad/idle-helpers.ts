@@ -40,7 +40,7 @@ export function judgeIdleHelper({ id, task, process }: Helper, allocation: Owner
     verdict: {
       is: 'unwanted',
       reason: 'IdleHelper',
-      message: `task ${task} has finished, and its log helper stays, which costs only memory`,
+      message: `task ${task} has finished, but its log helper still runs and uses some memory`,
       noun: 'idle helper',
       evidence: [`the server shows task ${task} dead, and no task restarting`, 'the host shows no process of the task'],
       final: false,

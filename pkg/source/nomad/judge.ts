@@ -34,7 +34,7 @@ interface ExaminedAllocation extends JudgedAllocation {
   readonly traits?: Traits;
 }
 
-/** The questions of one look. A wanted allocation costs none of its own: the node's list is enough to keep it. */
+/** The requests for one observation. A wanted allocation needs no lookup: the node's list is enough to keep it. */
 export class AllocationJudge {
   readonly #api: NomadApi;
   readonly #context: JudgeContext;
@@ -61,7 +61,7 @@ export class AllocationJudge {
     this.#allocations = owners.filter((onHost) => onHost.is === 'allocation');
     const { client, cluster, readers } = setting;
     const [binds] = context.host.of(readers.binds);
-    if (!binds) throw new Blind('HostUnreadable', 'the mounts of other namespaces cannot be seen');
+    if (!binds) throw new Blind('HostUnreadable', 'cannot read the mounts of other namespaces');
     this.#liveness = new LivenessEvidence({
       client,
       allocations: this.#allocations,
@@ -111,7 +111,7 @@ export class AllocationJudge {
     try {
       const listed = this.#listed.get(id);
       const examined = listed && (await this.#judgeWith(onHost, listed));
-      // Safety rule 1: the list may acquit, but only the allocation's own lookup condemns.
+      // Safety rule 1: an allocation that is missing from the list is looked up by ID before anything is removed.
       if (examined && !this.#isLeak(examined)) return examined;
       return await this.#judgeWith(onHost, await this.#limit(() => this.#api.allocation(id)));
     } catch (error) {
@@ -162,7 +162,7 @@ export class AllocationJudge {
   /** Asks the local client, where its answer could change the verdict. */
   async #askClient(onHost: AllocationOnHost, final: boolean): Promise<Partial<Facts> | undefined> {
     const { client, thisNode, region } = this.#setting;
-    // The client logs an error for each question about an allocation that it does not have, so a mere finding asks none.
+    // The client logs an error when asked about an allocation that it lacks, so it is not asked about a finding.
     const isAtStake = onHost.resources.some(({ kind }) => this.#context.collect.has(kind));
     if (!thisNode || !client.agent || !(isAtStake || isRunning(onHost))) return undefined;
     if (!final && (isRunning(onHost) || onHost.hasDirectory || onHost.published.length > 0)) {

@@ -46,7 +46,7 @@ export class LivenessEvidence {
     this.#host = host;
   }
 
-  /** The holding, with every process that uses what it has, and with what it means when there is none. */
+  /** The allocation's resources, with every process that uses what it has, and with what it means when there is none. */
   examine(onHost: AllocationOnHost, memo: Memo): AllocationOnHost {
     const unlessRunning = this.#unlessRunning(memo);
     const isStranger = (one: ProcessFacts): boolean => !owns(onHost, one);
@@ -80,7 +80,7 @@ export class LivenessEvidence {
     const unseen = drivers ? unlisted(drivers) : this.#host.unlistedDrivers;
     if (unseen.length > 0) {
       const whose = drivers ? 'its driver' : "its own driver is not known, and this node's driver";
-      return { is: 'unknown', why: `${whose} ${unseen.join(', ')} has no list of tasks that allocgc can read` };
+      return { is: 'unknown', why: `${whose} ${unseen.join(', ')} is not supported, so allocgc cannot list its tasks` };
     }
     const listed = drivers?.length === 0 ? "each task's exit is recorded" : 'no container or process of it runs';
     return { is: 'dead', by: [listed, 'no other process uses its network, directory or volumes'] };

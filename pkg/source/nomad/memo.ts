@@ -52,9 +52,9 @@ const memo = z.object({
     .optional(),
   /** Its CSI volumes, with the storage provider's ID of each. */
   volumes: z.array(z.object({ plugin: z.string(), volume: z.string(), externalId: z.string().optional() })).optional(),
-  /** That of the cluster which gave its last record. */
+  /** The generation of the cluster that gave its last record. */
   generation: z.number().optional(),
-  /** Its absence was once answered from before its record. The index catching up does not end this. */
+  /** A server once reported it missing at an index older than its record. The index catching up does not end this. */
   rewound: z.boolean().optional(),
   /** It was seen running after it had ended, so Nomad did not keep its containers on purpose. */
   outlived: z.boolean().optional(),
@@ -107,7 +107,7 @@ function isRewound({ rewound, last, generation = 0 }: Memo, { answer, ...now }: 
 
 type Summary = NonNullable<Memo['last']>;
 
-/** Deposed or restored servers can answer with an older record. It may add a reason to hold, and takes none away. */
+/** Deposed or restored servers can answer with an older record. It can add a hold, but never end one. */
 const newer = (now: Summary, before: Summary | undefined): Summary =>
   before && now.modifyIndex < before.modifyIndex ? { ...before, onlyCopy: before.onlyCopy || now.onlyCopy } : now;
 

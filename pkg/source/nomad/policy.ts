@@ -30,7 +30,7 @@ const REMEDY = 'Use a token with the policy that `allocgc doctor --print-policy`
 /** A namespace that only a policy for all of them can reach. */
 const ANY = 'namespace=allocgc-probe';
 
-/** Lists are filtered in silence, so a token's gaps show only when an allocation falls into one. This asks ahead. */
+/** Nomad filters lists silently, so a missing permission shows only when an allocation needs it. This checks first. */
 export async function examineToken(transport: Transport, signal: AbortSignal): Promise<Check[]> {
   const refuses = async (path: string): Promise<boolean> => (await transport.get(path, signal)).status === 403;
   const token = await transport.get('/v1/acl/token/self', signal);
@@ -39,14 +39,14 @@ export async function examineToken(transport: Transport, signal: AbortSignal): P
     (await refuses(`/v1/allocations?${ANY}`)) &&
       warning(
         NAME,
-        'it cannot read every namespace, and an allocation in one of the others makes passes blind',
+        'it cannot read every namespace, so allocgc stops working when an allocation of such a namespace is on this node',
         REMEDY,
       ),
     (await refuses(`/v1/volumes?type=csi&${ANY}`)) &&
-      warning(NAME, 'it cannot list CSI volumes in every namespace, so leaked ones wait for an approval', REMEDY),
+      warning(NAME, 'it cannot list CSI volumes in every namespace, so leaked volumes need an approval', REMEDY),
     token.status === 200 &&
       /"Type":\s*"management"/.test(token.body) &&
       warning(NAME, 'it is a management token, which can do far more than allocgc needs', REMEDY),
   ].filter((check) => check !== false);
-  return checks.length > 0 ? checks : [ok(NAME, 'it reaches the allocations and volumes of every namespace')];
+  return checks.length > 0 ? checks : [ok(NAME, 'it can read the allocations and volumes of every namespace')];
 }

@@ -10,7 +10,7 @@ export const EXECUTOR_DRIVERS: readonly string[] = ['exec', 'raw_exec', 'java', 
 export const isGivenUp = ({ DesiredStatus, ClientStatus }: Allocation): boolean =>
   DesiredStatus === 'stop' || DesiredStatus === 'evict' || ClientStatus === 'failed';
 
-/** `failed` outranks `running`, so the status alone does not say that every task is over. A new allocation has no states. */
+/** `failed` outranks `running`, so the status alone does not show that every task is over. A new allocation has no states. */
 export function hasEnded({ ClientStatus, TaskStates }: Allocation): boolean {
   const states = Object.values(TaskStates ?? {});
   const allDead = states.length > 0 && states.every(({ State }) => State === 'dead');
@@ -88,13 +88,13 @@ export const jobNames = (job: string): string[] => job.split('/').map((_, i, par
  */
 export function verdictOfRecord(record?: Allocation, node?: NodeRecord, nodeWasDeleted?: boolean): ServerVerdict {
   if (!node && (record ? isGivenUp(record) : nodeWasDeleted))
-    return { reason: 'NodeDeleted', message: 'its node was deleted' };
-  if (!record) return { reason: 'Forgotten', message: 'the server knows no such allocation' };
+    return { reason: 'NodeDeleted', message: 'its node was deleted from the cluster' };
+  if (!record) return { reason: 'Forgotten', message: 'the server has no record of this allocation' };
   const { ClientStatus } = record;
   if (isWanted(record)) return { reason: 'Wanted', message: `the server wants it, and it is ${ClientStatus}` };
   if (hasEnded(record))
-    return { reason: 'Terminated', message: `the server has it as ${ClientStatus}, with all its tasks ended` };
+    return { reason: 'Terminated', message: `the server reports it as ${ClientStatus}, and all its tasks as ended` };
   if (ClientStatus === 'lost' || node?.Status === 'down')
-    return { reason: 'Lost', message: 'the server gave it up with its node' };
-  return { reason: 'Stopping', message: 'it was given up, and a task has yet to end' };
+    return { reason: 'Lost', message: 'the server lost contact with its node, and no longer wants it' };
+  return { reason: 'Stopping', message: 'it was told to stop, and one of its tasks has not ended yet' };
 }

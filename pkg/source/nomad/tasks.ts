@@ -44,7 +44,7 @@ export const NOMAD_INTEREST: Interest = {
 export interface Tasks {
   /** The processes of `exec` and `raw_exec` tasks, by allocation. */
   readonly processes: ReadonlyMap<string, Process[]>;
-  /** Whose each random cgroup is. */
+  /** The allocation that each random cgroup belongs to. */
   readonly cgroups: ReadonlyMap<string, TaskRef>;
   /** The random cgroups that have a process in them, whoever's it is. */
   readonly occupied: ReadonlySet<string>;
@@ -53,7 +53,7 @@ export interface Tasks {
 /**
  * Safety rule 8. A process is a task's by its cgroup's name, by writing to the task's log FIFOs, by having the task's
  * directory as its root, by descent from the executor or from such a process, or by sharing a task cgroup with one.
- * A working directory, an argument or an open file makes it nobody's.
+ * A working directory, an argument or an open file does not attribute it.
  * @param remembered random cgroups from the ledger, for a daemonised child that outlives all the others
  */
 export function attributeTasks(

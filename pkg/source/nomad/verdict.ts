@@ -47,32 +47,32 @@ export interface Facts {
 
 /** The table of verdicts. Pure; the first row that matches wins. */
 export function verdictOf(facts: Facts): Keep | Unwanted {
-  const said = serverVerdict(facts);
+  const cause = serverVerdict(facts);
   const { answer, onHost } = facts;
-  if (isKept(said)) return keep(said, answer.record && findingsOf(answer.record, answer.serverTimeMs, onHost));
-  if (facts.onHost.own) return ownOwner(said);
-  if (said.reason !== 'Terminated' && isSupervised(facts)) {
-    return keepWithFinding('Supervised', `${said.message}, but the Nomad client still supervises it, and will stop it`);
+  if (isKept(cause)) return keep(cause, answer.record && findingsOf(answer.record, answer.serverTimeMs, onHost));
+  if (facts.onHost.own) return ownOwner(cause);
+  if (cause.reason !== 'Terminated' && isSupervised(facts)) {
+    return keepWithFinding('Supervised', `${cause.message}, but the Nomad client still supervises it and will stop it`);
   }
   if (lacksProof(facts)) {
-    return keepWithFinding('Unproven', `${said.message}, but nothing shows that it is this Nomad client's`);
+    return keepWithFinding('Unproven', `${cause.message}, but there is no proof that it belongs to this Nomad client`);
   }
-  return unwanted(said, facts);
+  return unwanted(cause, facts);
 }
 
-function unwanted(said: Cause<LeakReason>, facts: Facts): Unwanted {
+function unwanted(cause: Cause<LeakReason>, facts: Facts): Unwanted {
   const { onHost, memo, answer, client } = facts;
   const { ended, shutdown } = memo.last ?? {};
-  const final = said.reason === 'Terminated';
+  const final = cause.reason === 'Terminated';
   const running = isRunning(onHost);
-  const held = running ? reasonToHold(said.reason, facts) : reasonToHoldDead(said.reason, facts);
+  const held = running ? reasonToHold(cause.reason, facts) : reasonToHoldDead(cause.reason, facts);
   const leastGraceMs = running ? undefined : clientsTurnMs(facts);
-  const unobserved = running && mayBeStoppedByClient(said.reason) && !hasLogmon(onHost) && !ended;
+  const unobserved = running && mayBeStoppedByClient(cause.reason) && !hasLogmon(onHost) && !ended;
+  const caveat = (unobserved || leastGraceMs) && !held ? ', but the client may still be stopping it' : '';
   return {
     is: 'unwanted',
-    reason: said.reason,
-    message:
-      (unobserved || leastGraceMs) && !held ? `${said.message}, but the client may still be stopping it` : said.message,
+    reason: cause.reason,
+    message: cause.message + caveat,
     noun: `${answer.record?.ClientStatus ?? 'forgotten'} allocation`,
     evidence: evidenceOf(facts),
     proof: memo.proof,
@@ -88,11 +88,11 @@ function unwanted(said: Cause<LeakReason>, facts: Facts): Unwanted {
 }
 
 function serverVerdict({ answer, memo, itsNode, onHost, client }: Facts): ServerVerdict {
-  const said = verdictOfRecord(answer.record, itsNode, memo.last?.nodeDeleted);
-  if (said.reason !== 'Terminated' || !answer.record || answer.record.ClientStatus !== 'complete') return said;
+  const cause = verdictOfRecord(answer.record, itsNode, memo.last?.nodeDeleted);
+  if (cause.reason !== 'Terminated' || !answer.record || answer.record.ClientStatus !== 'complete') return cause;
   const justStopped = Math.abs(answer.serverTimeMs - (answer.record.ModifyTime ?? 0) / 1e6) < SETTLE_MS;
-  if (!justStopped || !client.agent || isRunning(onHost)) return said;
-  return { reason: 'Stopping', message: 'it has just stopped, and the client is clearing up' };
+  if (!justStopped || !client.agent || isRunning(onHost)) return cause;
+  return { reason: 'Stopping', message: 'it has just stopped, and the client is cleaning up' };
 }
 
 const hasLogmon = ({ helpers }: AllocationOnHost): boolean => helpers.some(({ role }) => role === 'logmon');
@@ -125,27 +125,27 @@ function reasonToHold(verdict: LeakReason, { onHost, memo, client, thisNode }: F
   if (!mayBeStoppedByClient(verdict)) return undefined;
   if (thisNode?.Status !== 'ready') return nodeNotReady(thisNode?.Status);
   if (!client.agent)
-    return hold('ClientDown', 'it still runs, and the Nomad client, which may yet take it back, is down');
+    return hold('ClientDown', 'it still runs, and the Nomad client is down and may reattach to it when it starts');
   if (hasLogmon(onHost)) return undefined;
   const plan = memo.last?.shutdown;
   if (!plan)
-    return hold('NoShutdownPlan', 'it still runs, and has no logmon to show whether the client has let go of it');
+    return hold('NoShutdownPlan', 'it still runs, and has no logmon to show whether the client still manages it');
   if (!memo.last?.ended && onHost.resources.some((one) => isLive(one) && isPoststop(plan, one.task))) {
-    return hold('Poststop', 'its poststop task runs, and has no logmon to show whether the client has let go of it');
+    return hold('Poststop', 'its poststop task runs, and has no logmon to show whether the client still manages it');
   }
   return undefined;
 }
 
 function reasonToHoldDead(verdict: LeakReason, facts: Facts): SourceHold | undefined {
   if (facts.client.agent || !mayBeStoppedByClient(verdict) || !awaitsPoststop(facts)) return undefined;
-  return { reason: 'ClientDown', message: 'its poststop task may yet run, when the Nomad client is started again' };
+  return { reason: 'ClientDown', message: 'its poststop task may still run when the Nomad client starts again' };
 }
 
 /** These apply also when the allocation is dead. */
 function reasonsToKeepData({ answer, memo, isClusterProven }: Facts): SourceHold[] {
   const rewound = {
     reason: INDEX_REWOUND.reason,
-    message: 'its directory stays: the servers have lost state that they once had',
+    message: 'its directory is kept: the servers have lost state, as they do after a restore from a backup',
     keeps: isData,
   };
   // A record that was given up on a deleted node settles its volumes. Its directory stays until its own cluster forgets it.
@@ -174,10 +174,10 @@ function evidenceOf({ answer, memo, itsNode, thisNode, onHost }: Facts): string[
   return [
     record
       ? `its record at index ${record.ModifyIndex}: desired ${record.DesiredStatus}, client ${record.ClientStatus}`
-      : `its own lookup answered 404 at index ${answer.index}`,
+      : `a lookup by its ID returned 404 at index ${answer.index}`,
     ...(record?.NextAllocation ? [`replaced by ${record.NextAllocation}`] : []),
     `its node is ${(memo.last ? itsNode : thisNode)?.Status ?? 'unknown to the server'}`,
     liveness.is === 'unknown' ? `it may still run: ${liveness.why}` : `it is ${liveness.is}: ${liveness.by.join('; ')}`,
-    memo.proof ?? "it has Nomad's exact naming",
+    memo.proof ?? 'its resources are named exactly as Nomad names them',
   ];
 }

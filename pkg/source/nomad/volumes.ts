@@ -36,7 +36,7 @@ type Known = NonNullable<Memo['volumes']>[number];
 const sameVolume = (a: { plugin: string; volume?: string }, b: { plugin: string; volume?: string }): boolean =>
   a.plugin === b.plugin && a.volume === b.volume;
 
-/** Decides, for one look, whose leak each staging mount is and how each volume's plugin is to be called. */
+/** Decides, for one observation, which leak each staging mount belongs to and how to call each volume's plugin. */
 export class Volumes {
   readonly #allocations: readonly JudgedAllocation[];
   readonly #setting: VolumeSetting;
@@ -140,7 +140,7 @@ export class Volumes {
       return withoutPlugin(
         path,
         'VolumeUnknown',
-        `the external ID of volume ${path.volume ?? ''} cannot be learnt: ${why ?? ''}`,
+        `the external ID of volume ${path.volume ?? ''} cannot be found: ${why ?? ''}`,
       );
     }
     return {

@@ -7,7 +7,7 @@ const STUCK_MS = 5 * 60_000;
 function stuckStopping(record: Task, { serverTimeMs }: Facts): Finding[] {
   const quietMs = serverTimeMs - Date.parse(record.UpdatedAt ?? '');
   if (!(quietMs > 2 * stopMsOf(record) + STUCK_MS)) return [];
-  const message = `it should have stopped long ago; \`docker inspect ${record.ID}\` on a manager, and this engine's log, show why not`;
+  const message = `it should have stopped long ago; \`docker inspect ${record.ID}\` on a manager, and this engine's log, show why it has not`;
   return [{ reason: 'StuckStopping', message }];
 }
 
@@ -17,7 +17,7 @@ function brokenNetwork({ Status, NetworksAttachments, ServiceID = '' }: Task, { 
   const addressed = (NetworksAttachments ?? []).filter(({ Addresses }) => Addresses?.length);
   const missing = addressed.map(({ Network }) => Network.Spec.Name).filter((name) => !networks.includes(name));
   if (missing.length === 0) return [];
-  const message = `its container is not connected to network ${missing.join(', ')}; \`docker service update --force ${ServiceID}\` replaces it`;
+  const message = `its container is not connected to network ${missing.join(', ')}; run \`docker service update --force ${ServiceID}\` to replace it`;
   return [{ reason: 'BrokenNetwork', message }];
 }
 

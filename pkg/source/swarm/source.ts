@@ -84,7 +84,7 @@ async function judge(
       try {
         const record = listed.get(onHost.owner.id);
         const first = record && (await judgeWith(onHost, record));
-        // Safety rule 1: the list may acquit, but only the task's own lookup condemns.
+        // Safety rule 1: a task that is missing from the list is looked up by ID before anything is removed.
         if (first && !isLeak(first)) return first;
         return await judgeWith(onHost, await limit(() => api.task(onHost.owner.id)));
       } catch (error) {

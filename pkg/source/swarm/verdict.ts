@@ -63,7 +63,7 @@ export function updateMemo(before: Memo, { onHost, record, itsNode }: Omit<Facts
 
 function serverVerdict({ record, memo: { placed }, itsNode }: Facts): ServerVerdict {
   const deleted = { reason: 'NodeDeleted', message: 'its node was removed from the swarm' } as const;
-  if (!record) return placed && !itsNode ? deleted : { reason: 'Forgotten', message: 'the managers know no such task' };
+  if (!record) return placed && !itsNode ? deleted : { reason: 'Forgotten', message: 'the managers have no such task' };
   const { State } = record.Status;
   const givenUp = [...FINAL, 'orphaned'].includes(record.DesiredState) || State === 'orphaned';
   // A task that waits out a restart delay is `ready`, with a container that has only been created.
@@ -72,34 +72,34 @@ function serverVerdict({ record, memo: { placed }, itsNode }: Facts): ServerVerd
   if (givenUp && !itsNode) return deleted;
   if (FINAL.includes(State)) return { reason: 'Terminated', message: `the task has ended as ${State}` };
   if (State === 'orphaned' || itsNode?.Status.State === 'down') {
-    return { reason: 'Lost', message: 'the managers gave it up with its node' };
+    return { reason: 'Lost', message: 'the managers lost contact with its node, and no longer want it' };
   }
-  return { reason: 'Stopping', message: 'it was given up, and has yet to end' };
+  return { reason: 'Stopping', message: 'it was told to stop, and has not ended yet' };
 }
 
 /** The table of verdicts. Pure; the first row that matches wins. */
 export function verdictOf(facts: Facts): Keep | Unwanted {
   const { onHost, record, memo: known, nodeId, thisNode } = facts;
-  const said = serverVerdict(facts);
-  if (isKept(said)) return keep(said, findingsOf(said, facts));
-  if (onHost.own) return ownOwner(said);
+  const cause = serverVerdict(facts);
+  if (isKept(cause)) return keep(cause, findingsOf(cause, facts));
+  if (onHost.own) return ownOwner(cause);
   const running = isRunning(onHost);
   if (running && onHost.labelledNode !== nodeId && !known.placed) {
-    return keepWithFinding('Unproven', `${said.message}, but its label names another node than this engine's`);
+    return keepWithFinding('Unproven', `${cause.message}, but its label names a different node from this engine's`);
   }
 
-  const final = said.reason === 'Terminated';
-  const engineMayAct = said.reason === 'Forgotten' || said.reason === 'Lost';
+  const final = cause.reason === 'Terminated';
+  const engineMayAct = cause.reason === 'Forgotten' || cause.reason === 'Lost';
   const held = running ? reasonToHold(engineMayAct, facts) : undefined;
   const stopMs = known.placed?.stopMs;
   return {
     is: 'unwanted',
-    ...said,
+    ...cause,
     noun: 'task',
     evidence: [
       record
         ? `its record: desired ${record.DesiredState}, state ${record.Status.State}`
-        : 'its own lookup answered 404',
+        : 'a lookup by its ID returned 404',
       `this node is ${thisNode?.Status.State ?? 'unknown to the managers'}`,
       `its container is labelled with node ${onHost.labelledNode}`,
     ],
@@ -108,7 +108,7 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
     spare: final ? onHost.resources.filter((one) => !isLive(one)) : [],
     holds: held ? [held] : [],
     // A node that returns gives its own engine the first turn again.
-    basis: `${said.reason}, ${held?.reason ?? 'free'}`,
+    basis: `${cause.reason}, ${held?.reason ?? 'free'}`,
     extraGraceMs: running && engineMayAct ? (stopMs ?? stopMsOf()) : undefined,
     stop: stopMs === undefined ? undefined : { delayMs: 0, tasks: [{ name: CONTAINER, tier: 1, timeoutMs: stopMs }] },
   };

@@ -26,9 +26,11 @@ scenario(
     const other = await objects.leak(kept, 'Confirmed Forgotten');
     const selector = `allocgc.dev/node=${host.name},allocgc.dev/source=nomad,allocgc.dev/phase=Confirmed`;
     const table = await cluster.kubectl('get', 'leaks', '--selector', selector);
-    expect(table).toMatch(/^NAME +NODE +SOURCE +OWNER +PHASE +REASON +RESOURCES +AGE\n/);
+    expect(table).toMatch(/^NAME +NODE +SOURCE +OWNER +WORKLOAD +PHASE +REASON +RESOURCES +AGE\n/);
     expect(table).toMatch(
-      new RegExp(`${old}\\S+ +${host.name} +nomad +web.web\\[0\\] +Confirmed +Terminated +\\S*iptables`),
+      new RegExp(
+        `${old}\\S+ +${host.name} +nomad +${old.slice(0, 8)} +default/web.web\\[0\\] +Confirmed +Terminated +\\S*iptables`,
+      ),
     );
     const leaked = await inventory(host, old);
     await reporting.passes(3);

@@ -7,7 +7,7 @@ export const BREAKS: Break[] = [
   { rule: 1, what: "a follower's answer is believed", file: nomad('api'), tests: 'source/nomad/judge',
     from: "headers['x-nomad-lastcontact'] !== '0'", to: 'false' },
   { rule: 1, what: 'a supervised allocation is collected', file: nomad('verdict'), tests: 'source/nomad/verdict', simulated: 'nomad',
-    from: "said.reason !== 'Terminated' && isSupervised(facts)", to: 'false' },
+    from: "cause.reason !== 'Terminated' && isSupervised(facts)", to: 'false' },
   { rule: 1, what: 'the only copy is collected', file: nomad('verdict'), tests: 'source/nomad/verdict', simulated: 'nomad',
     from: 'if (memo.last?.onlyCopy)', to: 'if (false)' },
   { rule: 1, what: 'a rewound index is overlooked', file: nomad('verdict'), tests: 'source/nomad/verdict',

@@ -32,7 +32,7 @@ describe('explain', () => {
     leaveRemains(world, first);
     const { rules } = await explained(world, first);
     expect(rules.filter(({ result }) => result === 'passes').map(({ name, message }) => [name, message])).toEqual([
-      ['lookup', `its own lookup answered 404 at index ${world.servers.state.index}`],
+      ['lookup', `a lookup by its ID returned 404 at index ${world.servers.state.index}`],
       ['ownership', expect.stringContaining('lies under /opt/nomad/data')],
       ['sight', expect.stringContaining('it is dead: no container or process of it runs')],
       ['brake', expect.any(String)],

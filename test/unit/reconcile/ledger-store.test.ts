@@ -28,7 +28,7 @@ describe('the ledger and the audit log', () => {
     world.disk.ledger = '{"version":2}';
     expect(await changesDuring(world)).toBe(0);
     expect(world.disk.ledger).toBe('{"version":2}');
-    await expect(world.finish(world.sweep())).rejects.toThrow('format 2, which takes a later release');
+    await expect(world.finish(world.sweep())).rejects.toThrow('format 2, which needs a later release');
   });
 
   test('nothing is removed that could not be written to the audit log first', async () => {

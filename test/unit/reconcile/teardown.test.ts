@@ -33,7 +33,7 @@ test('the delay comes first, then the leader with its timeout, then the sidecar,
   const [leader, sidecar] = first.tasks.map(({ signalledAt }) => signalledAt!);
   expect(leader - suspectedAt).toBeCloseTo(MINUTE + 20_000, -3);
   expect(sidecar - leader).toBeCloseTo(KILL_TIMEOUT_MS, -3);
-  expect(audit[0].evidence).toContain('its own lookup answered 404 at index 14');
+  expect(audit[0].evidence).toContain('a lookup by its ID returned 404 at index 14');
 });
 
 test('without a recorded plan, all tasks stop together and get 30 s', async () => {
