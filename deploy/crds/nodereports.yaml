@@ -65,16 +65,16 @@ spec:
                       message: cannot be changed
                 paused:
                   type: boolean
-                  description: Set it to remove nothing on this node; set it to false to resume. Deleting the object resumes nothing.
+                  description: Set to true to stop all removals on this node, and to false to resume. Deleting the object does not end the pause.
               required:
                 - node
-              description: Whose report it is, and an operator's say.
+              description: The node of this report, and the field that an operator sets.
             status:
               type: object
               properties:
                 mode:
                   type: string
-                  description: report or enforce.
+                  description: "The agent's mode: report or enforce."
                 version:
                   type: string
                   description: The agent's version.
@@ -82,17 +82,17 @@ spec:
                   type: array
                   items:
                     type: string
-                  description: The schedulers that it asks.
+                  description: The schedulers that the agent checks.
                 heartbeat:
                   type: string
                   description: When the agent last wrote this report.
                   format: date-time
                 heartbeatSeconds:
                   type: integer
-                  description: How often it does so while nothing changes.
+                  description: The seconds between writes while nothing changes.
                 lastGoodPass:
                   type: string
-                  description: When the last pass that was not blind ended, as of the heartbeat.
+                  description: When the last successful pass ended, as of the last heartbeat.
                   format: date-time
                 blind:
                   type: array
@@ -101,39 +101,39 @@ spec:
                     properties:
                       source:
                         type: string
-                        description: The scheduler that cannot be seen.
+                        description: The scheduler that the agent cannot check.
                       reason:
                         type: string
-                        description: Why, in one word.
+                        description: The cause, as one CamelCase word.
                       message:
                         type: string
-                        description: Why, and what to do.
+                        description: The cause, and what to do about it.
                     required:
                       - source
                       - reason
                       - message
-                  description: Why passes are blind. Empty when they are not.
+                  description: Why the agent cannot check for leaks. Empty when it can.
                 brake:
                   type: boolean
-                  description: Whether the brake holds a leak.
+                  description: Whether leaks are held because the scheduler suddenly forgot most workloads here.
                 paused:
                   type: boolean
-                  description: Whether a pause is in force, from this object or from the node.
+                  description: Whether a pause is in effect, set on this object or on the node.
                 counts:
                   type: object
                   properties:
                     leaks:
                       type: integer
-                      description: Leaks that are not yet collected.
+                      description: The leaks that have not been removed yet.
                     held:
                       type: integer
-                      description: Those of them that are Held.
+                      description: The leaks in the phase Held.
                     resources:
                       type: integer
-                      description: The resources that they have.
+                      description: The resources that the leaks still have.
                     findings:
                       type: integer
-                      description: Things that are reported and left alone.
+                      description: The problems that are reported, but not removed.
                     unlisted:
                       type: integer
                       description: Leaks and findings that have no object, because of --max-objects.
@@ -143,13 +143,13 @@ spec:
                     - resources
                     - findings
                     - unlisted
-                  description: A blind pass keeps the last counts.
+                  description: The counts from the last successful pass.
                 ledger:
                   type: string
-                  description: "On the controller's objects only: their share of its ledger, for the next leader."
+                  description: The controller's saved state for this object, which the next leader reads.
                 observedGeneration:
                   type: integer
-                  description: The generation whose spec the ledger has taken in.
+                  description: The generation of the spec that the agent has applied.
                 conditions:
                   type: array
                   items:
@@ -157,22 +157,22 @@ spec:
                     properties:
                       type:
                         type: string
-                        description: What is or is not so.
+                        description: The name of the condition.
                       status:
                         type: string
                         enum:
                           - 'True'
                           - 'False'
-                        description: Whether it is so.
+                        description: Whether the condition is true.
                       reason:
                         type: string
-                        description: Why, in one word.
+                        description: The cause, as one CamelCase word.
                       message:
                         type: string
-                        description: Why, in a sentence.
+                        description: The cause, as a sentence.
                       lastTransitionTime:
                         type: string
-                        description: Since when.
+                        description: When the condition last changed.
                         format: date-time
                     required:
                       - type
@@ -180,11 +180,11 @@ spec:
                       - reason
                       - message
                       - lastTransitionTime
-                  description: Ready, which is false while passes are blind; and Stale, once the agent is silent.
+                  description: Ready is false while the agent cannot check. Stale is true when it stops reporting.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
-              description: The agent's own state. An edit here is undone.
+              description: The agent's own state. The agent overwrites any edit.
           required:
             - spec
           description: The state of one agent.

@@ -28,7 +28,10 @@ spec:
           jsonPath: .spec.owner.source
           type: string
         - name: Owner
-          jsonPath: .status.brief.owner
+          jsonPath: .status.brief.id
+          type: string
+        - name: Workload
+          jsonPath: .status.brief.workload
           type: string
         - name: Phase
           jsonPath: .status.phase
@@ -55,7 +58,7 @@ spec:
               properties:
                 node:
                   type: string
-                  description: The node whose agent reports it, or the name of the controller's Lease.
+                  description: The node whose agent reports this leak, or the name of the controller's Lease.
                   x-kubernetes-validations:
                     - rule: self == oldSelf
                       message: cannot be changed
@@ -67,13 +70,13 @@ spec:
                       description: 'The scheduler: nomad, swarm or kubernetes.'
                     id:
                       type: string
-                      description: Its full ID.
+                      description: The full ID of the allocation, task or pod.
                     name:
                       type: string
-                      description: Its name, where that is known.
+                      description: Its name, if known.
                     namespace:
                       type: string
-                      description: Its namespace in that scheduler, where that is known.
+                      description: Its namespace in that scheduler, if known.
                   required:
                     - source
                     - id
@@ -83,14 +86,14 @@ spec:
                       message: cannot be changed
                 approved:
                   type: boolean
-                  description: Set it to collect the leak now, in any mode. It covers the verdict and the holds on show, and lapses when they change.
+                  description: Set to true to collect the leak now, in any mode. The approval covers the reason and the holds in the current status, and ends if they change.
                 hold:
                   type: boolean
-                  description: Set it to keep the leak, whatever else is said; set it to false to release it. Deleting the object releases nothing.
+                  description: Set to true to keep the leak, even if it is approved. Set to false to end the hold. Deleting the object does not end it.
               required:
                 - node
                 - owner
-              description: Whose leak it is, and an operator's say.
+              description: The owner of the leak, and the fields that an operator sets.
             status:
               type: object
               properties:
@@ -104,16 +107,16 @@ spec:
                     - Collected
                     - Failed
                     - Reported
-                  description: Where it stands. Reported is a finding, which is never removed unasked.
+                  description: The state of the leak. Reported marks a finding, which is not removed unless you ask for it.
                 reason:
                   type: string
-                  description: The verdict, or the finding.
+                  description: Why this is a leak or a finding, such as Forgotten or Terminated.
                 message:
                   type: string
-                  description: What is wrong, and what the agent waits for.
+                  description: What is wrong, what the agent is waiting for, and what you can do.
                 firstSeen:
                   type: string
-                  description: When it was first seen.
+                  description: When the leak was first seen.
                   format: date-time
                 resources:
                   type: array
@@ -122,29 +125,29 @@ spec:
                     properties:
                       kind:
                         type: string
-                        description: As --collect names it.
+                        description: The kind of resource, as named in --collect.
                       id:
                         type: string
-                        description: Exact, and unique within the kind.
+                        description: The full ID of the resource, unique within its kind.
                       detail:
                         type: string
-                        description: What it is, for people.
+                        description: A short description of the resource.
                     required:
                       - kind
                       - id
                       - detail
-                  description: What it still has, or once Collected, what was removed. A cluster holds the first 100.
+                  description: The resources that are left or, once Collected, that were removed. Kubernetes stores the first 100.
                 approved:
                   type: boolean
-                  description: Whether an approval is in force.
+                  description: Whether an approval is in effect.
                 hold:
                   type: boolean
-                  description: Whether an operator's hold is in force, from this object or from the node.
+                  description: Whether an operator's hold is in effect, set on this object or on the node.
                 releases:
                   type: array
                   items:
                     type: string
-                  description: The reasons to hold it that an approval would release.
+                  description: The holds that an approval would release.
                 brief:
                   type: object
                   properties:
@@ -153,23 +156,23 @@ spec:
                       description: The owner's short ID.
                     workload:
                       type: string
-                      description: Its namespace and name, where they are known.
+                      description: The namespace and name of the owner, such as default/web2.
                     owner:
                       type: string
-                      description: Its name, or else its short ID.
+                      description: The owner's name, or its short ID if the name is not known.
                     resources:
                       type: string
-                      description: Its resources, by kind.
+                      description: The resources, counted by kind.
                   required:
                     - owner
                     - resources
-                  description: The columns of a table.
+                  description: Short values for the columns of a table.
                 ledger:
                   type: string
-                  description: "On the controller's objects only: their share of its ledger, for the next leader."
+                  description: The controller's saved state for this object, which the next leader reads.
                 observedGeneration:
                   type: integer
-                  description: The generation whose spec the ledger has taken in.
+                  description: The generation of the spec that the agent has applied.
                 conditions:
                   type: array
                   items:
@@ -177,22 +180,22 @@ spec:
                     properties:
                       type:
                         type: string
-                        description: What is or is not so.
+                        description: The name of the condition.
                       status:
                         type: string
                         enum:
                           - 'True'
                           - 'False'
-                        description: Whether it is so.
+                        description: Whether the condition is true.
                       reason:
                         type: string
-                        description: Why, in one word.
+                        description: The cause, as one CamelCase word.
                       message:
                         type: string
-                        description: Why, in a sentence.
+                        description: The cause, as a sentence.
                       lastTransitionTime:
                         type: string
-                        description: Since when.
+                        description: When the condition last changed.
                         format: date-time
                     required:
                       - type
@@ -200,11 +203,11 @@ spec:
                       - reason
                       - message
                       - lastTransitionTime
-                  description: Confirmed, Held and Collected.
+                  description: The conditions Confirmed, Held and Collected.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
-              description: The agent's ledger, mirrored. An edit here is undone.
+              description: A copy of the agent's saved state. The agent overwrites any edit.
           required:
             - spec
-          description: An owner that is no longer wanted, with the resources that it still has. Deleting it removes nothing.
+          description: A workload that the scheduler no longer wants, with its leftover resources. Deleting it removes nothing.
