@@ -43,7 +43,7 @@ describe("the server's replies", () => {
       SEEDED,
     );
     await expect(lookUp('another', { status: 200, headers: LEADER, body: JSON.stringify(record) })).rejects.toThrow(
-      'about another',
+      'about a different one',
     );
   });
 });
