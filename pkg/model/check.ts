@@ -4,15 +4,9 @@ export type Check = { readonly name: string; readonly message: string } & (
 );
 
 export const ok = (name: string, message: string): Check => ({ name, result: 'ok', message });
-export const warning = (name: string, message: string, remedy: string): Check => ({
-  name,
-  result: 'warning',
-  message,
-  remedy,
-});
-export const failed = (name: string, message: string, remedy: string): Check => ({
-  name,
-  result: 'failed',
-  message,
-  remedy,
-});
+
+const complaint =
+  (result: 'warning' | 'failed') =>
+  (name: string, message: string, remedy: string): Check => ({ name, result, message, remedy });
+export const warning = complaint('warning');
+export const failed = complaint('failed');

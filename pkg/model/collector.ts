@@ -19,7 +19,7 @@ export interface ReadContext {
 /** Lists facts of one sort. What is really absent is `[]`; what is unreadable throws. */
 export interface Reader<T = unknown> {
   readonly name: string;
-  list(context: ReadContext): Promise<readonly T[]>;
+  list(context: ReadContext): Promise<readonly T[]> | readonly T[];
 }
 
 export interface Removal {

@@ -16,3 +16,9 @@ export function collate<K, V>(pairs: Iterable<readonly [K, V]>): Map<K, V[]> {
   const groups = groupBy(pairs, ([key]) => [key]);
   return new Map([...groups].map(([key, group]) => [key, group.map(([, value]) => value)]));
 }
+
+/** Asks each question once. */
+export function memoize<K, V>(ask: (key: K) => V): (key: K) => V {
+  const answers = new Map<K, V>();
+  return (key) => (answers.has(key) ? answers : answers.set(key, ask(key))).get(key) as V;
+}

@@ -28,7 +28,7 @@ export const FRESH_MS = 5000;
 /** And how long a step that has begun may go on to further batches. */
 const BATCH_FRESH_MS = 2 * FRESH_MS;
 
-/** What a step acts on: one reading of the host, and the time of the answer that judged it. */
+/** What a step acts on: one observation, and the time of the answer that judged it. */
 export interface StepEvidence {
   readonly host: Observation;
   readonly answeredAt: number;
@@ -64,34 +64,24 @@ export class AddressGuard {
         while (results.length < items.length) {
           const some = items.slice(results.length, results.length + this.#batchSize);
           if (batches++ > 0) await pause(this.#clock, GAP_MS);
-          await this.#batch(
-            { evidence, limit, addresses: new Set(some.flatMap(addressesIn)), size: some.length },
-            (signal, race) => {
-              const started = work(some, signal).map(race);
-              results.push(...started);
-              return Promise.allSettled(started);
-            },
-          );
+          await this.#batch(evidence, limit, some.flatMap(addressesIn), some.length, (signal, race) => {
+            const started = work(some, signal).map(race);
+            results.push(...started);
+            return Promise.allSettled(started);
+          });
         }
       };
       if (items.length === 0) return [];
       const all = (last = last ? last.then(run) : run());
-      return items.map((_, i) =>
-        all.then(
-          () => results[i],
-          () => results[i] ?? all,
-        ),
-      );
+      return items.map((_, i) => all.catch(() => undefined).then(() => results[i] ?? all));
     };
   }
 
   async #batch(
-    {
-      evidence,
-      limit,
-      addresses,
-      size,
-    }: { evidence: StepEvidence; limit: StepLimit; addresses: ReadonlySet<string>; size: number },
+    evidence: StepEvidence,
+    limit: StepLimit,
+    addresses: readonly string[],
+    size: number,
     work: (signal: AbortSignal, race: (operation: Promise<void>) => Promise<void>) => Promise<unknown>,
   ): Promise<void> {
     const clock = this.#clock;
@@ -102,7 +92,7 @@ export class AddressGuard {
     const race = <T>(operation: Promise<T>): Promise<T> => hold.race("the work under host-local's lock", operation);
     try {
       this.#requireFresh(evidence, lockedAt - askedAt, limit);
-      if (await race(this.#hasNewUser(evidence.host, addresses))) limit.postpone('an address has a new user');
+      if (await race(this.#hasNewUser(evidence.host, new Set(addresses)))) limit.postpone('an address has a new user');
       checkAlso(hold.signal, () => limit.signal.throwIfAborted());
       await race(work(hold.signal, race));
       this.#wasStale = false;
@@ -125,7 +115,7 @@ export class AddressGuard {
     return { release, lockedAt: lockedAt ?? clock.monotonic() };
   }
 
-  /** Safety rule 1. The next pass asks again. Twice in a row is a failure, so that an operator is told. */
+  /** Safety rule 1. The next pass asks again. Twice in a row is a failure, so that an operator learns of it. */
   #requireFresh({ answeredAt }: StepEvidence, waitedMs: number, limit: StepLimit): void {
     if (this.#clock.monotonic() - answeredAt <= BATCH_FRESH_MS && waitedMs <= SHORT_WAIT_MS) return;
     if (this.#wasStale)

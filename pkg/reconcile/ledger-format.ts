@@ -64,6 +64,14 @@ const applied = z.object({
   hold: z.boolean().optional(),
 });
 
+const forgotten = z.object({
+  source: z.string(),
+  key: z.string(),
+  node: z.string().optional(),
+  at: z.number(),
+  dead: z.boolean().optional(),
+});
+
 const stored = z.object({
   version: z.literal(1),
   timeMs: z.number(),
@@ -74,15 +82,7 @@ const stored = z.object({
   histories: z.record(z.string(), z.unknown()).optional(),
   owners: z.record(z.string(), entry),
   heard: z.record(z.string(), applied).optional(),
-  forgotten: z.array(
-    z.object({
-      source: z.string(),
-      key: z.string(),
-      node: z.string().optional(),
-      at: z.number(),
-      dead: z.boolean().optional(),
-    }),
-  ),
+  forgotten: z.array(forgotten),
   collected: z.array(z.object({ owner, status, at: z.number() })),
 });
 

@@ -70,11 +70,6 @@ export class LedgerStore {
     });
   }
 
-  /** Replaces the ledger, whatever was stored since it was loaded. Beside other writers, use `update`. */
-  async save(next: Ledger): Promise<Ledger> {
-    return (await this.update(() => ({ ledger: next }))).ledger;
-  }
-
   async #read(): Promise<Stored> {
     try {
       return this.#decode(await this.#file.read());

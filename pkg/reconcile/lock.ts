@@ -1,26 +1,23 @@
 import type { Release } from '../model/collector.ts';
 
-/** The host-wide lock, shared within one process: steps that go on in the background keep it past their pass. */
-export class SharedLock {
-  readonly #acquire: () => Promise<Release>;
-  #held: Promise<Release> | undefined;
-  #holders = 0;
+/** Does some work under the host-wide lock. */
+export type UnderLock = <T>(work: () => Promise<T>) => Promise<T>;
 
-  constructor(acquire: () => Promise<Release>) {
-    this.#acquire = acquire;
-  }
-
-  async during<T>(work: () => Promise<T>): Promise<T> {
-    this.#holders++;
+/** The lock is shared within one process: steps that go on in the background keep it past their pass. */
+export function sharedLock(acquire: () => Promise<Release>): UnderLock {
+  let held: Promise<Release> | undefined;
+  let holders = 0;
+  return async (work) => {
+    holders++;
     let release: Release | undefined;
     try {
-      release = await (this.#held ??= this.#acquire());
+      release = await (held ??= acquire());
       return await work();
     } finally {
-      if (--this.#holders === 0) {
-        this.#held = undefined;
+      if (--holders === 0) {
+        held = undefined;
         release?.();
       }
     }
-  }
+  };
 }

@@ -1,23 +1,14 @@
 import type { Ledger } from '../model/ledger.ts';
 import { livenessOf, ownerKey, type OwnerOnHost } from '../model/owner.ts';
 import type { JudgedOwner, ServerAnswer, Source } from '../model/source.ts';
-import type { Step } from '../model/step.ts';
+import { NETWORK_STEPS, type Step } from '../model/step.ts';
 
 /** So many lookups fit into a pass when each reply takes a few seconds. */
 const OWNERS_AT_A_TIME = 16;
-/** An answer that comes this soon shows that the server has recovered. */
+/** An answer that comes this soon shows that the server is well again. */
 const PROMPT_MS = 3000;
 /** No other owner's verdict, and no brake, depends on a dead owner that has only these. */
-const PLAIN_STEPS: readonly Step[] = [
-  'helper',
-  'container',
-  'sandbox',
-  'rules',
-  'netns',
-  'cni-cache',
-  'lease',
-  'cgroup',
-];
+const PLAIN_STEPS: readonly Step[] = ['helper', 'container', ...NETWORK_STEPS, 'cgroup'];
 
 const WAITING = {
   is: 'unknown',
@@ -37,7 +28,7 @@ export class LookupLimit {
   /** The source to ask. The owners that have to wait are Unknown. */
   of(source: Source, ledger: Ledger): Source {
     if (!this.#isOn) return source;
-    // The same owners come first each time, so that their grace runs. One that makes no progress gives up its place.
+    // The same owners come first each time, so that their grace runs. One that is going nowhere makes room.
     const rank = ({ owner }: OwnerOnHost): number => {
       const entry = ledger.owners[ownerKey(owner)];
       if (!entry) return 1;
@@ -48,12 +39,10 @@ export class LookupLimit {
       async judge(owners, context) {
         const inOrder = owners.filter(mayWait).sort((a, b) => rank(a) - rank(b));
         const waiting = new Set(inOrder.slice(OWNERS_AT_A_TIME));
-        const verdicts = await source.judge(
-          owners.filter((onHost) => !waiting.has(onHost)),
-          context,
-        );
-        const postponed = [...waiting].map((onHost): JudgedOwner => ({ ...onHost, verdict: WAITING }));
-        return { ...verdicts, judged: [...verdicts.judged, ...postponed] };
+        const asked = owners.filter((onHost) => !waiting.has(onHost));
+        const verdicts = await source.judge(asked, context);
+        const unasked = [...waiting].map((onHost): JudgedOwner => ({ ...onHost, verdict: WAITING }));
+        return { ...verdicts, judged: [...verdicts.judged, ...unasked] };
       },
     };
   }

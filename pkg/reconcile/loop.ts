@@ -1,9 +1,8 @@
 import type { Clock } from '../model/clock.ts';
 import type { Reconciler } from './reconciler.ts';
+import { MIN_SLEEP_MS } from './wake-timer.ts';
 
 const JITTER = 0.1;
-/** Leaves the host lock free for a moment, even while there is work. */
-export const MIN_SLEEP_MS = 50;
 export const AGENT_MAX_BACKOFF_MS = 5 * 60_000;
 
 /** The node agent: passes until `stop`. A failed pass is reported to the listener and tried again. */

@@ -9,7 +9,7 @@ export interface OperatorCommand extends AppliedCommand {
 }
 
 /**
- * Safety rule 9: applies what has changed on the objects since they were last applied. A hold outlasts its object;
+ * Safety rule 9: takes in what has changed on the objects since the ledger last applied them. A hold outlasts its object;
  * an approval does not. So deleting an object can only ever prevent a removal.
  */
 export function withCommands(ledger: Ledger, commands: readonly OperatorCommand[]): Ledger {
@@ -33,7 +33,7 @@ export function withCommands(ledger: Ledger, commands: readonly OperatorCommand[
       continue;
     }
     const entry = owners[owner];
-    // A hold on an owner that is not in the ledger is applied again once the owner is there.
+    // A hold on an owner that the ledger lacks counts as new again when it has one.
     if (!entry) applied[name] = { owner, uid, generation, approved, hold: false };
     else {
       const held = hold === undefined ? entry : { ...entry, hold: hold || undefined };

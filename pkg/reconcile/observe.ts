@@ -37,7 +37,7 @@ export function sharedObservation(
     };
     const list = async (reader: Reader): Promise<void> => {
       try {
-        listings.set(reader, await limit.race('the listing', reader.list(context)));
+        listings.set(reader, await limit.race('the listing', Promise.resolve(reader.list(context))));
       } catch (error) {
         const { reason, message } = causeOf(error, 'HostUnreadable');
         failures.set(reader, { reason, message: `cannot read ${reader.name}: ${message}` });

@@ -1,12 +1,11 @@
-import type { Entry, AppliedCommand, Ledger } from '../model/ledger.ts';
+import type { AppliedCommand, Entry, Ledger } from '../model/ledger.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
 import { Blind } from '../model/verdict.ts';
-import { LedgerStore } from './ledger-store.ts';
-import type { Machine } from './reconciler.ts';
+import { type LedgerFile, LedgerStore } from './ledger-store.ts';
 
 /** Stores an operator's command, beside a running agent or without one. It never waits for the host lock. */
-export async function amendLedger(machine: Pick<Machine, 'ledger'>, amend: (ledger: Ledger) => Ledger): Promise<void> {
-  await new LedgerStore(machine.ledger).update((ledger) => ({ ledger: amend(ledger) }));
+export async function amendLedger(state: { ledger: LedgerFile }, amend: (ledger: Ledger) => Ledger): Promise<void> {
+  await new LedgerStore(state.ledger).update((ledger) => ({ ledger: amend(ledger) }));
 }
 
 /** Adds the owners that no pass has recorded yet, so that they can be held. */

@@ -6,20 +6,19 @@ import type { Resource } from '../model/resource.ts';
 import { readersOf, type Source } from '../model/source.ts';
 import { plan } from '../plan/plan.ts';
 import type { Policy } from '../plan/types.ts';
-import { WakeTimer } from './wake-timer.ts';
+import { askServer } from './ask-server.ts';
 import type { Audit } from './audit.ts';
 import { type LedgerFile, LedgerStore } from './ledger-store.ts';
-import { SharedLock } from './lock.ts';
+import { sharedLock, type UnderLock } from './lock.ts';
 import { LookupLimit } from './lookup-limit.ts';
-import { type Facts, type PassResult, SourcePlanner } from './source-planner.ts';
-import { MIN_SLEEP_MS } from './loop.ts';
 import { newHolds, type OperatorCommand, withCommands } from './object-commands.ts';
 import { observe, sharedObservation } from './observe.ts';
-import { permission } from './permission.ts';
 import { refuseApprovalWhilePaused } from './operator-commands.ts';
-import { NOBODY, passOver, type PassOptions, type PassParts } from './source-pass.ts';
-import { askServer } from './ask-server.ts';
+import { permission } from './permission.ts';
+import { NOBODY, type PassOptions, passOver, type PassParts } from './source-pass.ts';
+import { type Facts, type PassResult, SourcePlanner } from './source-planner.ts';
 import { type StepHook, Teardown } from './teardown.ts';
+import { MIN_SLEEP_MS, WakeTimer } from './wake-timer.ts';
 
 /** Everything that the loop touches: a real host, or a simulated one. */
 export interface Machine {
@@ -38,22 +37,22 @@ export interface Machine {
 export interface Listener {
   planned?(passResult: PassResult): void;
   removed?(resource: Resource, succeeded: boolean): void;
-  /** A pass has ended, with its last observation or with an error. */
+  /** A pass has ended, with its last result or with an error. */
   passed?(result: PassResult | Error, durationMs: number): void;
 }
 
 /** Runs the passes. Each source goes through a pass at its own pace, so a slow one delays only its own owners. */
 export class Reconciler {
-  /** Wakes the loop when the next pass should not wait for the interval. */
+  /** Wake it when the next pass should not wait for the interval. */
   readonly timer: WakeTimer;
   readonly #machine: Machine;
   readonly #policy: Policy;
   readonly #listener: Listener;
   readonly #store: LedgerStore;
-  readonly #lock: SharedLock;
+  readonly #lock: UnderLock;
   readonly #planner: SourcePlanner;
   readonly #sources: readonly PassParts[];
-  /** The sources in a pass, each with the earliest wake-up that was requested during it. */
+  /** The sources in a pass, each with the time for which the timer has been woken since. */
   readonly #underWay = new Map<PassParts, { ended: Promise<unknown>; dueAt: number }>();
   #latest: PassResult | undefined;
 
@@ -64,7 +63,7 @@ export class Reconciler {
     this.#policy = policy;
     this.#listener = listener;
     this.#store = new LedgerStore(machine.ledger);
-    this.#lock = new SharedLock(machine.lock);
+    this.#lock = sharedLock(machine.lock);
     this.#planner = new SourcePlanner(sources, clock, policy, intervalMs);
     this.timer = new WakeTimer(clock, (dueAt) => {
       for (const pass of this.#underWay.values()) pass.dueAt = Math.min(pass.dueAt, dueAt);
@@ -91,17 +90,15 @@ export class Reconciler {
     }));
   }
 
-  /** One observation of all sources that takes no lock and writes nothing. */
+  /** One pass over all sources that takes no lock and writes nothing. */
   async scan(approve = NOBODY): Promise<PassResult> {
     const { sources, clock } = this.#machine;
     const ledger = await this.#store.load();
     const host = await observe(readersOf(sources), clock);
-    const answers = await Promise.all(
-      sources.map((source) => askServer(source, host, ledger, this.#policy.collect, clock)),
-    );
+    const answers = await Promise.all(sources.map((one) => askServer(one, host, ledger, this.#policy.collect, clock)));
     const wall = new Date(clock.wall()).toISOString();
-    const seen = { answers, resources: host.resources, outcomes: [], busy: NOBODY, approve, elapsedMs: 0, wall };
-    return { ...plan(seen, this.#withCommands(ledger), this.#policy), answers, notes: host.notes };
+    const input = { answers, resources: host.resources, outcomes: [], busy: NOBODY, approve, elapsedMs: 0, wall };
+    return { ...plan(input, this.#withCommands(ledger), this.#policy), answers, notes: host.notes };
   }
 
   /**
@@ -141,7 +138,7 @@ export class Reconciler {
   }
 
   #passOver(parts: PassParts, options: PassOptions): Promise<PassResult> {
-    const pass = this.#lock.during(() => passOver(parts, options));
+    const pass = this.#lock(() => passOver(parts, options));
     const end = (wakeInMs: number): void => {
       const wokenInMs = state.dueAt - this.#machine.clock.monotonic();
       this.#underWay.delete(parts);
@@ -157,14 +154,14 @@ export class Reconciler {
   }
 
   async #record(facts: Facts): Promise<PassResult> {
-    const passResult = await this.#store.update((ledger) => {
+    const result = await this.#store.update((ledger) => {
       const current = this.#withCommands(ledger);
       refuseApprovalWhilePaused(current, facts.approve);
       return this.#planner.plan(facts, current);
     });
-    this.#latest = passResult;
-    this.#listener.planned?.(passResult);
-    return passResult;
+    this.#latest = result;
+    this.#listener.planned?.(result);
+    return result;
   }
 
   #withCommands(ledger: Ledger): Ledger {

@@ -25,7 +25,7 @@ export interface PassParts {
 }
 
 export interface PassOptions {
-  /** Begins the first reading of the host, which the sources share. */
+  /** Begins the first observation, which the sources share. */
   readonly firstObservation: () => Promise<Observation>;
   readonly approve: ReadonlySet<string>;
   readonly stop?: AbortSignal;
@@ -33,40 +33,35 @@ export interface PassOptions {
 
 const inStage = (stage: readonly Step[], step: Step): boolean => stage.includes(step);
 
-/** One source's pass: observe, run each due owner's teardown steps until one has to wait, and observe again. */
-export async function passOver(
-  parts: PassParts,
-  { firstObservation, approve, stop }: PassOptions,
-): Promise<PassResult> {
-  const first = (await observeAndPlan(parts, firstObservation, approve)).passResult;
+/** One source's pass: observe, tear each due owner down as far as it goes without waiting, and observe again. */
+export async function passOver(parts: PassParts, options: PassOptions): Promise<PassResult> {
+  const { firstObservation, approve, stop } = options;
+  const first = (await observeAndPlan(parts, firstObservation, approve)).result;
   let going = first.work;
   for (const stage of STAGES) {
     if (going.some((work) => inStage(stage, work.next)) && !stop?.aborted) going = await runStage(parts, stage);
   }
-  return first.work.length > 0 ? (await observeAndPlan(parts)).passResult : first;
+  return first.work.length > 0 ? (await observeAndPlan(parts)).result : first;
 }
 
 /** Safety rule 1: only the observation made here, right before the steps, authorises them. */
 async function runStage(parts: PassParts, stage: Stage): Promise<readonly Work[]> {
   const { teardown, clock } = parts;
-  const { passResult, evidence } = await observeAndPlan(parts);
-  const due = passResult.work.filter(({ next }) => inStage(stage, next));
+  const { result, evidence } = await observeAndPlan(parts);
+  const due = result.work.filter(({ next }) => inStage(stage, next));
   if (clock.monotonic() - evidence.answeredAt > FRESH_MS) {
     teardown.fail(due, new Error('the ledger took too long to write'));
     return [];
   }
   const through = await teardown.run(stage, due, evidence);
-  return [
-    ...passResult.work.filter(({ next }) => !inStage(stage, next)),
-    ...through.flatMap((one) => after(stage, one)),
-  ];
+  return [...result.work.filter(({ next }) => !inStage(stage, next)), ...through.flatMap((one) => after(stage, one))];
 }
 
 async function observeAndPlan(
   parts: PassParts,
   read = (): Promise<Observation> => observe(parts.source.needs, parts.clock),
   approve = NOBODY,
-): Promise<{ passResult: PassResult; evidence: StepEvidence }> {
+): Promise<{ result: PassResult; evidence: StepEvidence }> {
   const { source, teardown, lookups, clock, store, collect, record } = parts;
   const { outcomes, busy } = teardown.drain();
   const host = await read();
@@ -74,13 +69,13 @@ async function observeAndPlan(
   const askedAt = clock.monotonic();
   const answer = await askServer(lookups.of(source, before), host, before, collect, clock);
   const evidence = { host, answeredAt: clock.monotonic() };
-  const passResult = await record({ source, host, serverAnswer: answer, before, outcomes, busy, approve });
+  const result = await record({ source, host, serverAnswer: answer, before, outcomes, busy, approve });
   return lookups.learn(answer, evidence.answeredAt - askedAt)
     ? observeAndPlan(parts, undefined, approve)
-    : { passResult, evidence };
+    : { result, evidence };
 }
 
-/** Guesses where an owner goes next, so that the pass knows which stages need a fresh observation. */
+/** Guesses where an owner goes next, so that the pass knows which stages are worth an observation. */
 function after(stage: Stage, work: Work): Work[] {
   const later = STAGES.slice(STAGES.indexOf(stage) + 1).flat();
   const next = later.find((step) => work.resources.some((resource) => resource.step === step));

@@ -5,7 +5,7 @@ import type { ServerAnswer, Source } from '../model/source.ts';
 import { plan, type Plan } from '../plan/plan.ts';
 import type { PlanInput, Policy } from '../plan/types.ts';
 
-/** One reading of the host and a server, with what the planner made of it. */
+/** One observation and a server's answer, with what the planner made of it. */
 export interface PassResult extends Plan {
   /** The latest of each source that has answered or failed. */
   readonly answers: readonly ServerAnswer[];
@@ -77,10 +77,10 @@ export class SourcePlanner {
     this.#observedAt.delete(source);
   }
 
-  /** In an order that does not depend on which source was observed last. */
+  /** In an order that does not depend on which source was planned last. */
   #owners(source: Source, planned: Ledger, stored: Ledger, before: Ledger): Ledger['owners'] {
     const others = new Set(this.#sources.filter((one) => one !== source).map(({ name }) => name));
-    // An owner that was held while the server was asked may be newer than the reading of the host.
+    // An owner that was held while the server was asked may be newer than the observation.
     const isNewlyHeld = (key: string, { hold }: Entry): boolean => hold === true && !before.owners[key]?.hold;
     const kept = Object.entries(stored.owners).filter(
       ([key, entry]) => others.has(entry.owner.source) || (isNewlyHeld(key, entry) && !planned.owners[key]),
@@ -92,8 +92,8 @@ export class SourcePlanner {
   }
 
   /**
-   * Safety rule 5: only time between two observations by a running process counts, and it counts once.
-   * The ledger's clock runs from the last observation of any source, and an owner's wait from that of its own source.
+   * Safety rule 5: only time between two observations of a process that was awake counts, and it counts once.
+   * The ledger's clock runs from the last observation of any source, and an owner's wait from that of its own.
    */
   #elapsed(source: Source, { tickedAt }: Ledger, now: number): { ledgerMs: number; sourceMs: number } {
     if (tickedAt !== this.#ownTick) {

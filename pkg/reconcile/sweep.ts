@@ -44,20 +44,20 @@ export async function sweep(machine: Machine, options: SweepOptions, listener: L
 
   const reconciler = new Reconciler(machine, { ...policy, skips }, PASS_EVERY_MS, {
     ...listener,
-    planned(passResult) {
-      for (const { owner, step } of passResult.failures) {
+    planned(result) {
+      for (const { owner, step } of result.failures) {
         const attempt = `${step} ${ownerKey(owner)}`;
         tries.set(attempt, (tries.get(attempt) ?? 0) + 1);
         if (tries.get(attempt) === TRIES) givenUp.add(ownerKey(owner));
       }
-      const leaks = Object.entries(passResult.ledger.owners).filter(
+      const leaks = Object.entries(result.ledger.owners).filter(
         ([, entry]) => entry.wait && !policy.skips(entry.owner),
       );
-      for (const { source } of passResult.answers)
+      for (const { source } of result.answers)
         if (!awaited.has(source)) awaited.set(source, new Set(leaks.map(([key]) => key)));
-      latest = passResult;
+      latest = result;
       for (const [key] of leaks) touched.add(key);
-      listener.planned?.(passResult);
+      listener.planned?.(result);
     },
   });
 

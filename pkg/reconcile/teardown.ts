@@ -9,7 +9,7 @@ import { messageOf } from '../model/verdict.ts';
 import type { Outcome, Work } from '../plan/types.ts';
 import type { Audit, AuditRecord } from './audit.ts';
 import { AddressGuard, FRESH_MS, type StepEvidence } from './guard.ts';
-import type { SharedLock } from './lock.ts';
+import type { UnderLock } from './lock.ts';
 import type { Permission } from './permission.ts';
 import { type StepLimit, stepLimit } from './step-limit.ts';
 
@@ -26,7 +26,7 @@ export interface TeardownParts {
   readonly readers: readonly Reader[];
   readonly clock: Clock;
   readonly audit: Audit;
-  readonly lock: SharedLock;
+  readonly lock: UnderLock;
   readonly permission: Permission;
   readonly hook?: StepHook;
   /** Told of each resource whose removal was tried. */
@@ -34,6 +34,8 @@ export interface TeardownParts {
   /** Told when a step that was left in the background has ended. */
   readonly onLateOutcome: () => void;
 }
+
+type Operations = Map<Resource, Promise<void>>;
 
 const resourcesAt = (work: Work, step: Step): readonly Resource[] =>
   step === 'stop' ? work.signals.map(({ resource }) => resource) : work.resources.filter((r) => r.step === step);
@@ -105,7 +107,7 @@ export class Teardown {
       if (late) onLateOutcome();
       else if (outcome.error === undefined && !limit.isPostponed()) behind.delete(work);
     });
-    const all = lock.during(() => Promise.all(ended)).finally(() => limit.cancel());
+    const all = lock(() => Promise.all(ended)).finally(() => limit.cancel());
     await new Promise<unknown>((resolve, reject) => {
       const cancel = guarded ? undefined : clock.after(PATIENCE_MS, () => resolve(undefined));
       all.then(resolve, reject).finally(cancel);
@@ -115,12 +117,7 @@ export class Teardown {
   }
 
   /** Writes the audit records, then starts every operation. */
-  async #start(
-    step: Step,
-    batch: readonly Work[],
-    evidence: StepEvidence,
-    limit: StepLimit,
-  ): Promise<Map<Resource, Promise<void>>> {
+  async #start(step: Step, batch: readonly Work[], evidence: StepEvidence, limit: StepLimit): Promise<Operations> {
     const { audit, hook, clock } = this.#parts;
     const owners = batch.map(({ owner }) => owner);
     await hook?.('before', step, owners);
@@ -138,7 +135,7 @@ export class Teardown {
     return operations;
   }
 
-  #signal(batch: readonly Work[], { signal }: Deadline): Map<Resource, Promise<void>> {
+  #signal(batch: readonly Work[], { signal }: Deadline): Operations {
     const send = async (resource: Resource, name: string | undefined): Promise<void> => {
       const collector = this.#collectorOf(resource);
       if (!collector.kill) throw new Error(`a ${resource.kind} cannot be signalled`);
@@ -150,7 +147,7 @@ export class Teardown {
     );
   }
 
-  #remove(step: Step, batch: readonly Work[], evidence: StepEvidence, limit: StepLimit): Map<Resource, Promise<void>> {
+  #remove(step: Step, batch: readonly Work[], evidence: StepEvidence, limit: StepLimit): Operations {
     const whileUnused = this.#guard.forStep(evidence, limit);
     const workOf = new Map(batch.flatMap((work) => resourcesAt(work, step).map((resource) => [resource, work])));
     const isShared = (resource: Resource, use: Use): boolean => workOf.get(resource)?.isShared(use) ?? true;
@@ -162,21 +159,12 @@ export class Teardown {
     return operations;
   }
 
-  async #finish(
-    step: Step,
-    work: Work,
-    started: Promise<Map<Resource, Promise<void>>>,
-    limit: StepLimit,
-  ): Promise<Outcome> {
+  async #finish(step: Step, work: Work, started: Promise<Operations>, limit: StepLimit): Promise<Outcome> {
     const { hook, onRemoval } = this.#parts;
     const resources = resourcesAt(work, step);
+    const outcomeOf = async (resource: Resource): Promise<void> => (await started).get(resource);
     const results = await Promise.allSettled(
-      resources.map((resource) =>
-        limit.race(
-          `${resource.kind} ${resource.id}`,
-          started.then((operations) => operations.get(resource)),
-        ),
-      ),
+      resources.map((one) => limit.race(`${one.kind} ${one.id}`, outcomeOf(one))),
     );
     const done = resources.filter((_, i) => results[i]?.status === 'fulfilled');
     const errors = results.flatMap((result) =>
@@ -201,9 +189,7 @@ export class Teardown {
 
   #collectorOf(resource: Resource): Collector {
     const [kind, via] = [resource.kind, 'via' in resource ? resource.via : undefined];
-    const collector = this.#parts.readers
-      .filter(isCollector)
-      .find((one) => one.kinds.includes(kind) && one.via === via);
+    const collector = this.#parts.readers.filter(isCollector).find((c) => c.kinds.includes(kind) && c.via === via);
     if (!collector) throw new Error(`no collector removes a ${kind}`);
     return collector;
   }

@@ -1,13 +1,16 @@
 import type { Clock } from '../model/clock.ts';
 
-/** The loop's sleep. Waking it only shortens it, and a wake-up that comes during a pass is kept for the next sleep. */
+/** Leaves the host lock free for a moment, even while there is work. */
+export const MIN_SLEEP_MS = 50;
+
+/** The loop's sleep. `wake` only ever shortens it, and a call during a pass counts for the next sleep. */
 export class WakeTimer {
   readonly #clock: Clock;
   readonly #onWake: ((dueAt: number) => void) | undefined;
   #dueAt = Infinity;
   #sleeper: { wake: () => void; cancel?: () => void } | undefined;
 
-  /** @param onWake is told of each wake-up at once, also during a pass */
+  /** @param onRing is told of each call of `wake` at once, also during a pass */
   constructor(clock: Clock, onWake?: (dueAt: number) => void) {
     this.#clock = clock;
     this.#onWake = onWake;

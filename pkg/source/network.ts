@@ -20,7 +20,7 @@ export type TakesOwnerless = (resources: readonly Resource[]) => boolean;
 export interface NetworkState {
   /** Rules, leases and caches by CNI container ID. */
   readonly byHolder: ReadonlyMap<string, Resource[]>;
-  /** Resources that name no owner and that nothing uses, by an owner ID made up for them. */
+  /** Resources that name nobody and that nobody uses, by an owner ID made up for them. */
   readonly unused: ReadonlyMap<string, Resource[]>;
 }
 

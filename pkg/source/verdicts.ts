@@ -38,9 +38,9 @@ export const nodeNotReady = (state: string | undefined): SourceHold => ({
 const UNUSED: Unwanted = {
   is: 'unwanted',
   reason: 'Unused',
-  message: 'it belongs to no workload, and nothing on this host uses it',
+  message: 'it names no owner, and nothing on this host uses it',
   noun: 'unused resource',
-  evidence: ['complete listings of this host show nothing that uses it'],
+  evidence: ['complete listings of this host show no user'],
   final: false,
   spare: [],
   holds: [],

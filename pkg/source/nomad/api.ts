@@ -1,4 +1,4 @@
-import { z } from 'zod';
+import type { z } from 'zod';
 import { unlessUnchanged } from '../../host/unchanged.ts';
 import type { BlindReason } from '../../model/reason.ts';
 import { Blind } from '../../model/verdict.ts';
@@ -20,12 +20,12 @@ export type Answer =
   | { readonly record: schema.Allocation; readonly serverTimeMs: number }
   | { readonly record?: undefined; readonly index: number };
 
-const namedNode = schema.node.extend({ Name: z.string().optional() });
-export type NamedNode = z.infer<typeof namedNode>;
+type Page<T> = { value: T; index: number; serverTimeMs: number; next?: string };
+export type NamedNode = schema.NodeRecord;
 
 const nodesList = unlessUnchanged<readonly schema.Allocation[]>();
 
-/** The requests for one observation. Every answer is the leader's; anything else throws Blind. */
+/** The questions of one pass. Every answer is the leader's; anything else throws Blind. */
 export class NomadApi {
   readonly #transport: Transport;
   readonly #signal: AbortSignal;
@@ -44,7 +44,7 @@ export class NomadApi {
   async node(id: string): Promise<NamedNode | undefined> {
     const what = `node ${id.slice(0, 8)}`;
     const reply = await this.#get(`/v1/node/${encodeURIComponent(id)}`);
-    const record = isAbsent(reply, 'node') ? undefined : this.#parse(namedNode, reply, what, 'node:read');
+    const record = isAbsent(reply, 'node') ? undefined : this.#parse(schema.node, reply, what, 'node:read');
     leaderIndex(reply, what);
     return record && same(id, record, what);
   }
@@ -76,12 +76,8 @@ export class NomadApi {
 
   /** Silently leaves out the namespaces that the token cannot read. */
   async volumes(): Promise<schema.Volume[]> {
-    return this.#parse(
-      schema.volumes,
-      await this.#get('/v1/volumes?type=csi&namespace=*'),
-      'the volumes',
-      'csi-list-volume',
-    );
+    const reply = await this.#get('/v1/volumes?type=csi&namespace=*');
+    return this.#parse(schema.volumes, reply, 'the volumes', 'csi-list-volume');
   }
 
   /** Whether the local client has a runner for it. It is only a veto, so a client that is down counts as no; a busy one throws. */
@@ -109,20 +105,11 @@ export class NomadApi {
   }
 
   /** Any other consistent read. `next` is the token of the next page. */
-  async read<T>(
-    shape: z.ZodType<T>,
-    path: string,
-    what: string,
-    right: string,
-  ): Promise<{ value: T; index: number; serverTimeMs: number; next?: string }> {
+  async read<T>(shape: z.ZodType<T>, path: string, what: string, right: string): Promise<Page<T>> {
     const reply = await this.#get(path);
     const value = this.#parse(shape, reply, what, right);
-    return {
-      value,
-      index: leaderIndex(reply, what),
-      serverTimeMs: timeOf(reply),
-      next: reply.headers['x-nomad-nexttoken']?.toString(),
-    };
+    const next = reply.headers['x-nomad-nexttoken']?.toString();
+    return { value, index: leaderIndex(reply, what), serverTimeMs: timeOf(reply), next };
   }
 
   #get(path: string): Promise<Reply> {

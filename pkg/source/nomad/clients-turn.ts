@@ -1,7 +1,11 @@
 // Safety rule 12: a running client removes a stopped allocation's network and volumes itself, and is given time for it.
 import { isNetwork } from '../../model/resource.ts';
+import type { AllocationOnHost } from './attribute.ts';
+import type { Client } from './client.ts';
+import type { Memo } from './memo.ts';
 import { hasPoststop } from './shutdown.ts';
-import type { Facts } from './verdict.ts';
+
+type Facts = { readonly onHost: AllocationOnHost; readonly memo: Memo; readonly client: Client };
 
 /** The CNI plugins, the sandbox and the CSI calls have no deadline in common. */
 const CLEAR_UP_MS = 60_000;

@@ -38,10 +38,8 @@ function deadLeader({ record, quietMs, budgetMs }: Case): Finding | undefined {
   const isDead = leader !== undefined && record.TaskStates?.[leader]?.State === 'dead';
   if (!isWanted(record) || !isDead || survivors.length === 0 || !(quietMs > budgetMs + QUIET_MS.leader))
     return undefined;
-  return {
-    reason: 'DeadLeader',
-    message: `its leader ${leader} is dead, and ${survivors.join(', ')} still runs; run ${command('stop', record)} to replace it`,
-  };
+  const message = `its leader ${leader} is dead, and ${survivors.join(', ')} still runs; ${command('stop', record)} replaces it`;
+  return { reason: 'DeadLeader', message };
 }
 
 function networkFault({ record, onHost }: Case): string | undefined {
@@ -68,10 +66,8 @@ function brokenNetwork(found: Case): Finding | undefined {
 function stuckStopping({ record, quietMs, budgetMs }: Case): Finding | undefined {
   const late = unfinished(record, false);
   if (isWanted(record) || late.length === 0 || !(quietMs > 2 * budgetMs + QUIET_MS.stopping)) return undefined;
-  return {
-    reason: 'StuckStopping',
-    message: `${late.join(', ')} should have stopped long ago; ${command('status', record)} shows why it has not`,
-  };
+  const message = `${late.join(', ')} should have stopped long ago; ${command('status', record)} shows why not`;
+  return { reason: 'StuckStopping', message };
 }
 
 /** A task's processes are younger than its executor. One that is older, or has none, is left from an earlier run. */
@@ -84,17 +80,13 @@ function strayProcess({ record, onHost: { resources, helpers } }: Case): Finding
   if (!isWanted(record) || strays.length === 0) return undefined;
   const named = strays.map((one) => `process ${one.pid} (${programOf(one)}) of task ${one.task ?? ''}`).join(', ');
   const pids = strays.map(({ pid }) => pid).join(' ');
-  return {
-    reason: 'StrayProcess',
-    message: `${named} has outlived its executor, and may keep a port that the task needs to restart; run \`kill ${pids}\` to end it`,
-  };
+  const message = `${named} has outlived its executor, and may keep a port that the task needs to restart; \`kill ${pids}\` ends it`;
+  return { reason: 'StrayProcess', message };
 }
 
 /** What is wrong with an allocation that is kept. None of it is ever acted on. */
 export function findingsOf(record: Allocation, serverTimeMs: number, onHost: AllocationOnHost): Finding[] {
   const quietMs = serverTimeMs - (record.ModifyTime ?? Infinity) / 1e6;
   const found = { record, onHost, quietMs, budgetMs: shutdownOf(record)?.budgetMs ?? 0 };
-  return [deadLeader(found), brokenNetwork(found), stuckStopping(found), strayProcess(found)].filter(
-    (cause) => cause !== undefined,
-  );
+  return [deadLeader, brokenNetwork, stuckStopping, strayProcess].flatMap((find) => find(found) ?? []);
 }

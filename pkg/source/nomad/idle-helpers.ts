@@ -5,8 +5,6 @@ import type { Helper } from './helpers.ts';
 import { groupOf, isWanted } from './record.ts';
 import type { Allocation } from './schema.ts';
 
-export const IDLE_HELPER = 'idle-helper';
-
 /**
  * The logmons of a wanted allocation's finished prestart and poststart tasks. Nothing replaces a logmon while its task
  * runs, so the server and the host must both show the task ended, and no task of the allocation starting or restarting.
@@ -35,7 +33,7 @@ export function idleHelpers(record: Allocation, { helpers, resources }: Allocati
 export function judgeIdleHelper({ id, task, process }: Helper, allocation: Owner): JudgedOwner {
   return {
     owner: { ...allocation, id: `${id}/${task}` },
-    resources: [{ ...process, kind: IDLE_HELPER, detail: `nomad logmon of task ${task}` }],
+    resources: [{ ...process, kind: 'idle-helper', detail: `nomad logmon of task ${task}` }],
     occupants: [],
     verdict: {
       is: 'unwanted',

@@ -1,4 +1,5 @@
 import pLimit from 'p-limit';
+import { memoize } from '../../model/group.ts';
 import { isRunning, type Traits } from '../../model/owner.ts';
 import { isLive } from '../../model/resource.ts';
 import { type Claim, isLeak, type JudgeContext, type JudgedOwner, type Verdicts } from '../../model/source.ts';
@@ -7,149 +8,85 @@ import { ANYTHING, NEXT_ADDRESS, volumeUse } from '../../model/use.ts';
 import { Blind } from '../../model/verdict.ts';
 import { LOOKUPS_AT_ONCE } from '../replies.ts';
 import { judgeUnused, unknown } from '../verdicts.ts';
-import type { Answer, NomadApi } from './api.ts';
+import { type Answer, NomadApi, type Transport } from './api.ts';
 import type { AllocationOnHost, NomadOwner, NomadReaders } from './attribute.ts';
-import type { Client } from './client.ts';
-import type { Cluster } from './cluster.ts';
+import { identifyCluster } from './cluster.ts';
 import type { Helper } from './helpers.ts';
-import { IDLE_HELPER, idleHelpers, judgeIdleHelper } from './idle-helpers.ts';
-import { LivenessEvidence } from './liveness.ts';
+import { signingKeys } from './identity.ts';
+import { idleHelpers, judgeIdleHelper } from './idle-helpers.ts';
+import { livenessEvidence } from './liveness.ts';
 import { readableMemos, recallMemo, updateMemo } from './memo.ts';
 import { isWanted, networkMode, portsOf, traitsOf, volumesOf } from './record.ts';
 import type { Allocation, NodeRecord } from './schema.ts';
 import { type Facts, verdictOf } from './verdict.ts';
 import { type JudgedAllocation, Volumes } from './volumes.ts';
 
-export interface Setting {
-  readonly client: Client;
-  readonly region: string;
-  readonly cluster: Cluster;
-  readonly thisNode: NodeRecord | undefined;
-  readonly listed: readonly Extract<Answer, { record: Allocation }>[];
-  readonly readers: NomadReaders;
-}
-
 interface ExaminedAllocation extends JudgedAllocation {
   readonly idle: readonly Helper[];
   readonly traits?: Traits;
 }
 
-/** The requests for one observation. A wanted allocation needs no lookup: the node's list is enough to keep it. */
-export class AllocationJudge {
-  readonly #api: NomadApi;
-  readonly #context: JudgeContext;
-  readonly #owners: readonly NomadOwner[];
-  readonly #allocations: readonly AllocationOnHost[];
-  readonly #setting: Setting;
-  readonly #liveness: LivenessEvidence;
-  readonly #wanted: readonly Allocation[];
-  readonly #listed: ReadonlyMap<string, Answer>;
-  /** The allocations whose data a live one may still take over. */
-  readonly #predecessors: ReadonlySet<string | null | undefined>;
-  readonly #nodes = new Map<string, Promise<NodeRecord | undefined>>();
-  readonly #limit = pLimit(LOOKUPS_AT_ONCE);
-  #keepsContainers: Promise<boolean | undefined> | undefined;
+/** Gives every owner a verdict. A wanted allocation costs no request of its own: the node's list is enough to keep it. */
+export async function judge(
+  owners: readonly NomadOwner[],
+  { host, signal, memos, history, collect }: JudgeContext,
+  readers: NomadReaders,
+  transport: Transport,
+): Promise<Verdicts> {
+  const [client] = host.of(readers.client);
+  if (!client) throw new Blind('NoNodeId', 'the Nomad client has no node ID');
+  const { nodeId } = client;
+  const api = new NomadApi(transport, signal);
+  const nodeOf = memoize((id: string) => api.node(id));
+  const questions = [api.region(), nodeOf(nodeId), api.allocationsOn(nodeId), signingKeys(transport, signal)] as const;
+  const [region, thisNode, list, keys] = await Promise.all(questions);
+  const cluster = identifyCluster(history, client, thisNode, keys);
 
-  constructor(api: NomadApi, context: JudgeContext, owners: readonly NomadOwner[], setting: Setting) {
-    this.#api = api;
-    this.#context = context;
-    this.#owners = owners;
-    this.#setting = setting;
-    this.#wanted = setting.listed.map(({ record }) => record).filter(isWanted);
-    this.#listed = new Map(setting.listed.map((answer) => [answer.record.ID, answer]));
-    this.#nodes.set(setting.client.nodeId, Promise.resolve(setting.thisNode));
-    this.#allocations = owners.filter((onHost) => onHost.is === 'allocation');
-    const { client, cluster, readers } = setting;
-    const [binds] = context.host.of(readers.binds);
-    if (!binds) throw new Blind('HostUnreadable', 'cannot read the mounts of other namespaces');
-    this.#liveness = new LivenessEvidence({
-      client,
-      allocations: this.#allocations,
-      processes: context.host.of(readers.processes),
-      namespaces: context.host.of(readers.namespaces),
-      binds,
-      unlistedDrivers: cluster.history.unlistedDrivers,
-    });
-    const memos = readableMemos(context.memos);
-    this.#predecessors = new Set([
-      ...this.#wanted.map(({ PreviousAllocation }) => PreviousAllocation),
-      ...owners.filter(isRunning).map(({ owner }) => memos.get(owner.id)?.last?.previous),
-    ]);
-  }
+  const listed = new Map(list.map((answer) => [answer.record.ID, answer]));
+  const wanted = list.map(({ record }) => record).filter(isWanted);
+  const allocations = owners.filter((onHost) => onHost.is === 'allocation');
+  const liveness = livenessEvidence(host, readers, client, allocations, cluster.history.unlistedDrivers);
+  const readable = readableMemos(memos);
+  // A live allocation may still take over the data of these.
+  const predecessors = new Set([
+    ...wanted.map(({ PreviousAllocation }) => PreviousAllocation),
+    ...owners.filter(isRunning).map(({ owner }) => readable.get(owner.id)?.last?.previous),
+  ]);
+  const ofNode = { client, thisNode, isClusterProven: cluster.isProven };
+  const limit = pLimit(LOOKUPS_AT_ONCE);
+  const keepsContainers = memoize((node: NodeRecord) => api.keepsContainers(node, region));
 
-  async judge(): Promise<Verdicts> {
-    const { client, region, cluster, thisNode, readers } = this.#setting;
-    const csi = readers.volumes;
-    const examined = await Promise.all(this.#allocations.map((onHost) => this.#judgeOwner(onHost)));
-    const volumes = new Volumes(examined, {
-      client,
-      stagings: this.#context.host.of(csi).filter(({ step }) => step === 'unstage'),
-      asked: new Set(this.#wanted.flatMap(volumesOf)),
-      isClusterProven: cluster.isProven,
-      hasStranger: (staging) => this.#liveness.strangersOn(staging).length > 0,
-      listVolumes: () => this.#api.volumes(),
-      answers: (socket) => csi.answers(socket),
-    });
-    const unseen = examined.filter(({ verdict }) => verdict.is === 'unknown');
-    return {
-      judged: [
-        ...(await Promise.all(examined.map((one) => conclude(one, volumes)))).flat(),
-        ...this.#owners.filter((onHost) => onHost.is === 'unused').map(judgeUnused),
-        ...(await volumes.unused()),
-      ],
-      claims: [
-        ...this.#wanted.map(claimOf),
-        ...unseen.map(({ onHost }) => ({ by: onHost.owner.id, ports: [], uses: [ANYTHING] })),
-      ],
-      history: cluster.history,
-      cluster: { id: `region ${region}`, knowsNode: thisNode !== undefined },
-    };
-  }
+  const mayLoseAnything = ({ verdict, onHost, idle }: ExaminedAllocation): boolean =>
+    verdict.is === 'unwanted'
+      ? isLeak({ ...onHost, verdict }) || onHost.leftStaged
+      : idle.length > 0 && collect.has('idle-helper');
 
-  async #judgeOwner(onHost: AllocationOnHost): Promise<ExaminedAllocation> {
-    const { id } = onHost.owner;
-    try {
-      const listed = this.#listed.get(id);
-      const examined = listed && (await this.#judgeWith(onHost, listed));
-      // Safety rule 1: an allocation that is missing from the list is looked up by ID before anything is removed.
-      if (examined && !this.#isLeak(examined)) return examined;
-      return await this.#judgeWith(onHost, await this.#limit(() => this.#api.allocation(id)));
-    } catch (error) {
-      return { onHost, verdict: unknown(error), idle: [] };
+  /** Asks the local client, where its answer could change the verdict. */
+  async function askClient(onHost: AllocationOnHost, final: boolean): Promise<Partial<Facts> | undefined> {
+    // The client logs an error for each question about an allocation that it does not have, so a finding asks none.
+    const isAtStake = onHost.resources.some(({ kind }) => collect.has(kind));
+    if (!thisNode || !ofNode.client.agent || !(isAtStake || isRunning(onHost))) return undefined;
+    if (!final && (isRunning(onHost) || onHost.hasDirectory || onHost.published.length > 0)) {
+      return { hasRunner: await limit(() => api.hasRunner(onHost.owner.id, thisNode, region)) };
     }
+    const hasExited = onHost.resources.some((one) => one.step === 'container' && !isLive(one));
+    return final && hasExited ? { keepsContainers: await keepsContainers(thisNode) } : undefined;
   }
 
-  #isLeak({ verdict, onHost, idle }: ExaminedAllocation): boolean {
-    if (verdict.is === 'unwanted') return isLeak({ ...onHost, verdict }) || onHost.leftStaged;
-    return idle.length > 0 && this.#context.collect.has(IDLE_HELPER);
-  }
-
-  async #judgeWith(seen: AllocationOnHost, answer: Answer): Promise<ExaminedAllocation> {
-    const { client, cluster, thisNode } = this.#setting;
-    const { id } = seen.owner;
-    const before = recallMemo(this.#context.memos.get(id));
-    const itsNode = await this.#node(answer.record?.NodeID ?? before.last?.nodeId ?? client.nodeId);
-    const { generation } = cluster.history;
-    const memo = updateMemo(before, seen, { answer, itsNode, nodeId: client.nodeId, generation, wanted: this.#wanted });
-    const hasSuccessor = this.#predecessors.has(id);
-    const known = {
-      onHost: seen,
-      answer,
-      memo,
-      client,
-      thisNode,
-      itsNode,
-      hasSuccessor,
-      isClusterProven: cluster.isProven,
-    };
-    const unexamined = verdictOf(known);
-    const mayLeak = this.#isLeak({ onHost: seen, verdict: unexamined, idle: [] });
-    const onHost = mayLeak ? this.#liveness.examine(seen, memo) : seen;
-    const facts: Facts = mayLeak ? { ...known, onHost } : known;
-    const first = mayLeak ? verdictOf(facts) : unexamined;
-    const local = first.is === 'unwanted' ? await this.#askClient(onHost, first.final) : undefined;
-    const verdict = local ? verdictOf({ ...facts, ...local }) : first;
-    const { record } = answer;
+  async function judgeWith(seen: AllocationOnHost, answer: Answer): Promise<ExaminedAllocation> {
+    const [{ id }, { record }] = [seen.owner, answer];
+    const before = recallMemo(memos.get(id));
+    const itsNode = await nodeOf(record?.NodeID ?? before.last?.nodeId ?? nodeId);
+    const memo = updateMemo(before, seen, { answer, itsNode, nodeId, generation: cluster.history.generation, wanted });
+    const facts = { onHost: seen, answer, memo, itsNode, hasSuccessor: predecessors.has(id), ...ofNode };
+    let verdict = verdictOf(facts);
+    if (mayLoseAnything({ onHost: seen, verdict, idle: [] })) {
+      facts.onHost = liveness.examine(seen, memo);
+      verdict = verdictOf(facts);
+    }
+    const { onHost } = facts;
+    const local = verdict.is === 'unwanted' ? await askClient(onHost, verdict.final) : undefined;
+    if (local) verdict = verdictOf({ ...facts, ...local });
     return {
       onHost,
       verdict,
@@ -159,26 +96,42 @@ export class AllocationJudge {
     };
   }
 
-  /** Asks the local client, where its answer could change the verdict. */
-  async #askClient(onHost: AllocationOnHost, final: boolean): Promise<Partial<Facts> | undefined> {
-    const { client, thisNode, region } = this.#setting;
-    // The client logs an error when asked about an allocation that it lacks, so it is not asked about a finding.
-    const isAtStake = onHost.resources.some(({ kind }) => this.#context.collect.has(kind));
-    if (!thisNode || !client.agent || !(isAtStake || isRunning(onHost))) return undefined;
-    if (!final && (isRunning(onHost) || onHost.hasDirectory || onHost.published.length > 0)) {
-      return { hasRunner: await this.#limit(() => this.#api.hasRunner(onHost.owner.id, thisNode, region)) };
+  async function judgeOne(onHost: AllocationOnHost): Promise<ExaminedAllocation> {
+    const { id } = onHost.owner;
+    try {
+      const answer = listed.get(id);
+      const examined = answer && (await judgeWith(onHost, answer));
+      // Safety rule 1: the list can keep an allocation. Before anything is removed, it is looked up by its ID.
+      if (examined && !mayLoseAnything(examined)) return examined;
+      return await judgeWith(onHost, await limit(() => api.allocation(id)));
+    } catch (error) {
+      return { onHost, verdict: unknown(error), idle: [] };
     }
-    if (final && onHost.resources.some((one) => one.step === 'container' && !isLive(one))) {
-      return { keepsContainers: await (this.#keepsContainers ??= this.#api.keepsContainers(thisNode, region)) };
-    }
-    return undefined;
   }
 
-  #node(id: string): Promise<NodeRecord | undefined> {
-    const node = this.#nodes.get(id) ?? this.#api.node(id);
-    this.#nodes.set(id, node);
-    return node;
-  }
+  const examined = await Promise.all(allocations.map(judgeOne));
+  const volumes = new Volumes(examined, {
+    ...ofNode,
+    stagings: host.of(readers.volumes).filter(({ step }) => step === 'unstage'),
+    asked: new Set(wanted.flatMap(volumesOf)),
+    hasStranger: (staging) => liveness.strangersOn(staging).length > 0,
+    listVolumes: () => api.volumes(),
+    answers: (socket) => readers.volumes.answers(socket),
+  });
+  const unanswered = examined.filter(({ verdict }) => verdict.is === 'unknown');
+  return {
+    judged: [
+      ...(await Promise.all(examined.map((one) => conclude(one, volumes)))).flat(),
+      ...owners.filter((onHost) => onHost.is === 'unused').map(judgeUnused),
+      ...(await volumes.unused()),
+    ],
+    claims: [
+      ...wanted.map(claimOf),
+      ...unanswered.map(({ onHost }) => ({ by: onHost.owner.id, ports: [], uses: [ANYTHING] })),
+    ],
+    history: cluster.history,
+    cluster: { id: `region ${region}`, knowsNode: thisNode !== undefined },
+  };
 }
 
 /** The allocation as the planner sees it, and each of its idle helpers. */

@@ -1,55 +1,44 @@
 import { z } from 'zod';
-import { isRunning } from '../../model/owner.ts';
+import { isRunning, type OwnerOnHost } from '../../model/owner.ts';
 import { memoReader } from '../memos.ts';
 import type { Answer } from './api.ts';
-import type { AllocationOnHost } from './attribute.ts';
 import { driversOf, hasEnded, hasEndedInOrder, isGivenUp, networkMode, pluginsOf, portsOf } from './record.ts';
 import type { Allocation, NodeRecord } from './schema.ts';
 import { shutdownOf } from './shutdown.ts';
+
+const taskStop = z.object({ name: z.string(), tier: z.number(), signal: z.string().optional(), timeoutMs: z.number() });
+const cgroup = z.object({ name: z.string(), task: z.string() });
+
+const summary = z.object({
+  name: z.string(),
+  namespace: z.string(),
+  nodeId: z.string(),
+  createIndex: z.number(),
+  modifyIndex: z.number(),
+  previous: z.string().optional(),
+  /** The CSI node plugins that it runs, each with the directory at which it sees its mounts. */
+  plugins: z.array(z.object({ id: z.string(), baseDir: z.string() })).optional(),
+  ended: z.boolean(),
+  /** The client stopped it in the usual way, and goes on to remove its network. */
+  endedInOrder: z.boolean().optional(),
+  /** Of the tasks whose exit is not recorded. */
+  drivers: z.array(z.string()).optional(),
+  /** Failed, still desired, and without a successor. */
+  onlyCopy: z.boolean(),
+  nodeDeleted: z.boolean(),
+  /** The ports that its own sockets may hold. */
+  hostPorts: z.array(z.object({ port: z.number(), address: z.string().optional() })),
+  shutdown: z.object({ delayMs: z.number(), budgetMs: z.number(), tasks: z.array(taskStop).readonly() }).optional(),
+});
 
 const memo = z.object({
   version: z.literal(1),
   /** Safety rule 2: how it was shown to be this client's. */
   proof: z.string().optional(),
   /** From its last record, for when that has gone. */
-  last: z
-    .object({
-      name: z.string(),
-      namespace: z.string(),
-      nodeId: z.string(),
-      createIndex: z.number(),
-      modifyIndex: z.number(),
-      previous: z.string().optional(),
-      /** The CSI node plugins that it runs, each with the directory at which it sees its mounts. */
-      plugins: z.array(z.object({ id: z.string(), baseDir: z.string() })).optional(),
-      ended: z.boolean(),
-      /** The client stopped it in the usual way, and goes on to remove its network. */
-      endedInOrder: z.boolean().optional(),
-      /** Of the tasks whose exit is not recorded. */
-      drivers: z.array(z.string()).optional(),
-      /** Failed, still desired, and without a successor. */
-      onlyCopy: z.boolean(),
-      nodeDeleted: z.boolean(),
-      /** The ports that its own sockets may hold. */
-      hostPorts: z.array(z.object({ port: z.number(), address: z.string().optional() })),
-      shutdown: z
-        .object({
-          delayMs: z.number(),
-          budgetMs: z.number(),
-          tasks: z
-            .array(
-              z.object({ name: z.string(), tier: z.number(), signal: z.string().optional(), timeoutMs: z.number() }),
-            )
-            .readonly(),
-        })
-        .optional(),
-    })
-    .optional(),
+  last: summary.optional(),
   /** Its v1 cgroups, whose names are random. */
-  cgroups: z
-    .array(z.object({ name: z.string(), task: z.string() }))
-    .readonly()
-    .optional(),
+  cgroups: z.array(cgroup).readonly().optional(),
   /** Its CSI volumes, with the storage provider's ID of each. */
   volumes: z.array(z.object({ plugin: z.string(), volume: z.string(), externalId: z.string().optional() })).optional(),
   /** The generation of the cluster that gave its last record. */
@@ -75,7 +64,7 @@ export interface MemoInput {
   readonly wanted: readonly Allocation[];
 }
 
-export function updateMemo(before: Memo, onHost: AllocationOnHost, news: MemoInput): Memo {
+export function updateMemo(before: Memo, onHost: OwnerOnHost & Pick<Memo, 'proof' | 'cgroups'>, news: MemoInput): Memo {
   const { answer, itsNode, nodeId, generation, wanted } = news;
   const { record } = answer;
   const proof =
@@ -89,7 +78,7 @@ export function updateMemo(before: Memo, onHost: AllocationOnHost, news: MemoInp
     version: 1,
     proof,
     last,
-    cgroups: onHost.cgroups.length > 0 ? onHost.cgroups : undefined,
+    cgroups: onHost.cgroups?.length ? onHost.cgroups : undefined,
     volumes: before.volumes,
     generation: (record ? generation : before.generation) || undefined,
     rewound: isRewound(before, news) || undefined,
@@ -105,7 +94,7 @@ function isRewound({ rewound, last, generation = 0 }: Memo, { answer, ...now }: 
     : rewound === true || answer.index < seenAt || (last !== undefined && generation !== now.generation);
 }
 
-type Summary = NonNullable<Memo['last']>;
+type Summary = z.infer<typeof summary>;
 
 /** Deposed or restored servers can answer with an older record. It can add a hold, but never end one. */
 const newer = (now: Summary, before: Summary | undefined): Summary =>

@@ -35,18 +35,15 @@ export async function examineToken(transport: Transport, signal: AbortSignal): P
   const refuses = async (path: string): Promise<boolean> => (await transport.get(path, signal)).status === 403;
   const token = await transport.get('/v1/acl/token/self', signal);
   if (token.body.includes('ACL support disabled')) return [ok(NAME, 'none is needed: ACLs are off')];
-  const checks = [
+  const faults = [
     (await refuses(`/v1/allocations?${ANY}`)) &&
-      warning(
-        NAME,
-        'it cannot read every namespace, so allocgc stops working when an allocation of such a namespace is on this node',
-        REMEDY,
-      ),
+      'it cannot read every namespace, and an allocation in one of the others makes passes blind',
     (await refuses(`/v1/volumes?type=csi&${ANY}`)) &&
-      warning(NAME, 'it cannot list CSI volumes in every namespace, so leaked volumes need an approval', REMEDY),
+      'it cannot list CSI volumes in every namespace, so leaked ones wait for an approval',
     token.status === 200 &&
       /"Type":\s*"management"/.test(token.body) &&
-      warning(NAME, 'it is a management token, which can do far more than allocgc needs', REMEDY),
-  ].filter((check) => check !== false);
-  return checks.length > 0 ? checks : [ok(NAME, 'it can read the allocations and volumes of every namespace')];
+      'it is a management token, which can do far more than allocgc needs',
+  ];
+  const checks = faults.flatMap((fault) => (fault ? warning(NAME, fault, REMEDY) : []));
+  return checks.length > 0 ? checks : [ok(NAME, 'it reaches the allocations and volumes of every namespace')];
 }

@@ -77,6 +77,7 @@ export const allocations = list(allocation);
 
 export const node = z.object({
   ID: z.string(),
+  Name: z.string().optional(),
   Status: z.string(),
   HTTPAddr: z.string().nullish(),
   TLSEnabled: z.boolean().nullish(),

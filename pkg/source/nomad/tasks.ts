@@ -95,12 +95,8 @@ export function attributeTasks(
     const place = isTask(process.pid) ? placed.get(process.pid) : undefined;
     if (!place) return [];
     const { id, task } = place;
-    return [
-      [
-        id,
-        { ...process, detail: `${process.detail} of task ${task}`, live: true, task, follower: isTask(process.parent) },
-      ],
-    ];
+    const detail = `${process.detail} of task ${task}`;
+    return [[id, { ...process, detail, live: true, task, follower: isTask(process.parent) }]];
   });
   return { processes: collate(tasks), cgroups, occupied: new Set(members.keys()) };
 }

@@ -143,11 +143,8 @@ function reasonToHoldDead(verdict: LeakReason, facts: Facts): SourceHold | undef
 
 /** These apply also when the allocation is dead. */
 function reasonsToKeepData({ answer, memo, isClusterProven }: Facts): SourceHold[] {
-  const rewound = {
-    reason: INDEX_REWOUND.reason,
-    message: 'its directory is kept: the servers have lost state, as they do after a restore from a backup',
-    keeps: isData,
-  };
+  const message = 'its directory stays, because the servers have lost state that they once had';
+  const rewound = { ...INDEX_REWOUND, message, keeps: isData };
   // A record that was given up on a deleted node settles its volumes. Its directory stays until its own cluster forgets it.
   const unproven = memo.last?.nodeDeleted ? { ...CLUSTER_UNPROVEN, keeps: isData } : CLUSTER_UNPROVEN;
   // Only the cluster that placed it can have its record.

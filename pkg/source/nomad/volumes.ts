@@ -32,11 +32,12 @@ export interface VolumeSetting {
 }
 
 type Known = NonNullable<Memo['volumes']>[number];
+type ExternalId = { readonly externalId?: string; readonly why?: string };
 
 const sameVolume = (a: { plugin: string; volume?: string }, b: { plugin: string; volume?: string }): boolean =>
   a.plugin === b.plugin && a.volume === b.volume;
 
-/** Decides, for one observation, which leak each staging mount belongs to and how to call each volume's plugin. */
+/** Decides, for one pass, whose leak each staging mount is and how each volume's plugin is to be called. */
 export class Volumes {
   readonly #allocations: readonly JudgedAllocation[];
   readonly #setting: VolumeSetting;
@@ -63,15 +64,10 @@ export class Volumes {
   }
 
   /** An allocation's resources with its volumes made ready for removal, and what the ledger is to keep of them. */
-  async of(
-    allocation: JudgedAllocation,
-    resources: readonly Resource[],
-  ): Promise<{ resources: readonly Resource[]; volumes?: Known[] }> {
+  async of(allocation: JudgedAllocation, resources: Resource[]): Promise<{ resources: Resource[]; volumes?: Known[] }> {
     const { onHost, verdict, memo } = allocation;
-    const paths = [
-      ...onHost.published,
-      ...this.#released.filter(({ lastUser }) => lastUser === allocation).map(({ path }) => path),
-    ];
+    const staged = this.#released.filter(({ lastUser }) => lastUser === allocation).map(({ path }) => path);
+    const paths = [...onHost.published, ...staged];
     const guarded = this.#guardPlugin(allocation, resources);
     if (!memo || paths.length === 0) return { resources: guarded };
 
@@ -79,10 +75,8 @@ export class Volumes {
     const ready: Resource[] = [];
     for (const path of paths) {
       const recorded = memo.volumes?.find((known) => sameVolume(known, path))?.externalId;
-      const id =
-        recorded !== undefined || !path.mounted
-          ? { externalId: recorded }
-          : await this.#learn(path, memo.last?.namespace);
+      const mustAsk = recorded === undefined && path.mounted;
+      const id = mustAsk ? await this.#learn(path, memo.last?.namespace) : { externalId: recorded };
       if (path.volume !== undefined && !volumes.some((known) => sameVolume(known, path))) {
         volumes.push({ plugin: path.plugin, volume: path.volume, externalId: id.externalId });
       }
@@ -106,14 +100,14 @@ export class Volumes {
   }
 
   /** Safety rule 8: a plugin goes last. It is needed to unmount its volumes, and may be what serves them. */
-  #guardPlugin({ onHost, memo }: JudgedAllocation, resources: readonly Resource[]): readonly Resource[] {
+  #guardPlugin({ onHost, memo }: JudgedAllocation, resources: Resource[]): Resource[] {
     const declared = memo?.last?.plugins?.map(({ id }) => pluginUse(id));
     const vetoedBy = declared ?? (this.#setting.client.plugins.has(onHost.owner.id) ? [pluginUse()] : []);
     return vetoedBy.length === 0 ? resources : resources.map((one) => (isLive(one) ? { ...one, vetoedBy } : one));
   }
 
   /** Finds the storage provider's ID on the server. A path names no namespace, so without one it takes a single match. */
-  async #learn(path: NomadVolumePath, namespace: string | undefined): Promise<{ externalId?: string; why?: string }> {
+  async #learn(path: NomadVolumePath, namespace: string | undefined): Promise<ExternalId> {
     try {
       const within = path.namespace ?? namespace;
       const matches = (await (this.#listed ??= this.#setting.listVolumes())).filter(
@@ -121,18 +115,13 @@ export class Volumes {
           ID === path.volume && PluginID === path.plugin && Namespace === (within ?? Namespace),
       );
       if (matches.length === 1) return { externalId: matches[0]?.ExternalID || path.volume };
-      return {
-        why: matches.length === 0 ? 'the server lists no such volume' : 'several namespaces have a volume of that name',
-      };
+      return { why: `the server lists ${matches.length === 0 ? 'no such volume' : 'that name in several namespaces'}` };
     } catch (error) {
       return { why: messageOf(error) };
     }
   }
 
-  async #prepare(
-    path: NomadVolumePath,
-    { externalId, why }: { externalId?: string; why?: string },
-  ): Promise<NomadVolumePath> {
+  async #prepare(path: NomadVolumePath, { externalId, why = '' }: ExternalId): Promise<NomadVolumePath> {
     if (!path.mounted) return path;
     const plugin = await this.#findPlugin(path.plugin);
     if (!plugin) return pluginDown(path, path.plugin);
@@ -140,7 +129,7 @@ export class Volumes {
       return withoutPlugin(
         path,
         'VolumeUnknown',
-        `the external ID of volume ${path.volume ?? ''} cannot be found: ${why ?? ''}`,
+        `the external ID of volume ${path.volume ?? ''} is not known: ${why}`,
       );
     }
     return {
@@ -151,15 +140,12 @@ export class Volumes {
 
   /** A wanted allocation of the plugin if one answers, or else any that does. */
   async #findPlugin(id: string): Promise<{ socket: string; baseDir: string } | undefined> {
-    const byWish = (a: JudgedAllocation, b: JudgedAllocation): number =>
-      Number(b.verdict.is === 'keep') - Number(a.verdict.is === 'keep');
-    for (const { onHost, memo } of this.#allocations
-      .filter((allocation) => allocation.memo?.last?.plugins?.length)
-      .sort(byWish)) {
+    const rank = ({ verdict }: JudgedAllocation): number => (verdict.is === 'keep' ? 0 : 1);
+    const plugins = this.#allocations.filter(({ memo, onHost }) => memo?.last?.plugins?.length && isRunning(onHost));
+    for (const { onHost, memo } of plugins.sort((a, b) => rank(a) - rank(b))) {
       const baseDir = memo?.last?.plugins?.find((plugin) => plugin.id === id)?.baseDir;
       const socket = pluginSocket(this.#setting.client.dataDir, onHost.owner.id);
-      if (baseDir !== undefined && isRunning(onHost) && (await this.#setting.answers(socket)))
-        return { socket, baseDir };
+      if (baseDir !== undefined && (await this.#setting.answers(socket))) return { socket, baseDir };
     }
     return undefined;
   }

@@ -3,7 +3,7 @@ import { type Break, nomad } from '../break.ts';
 // prettier-ignore
 export const BREAKS: Break[] = [
   { rule: 1, what: "an owner that Nomad's list lacks is not looked up", file: nomad('judge'), tests: 'source/nomad/judge', simulated: 'nomad',
-    from: 'await this.#limit(() => this.#api.allocation(id))', to: 'listed ?? { index: Infinity }' },
+    from: 'await limit(() => api.allocation(id))', to: 'answer ?? { index: Infinity }' },
   { rule: 1, what: "a follower's answer is believed", file: nomad('api'), tests: 'source/nomad/judge',
     from: "headers['x-nomad-lastcontact'] !== '0'", to: 'false' },
   { rule: 1, what: 'a supervised allocation is collected', file: nomad('verdict'), tests: 'source/nomad/verdict', simulated: 'nomad',
@@ -35,7 +35,7 @@ export const BREAKS: Break[] = [
   { rule: 4, what: 'a driver that cannot be listed counts as empty', file: nomad('liveness'), tests: 'source/nomad/liveness', simulated: 'nomad',
     from: 'if (unseen.length > 0)', to: 'if (false)' },
   { rule: 4, what: "without a record, the node's drivers are overlooked", file: nomad('liveness'), tests: 'source/nomad/liveness',
-    from: ': this.#host.unlistedDrivers;', to: ': [];' },
+    from: ': nodesDrivers;', to: ': [];' },
   { rule: 4, what: 'a process that binds its directory or volume does not show that it runs', file: nomad('liveness'), tests: 'source/nomad/liveness',
     from: '{ ...onHost, occupants, unlessRunning }', to: '{ ...onHost, unlessRunning }' },
   { rule: 7, what: 'a rewound index does not keep a directory', file: nomad('verdict'), tests: 'source/nomad/directories', simulated: 'nomad',
