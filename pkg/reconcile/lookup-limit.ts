@@ -5,7 +5,7 @@ import { NETWORK_STEPS, type Step } from '../model/step.ts';
 
 /** So many lookups fit into a pass when each reply takes a few seconds. */
 const OWNERS_AT_A_TIME = 16;
-/** An answer that comes this soon shows that the server is well again. */
+/** An answer that comes this soon shows that the server has recovered. */
 const PROMPT_MS = 3000;
 /** No other owner's verdict, and no brake, depends on a dead owner that has only these. */
 const PLAIN_STEPS: readonly Step[] = ['helper', 'container', ...NETWORK_STEPS, 'cgroup'];
@@ -28,7 +28,7 @@ export class LookupLimit {
   /** The source to ask. The owners that have to wait are Unknown. */
   of(source: Source, ledger: Ledger): Source {
     if (!this.#isOn) return source;
-    // The same owners come first each time, so that their grace runs. One that is going nowhere makes room.
+    // The same owners come first each time, so that their grace runs. One that makes no progress gives up its place.
     const rank = ({ owner }: OwnerOnHost): number => {
       const entry = ledger.owners[ownerKey(owner)];
       if (!entry) return 1;

@@ -38,7 +38,7 @@ function deadLeader({ record, quietMs, budgetMs }: Case): Finding | undefined {
   const isDead = leader !== undefined && record.TaskStates?.[leader]?.State === 'dead';
   if (!isWanted(record) || !isDead || survivors.length === 0 || !(quietMs > budgetMs + QUIET_MS.leader))
     return undefined;
-  const message = `its leader ${leader} is dead, and ${survivors.join(', ')} still runs; ${command('stop', record)} replaces it`;
+  const message = `its leader ${leader} is dead, and ${survivors.join(', ')} still runs; run ${command('stop', record)} to replace it`;
   return { reason: 'DeadLeader', message };
 }
 
@@ -66,7 +66,7 @@ function brokenNetwork(found: Case): Finding | undefined {
 function stuckStopping({ record, quietMs, budgetMs }: Case): Finding | undefined {
   const late = unfinished(record, false);
   if (isWanted(record) || late.length === 0 || !(quietMs > 2 * budgetMs + QUIET_MS.stopping)) return undefined;
-  const message = `${late.join(', ')} should have stopped long ago; ${command('status', record)} shows why not`;
+  const message = `${late.join(', ')} should have stopped long ago; ${command('status', record)} shows why it has not`;
   return { reason: 'StuckStopping', message };
 }
 
@@ -80,7 +80,7 @@ function strayProcess({ record, onHost: { resources, helpers } }: Case): Finding
   if (!isWanted(record) || strays.length === 0) return undefined;
   const named = strays.map((one) => `process ${one.pid} (${programOf(one)}) of task ${one.task ?? ''}`).join(', ');
   const pids = strays.map(({ pid }) => pid).join(' ');
-  const message = `${named} has outlived its executor, and may keep a port that the task needs to restart; \`kill ${pids}\` ends it`;
+  const message = `${named} has outlived its executor, and may keep a port that the task needs to restart; run \`kill ${pids}\` to end it`;
   return { reason: 'StrayProcess', message };
 }
 

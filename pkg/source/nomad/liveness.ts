@@ -41,7 +41,7 @@ function livenessByDriver({ last }: Memo, nodesDrivers: readonly string[]): Excl
   const unseen = drivers ? unlisted(drivers) : nodesDrivers;
   if (unseen.length > 0) {
     const whose = drivers ? 'its driver' : "its own driver is not known, and this node's driver";
-    return { is: 'unknown', why: `${whose} ${unseen.join(', ')} has no list of tasks that allocgc can read` };
+    return { is: 'unknown', why: `${whose} ${unseen.join(', ')} is not supported, so allocgc cannot list its tasks` };
   }
   const listed = drivers?.length === 0 ? "each task's exit is recorded" : 'no container or process of it runs';
   return { is: 'dead', by: [listed, 'no other process uses its network, directory or volumes'] };
@@ -56,7 +56,7 @@ export function livenessEvidence(
   nodesDrivers: readonly string[],
 ): LivenessEvidence {
   const [binds] = host.of(readers.binds);
-  if (!binds) throw new Blind('HostUnreadable', 'the mounts of other namespaces cannot be seen');
+  if (!binds) throw new Blind('HostUnreadable', 'cannot read the mounts of other namespaces');
 
   /** Its helpers show where its directory is, also under an `alloc_dir` that allocgc was not told of. */
   const otherDirsOf = ({ helpersElsewhere }: AllocationOnHost): string[] => [

@@ -37,9 +37,9 @@ export async function examineToken(transport: Transport, signal: AbortSignal): P
   if (token.body.includes('ACL support disabled')) return [ok(NAME, 'none is needed: ACLs are off')];
   const faults = [
     (await refuses(`/v1/allocations?${ANY}`)) &&
-      'it cannot read every namespace, and an allocation in one of the others makes passes blind',
+      'it cannot read every namespace, so an allocation in one of the others makes a pass blind',
     (await refuses(`/v1/volumes?type=csi&${ANY}`)) &&
-      'it cannot list CSI volumes in every namespace, so leaked ones wait for an approval',
+      'it cannot list CSI volumes in every namespace, so leaked volumes need an approval',
     token.status === 200 &&
       /"Type":\s*"management"/.test(token.body) &&
       'it is a management token, which can do far more than allocgc needs',
