@@ -35,12 +35,10 @@ export function clusterSources(config: Config, cluster?: KubeClient): (term?: Te
     throw new Error('--source: to ask kubernetes, the controller needs --kubeconfig');
 
   const nomad = names.includes('nomad') && rotating(() => readConnection(env, config.nomadTokenFile));
-  const others = [
-    ...(names.includes('swarm')
-      ? [ghostTasks(swarmManagers(config.swarmManager ?? [new Engine(host).address], host, env))]
-      : []),
-    ...(names.includes('kubernetes') && cluster ? [strandedAttachments(cluster.read)] : []),
-  ];
+  const others: Source[] = [];
+  if (names.includes('swarm'))
+    others.push(ghostTasks(swarmManagers(config.swarmManager ?? [new Engine(host).address], host, env)));
+  if (names.includes('kubernetes') && cluster) others.push(strandedAttachments(cluster.read));
   return (term) => {
     if (!nomad) return others;
     const remove = (path: string, signal: AbortSignal): ReturnType<typeof send> => send(nomad, 'DELETE', path, signal);
@@ -51,6 +49,10 @@ export function clusterSources(config: Config, cluster?: KubeClient): (term?: Te
 /** Apart from an agent's on the same host. */
 export const controllerStateDir = ({ stateDir }: Config): string => resolve(stateDir, 'controller');
 
+export function stateIn(directory: string, lock: Machine['lock']): Omit<Machine, 'sources'> {
+  return { clock: systemClock, ledger: ledgerFile(directory), audit: auditLog(directory), lock };
+}
+
 /** The controller without Kubernetes: its ledger is on disk, and its lock lies beside that, so it needs no root. */
 export function controllerOnDisk(config: Config): Omit<Machine, 'sources'> {
   const directory = controllerStateDir(config);
@@ -58,11 +60,10 @@ export function controllerOnDisk(config: Config): Omit<Machine, 'sources'> {
     try {
       mkdirSync(directory, { recursive: true, mode: 0o700 });
     } catch (error) {
-      throw new Error(`--state-dir: ${messageOf(error)}. Give a directory that this user may write to.`, {
-        cause: error,
-      });
+      const message = `--state-dir: ${messageOf(error)}. Give a directory that this user may write to.`;
+      throw new Error(message, { cause: error });
     }
     return lockHost(hostAt(''), join(directory, 'lock'));
   };
-  return { clock: systemClock, ledger: ledgerFile(directory), audit: auditLog(directory), lock };
+  return stateIn(directory, lock);
 }

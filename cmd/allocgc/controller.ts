@@ -29,10 +29,7 @@ export async function controller(call: Invocation): Promise<number> {
 
   let role: Role = { leads: !client };
   const metrics = createMetrics({ version, mode, sources, kinds: kindsOf(sourcesFor()) }, clock);
-  addControllerMetrics(metrics.registry, () => ({
-    leads: role.leads,
-    staleNodes: role.leads ? role.silent?.lastCounts : undefined,
-  }));
+  addControllerMetrics(metrics.registry, () => ({ leads: role.leads, staleNodes: role.staleCounts?.() }));
   const routes = await serveRoutes(config, leaseName, metrics.registry);
   const listenerFor = (): Listener => allOf(changeLog(log), metrics.listener, routes.listener);
   log.info({ version, mode, sources, listen: routes.server.address() }, `started; asking ${sources.join(', ')}`);
@@ -61,10 +58,7 @@ export async function controller(call: Invocation): Promise<number> {
       intervalMs: interval,
       forgetAfterMs: config.forgetAfter,
     };
-    await runReplica(
-      { store: kubernetesStore(client), clock, log, audit, sourcesFor, listenerFor, became },
-      options,
-      stop,
-    );
+    const parts = { store: kubernetesStore(client), clock, log, audit, sourcesFor, listenerFor, became };
+    await runReplica(parts, options, stop);
   });
 }

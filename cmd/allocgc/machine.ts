@@ -1,12 +1,9 @@
 import { Engine } from '../../pkg/collector/docker/engine.ts';
-import { systemClock } from '../../pkg/host/clock.ts';
 import { lockHost } from '../../pkg/host/flock.ts';
 import { localHost } from '../../pkg/host/host.ts';
 import { inPod } from '../../pkg/source/kubernetes/connection.ts';
-import { ledgerFile } from '../../pkg/reconcile/ledger-file.ts';
 import { type Machine, Reconciler } from '../../pkg/reconcile/reconciler.ts';
-import { auditLog } from '../../pkg/report/audit-log.ts';
-import { clusterSources, controllerOnDisk, controllerStateDir } from './cluster-machine.ts';
+import { clusterSources, controllerOnDisk, controllerStateDir, stateIn } from './cluster-machine.ts';
 import { type Invocation, policyOf } from './invocation.ts';
 import { createSources } from './sources.ts';
 
@@ -15,15 +12,7 @@ export const stateDirOf = ({ config, forController }: Invocation): string =>
 
 /** The ledger that a command is about, with its lock and audit log. */
 export function stateOf({ config, forController }: Invocation): Omit<Machine, 'sources'> {
-  if (!forController) {
-    const { stateDir } = config;
-    return {
-      clock: systemClock,
-      ledger: ledgerFile(stateDir),
-      audit: auditLog(stateDir),
-      lock: () => lockHost(localHost()),
-    };
-  }
+  if (!forController) return stateIn(config.stateDir, () => lockHost(localHost()));
   if (config.reporter === 'on' && (config.kubeconfig ?? inPod(process.env))) {
     throw new Error(
       `--controller: in a cluster, the controller keeps its ledger in its objects. Run \`kubectl get leaks -l allocgc.dev/node=${config.leaseName}\`.`,

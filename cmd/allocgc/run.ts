@@ -17,6 +17,7 @@ const EVENT_DELAY_MS = 1500;
 export async function run(call: Invocation): Promise<number> {
   const { config, version } = call;
   const { mode, interval } = config;
+  const policy = policyOf(config);
   const node = nodeName(config);
   const machine = await realMachine(call);
   const log = createLogger(config.logLevel);
@@ -27,20 +28,11 @@ export async function run(call: Invocation): Promise<number> {
     cluster && new Reporter(kubernetesStore(cluster), reporterOptions(call, node, sources), machine.clock, log);
   const routes = await serveRoutes(config, node, metrics.registry);
   const listener = allOf(changeLog(log), metrics.listener, routes.listener, reporter?.listener ?? {});
-  const reconciler = new Reconciler({ ...machine, commands: reporter?.commands }, policyOf(config), interval, listener);
+  const reconciler = new Reconciler({ ...machine, commands: reporter?.commands }, policy, interval, listener);
 
   const found = `${config.source ? 'asking' : 'found'} ${sources.join(', ')}`;
-  log.info(
-    {
-      version,
-      mode,
-      sources,
-      exempt: policyOf(config).exempt,
-      reporter: Boolean(reporter),
-      listen: routes.server.address(),
-    },
-    `started; ${found}`,
-  );
+  const facts = { version, mode, sources, exempt: policy.exempt, reporter: Boolean(reporter) };
+  log.info({ ...facts, listen: routes.server.address() }, `started; ${found}`);
   return untilStopped(log, async (stop) => {
     machine.engine.watch(() => reconciler.timer.wake(EVENT_DELAY_MS), stop);
     onWake(config.stateDir, () => reconciler.timer.wake(0), stop);

@@ -13,19 +13,11 @@ import type { Invocation } from './invocation.ts';
 /** A pass that takes longer to stop is abandoned; the next start finishes its work. */
 const SHUTDOWN_MS = 5000;
 
-export const reporterOptions = (
-  { config, version }: Invocation,
-  node: string,
-  sources: readonly string[],
-): ReporterOptions => ({
-  node,
-  sources,
-  version,
-  mode: config.mode,
-  maxObjects: config.maxObjects,
+export function reporterOptions({ config, version }: Invocation, node: string, sources: string[]): ReporterOptions {
   // Only a pass moves the heartbeat.
-  heartbeatMs: Math.max(config.heartbeat, config.interval),
-});
+  const heartbeatMs = Math.max(config.heartbeat, config.interval);
+  return { node, sources, version, mode: config.mode, maxObjects: config.maxObjects, heartbeatMs };
+}
 
 /** The cluster to report to. `KUBECONFIG` alone never gives one: it may be an administrator's. */
 export async function clusterOf({ kubeconfig, reporter }: Config): Promise<KubeClient | undefined> {

@@ -1,8 +1,9 @@
 import type { Logger } from 'pino';
-import { Election, fenced, type LeaseOptions, type Term } from '../fleet/election.ts';
+import { Collection } from '../fleet/collection.ts';
+import { fenced, type LeaseOptions, type Term, terms } from '../fleet/election.ts';
 import { nodeKey } from '../fleet/leak-objects.ts';
 import { Reporter, type ReporterOptions } from '../fleet/reporter.ts';
-import { SilentAgents } from '../fleet/silent-agents.ts';
+import { markSilentAgents, staleCounts } from '../fleet/silent-agents.ts';
 import type { Store } from '../fleet/store.ts';
 import { type Clock, pause } from '../model/clock.ts';
 import { type Ledger, openLeaks } from '../model/ledger.ts';
@@ -23,8 +24,11 @@ const RETRY_MS = 2000;
 const PASSES_IN_GRACE = 6;
 
 /** What a replica is at present. A standby may have a `trouble` that keeps it from ever leading. */
-export type Role =
-  { readonly leads: true; readonly silent?: SilentAgents } | { readonly leads: false; readonly trouble?: string };
+export interface Role {
+  readonly leads: boolean;
+  readonly trouble?: string;
+  readonly staleCounts?: () => Map<string, number>;
+}
 
 export interface ControllerParts {
   readonly store: Store;
@@ -33,7 +37,7 @@ export interface ControllerParts {
   readonly audit: Audit;
   /** The sources of one term. They write to a scheduler only while it lasts. */
   readonly sourcesFor: (term: Term) => readonly Source[];
-  readonly listenerFor: (term: Term) => Listener;
+  readonly listenerFor: () => Listener;
   readonly became: (role: Role) => void;
 }
 
@@ -48,7 +52,6 @@ export interface ControllerOptions {
 /** One replica: stands by, leads for a term, and stands by again, until `stop`. */
 export async function runReplica(parts: ControllerParts, options: ControllerOptions, stop: AbortSignal): Promise<void> {
   const { store, clock, log, became } = parts;
-  const election = new Election(store, options.lease, clock);
   let leading = false;
   let trouble: string | undefined;
   const note = (error?: unknown): void => {
@@ -58,7 +61,7 @@ export async function runReplica(parts: ControllerParts, options: ControllerOpti
     if (!leading) became({ leads: false, trouble });
   };
 
-  for (let term = await election.win(note, stop); term; term = await election.win(note, stop)) {
+  for await (const term of terms(store, options.lease, clock, note, stop)) {
     leading = true;
     log.info('this replica is the leader');
     await lead(parts, options, term);
@@ -66,29 +69,31 @@ export async function runReplica(parts: ControllerParts, options: ControllerOpti
     became({ leads: false, trouble });
     log.info('this replica is a standby');
   }
-  await election.resign();
 }
 
 /** The agent's own loop, on a ledger that the last leader left in the objects. Returns when the term ends. */
 async function lead(parts: ControllerParts, options: ControllerOptions, term: Term): Promise<void> {
   const { clock, log } = parts;
   const { policy, intervalMs } = options;
+  const { node } = options.reporter;
   const store = fenced(parts.store, term);
-  const listener = parts.listenerFor(term);
-  const silent = new SilentAgents(store, clock, options.forgetAfterMs);
-  parts.became({ leads: true, silent });
-  const inherited = await inherit(store, options.reporter.node, clock, listener, term);
-  if (!inherited) return;
+  const listener = parts.listenerFor();
+  const reports = new Collection<NodeReport>(store, { kind: 'NodeReport' });
+  parts.became({ leads: true, staleCounts: () => staleCounts(reports) });
+  // Without the last leader's holds, nothing may be done.
+  let inherited: Ledger | undefined;
+  while (!inherited) {
+    if (term.signal.aborted) return;
+    inherited = await inherit(store, nodeKey(node)).catch(async (error: unknown) => {
+      during(term, listener).passed?.(error as Error, 0);
+      return pause(clock, RETRY_MS).then(() => undefined);
+    });
+  }
 
-  const shares = {
-    ofLeak: (ledger: Ledger, leak: Leak) => shareOfLeak(ledger, leak, policy.graceMs),
-    ofReport: shareOfReport,
-  };
+  const shares = { ofLeak: shareOfLeak.bind(undefined, policy.graceMs), ofReport: shareOfReport };
   const reporter = new Reporter(store, { ...options.reporter, shares }, clock, log);
   const machine: Machine = {
-    sources: parts
-      .sourcesFor(term)
-      .map((source) => (source.name === NOMAD ? respectingAgents(source, store, options.reporter.node) : source)),
+    sources: parts.sourcesFor(term).map((one) => (one.name === NOMAD ? respectingAgents(one, store, node) : one)),
     clock,
     ledger: ledgerInMemory(inherited),
     lock: () => new Promise((resolve) => (term.check(), resolve(() => undefined))),
@@ -104,54 +109,24 @@ async function lead(parts: ControllerParts, options: ControllerOptions, term: Te
   const listeners = during(term, allOf(listener, reporter.listener, passAgain));
   const reconciler = new Reconciler(machine, policy, intervalMs, listeners);
 
-  void watchAgents(silent, parts, intervalMs, term);
+  void markSilentAgents(reports, { ...options, clock, log }, term.signal);
   void reporter.start(reconciler.timer, term.signal).then(() => runLoop(reconciler, clock, intervalMs, term.signal));
   if (!term.signal.aborted) await new Promise((ended) => term.signal.addEventListener('abort', ended, { once: true }));
 }
 
-/** Without the last leader's holds, nothing may be done. Undefined when the term ends first. */
-async function inherit(
-  store: Store,
-  node: string,
-  clock: Clock,
-  listener: Listener,
-  term: Term,
-): Promise<Ledger | undefined> {
-  while (!term.signal.aborted) {
-    try {
-      const [leaks, reports] = await Promise.all([
-        store.list<Leak>({ kind: 'Leak', node: nodeKey(node) }),
-        store.list<NodeReport>({ kind: 'NodeReport', node: nodeKey(node) }),
-      ]);
-      const shares = leaks.items.flatMap(({ status }) => status?.ledger ?? []);
-      return ledgerOf(reports.items[0]?.status?.ledger, shares);
-    } catch (error) {
-      during(term, listener).passed?.(error as Error, 0);
-      await pause(clock, RETRY_MS);
-    }
-  }
-  return undefined;
-}
-
-async function watchAgents(
-  silent: SilentAgents,
-  { clock, log }: ControllerParts,
-  intervalMs: number,
-  term: Term,
-): Promise<void> {
-  silent.watch(term.signal);
-  let last: unknown;
-  while (!term.signal.aborted) {
-    const error = await silent.check().catch(messageOf);
-    if (error && !last) log.warn(`cannot mark the reports of silent agents as stale: ${error}`);
-    last = error;
-    await pause(clock, intervalMs);
-  }
+/** The ledger that the last leader left in its objects. */
+async function inherit(store: Store, node: string): Promise<Ledger> {
+  const [leaks, reports] = await Promise.all([
+    store.list<Leak>({ kind: 'Leak', node }),
+    store.list<NodeReport>({ kind: 'NodeReport', node }),
+  ]);
+  const shares = leaks.items.flatMap(({ status }) => status?.ledger ?? []);
+  return ledgerOf(reports.items[0]?.status?.ledger, shares);
 }
 
 /** A pass may outlast its term, and its result is then out of date. */
 const during = ({ signal }: Term, listener: Listener): Listener => ({
+  ...listener,
   planned: (passResult) => (signal.aborted ? undefined : listener.planned?.(passResult)),
-  removed: (resource, succeeded) => listener.removed?.(resource, succeeded),
   passed: (result, durationMs) => (signal.aborted ? undefined : listener.passed?.(result, durationMs)),
 });

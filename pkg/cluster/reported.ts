@@ -4,9 +4,11 @@ import type { Finding } from '../model/reason.ts';
 import type { Source } from '../model/source.ts';
 import { keepWithFinding } from '../source/verdicts.ts';
 
-export interface Findings {
+export type Found = OwnerOnHost & { readonly finding: Finding };
+
+interface Findings {
   readonly cluster: string;
-  readonly found: readonly (OwnerOnHost & { readonly finding: Finding })[];
+  readonly found: readonly Found[];
 }
 
 /** A source of records that are reported and never removed. It has no collector, so nothing can remove them. */
@@ -19,8 +21,8 @@ export function reportingSource(name: string, what: string, find: (signal: Abort
     attribute: (host) => host.of(reader).flatMap(({ found }) => found),
     judge(_, { host }) {
       const [{ cluster, found } = { cluster: '', found: [] }] = host.of(reader);
-      const judged = found.map(({ finding, ...onHost }) => ({
-        ...onHost,
+      const judged = found.map(({ finding, ...rest }) => ({
+        ...rest,
         verdict: keepWithFinding(finding.reason, finding.message),
       }));
       return Promise.resolve({ judged, claims: [], cluster: { id: cluster, knowsNode: true } });

@@ -10,7 +10,7 @@ const MOST = { turns: 500, holds: 1000 };
 const WHERE = "the controller's objects";
 
 /** Ledger time starts again with each leader, so a share holds no time but the wait, and that only up to the grace. */
-export function shareOfLeak(ledger: Ledger, { metadata: { name }, spec, status }: Leak, graceMs: number): string {
+export function shareOfLeak(graceMs: number, ledger: Ledger, { metadata: { name }, spec, status }: Leak): string {
   const key = ownerKey(spec.owner);
   const [entry, applied] = [ledger.owners[key], ledger.applied?.[name]];
   const share = { ...EMPTY_LEDGER, applied: applied && { [name]: applied } };

@@ -3,7 +3,7 @@ import type { Resource } from '../model/resource.ts';
 import type { Source } from '../model/source.ts';
 import { type Manager, SwarmApi, type Task } from '../source/swarm/api.ts';
 import { FINAL } from '../source/swarm/verdict.ts';
-import { type Findings, reportingSource } from './reported.ts';
+import { type Found, reportingSource } from './reported.ts';
 
 /** Tasks that never end on removed nodes. Docker's API has no way to delete one. */
 export const ghostTasks = (managers: readonly Manager[]): Source =>
@@ -11,36 +11,23 @@ export const ghostTasks = (managers: readonly Manager[]): Source =>
     const api = await SwarmApi.connect(managers, signal);
     const unended = (await api.tasks()).filter(({ Status }) => !FINAL.includes(Status.State));
     const nodes = new Set((await api.nodes()).map(({ ID }) => ID));
-    const found: Findings['found'][number][] = [];
+    const found: Found[] = [];
     for (const [node, tasks] of groupBy(unended, ({ NodeID }) => (NodeID && !nodes.has(NodeID) ? [NodeID] : []))) {
       if (!(await api.node(node))) found.push(...tasks.map(ghost));
     }
     return { cluster: `swarm ${api.clusterId}`, found };
   });
 
-function ghost({ ID, NodeID = '', ServiceID, Status, NetworksAttachments }: Task): Findings['found'][number] {
-  const addresses = (NetworksAttachments ?? []).flatMap(({ Network, Addresses }) =>
+function ghost({ ID, NodeID = '', ServiceID, Status, NetworksAttachments }: Task): Found {
+  const addresses = (NetworksAttachments ?? []).flatMap(({ Network: { Spec }, Addresses }) =>
     (Addresses ?? []).map((address): Resource => {
-      const network = Network.Spec.Name;
-      return {
-        kind: 'address',
-        id: `${network}/${address}`,
-        detail: `${address} in network ${network}`,
-        step: 'detach',
-      };
+      const detail = `${address} in network ${Spec.Name}`;
+      return { kind: 'address', id: `${Spec.Name}/${address}`, detail, step: 'detach' };
     }),
   );
   const holds = addresses.length > 0 ? `, and holds ${addresses.map(({ detail }) => detail).join(', ')}` : '';
-  return {
-    owner: { source: 'swarm', id: ID },
-    resources: [
-      { kind: 'task', id: ID, detail: `of service ${ServiceID ?? 'none'}`, step: 'deregister' },
-      ...addresses,
-    ],
-    occupants: [],
-    finding: {
-      reason: 'GhostTask',
-      message: `the task is still ${Status.State} on the removed node ${NodeID}${holds}`,
-    },
-  };
+  const message = `the task is still ${Status.State} on the removed node ${NodeID}${holds}`;
+  const task: Resource = { kind: 'task', id: ID, detail: `of service ${ServiceID ?? 'none'}`, step: 'deregister' };
+  const finding = { reason: 'GhostTask', message } as const;
+  return { owner: { source: 'swarm', id: ID }, resources: [task, ...addresses], occupants: [], finding };
 }

@@ -9,7 +9,7 @@ export class Collection<T extends FleetObject> {
   readonly objects = new Map<string, Stored<T>>();
   /** Until the first list, an empty `objects` means nothing. */
   listed = false;
-  protected readonly store: Store;
+  readonly store: Store;
   readonly #selection: Selection<T>;
 
   constructor(store: Store, selection: Selection<T>) {
@@ -20,7 +20,7 @@ export class Collection<T extends FleetObject> {
   /** Lists and watches until `stop`, and starts again after any failure. */
   async follow(clock: Clock, changed: () => void, failed: (error: unknown) => void, stop: AbortSignal): Promise<void> {
     const apply = (object: Stored<T>, isDeleted: boolean): void => {
-      if (isDeleted) this.forget(object);
+      if (isDeleted) this.#forget(object);
       else this.keep(object);
       changed();
     };
@@ -46,15 +46,24 @@ export class Collection<T extends FleetObject> {
     }
   }
 
+  async setStatus(object: Stored<T>, status: Partial<T['status']>): Promise<Stored<T>> {
+    return this.keep(await this.store.setStatus<T>({ ...object, status }));
+  }
+
+  async delete(object: Stored<T>): Promise<void> {
+    await this.store.delete(object);
+    this.#forget(object);
+  }
+
   /** The watch may bring a version that is older than the answer to our last write. */
-  keep(object: Stored<T>): Stored<T> {
+  protected keep(object: Stored<T>): Stored<T> {
     const { name, resourceVersion } = object.metadata;
     const isOlder = Number(this.objects.get(name)?.metadata.resourceVersion) > Number(resourceVersion);
     if (!isOlder) this.objects.set(name, object);
     return object;
   }
 
-  forget({ metadata: { name, uid } }: Stored<T>): void {
+  #forget({ metadata: { name, uid } }: Stored<T>): void {
     if (this.objects.get(name)?.metadata.uid === uid) this.objects.delete(name);
   }
 }

@@ -25,62 +25,51 @@ export interface LeaseOptions {
  * Leader election by a Lease. No two clocks are compared: a standby waits until it has itself seen the Lease unchanged
  * for its whole duration, and a leader stops after two thirds of that, counted from before its last renewal was sent.
  * It is no fence: a request that is already on its way when a term ends may still arrive.
+ * Yields each term that this process wins, until `stop`. The caller must stop acting before it asks for the next.
+ * @param tried is told of each try, with its error if it failed
  */
-export class Election {
-  readonly #store: Store;
-  readonly #options: LeaseOptions;
-  readonly #clock: Clock;
-  #seen: { lease: Lease; since: number } | undefined;
-  #renewed = { monotonic: -Infinity, wall: -Infinity };
+export async function* terms(
+  store: Store,
+  options: LeaseOptions,
+  clock: Clock,
+  tried: (error?: unknown) => void,
+  stop: AbortSignal,
+): AsyncGenerator<Term> {
+  const { name, identity, durationMs } = options;
+  let seen: { lease: Lease; since: number } | undefined;
+  let renewed = { monotonic: -Infinity, wall: -Infinity };
 
-  constructor(store: Store, options: LeaseOptions, clock: Clock) {
-    this.#store = store;
-    this.#options = options;
-    this.#clock = clock;
+  while (!stop.aborted) {
+    if (await claim()) yield beginTerm();
+    else await pause(clock, durationMs * RETRY * (1 + clock.random() / 5));
   }
-
-  /**
-   * Waits to become the leader, and keeps renewing from then on. Undefined after `stop`.
-   * @param tried is told of each try, with its error if it failed
-   */
-  async win(tried: (error?: unknown) => void, stop: AbortSignal): Promise<Term | undefined> {
-    while (!stop.aborted) {
-      if (await this.#try(tried)) return this.#term(tried, stop);
-      await pause(this.#clock, this.#options.durationMs * RETRY * (1 + this.#clock.random() / 5));
-    }
-    return undefined;
-  }
-
-  /** Lets a standby take over at once. The caller must have stopped acting. */
-  async resign(): Promise<void> {
-    const lease = await this.#store.readLease(this.#options.name).catch(() => undefined);
-    if (lease?.spec?.holderIdentity !== this.#options.identity) return;
-    await this.#store.writeLease({ ...lease, spec: { ...lease.spec, holderIdentity: '' } }).catch(() => undefined);
-  }
+  // Resigning lets a standby take over at once.
+  const last = await store.readLease(name).catch(() => undefined);
+  if (last?.spec?.holderIdentity !== identity) return;
+  await store.writeLease({ ...last, spec: { ...last.spec, holderIdentity: '' } }).catch(() => undefined);
 
   /** The monotonic clock stands still while a machine is suspended, so the wall clock can end a term too. */
-  get #leftMs(): number {
-    const { monotonic, wall } = this.#renewed;
-    const elapsedMs = Math.max(this.#clock.monotonic() - monotonic, this.#clock.wall() - wall);
-    return this.#options.durationMs * ENTITLED - elapsedMs;
+  function leftMs(): number {
+    const elapsedMs = Math.max(clock.monotonic() - renewed.monotonic, clock.wall() - renewed.wall);
+    return durationMs * ENTITLED - elapsedMs;
   }
 
-  #term(tried: (error?: unknown) => void, stop: AbortSignal): Term {
+  function beginTerm(): Term {
     const ended = new AbortController();
     const signal = AbortSignal.any([ended.signal, stop]);
     const isLeader = (): boolean => {
-      if (this.#leftMs <= 0) ended.abort();
+      if (leftMs() <= 0) ended.abort();
       return !signal.aborted;
     };
     const expire = (): void => {
-      if (isLeader()) this.#clock.after(this.#leftMs, expire);
+      if (isLeader()) clock.after(leftMs(), expire);
     };
     const renew = async (): Promise<void> => {
       for (;;) {
-        await pause(this.#clock, this.#options.durationMs * RETRY);
+        await pause(clock, durationMs * RETRY);
         if (!isLeader()) return;
-        await this.#try(tried, isLeader);
-        if (this.#seen?.lease.spec?.holderIdentity !== this.#options.identity) ended.abort();
+        await claim(isLeader);
+        if (seen?.lease.spec?.holderIdentity !== identity) ended.abort();
       }
     };
     expire();
@@ -92,15 +81,15 @@ export class Election {
   }
 
   /** Takes or renews the Lease. A renewal that comes too late does not extend the term. */
-  async #try(tried: (error?: unknown) => void, inTime = (): boolean => true): Promise<boolean> {
-    const clock = this.#clock;
+  async function claim(inTime = (): boolean => true): Promise<boolean> {
     try {
-      const held = await within(clock, this.#options.durationMs / 3, 'the Lease', async (signal) => {
-        const lease = await this.#store.readLease(this.#options.name, signal);
-        if (lease && !this.#isFree(lease)) return false;
+      const held = await within(clock, durationMs / 3, 'the Lease', async (signal) => {
+        const lease = await store.readLease(name, signal);
+        if (lease && !isFree(lease)) return false;
         const sent = { monotonic: clock.monotonic(), wall: clock.wall() };
-        this.#seen = { lease: await this.#store.writeLease(this.#ours(lease), signal), since: clock.monotonic() };
-        if (inTime()) this.#renewed = sent;
+        const written = await store.writeLease(claimed(lease, options, new Date(sent.wall)), signal);
+        seen = { lease: written, since: clock.monotonic() };
+        if (inTime()) renewed = sent;
         return true;
       });
       tried();
@@ -111,23 +100,20 @@ export class Election {
     }
   }
 
-  #isFree(lease: Lease): boolean {
-    const now = this.#clock.monotonic();
-    if (this.#seen?.lease.metadata?.resourceVersion !== lease.metadata?.resourceVersion)
-      this.#seen = { lease, since: now };
+  function isFree(lease: Lease): boolean {
+    const now = clock.monotonic();
+    if (!seen || seen.lease.metadata?.resourceVersion !== lease.metadata?.resourceVersion) seen = { lease, since: now };
     const { holderIdentity, leaseDurationSeconds = 0 } = lease.spec ?? {};
-    if (!holderIdentity || holderIdentity === this.#options.identity) return true;
-    return now - (this.#seen?.since ?? now) >= leaseDurationSeconds * 1000;
+    if (!holderIdentity || holderIdentity === identity) return true;
+    return now - seen.since >= leaseDurationSeconds * 1000;
   }
+}
 
-  #ours(lease: Lease | undefined): Lease {
-    const { name, identity, durationMs } = this.#options;
-    const now = new Date(this.#clock.wall());
-    const { holderIdentity, leaseTransitions = -1 } = lease?.spec ?? {};
-    const change = holderIdentity !== identity && { acquireTime: now, leaseTransitions: leaseTransitions + 1 };
-    const claim = { holderIdentity: identity, leaseDurationSeconds: Math.ceil(durationMs / 1000), renewTime: now };
-    return { metadata: lease?.metadata ?? { name }, spec: { ...lease?.spec, ...change, ...claim } };
-  }
+function claimed(lease: Lease | undefined, { name, identity, durationMs }: LeaseOptions, now: Date): Lease {
+  const { holderIdentity, leaseTransitions = -1 } = lease?.spec ?? {};
+  const change = holderIdentity !== identity && { acquireTime: now, leaseTransitions: leaseTransitions + 1 };
+  const claim = { holderIdentity: identity, leaseDurationSeconds: Math.ceil(durationMs / 1000), renewTime: now };
+  return { metadata: lease?.metadata ?? { name }, spec: { ...lease?.spec, ...change, ...claim } };
 }
 
 /** A store that sends nothing once the term has ended, and then aborts the calls that are under way. */

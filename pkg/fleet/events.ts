@@ -14,11 +14,7 @@ function* eventsOf({
   const { phase, reason = '', message = '', brief } = after.status ?? {};
   const began = (type: string): boolean => hasCondition(after, type) && !hasCondition(before, type);
   if (replaced?.spec.approved && !after.status?.approved) {
-    yield {
-      reason: 'ApprovalLapsed',
-      type: 'Warning',
-      message: `the approval has lapsed, since it does not cover the leak as it is now: ${message}`,
-    };
+    yield { reason: 'ApprovalLapsed', type: 'Warning', message: `the approval does not cover it now: ${message}` };
   }
   if (began('Confirmed')) yield { reason: 'Confirmed', type: 'Normal', message: `confirmed as a leak: ${reason}` };
   if (phase === 'Failed' && before.status?.phase !== 'Failed') yield { reason: 'Failed', type: 'Warning', message };

@@ -12,11 +12,8 @@ const URGENCY: readonly Phase[] = ['Failed', 'Held', 'Confirmed', 'Collecting', 
 /** A node's name as a label's value and an object's name. One that would not do for both gets a hash. */
 export function nodeKey(node: string): string {
   if (node.length <= 63 && /^[a-z0-9]+(?:(?:-+|\.)[a-z0-9]+)*$/.test(node)) return node;
-  const words =
-    node
-      .toLowerCase()
-      .slice(0, 50)
-      .match(/[a-z0-9]+/g) ?? [];
+  const start = node.toLowerCase().slice(0, 50);
+  const words = start.match(/[a-z0-9]+/g) ?? [];
   return [...words, createHash('sha256').update(node).digest('hex').slice(0, 8)].join('-');
 }
 

@@ -3,14 +3,11 @@ import type { AppliedCommand } from '../model/ledger.ts';
 import { Collection } from './collection.ts';
 import { type FleetObject, isRefusal, type Stored } from './store.ts';
 
-export type AppliedCommands = Readonly<Record<string, AppliedCommand>>;
+type Fields = Partial<Record<'approved' | 'hold' | 'paused', boolean>>;
+type AppliedCommands = Readonly<Record<string, AppliedCommand>>;
 
 /** An operator's fields, in a spec or as the status shows them in force. */
-export const commandIn = (fields: {
-  approved?: boolean;
-  hold?: boolean;
-  paused?: boolean;
-}): Omit<AppliedCommand, 'uid' | 'generation'> => ({
+export const commandIn = (fields: Fields): Pick<AppliedCommand, 'approved' | 'hold'> => ({
   approved: fields.approved === true,
   hold: fields.hold ?? fields.paused,
 });
@@ -48,13 +45,12 @@ export class Mirror<T extends FleetObject> extends Collection<T> {
     let object = this.objects.get(name);
     if (object?.metadata.deletionTimestamp) return undefined;
     const replaced = object && isApplied(object, applied) && misleads(object, wanted) ? object : undefined;
-    if (replaced) await this.#delete(replaced);
+    if (replaced) await this.delete(replaced);
     if (!object || replaced) object = this.keep(await this.#create(wanted, replaced));
 
     const present = object.metadata.labels;
-    if (Object.entries(labels).some(([key, value]) => present?.[key] !== value)) {
-      object = this.keep(await this.store.label(wanted));
-    }
+    const lacksLabel = Object.entries(labels).some(([key, value]) => present?.[key] !== value);
+    if (lacksLabel) object = this.keep(await this.store.label(wanted));
     const isCurrent = isApplied(object, applied);
     // Safety rule 9: until the ledger has applied an approval, the status stays what the operator approved.
     if (!isCurrent && commandIn(object.spec).approved) return undefined;
@@ -63,7 +59,7 @@ export class Mirror<T extends FleetObject> extends Collection<T> {
     const unchanged = { version: object.metadata.resourceVersion, status };
     if (isDeepStrictEqual(this.#written.get(name), unchanged)) return undefined;
     if (isDeepStrictEqual(object.status, JSON.parse(status))) return undefined;
-    const after = this.keep(await this.store.setStatus<T>({ ...object, status: JSON.parse(status) as T['status'] }));
+    const after = await this.setStatus(object, JSON.parse(status) as T['status']);
     this.#written.set(name, { version: after.metadata.resourceVersion, status });
     return { before: object, after, replaced };
   }
@@ -71,13 +67,8 @@ export class Mirror<T extends FleetObject> extends Collection<T> {
   /** An object is kept until the ledger has applied its hold, since that owner may leak again. */
   async remove(object: Stored<T>, applied: AppliedCommands): Promise<void> {
     if (object.metadata.deletionTimestamp || (commandIn(object.spec).hold && !isApplied(object, applied))) return;
-    await this.#delete(object);
+    await this.delete(object);
     this.#written.delete(object.metadata.name);
-  }
-
-  async #delete(object: Stored<T>): Promise<void> {
-    await this.store.delete(object);
-    this.forget(object);
   }
 
   async #create({ apiVersion, kind, metadata, spec }: T, replaced: Stored<T> | undefined): Promise<Stored<T>> {

@@ -60,17 +60,14 @@ export class Heartbeat {
     const blind = this.#blind;
     if (!blind) return undefined;
     const { node, mode, version, sources, heartbeatMs } = this.#identity;
-    const facts = {
-      brake: isBraking(ledger),
-      paused: ledger.paused,
-      counts: { ...countsOf(ledger), unlisted },
-      ledger: share,
-    };
-    const summary = JSON.stringify([facts, blind.map(({ source, reason }) => [source, reason])]);
+    const counts = { ...countsOf(ledger), unlisted };
+    const facts = { brake: isBraking(ledger), paused: ledger.paused, counts, ledger: share };
+    const summary = JSON.stringify([facts, blind.map((one) => [one.source, one.reason])]);
     if (this.#last?.summary === summary && Math.abs(this.#passedAt - this.#last.at) < heartbeatMs)
       return this.#last.report;
 
     const [cause] = blind;
+    const { reason = 'PassSucceeded', message = '' } = cause ?? {};
     const report: NodeReport = {
       apiVersion: API_VERSION,
       kind: 'NodeReport',
@@ -86,13 +83,7 @@ export class Heartbeat {
         blind,
         ...facts,
         conditions: [
-          {
-            type: 'Ready',
-            status: cause ? 'False' : 'True',
-            reason: cause?.reason ?? 'PassSucceeded',
-            message: cause?.message ?? '',
-            lastTransitionTime: this.#readySince,
-          },
+          { type: 'Ready', status: cause ? 'False' : 'True', reason, message, lastTransitionTime: this.#readySince },
         ],
       },
     };

@@ -28,7 +28,6 @@ export interface ReporterOptions extends Identity {
 
 /** Keeps one node's objects in step with the ledger, and reads the commands that operators write on them. */
 export class Reporter {
-  readonly #store: Store;
   readonly #options: ReporterOptions;
   readonly #clock: Clock;
   readonly #log: Pick<Logger, 'info' | 'warn'>;
@@ -41,7 +40,6 @@ export class Reporter {
   readonly #failing = new Set<object>();
 
   constructor(store: Store, options: ReporterOptions, clock: Clock, log: Pick<Logger, 'info' | 'warn'>) {
-    this.#store = store;
     this.#options = options;
     this.#clock = clock;
     this.#log = log;
@@ -130,7 +128,7 @@ export class Reporter {
       ...leaks.map((leak) => async () => {
         const status = { ...leak.status, ledger: ledger && shares?.ofLeak(ledger, leak) };
         const change = await this.#leaks.converge({ ...leak, status }, applied);
-        if (change) await recordEvents(this.#store, change, new Date(this.#clock.wall()));
+        if (change) await recordEvents(this.#leaks.store, change, new Date(this.#clock.wall()));
       }),
       ...(report ? [() => this.#reports.converge(report, applied)] : []),
     ];
@@ -178,9 +176,6 @@ function commandOn(object: Stored<Leak> | Stored<NodeReport>): OperatorCommand {
   if (object.kind === 'NodeReport') return command;
   const { reason, releases = [], firstSeen, observedGeneration = Infinity } = object.status ?? {};
   const isNewCommand = reason !== undefined && firstSeen !== undefined && generation > observedGeneration;
-  return {
-    ...command,
-    owner: ownerKey(object.spec.owner),
-    shown: isNewCommand ? { verdict: reason, releases, firstSeen } : undefined,
-  };
+  const shown = isNewCommand ? { verdict: reason, releases, firstSeen } : undefined;
+  return { ...command, owner: ownerKey(object.spec.owner), shown };
 }

@@ -9,24 +9,14 @@ import { unknown } from '../../source/verdicts.ts';
 import { allocationOf, NOMAD } from './source.ts';
 import { recallMemo } from './verdict.ts';
 
-/** One agent that asks Nomad, as its objects show it. */
-interface Agent {
-  readonly node: string;
-  readonly isPaused: boolean;
-  /** Why its objects may be out of date. */
-  readonly outdated?: string;
-  /** It may hold a leak that has no object. */
-  readonly hidesHolds: boolean;
-}
-
 interface Reports {
-  readonly agents: readonly Agent[];
+  readonly agents: readonly ReturnType<typeof agentOf>[];
   /** The agents' objects, by allocation. */
   readonly leaks: ReadonlyMap<string, readonly Stored<Leak>[]>;
 }
 
 /**
- * Holds each record whose allocation an agent holds. The objects are read anew, and consistently, whenever a record is
+ * Holds each record whose allocation an agent holds. The objects are read again, and consistently, whenever a record is
  * unwanted, so also right before it is deleted.
  * @param self the node that the controller's own objects name
  */
@@ -40,9 +30,8 @@ export const respectingAgents = (source: Source, store: Store, self: string): So
       if (one.verdict.is !== 'unwanted') return one;
       if (reports instanceof Blind) return { ...one, verdict: unknown(reports) };
       const message = holdOn(one, reports);
-      return message
-        ? { ...one, verdict: { ...one.verdict, holds: [{ reason: 'AgentHold', message }, ...one.verdict.holds] } }
-        : one;
+      if (!message) return one;
+      return { ...one, verdict: { ...one.verdict, holds: [{ reason: 'AgentHold', message }, ...one.verdict.holds] } };
     });
     return { ...verdicts, judged };
   },
@@ -69,16 +58,18 @@ async function readReports(store: Store, self: string, signal: AbortSignal): Pro
   };
 }
 
-function agentOf(report: Stored<NodeReport>, leaks: readonly Stored<Leak>[]): Agent {
+/** One agent that asks Nomad, as its objects show it. */
+function agentOf(report: Stored<NodeReport>, leaks: readonly Stored<Leak>[]) {
   const { spec, status } = report;
   const { held = 0, findings = 0, unlisted = 0 } = status?.counts ?? {};
   const listed = (phase: string): number => leaks.filter((leak) => leak.status?.phase === phase).length;
   const isBlind = status?.blind?.some(({ source }) => source === NOMAD) ?? true;
   return {
     node: spec.node,
+    name: report.metadata.name,
     isPaused: spec.paused === true || status?.paused === true,
     outdated: staleness(report) ? 'is silent' : isBlind ? 'is blind' : undefined,
-    // An exempt owner is shown as a finding.
+    // It may hold a leak that has no object. An exempt owner is shown as a finding.
     hidesHolds: held > listed('Held') || (unlisted > 0 && findings > listed('Reported')),
   };
 }
@@ -90,6 +81,8 @@ function reasonOfHold({ spec, status }: Stored<Leak>): string | undefined {
   if (status.phase === 'Held') return status.conditions?.find(({ type }) => type === 'Held')?.reason ?? 'Held';
   return status.phase === 'Reported' && /\bis exempt\b/.test(status.message ?? '') ? 'Exempt' : undefined;
 }
+
+const resume = (name: string): string => `kubectl patch nodereport ${name} --type merge -p '{"spec":{"paused":false}}'`;
 
 /** Why the agents' reports keep this record, if they do. */
 function holdOn({ owner, memo, brakeFacts }: JudgedOwner, { agents, leaks }: Reports): string | undefined {
@@ -105,18 +98,16 @@ function holdOn({ owner, memo, brakeFacts }: JudgedOwner, { agents, leaks }: Rep
   const own = agents.filter(({ node }) => names.includes(node.toLowerCase()));
   // The name of a deleted node may not be known any more.
   const paused = (names.some(Boolean) ? own : agents).find(({ isPaused }) => isPaused);
-  if (paused) return `the agent on ${paused.node} is paused; \`allocgc resume\` there ends the pause`;
+  if (paused) return `the agent on ${paused.node} is paused. To resume it, run \`${resume(paused.name)}\`.`;
 
   // The agent of a deleted node is expected to fall silent.
   const outdated = own.find((agent) => agent.outdated && brakeFacts?.node !== undefined);
   if (outdated) {
-    return `the agent on ${outdated.node} ${outdated.outdated ?? ''}, so its report cannot show a new hold. Repair that agent, or delete its NodeReport`;
+    return `the agent on ${outdated.node} ${outdated.outdated ?? ''}, so its report cannot show a new hold. Repair that agent, or run \`kubectl delete nodereport ${outdated.name}\`.`;
   }
 
   // When no agent has the name of its node, any of them may be the one.
   const hiding = objects.length > 0 ? undefined : (own.length > 0 ? own : agents).find(({ hidesHolds }) => hidesHolds);
-  return (
-    hiding &&
-    `the agent on ${hiding.node} may hold this allocation: some of its holds have no Leak object. End those holds, or raise its --max-objects`
-  );
+  if (!hiding) return undefined;
+  return `the agent on ${hiding.node} may hold this allocation: some of its holds have no Leak object. End those holds, or raise its --max-objects`;
 }

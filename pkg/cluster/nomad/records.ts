@@ -64,10 +64,8 @@ export function serviceCollector(servers: Servers): RecordCollector<Registration
     },
     remove: (batch, { signal }) =>
       eachOf(batch, signal, async ({ id, service, namespace }) => {
-        const reply = await servers.delete(
-          `/v1/service/${inPath(service)}/${inPath(id)}?namespace=${inPath(namespace)}`,
-          signal,
-        );
+        const path = `/v1/service/${inPath(service)}/${inPath(id)}?namespace=${inPath(namespace)}`;
+        const reply = await servers.delete(path, signal);
         if (reply.status === 200 || reply.body.includes('service registration not found')) return;
         throw refusal(reply, `delete a registration of ${service}`, 'submit-job', servers);
       }),

@@ -6,7 +6,7 @@ import type { Registration, VolumeClaim } from '../../model/kinds/records.ts';
 import { isUuid, type OwnerOnHost } from '../../model/owner.ts';
 import type { BrakeFacts, JudgeContext, JudgedOwner, Source, Verdicts } from '../../model/source.ts';
 import { volumeUse } from '../../model/use.ts';
-import { Blind, type Keep, type Unwanted, type Verdict } from '../../model/verdict.ts';
+import { Blind, type Verdict } from '../../model/verdict.ts';
 import { memoReader } from '../../source/memos.ts';
 import { type Answer, type NamedNode, NomadApi } from '../../source/nomad/api.ts';
 import { compareKeys, signingKeys } from '../../source/nomad/identity.ts';
@@ -15,23 +15,15 @@ import { jobNames, traitsOf } from '../../source/nomad/record.ts';
 import { LOOKUPS_AT_ONCE } from '../../source/replies.ts';
 import { keep, unknown } from '../../source/verdicts.ts';
 import { runningAllocations } from './allocations.ts';
-import { claimCollector, type Servers, serviceCollector } from './records.ts';
-import {
-  type Facts,
-  type Memo,
-  readableMemos,
-  recallMemo,
-  updateMemo,
-  verdictOnClaim,
-  verdictOnServices,
-} from './verdict.ts';
+import { claimCollector, type RecordCollector, type Servers, serviceCollector } from './records.ts';
+import { type Memo, readableMemos, recallMemo, updateMemo, verdictOnClaim, verdictOnServices } from './verdict.ts';
 
 export const NOMAD = 'nomad';
 /** For this long after the servers lost state, clients may register allocations that were lost with it. */
 const DOUBT_PERIOD_MS = 24 * 3600_000;
 
 /** An allocation with its registrations; or one claim, as `<allocation>/<volume>`, so that it is approved on its own. */
-interface AllocationRecords extends OwnerOnHost {
+interface Records extends OwnerOnHost {
   readonly resources: readonly (Registration | VolumeClaim)[];
 }
 
@@ -48,7 +40,7 @@ const isClaim = (id: string): boolean => id.includes('/');
 export const allocationOf = (id: string): string => id.split('/')[0] ?? '';
 
 /** What Nomad's servers keep for allocations that are gone. With a `term`, nothing is written once that has ended. */
-export function nomadRecords(access: Servers, term?: Term): Source<AllocationRecords> {
+export function nomadRecords(access: Servers, term?: Term): Source<Records> {
   const servers: Servers = {
     ...access,
     delete(path, signal) {
@@ -71,11 +63,8 @@ export function nomadRecords(access: Servers, term?: Term): Source<AllocationRec
       for (const [id, { suspect }] of known) if (suspect && !held.has(id)) held.set(id, []);
       return [...held].map(([id, resources]) => {
         const { name, namespace } = known.get(id) ?? {};
-        return {
-          owner: { source: NOMAD, id, name, namespace: resources[0]?.namespace ?? namespace },
-          resources,
-          occupants: [],
-        };
+        const owner = { source: NOMAD, id, name, namespace: resources[0]?.namespace ?? namespace };
+        return { owner, resources, occupants: [] };
       });
     },
     examine: (_, signal) => examineToken(servers, signal),
@@ -85,9 +74,9 @@ export function nomadRecords(access: Servers, term?: Term): Source<AllocationRec
 
 async function judge(
   servers: Servers,
-  owners: readonly AllocationRecords[],
+  owners: readonly Records[],
   { memos, signal, history: recalled }: JudgeContext,
-  collectors: { services: ReturnType<typeof serviceCollector>; claims: ReturnType<typeof claimCollector> },
+  collectors: Record<'services' | 'claims', Pick<RecordCollector<Registration>, 'requireReadable'>>,
 ): Promise<Verdicts> {
   const api = new NomadApi(servers, signal);
   const [region, keys, { running, index, serverTimeMs }] = await Promise.all([
@@ -107,7 +96,7 @@ async function judge(
     claims: once((namespace) => collectors.claims.requireReadable(namespace, api)),
   };
 
-  const judgeOwner = async (onHost: AllocationRecords): Promise<JudgedOwner[]> => {
+  const judgeOwner = async (onHost: Records): Promise<JudgedOwner[]> => {
     const { id, namespace = '' } = onHost.owner;
     if (onHost.resources.length === 0) return readable[isClaim(id) ? 'claims' : 'services'](namespace).then(() => []);
     const known = { ...recallMemo(memos.get(id)), namespace };
@@ -122,12 +111,8 @@ async function judge(
         seenAt,
         suspect: undefined,
       };
-      return [
-        judgedAs(onHost, keep({ reason: 'Wanted', message: 'the server wants it' }), memo, {
-          forgotten: false,
-          node: stub.NodeID,
-        }),
-      ];
+      const wanted = keep({ reason: 'Wanted', message: 'the server wants it' });
+      return [judgedAs(onHost, wanted, memo, { forgotten: false, node: stub.NodeID })];
     }
 
     // Safety rule 1: an allocation that is missing from the list is looked up by ID before anything is removed.
@@ -138,16 +123,13 @@ async function judge(
     const newest = Math.max(known.seenAt ?? 0, ...registrationsOf(onHost).map(({ modifyIndex }) => modifyIndex));
     const placed = { ...known, node: nodeId, nodeName: node?.Name ?? known.nodeName };
     const memo = updateMemo(placed, answer, node, inDoubtPeriod ? Infinity : newest);
-    const verdict = verdictOn(onHost, { answer, memo, node });
+    const facts = { answer, memo, node };
+    const verdict = isClaim(id) ? verdictOnClaim(facts, onHost.resources[0] as VolumeClaim) : verdictOnServices(facts);
     const suspect = verdict.is === 'unwanted' || verdict.findings.length > 0;
     const forgotten = verdict.is === 'keep' ? !answer.record : verdict.reason === 'Forgotten';
     const traits = answer.record ? traitsOf(answer.record) : { job: registrationsOf(onHost)[0]?.job };
-    return [
-      {
-        ...judgedAs(onHost, verdict, { ...memo, suspect: suspect || undefined }, { forgotten, node: node?.ID }),
-        traits,
-      },
-    ];
+    const judged = judgedAs(onHost, verdict, { ...memo, suspect: suspect || undefined }, { forgotten, node: node?.ID });
+    return [{ ...judged, traits }];
   };
 
   const judged = owners.map((onHost) =>
@@ -172,18 +154,10 @@ function requireSameCluster(known: readonly string[], keys: readonly string[]): 
   );
 }
 
-const verdictOn = ({ owner, resources }: AllocationRecords, facts: Facts): Keep | Unwanted =>
-  isClaim(owner.id) ? verdictOnClaim(facts, resources[0] as VolumeClaim) : verdictOnServices(facts);
-
-const registrationsOf = ({ resources }: AllocationRecords): Registration[] =>
+const registrationsOf = ({ resources }: Records): Registration[] =>
   resources.filter((one): one is Registration => one.kind === 'service');
 
-function judgedAs(
-  onHost: AllocationRecords,
-  verdict: Verdict,
-  memo: Memo,
-  facts: Omit<BrakeFacts, 'mayRun'>,
-): JudgedOwner {
+function judgedAs(onHost: Records, verdict: Verdict, memo: Memo, facts: Omit<BrakeFacts, 'mayRun'>): JudgedOwner {
   const owner = { ...onHost.owner, name: memo.name ?? registrationsOf(onHost)[0]?.job };
   const judged = { ...onHost, owner, verdict, memo };
   // The controller cannot see the node, so any allocation may be running.

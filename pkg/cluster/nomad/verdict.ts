@@ -29,7 +29,10 @@ const memo = z.object({
 export type Memo = z.infer<typeof memo>;
 export const { recall: recallMemo, readable: readableMemos } = memoReader<Memo>(memo, { version: 1 });
 
-export interface Facts {
+const ONLY_COPY: SourceHold = { reason: 'OnlyCopy', message: 'its tasks may still serve, and nothing replaces them' };
+const REWOUND: SourceHold = { reason: 'IndexRewound', message: 'the servers have lost state, so it may still run' };
+
+interface Facts {
   readonly answer: Answer;
   /** Already updated with the answer. */
   readonly memo: Memo;
@@ -64,22 +67,14 @@ const serverVerdict = ({ answer, memo, node }: Facts): ServerVerdict =>
 
 /** A deleted registration never comes back, so a node that may return keeps its own. */
 export function verdictOnServices(facts: Facts): Keep | Unwanted {
-  const cause = serverVerdict(facts);
+  const server = serverVerdict(facts);
   const { node, memo: known } = facts;
-  if (isKept(cause)) return keep(cause);
+  if (isKept(server)) return keep(server);
   if (node && node.Status !== 'ready') {
-    return keepWithFinding('NodeNotReady', `${cause.message}, but its node is ${node.Status} and may come back`);
+    return keepWithFinding('NodeNotReady', `${server.message}, but its node is ${node.Status}, and may return`);
   }
-  const onlyCopy: SourceHold = {
-    reason: 'OnlyCopy',
-    message: 'its tasks may still be serving, and nothing has replaced them',
-  };
-  return unwanted(
-    `${cause.message}, and it is still registered`,
-    cause,
-    facts,
-    known.onlyCopy && node ? onlyCopy : undefined,
-  );
+  const holds = known.onlyCopy && node ? [ONLY_COPY] : [];
+  return unwanted(`${server.message}, and it is still registered`, server, facts, holds);
 }
 
 /** What works in place of Nomad's detach call. The names are the workload's, so they are quoted for a shell. */
@@ -94,29 +89,20 @@ function waysToRelease({ volume, namespace }: Pick<VolumeClaim, 'volume' | 'name
 
 /** On a live node, the client and the server settle a claim between them. */
 export function verdictOnClaim(facts: Facts, claim: VolumeClaim): Keep | Unwanted {
-  const cause = serverVerdict(facts);
+  const server = serverVerdict(facts);
   const { node, memo: known } = facts;
-  if (isKept(cause)) return keep(cause);
+  if (isKept(server)) return keep(server);
   if (known.node === undefined) {
-    return keepWithFinding('Unproven', `${cause.message}, or of its node. ${waysToRelease(claim)}`);
+    return keepWithFinding('Unproven', `${server.message}, and its node is not known. ${waysToRelease(claim)}`);
   }
-  if (node && node.Status !== 'down')
-    return keep({ reason: 'Stopping', message: 'its node still exists, so the claim is left to Nomad' });
-  const message = `${cause.message}, and it still claims the volume; that machine may still be writing`;
-  return unwanted(`${message}. ${waysToRelease(claim)}`, cause, facts);
+  if (node && node.Status !== 'down') return keep({ reason: 'Stopping', message: 'its node will release the claim' });
+  const message = `${server.message}, and it still claims the volume; that machine may still be writing`;
+  return unwanted(`${message}. ${waysToRelease(claim)}`, server, facts);
 }
 
-function unwanted(
-  message: string,
-  { reason }: Cause<LeakReason>,
-  { answer, memo: known, node }: Facts,
-  hold?: SourceHold,
-): Unwanted {
+function unwanted(message: string, { reason }: Cause<LeakReason>, facts: Facts, holds: SourceHold[] = []): Unwanted {
+  const { answer, memo: known, node } = facts;
   const { record } = answer;
-  const rewound: SourceHold = {
-    reason: 'IndexRewound',
-    message: 'it may still run: the servers have lost state, as they do after a restore from a backup',
-  };
   return {
     is: 'unwanted',
     reason,
@@ -130,7 +116,7 @@ function unwanted(
     ],
     final: reason === 'Terminated',
     spare: [],
-    holds: known.rewound ? [rewound] : hold ? [hold] : [],
+    holds: known.rewound ? [REWOUND] : holds,
     basis: reason,
   };
 }

@@ -19,10 +19,8 @@ function selector({ kind, node }: Selection<FleetObject>): Record<string, string
 function refused(what: string, { status, complaint }: Pick<Answer, 'status' | 'complaint'>): Refused {
   const message = /"message":\s*"((?:[^"\\]|\\.)*)"/.exec(complaint)?.[1]?.replaceAll('\\"', '"') ?? complaint.trim();
   const remedy = status === 404 && !complaint.includes('"name"') ? '. Apply the CRDs in deploy/crds/.' : '';
-  return new Refused(
-    REFUSALS[status] ?? 'other',
-    `cannot ${what}: status ${status}: ${message.slice(0, 400)}${remedy}`,
-  );
+  const text = `cannot ${what}: status ${status}: ${message.slice(0, 400)}${remedy}`;
+  return new Refused(REFUSALS[status] ?? 'other', text);
 }
 
 /** The fleet's state as custom resources, Events and a Lease. */
@@ -70,14 +68,12 @@ export function kubernetesStore(client: KubeClient): Store {
       write(`update ${body.metadata.name}`, { signal }, ({ custom }) =>
         custom.replaceClusterCustomObjectStatus({ ...resource(body.kind), name: body.metadata.name, body }),
       ),
-    delete: ({ kind, metadata: { name, uid, resourceVersion } }, signal) =>
-      write(`delete ${name}`, { signal }, ({ custom }) =>
-        custom.deleteClusterCustomObject({
-          ...resource(kind),
-          name,
-          body: { preconditions: { uid, resourceVersion } },
-        }),
-      ),
+    delete({ kind, metadata: { name, uid, resourceVersion } }, signal) {
+      const preconditions = { uid, resourceVersion };
+      return write(`delete ${name}`, { signal }, ({ custom }) =>
+        custom.deleteClusterCustomObject({ ...resource(kind), name, body: { preconditions } }),
+      );
+    },
     deleteLeaksOf: (node, signal) =>
       write(`delete the leaks of ${node}`, { signal, timeoutMs: 60_000 }, ({ custom }) =>
         custom.deleteCollectionClusterCustomObject({ ...resource('Leak'), ...selector({ kind: 'Leak', node }) }),

@@ -160,8 +160,7 @@ function parse<T>(
   rights = 'get on nodes, pods and namespaces, and list on pods',
 ): T {
   if (status === 200 && data !== undefined) return conform(shape, data, `cannot read ${what}: `);
-  if (status === 401)
-    throw new Blind('Forbidden', `cannot read ${what}: the API server does not accept the credentials`);
-  if (status === 403) throw new Blind('Forbidden', `cannot read ${what}: the account needs ${rights}`);
+  const why = status === 401 ? 'the API server does not accept the credentials' : `the account needs ${rights}`;
+  if (status === 401 || status === 403) throw new Blind('Forbidden', `cannot read ${what}: ${why}`);
   throw unexpected(what, `status ${status}: ${complaint.trim().slice(0, 200)}`);
 }

@@ -31,7 +31,8 @@ export interface Answer {
   readonly complaint: string;
 }
 
-type Send = (call: (apis: Apis) => Promise<unknown>, options: Options) => Promise<Answer>;
+type Call<T> = (library: T) => Promise<unknown>;
+type Send = (call: Call<Apis>, options: Options) => Promise<Answer>;
 type OnEvent = (type: string, object: unknown) => void;
 
 /** A Kubernetes API server. Each function throws Blind when there is no reply, or while the server limits requests. */
@@ -93,11 +94,7 @@ export function kubeClient(config: k8s.KubeConfig, token?: () => string): KubeCl
   if (token) config.getCurrentUser = () => ({ name, impersonateUser, token: token() });
   const limit = new RateLimit(`Kubernetes at ${server}`);
 
-  async function send(
-    call: (config: k8s.KubeConfig) => Promise<unknown>,
-    options: Options,
-    isStream = false,
-  ): Promise<Answer> {
+  async function send(call: Call<k8s.KubeConfig>, options: Options, isStream = false): Promise<Answer> {
     // Read for each request, since tokens and certificates rotate.
     const applied: RequestOptions = {};
     const headers: Record<string, string> = { 'Accept-Encoding': 'identity', ...options.headers };
@@ -134,14 +131,12 @@ export function kubeClient(config: k8s.KubeConfig, token?: () => string): KubeCl
       };
       const untilEnd = (one: k8s.KubeConfig): Promise<boolean> =>
         new Promise((resolve, reject) => {
-          new k8s.Watch(one)
-            .watch(path, query, guarded, (error?: Error) => (error ? reject(error) : resolve(true)))
-            .catch(reject);
+          const done = (error?: Error): void => (error ? reject(error) : resolve(true));
+          new k8s.Watch(one).watch(path, query, guarded, done).catch(reject);
         });
       const signal = AbortSignal.any([failed.signal, options.signal ?? failed.signal]);
-      return limit
-        .read(() => send(untilEnd, { ...options, signal }, true), signal)
-        .finally(() => failed.signal.throwIfAborted());
+      const ended = limit.read(() => send(untilEnd, { ...options, signal }, true), signal);
+      return ended.finally(() => failed.signal.throwIfAborted());
     },
   };
 }

@@ -84,7 +84,10 @@ describe('a read', () => {
 describe('a watch', () => {
   const line = (type: string, object: object) => `${JSON.stringify({ type, object })}\n`;
   const at = (resourceVersion: string) => ({ metadata: { resourceVersion } });
-  const watch = (answer: RequestListener, changed = (_: unknown, __: boolean): unknown => undefined) =>
+  const watch = (
+    answer: RequestListener,
+    changed: (object: unknown, isDeleted: boolean) => unknown = () => undefined,
+  ) =>
     serving(answer, (address) =>
       kubernetesStore(kubernetesAt(address)).watch({ kind: 'Leak', from: '1', seconds: 1, changed }, signal),
     );
