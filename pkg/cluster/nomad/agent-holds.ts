@@ -4,6 +4,7 @@ import type { JudgedOwner, Source } from '../../model/source.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
 import type { Store, Stored } from '../../fleet/store.ts';
 import { staleness } from '../../fleet/node-report.ts';
+import { inKubectl } from '../../report/advice.ts';
 import type { Leak, NodeReport } from '../../report/objects.ts';
 import { unknown } from '../../source/verdicts.ts';
 import { allocationOf, NOMAD } from './source.ts';
@@ -82,8 +83,6 @@ function reasonOfHold({ spec, status }: Stored<Leak>): string | undefined {
   return status.phase === 'Reported' && /\bis exempt\b/.test(status.message ?? '') ? 'Exempt' : undefined;
 }
 
-const resume = (name: string): string => `kubectl patch nodereport ${name} --type merge -p '{"spec":{"paused":false}}'`;
-
 /** Why the agents' reports keep this record, if they do. */
 function holdOn({ owner, memo, brakeFacts }: JudgedOwner, { agents, leaks }: Reports): string | undefined {
   const objects = leaks.get(allocationOf(owner.id)) ?? [];
@@ -98,7 +97,8 @@ function holdOn({ owner, memo, brakeFacts }: JudgedOwner, { agents, leaks }: Rep
   const own = agents.filter(({ node }) => names.includes(node.toLowerCase()));
   // The name of a deleted node may not be known any more.
   const paused = (names.some(Boolean) ? own : agents).find(({ isPaused }) => isPaused);
-  if (paused) return `the agent on ${paused.node} is paused. To resume it, run \`${resume(paused.name)}\`.`;
+  const resume = inKubectl('', paused?.name ?? '', owner.id).resume;
+  if (paused) return `the agent on ${paused.node} is paused. To resume it, run \`${resume}\`.`;
 
   // The agent of a deleted node is expected to fall silent.
   const outdated = own.find((agent) => agent.outdated && brakeFacts?.node !== undefined);
