@@ -3,6 +3,7 @@ import { groupBy } from '../../model/group.ts';
 import type { JudgedOwner, Source } from '../../model/source.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
 import type { Store, Stored } from '../../fleet/store.ts';
+import { nodeKey } from '../../fleet/leak-objects.ts';
 import { staleness } from '../../fleet/node-report.ts';
 import { inKubectl } from '../../report/advice.ts';
 import type { Leak, NodeReport } from '../../report/objects.ts';
@@ -10,8 +11,18 @@ import { unknown } from '../../source/verdicts.ts';
 import { allocationOf, NOMAD } from './source.ts';
 import { recallMemo } from './verdict.ts';
 
+/** One agent that asks Nomad, as its objects show it. */
+interface Agent {
+  readonly node: string;
+  readonly isPaused: boolean;
+  /** Why its objects may be out of date. */
+  readonly outdated?: string;
+  /** It may hold a leak that has no object. */
+  readonly hidesHolds: boolean;
+}
+
 interface Reports {
-  readonly agents: readonly ReturnType<typeof agentOf>[];
+  readonly agents: readonly Agent[];
   /** The agents' objects, by allocation. */
   readonly leaks: ReadonlyMap<string, readonly Stored<Leak>[]>;
 }
@@ -59,18 +70,16 @@ async function readReports(store: Store, self: string, signal: AbortSignal): Pro
   };
 }
 
-/** One agent that asks Nomad, as its objects show it. */
-function agentOf(report: Stored<NodeReport>, leaks: readonly Stored<Leak>[]) {
+function agentOf(report: Stored<NodeReport>, leaks: readonly Stored<Leak>[]): Agent {
   const { spec, status } = report;
   const { held = 0, findings = 0, unlisted = 0 } = status?.counts ?? {};
   const listed = (phase: string): number => leaks.filter((leak) => leak.status?.phase === phase).length;
   const isBlind = status?.blind?.some(({ source }) => source === NOMAD) ?? true;
   return {
     node: spec.node,
-    name: report.metadata.name,
     isPaused: spec.paused === true || status?.paused === true,
     outdated: staleness(report) ? 'is silent' : isBlind ? 'is blind' : undefined,
-    // It may hold a leak that has no object. An exempt owner is shown as a finding.
+    // An exempt owner is shown as a finding.
     hidesHolds: held > listed('Held') || (unlisted > 0 && findings > listed('Reported')),
   };
 }
@@ -97,13 +106,13 @@ function holdOn({ owner, memo, brakeFacts }: JudgedOwner, { agents, leaks }: Rep
   const own = agents.filter(({ node }) => names.includes(node.toLowerCase()));
   // The name of a deleted node may not be known any more.
   const paused = (names.some(Boolean) ? own : agents).find(({ isPaused }) => isPaused);
-  const resume = inKubectl('', paused?.name ?? '', owner.id).resume;
+  const resume = inKubectl('', nodeKey(paused?.node ?? ''), owner.id).resume;
   if (paused) return `the agent on ${paused.node} is paused. To resume it, run \`${resume}\`.`;
 
   // The agent of a deleted node is expected to fall silent.
   const outdated = own.find((agent) => agent.outdated && brakeFacts?.node !== undefined);
   if (outdated) {
-    return `the agent on ${outdated.node} ${outdated.outdated ?? ''}, so its report cannot show a new hold. Repair that agent, or run \`kubectl delete nodereport ${outdated.name}\`.`;
+    return `the agent on ${outdated.node} ${outdated.outdated ?? ''}, so its report cannot show a new hold. Repair that agent, or run \`kubectl delete nodereport ${nodeKey(outdated.node)}\`.`;
   }
 
   // When no agent has the name of its node, any of them may be the one.

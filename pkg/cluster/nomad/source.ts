@@ -21,6 +21,7 @@ import { type Memo, readableMemos, recallMemo, updateMemo, verdictOnClaim, verdi
 export const NOMAD = 'nomad';
 /** For this long after the servers lost state, clients may register allocations that were lost with it. */
 const DOUBT_PERIOD_MS = 24 * 3600_000;
+const WANTED = { reason: 'Wanted', message: 'the server wants it' } as const;
 
 /** An allocation with its registrations; or one claim, as `<allocation>/<volume>`, so that it is approved on its own. */
 interface Records extends OwnerOnHost {
@@ -98,33 +99,27 @@ async function judge(
 
   const judgeOwner = async (onHost: Records): Promise<JudgedOwner[]> => {
     const { id, namespace = '' } = onHost.owner;
-    if (onHost.resources.length === 0) return readable[isClaim(id) ? 'claims' : 'services'](namespace).then(() => []);
+    const [first] = onHost.resources;
+    if (!first) return readable[isClaim(id) ? 'claims' : 'services'](namespace).then(() => []);
     const known = { ...recallMemo(memos.get(id)), namespace };
+    const seenAt = known.seenAt ?? 0;
     const stub = running.get(allocationOf(id));
     if (stub) {
-      const seenAt = Math.max(known.seenAt ?? 0, stub.ModifyIndex);
-      const memo = {
-        ...known,
-        name: stub.Name,
-        node: stub.NodeID,
-        nodeName: stub.NodeName,
-        seenAt,
-        suspect: undefined,
-      };
-      const wanted = keep({ reason: 'Wanted', message: 'the server wants it' });
-      return [judgedAs(onHost, wanted, memo, { forgotten: false, node: stub.NodeID })];
+      const { Name: name, NodeID: node, NodeName: nodeName, ModifyIndex } = stub;
+      const memo = { ...known, name, node, nodeName, seenAt: Math.max(seenAt, ModifyIndex), suspect: undefined };
+      return [judgedAs(onHost, keep(WANTED), memo, { forgotten: false, node })];
     }
 
     // Safety rule 1: an allocation that is missing from the list is looked up by ID before anything is removed.
     const answer = await answers(allocationOf(id));
-    const nodeId = answer.record?.NodeID ?? onHost.resources[0]?.node ?? known.node;
+    const nodeId = answer.record?.NodeID ?? first.node ?? known.node;
     const node = nodeId === undefined ? undefined : await nodes(nodeId);
     // A registration that is newer than the last change to any allocation comes from a client that runs a lost one.
-    const newest = Math.max(known.seenAt ?? 0, ...registrationsOf(onHost).map(({ modifyIndex }) => modifyIndex));
+    const newest = Math.max(seenAt, ...registrationsOf(onHost).map(({ modifyIndex }) => modifyIndex));
     const placed = { ...known, node: nodeId, nodeName: node?.Name ?? known.nodeName };
     const memo = updateMemo(placed, answer, node, inDoubtPeriod ? Infinity : newest);
     const facts = { answer, memo, node };
-    const verdict = isClaim(id) ? verdictOnClaim(facts, onHost.resources[0] as VolumeClaim) : verdictOnServices(facts);
+    const verdict = first.kind === 'csi-claim' ? verdictOnClaim(facts, first) : verdictOnServices(facts);
     const suspect = verdict.is === 'unwanted' || verdict.findings.length > 0;
     const forgotten = verdict.is === 'keep' ? !answer.record : verdict.reason === 'Forgotten';
     const traits = answer.record ? traitsOf(answer.record) : { job: registrationsOf(onHost)[0]?.job };

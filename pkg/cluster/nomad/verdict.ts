@@ -29,8 +29,11 @@ const memo = z.object({
 export type Memo = z.infer<typeof memo>;
 export const { recall: recallMemo, readable: readableMemos } = memoReader<Memo>(memo, { version: 1 });
 
-const ONLY_COPY: SourceHold = { reason: 'OnlyCopy', message: 'its tasks may still serve, and nothing replaces them' };
-const REWOUND: SourceHold = { reason: 'IndexRewound', message: 'the servers have lost state, so it may still run' };
+const ONLY_COPY: SourceHold = { reason: 'OnlyCopy', message: 'its tasks may still be serving, with no replacement' };
+const REWOUND: SourceHold = {
+  reason: 'IndexRewound',
+  message: 'it may still run: the servers have lost state, as they do after a restore from a backup',
+};
 
 interface Facts {
   readonly answer: Answer;
@@ -71,7 +74,7 @@ export function verdictOnServices(facts: Facts): Keep | Unwanted {
   const { node, memo: known } = facts;
   if (isKept(server)) return keep(server);
   if (node && node.Status !== 'ready') {
-    return keepWithFinding('NodeNotReady', `${server.message}, but its node is ${node.Status}, and may return`);
+    return keepWithFinding('NodeNotReady', `${server.message}, but its node is ${node.Status} and may come back`);
   }
   const holds = known.onlyCopy && node ? [ONLY_COPY] : [];
   return unwanted(`${server.message}, and it is still registered`, server, facts, holds);
@@ -93,9 +96,10 @@ export function verdictOnClaim(facts: Facts, claim: VolumeClaim): Keep | Unwante
   const { node, memo: known } = facts;
   if (isKept(server)) return keep(server);
   if (known.node === undefined) {
-    return keepWithFinding('Unproven', `${server.message}, and its node is not known. ${waysToRelease(claim)}`);
+    return keepWithFinding('Unproven', `${server.message}, or of its node. ${waysToRelease(claim)}`);
   }
-  if (node && node.Status !== 'down') return keep({ reason: 'Stopping', message: 'its node will release the claim' });
+  if (node && node.Status !== 'down')
+    return keep({ reason: 'Stopping', message: 'its node exists, so Nomad releases it' });
   const message = `${server.message}, and it still claims the volume; that machine may still be writing`;
   return unwanted(`${message}. ${waysToRelease(claim)}`, server, facts);
 }

@@ -1,15 +1,20 @@
+/* eslint-disable @typescript-eslint/no-unsafe-class-instance-assignment -- the library's models are plain data */
 import { V1MicroTime } from '@kubernetes/client-node/dist/types.js';
 import { API_VERSION, LABELS } from '../../report/objects.ts';
 import type { Answer, Apis, KubeClient, Options } from '../../source/kubernetes/client.ts';
-import { type FleetObject, type Refusal, Refused, type Selection, type Store, type Stored } from '../store.ts';
-
-type Kind = FleetObject['kind'];
+import {
+  type FleetObject,
+  type Lease,
+  type Refusal,
+  Refused,
+  type Selection,
+  type Store,
+  type Stored,
+} from '../store.ts';
 
 const [group = '', version = ''] = API_VERSION.split('/');
-const PLURALS = { Leak: 'leaks', NodeReport: 'nodereports' } as const satisfies Record<Kind, string>;
+const RESOURCES = { Leak: { group, version, plural: 'leaks' }, NodeReport: { group, version, plural: 'nodereports' } };
 const REFUSALS: Readonly<Record<number, Refusal>> = { 404: 'not-found', 409: 'conflict', 410: 'expired' };
-
-const resource = (kind: Kind) => ({ group, version, plural: PLURALS[kind] });
 
 function selector({ kind, node }: Selection<FleetObject>): Record<string, string> {
   if (node === undefined) return {};
@@ -26,23 +31,23 @@ function refused(what: string, { status, complaint }: Pick<Answer, 'status' | 'c
 /** The fleet's state as custom resources, Events and a Lease. */
 export function kubernetesStore(client: KubeClient): Store {
   const { namespace, read } = client;
-  const accepted = <T>(what: string, answer: Answer): T => {
+  const accepted = (what: string, answer: Answer): unknown => {
     if (answer.data === undefined) throw refused(what, answer);
-    return answer.data as T;
+    return answer.data;
   };
   const write = async <T>(what: string, options: Options, call: (apis: Apis) => Promise<T>): Promise<T> =>
-    accepted(what, await client.write(call, options));
+    accepted(what, await client.write(call, options)) as T;
 
   return {
     async list<T extends FleetObject>(of: Selection<T>, signal?: AbortSignal) {
-      const request = { ...resource(of.kind), ...selector(of) };
+      const request = { ...RESOURCES[of.kind], ...selector(of) };
       const answer = await read(({ custom }) => custom.listClusterCustomObject(request), { signal });
       type List = { metadata: { resourceVersion: string }; items: Stored<T>[] };
-      const { metadata, items } = accepted<List>(`list ${request.plural}`, answer);
+      const { metadata, items } = accepted(`list ${request.plural}`, answer) as List;
       return { version: metadata.resourceVersion, items };
     },
     async watch({ from, seconds, changed, ...of }, signal) {
-      const plural = PLURALS[of.kind];
+      const { plural } = RESOURCES[of.kind];
       const query = { ...selector(of), allowWatchBookmarks: true, timeoutSeconds: seconds, resourceVersion: from };
       let reached = from;
       const onEvent = (type: string, data: unknown): void => {
@@ -58,25 +63,25 @@ export function kubernetesStore(client: KubeClient): Store {
     },
     create: (body, signal) =>
       write(`create ${body.metadata.name}`, { signal }, ({ custom }) =>
-        custom.createClusterCustomObject({ ...resource(body.kind), body }),
+        custom.createClusterCustomObject({ ...RESOURCES[body.kind], body }),
       ),
     label: ({ kind, metadata: { name, labels } }, signal) =>
       write(`label ${name}`, { signal, headers: { 'Content-Type': 'application/merge-patch+json' } }, ({ custom }) =>
-        custom.patchClusterCustomObject({ ...resource(kind), name, body: { metadata: { labels } } }),
+        custom.patchClusterCustomObject({ ...RESOURCES[kind], name, body: { metadata: { labels } } }),
       ),
     setStatus: (body, signal) =>
       write(`update ${body.metadata.name}`, { signal }, ({ custom }) =>
-        custom.replaceClusterCustomObjectStatus({ ...resource(body.kind), name: body.metadata.name, body }),
+        custom.replaceClusterCustomObjectStatus({ ...RESOURCES[body.kind], name: body.metadata.name, body }),
       ),
     delete({ kind, metadata: { name, uid, resourceVersion } }, signal) {
       const preconditions = { uid, resourceVersion };
       return write(`delete ${name}`, { signal }, ({ custom }) =>
-        custom.deleteClusterCustomObject({ ...resource(kind), name, body: { preconditions } }),
+        custom.deleteClusterCustomObject({ ...RESOURCES[kind], name, body: { preconditions } }),
       );
     },
     deleteLeaksOf: (node, signal) =>
       write(`delete the leaks of ${node}`, { signal, timeoutMs: 60_000 }, ({ custom }) =>
-        custom.deleteCollectionClusterCustomObject({ ...resource('Leak'), ...selector({ kind: 'Leak', node }) }),
+        custom.deleteCollectionClusterCustomObject({ ...RESOURCES.Leak, ...selector({ kind: 'Leak', node }) }),
       ),
     recordEvent({ leak: { apiVersion, kind, metadata, spec }, name, time, ...event }, signal) {
       const body = {
@@ -99,7 +104,7 @@ export function kubernetesStore(client: KubeClient): Store {
     },
     async readLease(name, signal) {
       const answer = await read(({ leases }) => leases.readNamespacedLease({ name, namespace }), { signal });
-      return answer.status === 404 ? undefined : accepted('read the Lease', answer);
+      return answer.status === 404 ? undefined : (accepted('read the Lease', answer) as Lease);
     },
     writeLease({ metadata = {}, spec = {} }, signal) {
       // The server demands six decimals, and the library reads these times as plain dates.
