@@ -3,6 +3,7 @@ import { isCollector, type Observation, type Reader } from './collector.ts';
 import type { Port } from './kinds/common.ts';
 import type { OwnerOnHost, Traits } from './owner.ts';
 import type { Blindness } from './reason.ts';
+import type { Kind } from './resource.ts';
 import type { Use } from './use.ts';
 import type { Verdict } from './verdict.ts';
 
@@ -96,13 +97,9 @@ export const isLeak = ({ verdict, resources }: Pick<JudgedOwner, 'verdict' | 're
 export const readersOf = (sources: readonly Source[]): Reader[] => [...new Set(sources.flatMap(({ needs }) => needs))];
 
 /** The kinds of resource that these sources can have. */
-export const kindsOf = (sources: readonly Source[]): string[] => [
-  ...new Set(
-    readersOf(sources)
-      .filter(isCollector)
-      .flatMap(({ kinds }) => kinds),
-  ),
-];
+export function kindsOf(sources: readonly Source[]): Kind[] {
+  return [...new Set(readersOf(sources).flatMap((reader) => (isCollector(reader) ? reader.kinds : [])))];
+}
 
 /** Why a pass is blind for this source, wholly or for some of its owners. */
 export function blindness({ blind, judged }: ServerAnswer): Blindness | undefined {

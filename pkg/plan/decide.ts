@@ -3,6 +3,7 @@ import { ownerKey } from '../model/owner.ts';
 import type { Cause, PhaseReason } from '../model/reason.ts';
 import { hostPortsOf, isLive, type Resource } from '../model/resource.ts';
 import { type Step, STEPS } from '../model/step.ts';
+import type { Hold } from '../model/verdict.ts';
 import type { Context, LeakState } from './leak-state.ts';
 import { retryInMs } from './progress.ts';
 import { findRemovable } from './removable.ts';
@@ -30,14 +31,7 @@ export function decide(state: LeakState, vetoes: Vetoes, now: Context): Decision
   const { wait, held, graceLeftMs, leaked } = state;
   // A replacement may claim the port at any moment, and that must be noticed within the short grace.
   const watchMs = graceLeftMs > 0 && leaked.some((one) => hostPortsOf(one).length > 0) ? PORT_WATCH_MS : Infinity;
-  if (held)
-    return {
-      phase: 'Held',
-      reason: held.reason,
-      message: held.message,
-      progress: interrupted(wait.progress),
-      wakeInMs: watchMs,
-    };
+  if (held) return { ...heldBy(held), progress: interrupted(wait.progress), wakeInMs: watchMs };
   if (graceLeftMs > 0) {
     const wakeInMs = Math.min(graceLeftMs, watchMs);
     return { phase: 'Suspected', reason: 'Grace', message: '', progress: wait.progress, wakeInMs };
@@ -48,9 +42,11 @@ export function decide(state: LeakState, vetoes: Vetoes, now: Context): Decision
     return { phase: 'Confirmed', reason: 'NotCollected', message: 'these kinds are not set to be collected', ...idle };
   }
   const { removable, obstacle } = findRemovable(state, vetoes);
-  if (obstacle) return { phase: 'Held', reason: obstacle.reason, message: obstacle.message, ...idle };
+  if (obstacle) return { ...heldBy(obstacle), ...idle };
   return advance(state, removable, vetoes, now);
 }
+
+const heldBy = ({ reason, message }: Hold): Decision => ({ phase: 'Held', reason, message });
 
 /** After a hold, stopping starts from the beginning, with the whole delay and timeouts. */
 const interrupted = (progress: Progress | undefined): Progress | undefined =>

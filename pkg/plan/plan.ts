@@ -11,12 +11,14 @@ import { assess, type Context, type LeakState } from './leak-state.ts';
 import { shadowFinder } from './ports.ts';
 import { record } from './progress.ts';
 import { type Review, reviewOf } from './review.ts';
-import { collectedStatus, findingStatus, leakStatus } from './status.ts';
+import { collectedStatus, findingStatus, leakStatus, uncollectedStatus } from './status.ts';
 import type { Intent, PlanInput, Policy, Work } from './types.ts';
 import { findVetoes } from './veto.ts';
 
 /** How long by default, and how many, collected leaks stay on show. The audit log keeps the rest. */
 const COLLECTED = { keepMs: 10 * 60_000, most: 1000 };
+
+type JudgedByKey = ReadonlyMap<string, JudgedOwner>;
 
 export interface Plan {
   readonly ledger: Ledger;
@@ -32,11 +34,9 @@ export interface Plan {
   review(owner: Owner): Review | undefined;
 }
 
-/** Pure: one observation with its verdicts, the ledger and the policy give the next ledger and the work that may be done now. */
+/** Pure: the verdicts, the ledger and the policy give the next ledger and the work that may be done now. */
 export function plan(input: PlanInput, before: Ledger, policy: Policy): Plan {
-  const judged = new Map(
-    input.answers.flatMap((serverAnswer) => serverAnswer.judged).map((one) => [ownerKey(one.owner), one]),
-  );
+  const judged = new Map(input.answers.flatMap((answer) => answer.judged).map((one) => [ownerKey(one.owner), one]));
   const { ledger, failures } = withOutcomes({ ...before, timeMs: before.timeMs + input.elapsedMs }, input, judged);
   const brake = applyBrake(input.answers, ledger, input.elapsedMs);
   const shadowsOf = shadowFinder(input.answers.flatMap(({ claims }) => claims));
@@ -70,15 +70,9 @@ export function plan(input: PlanInput, before: Ledger, policy: Policy): Plan {
     if (cluster !== undefined) clusters[source] = cluster;
     if (history !== undefined) histories = { ...histories, [source]: history };
   }
+  const collected = collectedLeaks(owners, judged, now);
   return {
-    ledger: {
-      ...ledger,
-      clusters,
-      histories,
-      owners,
-      forgotten: brake.forgotten,
-      collected: collectedLeaks(owners, judged, now),
-    },
+    ledger: { ...ledger, clusters, histories, owners, forgotten: brake.forgotten, collected },
     intended: decisions.flatMap(({ intent }) => intent ?? []),
     work: decisions.flatMap(({ work }) => work ?? []),
     wakeInMs: decisions.reduce((soonest, { wakeInMs }) => Math.min(soonest, wakeInMs ?? Infinity), Infinity),
@@ -91,11 +85,7 @@ export function plan(input: PlanInput, before: Ledger, policy: Policy): Plan {
   };
 }
 
-function withOutcomes(
-  ledger: Ledger,
-  input: PlanInput,
-  judged: ReadonlyMap<string, JudgedOwner>,
-): Pick<Plan, 'ledger' | 'failures'> {
+function withOutcomes(ledger: Ledger, input: PlanInput, judged: JudgedByKey): Pick<Plan, 'ledger' | 'failures'> {
   const owners = { ...ledger.owners };
   const failures = input.outcomes.filter((outcome) => {
     const key = ownerKey(outcome.owner);
@@ -109,11 +99,7 @@ function withOutcomes(
 }
 
 /** Safety rule 4: what could not be seen stays as it was, and its wait stands still. */
-function unseenEntries(
-  ledger: Ledger,
-  input: PlanInput,
-  judged: ReadonlyMap<string, JudgedOwner>,
-): Record<string, Entry> {
+function unseenEntries(ledger: Ledger, input: PlanInput, judged: JudgedByKey): Record<string, Entry> {
   const sighted = new Set(input.answers.filter(({ blind }) => !blind).map(({ source }) => source));
   const owners: Record<string, Entry> = {};
   for (const [key, entry] of Object.entries(ledger.owners)) {
@@ -137,7 +123,7 @@ function keptEntry(judged: JudgedOwner, verdict: Keep, entry: Entry | undefined,
 }
 
 function leakEntry(state: LeakState, decision: Decision, entry: Entry | undefined, now: Context): Entry {
-  const { judged, verdict, leaked, collect, held, partlyHeld, releases } = state;
+  const { judged, leaked, collect, held } = state;
   const kept = lasting(judged, entry, now.policy);
   if (leaked.length === 0) return { ...kept, statuses: [] };
 
@@ -147,30 +133,16 @@ function leakEntry(state: LeakState, decision: Decision, entry: Entry | undefine
   const wait: Wait = finished
     ? { ...state.wait, approval: undefined, progress: undefined }
     : { ...state.wait, progress: decision.progress };
-  const isExempt = held?.reason === 'Exempt';
-  if (!isExempt && (collects || leaked.some(({ kind }) => !OPT_IN_KINDS.includes(kind)))) {
+  if (held?.reason !== 'Exempt' && (collects || leaked.some(({ kind }) => !OPT_IN_KINDS.includes(kind)))) {
     return { ...kept, wait, statuses: [leakStatus(state, decision, entry, now.input.wall)] };
   }
-  const hold = held ?? partlyHeld[0];
-  const message = hold ? `${verdict.message}; ${hold.message}` : verdict.message;
-  const status = findingStatus({ reason: verdict.reason, message }, leaked, entry, now.input.wall);
-  return {
-    ...kept,
-    wait,
-    statuses: [
-      {
-        ...status,
-        heldBy: isExempt ? hold?.reason : partlyHeld[0]?.reason,
-        releases: releases.length > 0 ? releases : undefined,
-      },
-    ],
-  };
+  return { ...kept, wait, statuses: [uncollectedStatus(state, entry, now.input.wall)] };
 }
 
 /** A leak is Collected when its teardown had begun and this pass finds nothing left to collect. */
 function collectedLeaks(
-  owners: Readonly<Record<string, Entry>>,
-  judged: ReadonlyMap<string, JudgedOwner>,
+  owners: Ledger['owners'],
+  judged: JudgedByKey,
   { ledger, input, policy }: Context,
 ): Ledger['collected'] {
   const fresh = Object.entries(ledger.owners).flatMap(([key, { owner, wait, statuses }]) => {

@@ -5,6 +5,7 @@ import { refOf } from '../model/resource.ts';
 import { labelOf } from '../model/text.ts';
 import type { Decision } from './decide.ts';
 import type { LeakState } from './leak-state.ts';
+import type { Shadow } from './ports.ts';
 
 const isFinding = ({ phase }: Status): boolean => phase === 'Reported';
 
@@ -14,22 +15,16 @@ function dates(earlier: Status | undefined, phase: Phase, wall: string): Pick<St
 
 export function leakStatus(state: LeakState, decision: Decision, entry: Entry | undefined, wall: string): Status {
   const { verdict, shadows, leaked, releases } = state;
-  const outages = shadows
-    .slice(0, 3)
-    .map(
-      ({ port, claim }) =>
-        `port ${port} still leads to this ${verdict.noun} instead of ${labelOf(claim.by, claim.workload)}`,
-    );
+  const outage = ({ port, claim }: Shadow): string =>
+    `port ${port} still leads to this ${verdict.noun} instead of ${labelOf(claim.by, claim.workload)}`;
+  const facts = shadows.length > 0 ? shadows.slice(0, 3).map(outage) : [verdict.message];
+  const earlier = entry?.statuses.find((status) => !isFinding(status) || awaitsApproval(status));
   return {
     phase: decision.phase,
     reason: verdict.reason,
     because: decision.reason,
-    message: [...(outages.length > 0 ? outages : [verdict.message]), decision.message].filter(Boolean).join('; '),
-    ...dates(
-      entry?.statuses.find((status) => !isFinding(status) || awaitsApproval(status)),
-      decision.phase,
-      wall,
-    ),
+    message: [...facts, decision.message].filter(Boolean).join('; '),
+    ...dates(earlier, decision.phase, wall),
     resources: leaked.map(refOf),
     shadows: shadows.map(({ port }) => port),
     releases: releases.length > 0 ? releases : undefined,
@@ -43,25 +38,36 @@ export function findingStatus(
   wall: string,
 ): Status {
   const earlier = entry?.statuses.find((status) => isFinding(status) && status.reason === reason);
+  const times = dates(earlier, 'Reported', wall);
   return {
     phase: 'Reported',
     reason,
     because: 'Finding',
     message,
-    ...dates(earlier, 'Reported', wall),
+    ...times,
     resources: resources.map(refOf),
     shadows: [],
   };
 }
 
-export function collectedStatus(last: Status, removed: readonly ResourceRef[], wall: string): Status {
+/** A leak that is exempt, or has only kinds that are not collected, is shown as a finding. */
+export function uncollectedStatus(state: LeakState, entry: Entry | undefined, wall: string): Status {
+  const { verdict, leaked, held, partlyHeld, releases } = state;
+  const message = [verdict.message, (held ?? partlyHeld[0])?.message].filter(Boolean).join('; ');
+  const status = findingStatus({ reason: verdict.reason, message }, leaked, entry, wall);
+  const heldBy = held?.reason === 'Exempt' ? held.reason : partlyHeld[0]?.reason;
+  return { ...status, heldBy, releases: releases.length > 0 ? releases : undefined };
+}
+
+export function collectedStatus(last: Status, resources: readonly ResourceRef[], since: string): Status {
+  const message = 'allocgc checked again, and nothing is left to collect';
   return {
     ...last,
     phase: 'Collected',
     because: 'Verified',
-    message: 'allocgc checked again, and nothing is left to collect',
-    since: wall,
-    resources: removed,
+    message,
+    since,
+    resources,
     shadows: [],
     releases: undefined,
   };
