@@ -34,10 +34,8 @@ function addCommand(
   const command = program.command(usage).description(help).addHelpText('after', examplesOf(examples));
   for (const [flags, what] of options) command.option(flags, what);
   if (keys === PASS_KEYS) command.option('--controller', "the controller's leaks and ledger, in place of this node's");
-  command.option(
-    '--config <file>',
-    `a YAML or JSON file of settings (default: ${usualFiles(usage === 'controller')}.yaml)`,
-  );
+  const usual = usualFiles(usage === 'controller');
+  command.option('--config <file>', `a YAML or JSON file of settings (default: ${usual}.yaml)`);
   for (const key of keys) command.addOption(optionOf(key).helpGroup('Settings:').hideHelp(!shown.includes(key)));
   return command;
 }
@@ -51,22 +49,13 @@ function invocationOf(command: Command): Omit<Invocation, 'version'> {
   const flags = [...PASS_KEYS, 'config' as const].flatMap((key) =>
     key !== 'output' && options[key] ? [`${flagOf(key)}=${options[key]}`] : [],
   );
-  return {
-    config,
-    owners: command.args,
-    options,
-    flags: forController ? ['--controller', ...flags] : flags,
-    forController,
-  };
+  if (forController) flags.unshift('--controller');
+  return { config, owners: command.args, options, flags, forController };
 }
 
 function createProgram(hook: StepHook | undefined, done: (status: number) => void): Command {
   const { version } = manifest;
-  const oneLine = (text: string): string =>
-    text
-      .trim()
-      .replace(/^error: /, '')
-      .replace('\n', ' ');
+  const oneLine = (text: string): string => text.replace(/^error: /, '').replace('\n', ' ');
   const program = new Command('allocgc')
     .description('Finds and removes what Nomad, Swarm or Kubernetes left behind on this node.')
     .version(version)
@@ -75,7 +64,7 @@ function createProgram(hook: StepHook | undefined, done: (status: number) => voi
     .configureOutput({
       writeOut: (text) => stdout.write(text),
       writeErr: (text) => stderr.write(text),
-      outputError: (text, write) => write(errorLine(oneLine(text))),
+      outputError: (text, write) => write(errorLine(oneLine(text.trim()))),
     });
   for (const [heading, specs] of Object.entries(GROUPS)) {
     for (const spec of specs) {

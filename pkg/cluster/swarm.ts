@@ -1,14 +1,14 @@
 import { groupBy } from '../model/group.ts';
 import type { Resource } from '../model/resource.ts';
 import type { Source } from '../model/source.ts';
-import { type Manager, SwarmApi, type Task } from '../source/swarm/api.ts';
+import { connectToSwarm, type Manager, type Task } from '../source/swarm/api.ts';
 import { FINAL } from '../source/swarm/verdict.ts';
 import { type Found, reportingSource } from './reported.ts';
 
 /** Tasks that never end on removed nodes. Docker's API has no way to delete one. */
 export const ghostTasks = (managers: readonly Manager[]): Source =>
   reportingSource('swarm', "the swarm's tasks", async (signal) => {
-    const api = await SwarmApi.connect(managers, signal);
+    const api = await connectToSwarm(managers, signal);
     const unended = (await api.tasks()).filter(({ Status }) => !FINAL.includes(Status.State));
     const nodes = new Set((await api.nodes()).map(({ ID }) => ID));
     const found: Found[] = [];

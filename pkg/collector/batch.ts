@@ -5,18 +5,13 @@ const AT_ONCE = 8;
 const BATCH = 50;
 
 /** One outcome for each item, a few at a time. Nothing new starts after the deadline. */
-export function eachOf<T, R>(
-  items: readonly T[],
-  signal: AbortSignal,
-  work: (item: T) => Promise<R> | R,
-): Promise<R>[] {
+export function eachOf<T, R>(all: readonly T[], signal: AbortSignal, work: (item: T) => Promise<R> | R): Promise<R>[] {
   const limit = pLimit(AT_ONCE);
-  return items.map((item) =>
-    limit(() => {
-      signal.throwIfAborted();
-      return work(item);
-    }),
-  );
+  const start = (item: T): Promise<R> | R => {
+    signal.throwIfAborted();
+    return work(item);
+  };
+  return all.map((item) => limit(start, item));
 }
 
 /** As `eachOf`, for work that takes many items in one command. */
@@ -29,7 +24,7 @@ export function eachBatchOf<T, R>(
   return Promise.all(eachOf(starts, signal, (start) => work(items.slice(start, start + BATCH))));
 }
 
-export const guardOf = ({ signal, whileUnused }: Pick<Removal, 'signal' | 'whileUnused'>): WhileUnused =>
+export const guardOf = ({ signal, whileUnused }: Removal): WhileUnused =>
   whileUnused ?? ((items, _, work) => work(items, signal));
 
 /** Runs a synchronous listing so that its errors become rejections. */

@@ -20,15 +20,8 @@ export interface Call {
   readonly method: string;
   readonly request: object;
   readonly timeoutMs: number;
-}
-
-export class CallFailed extends Error {
-  readonly code: number;
-
-  constructor(method: string, code: number, message: string) {
-    super(`${method}: ${message.slice(0, 300)}`);
-    this.code = code;
-  }
+  /** Status codes that are no failure. They give undefined. */
+  readonly tolerated?: readonly number[];
 }
 
 export const GRPC = { deadlineExceeded: 4, notFound: 5 };
@@ -36,7 +29,7 @@ export const GRPC = { deadlineExceeded: 4, notFound: 5 };
 /** A gRPC service on Unix sockets. The libraries are large, so they are loaded with the first call. */
 export function grpcService(proto: URL, service: string): (call: Call) => Promise<unknown> {
   let methods: ServiceDefinition | undefined;
-  return async ({ socket, method, request, timeoutMs }) => {
+  return async ({ socket, method, request, timeoutMs, tolerated }) => {
     const { default: grpc } = await import('@grpc/grpc-js');
     const { default: loader } = await import('@grpc/proto-loader');
     methods ??= loader.loadSync(fileURLToPath(proto), { defaults: true })[service] as ServiceDefinition;
@@ -52,9 +45,10 @@ export function grpcService(proto: URL, service: string): (call: Call) => Promis
       });
       return new Promise((resolve, reject) => {
         const options = { deadline: Date.now() + timeoutMs };
-        client.makeUnaryRequest(path, requestSerialize, responseDeserialize, request, options, (error, reply) =>
-          error ? reject(new CallFailed(method, error.code, error.message)) : resolve(reply),
-        );
+        client.makeUnaryRequest(path, requestSerialize, responseDeserialize, request, options, (error, reply) => {
+          if (!error || tolerated?.includes(error.code)) resolve(reply);
+          else reject(new Error(`${method}: ${error.message.slice(0, 300)}`));
+        });
       }).finally(() => client.close());
     });
   };

@@ -6,8 +6,6 @@ export function conform<T>(shape: z.ZodType<T>, reply: unknown, prefix = ''): T 
   const parsed = shape.safeParse(reply);
   if (parsed.success) return parsed.data;
   const [issue] = parsed.error.issues;
-  throw new Blind(
-    'UnexpectedReply',
-    `${prefix}${issue?.path.join('.').slice(0, 100) || 'the reply'}: ${issue?.message ?? ''}`,
-  );
+  const field = issue?.path.join('.').slice(0, 100) || 'the reply';
+  throw new Blind('UnexpectedReply', `${prefix}${field}: ${issue?.message ?? ''}`);
 }

@@ -88,11 +88,10 @@ function mountsOf({ procDir }: ProcessFacts): string | undefined {
 export function bindReader(): Reader<Binds> {
   return {
     name: 'the mounts of other namespaces',
-    list: (context) =>
-      new Promise((resolve) => {
-        const [host, processes] = [mountTable(context), context.once(walkProcesses)];
-        let binds: Binds | undefined;
-        resolve([{ usersOf: (path) => (binds ??= findBinds(host, otherNamespaces(processes))).usersOf(path) }]);
-      }),
+    list(context) {
+      const [host, processes] = [mountTable(context), context.once(walkProcesses)];
+      let binds: Binds | undefined;
+      return [{ usersOf: (path) => (binds ??= findBinds(host, otherNamespaces(processes))).usersOf(path) }];
+    },
   };
 }

@@ -43,12 +43,8 @@ export function runCommand(
 ): Promise<string> {
   return new Promise((resolve, reject) => {
     signal?.throwIfAborted();
-    const stdin = input === undefined ? 'ignore' : 'pipe';
-    const child = spawn(program, args, {
-      env: childEnvironment(),
-      cwd: '/',
-      stdio: fd === undefined ? [stdin, 'pipe', 'pipe'] : [stdin, 'pipe', 'pipe', fd],
-    });
+    const stdio = [input === undefined ? 'ignore' : 'pipe', 'pipe', 'pipe', ...(fd === undefined ? [] : [fd])] as const;
+    const child = spawn(program, args, { env: childEnvironment(), cwd: '/', stdio: [...stdio] });
     const giveUp = (why: string): void => {
       child.kill('SIGKILL');
       signal?.removeEventListener('abort', onAbort);

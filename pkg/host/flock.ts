@@ -9,23 +9,17 @@ const HOST_LOCK_WAIT_S = 120;
 
 export class LockBusy extends Error {}
 
-/** Node has no flock(2). A child takes the lock on a descriptor that we keep, so it ends when we close that, or die. */
-export async function flock(host: Host, path: string, waitSeconds: number, signal?: AbortSignal): Promise<Release> {
-  const fd = openSync(host.at(path), constants.O_RDONLY | constants.O_CREAT | constants.O_NOFOLLOW, 0o600);
-  return lockDescriptor(host, { fd, path }, waitSeconds, signal);
-}
+const { O_RDONLY, O_CREAT, O_NOFOLLOW, O_DIRECTORY } = constants;
+
+export const flock = async (host: Host, path: string, waitSeconds: number, signal?: AbortSignal): Promise<Release> =>
+  lock(host, openSync(host.at(path), O_RDONLY | O_CREAT | O_NOFOLLOW, 0o600), path, waitSeconds, signal);
 
 /** For one of this process's own directories. It creates nothing, so it works on a full disk. */
-export async function lockDirectory(host: Host, path: string, waitSeconds: number): Promise<Release> {
-  return lockDescriptor(host, { fd: openSync(path, constants.O_RDONLY | constants.O_DIRECTORY), path }, waitSeconds);
-}
+export const lockDirectory = async (host: Host, path: string, waitSeconds: number): Promise<Release> =>
+  lock(host, openSync(path, O_RDONLY | O_DIRECTORY), path, waitSeconds);
 
-async function lockDescriptor(
-  host: Host,
-  { fd, path }: { fd: number; path: string },
-  waitSeconds: number,
-  signal?: AbortSignal,
-): Promise<Release> {
+/** Node has no flock(2). A child takes the lock on a descriptor that we keep, so it ends when we close that, or die. */
+async function lock(host: Host, fd: number, path: string, waitSeconds: number, signal?: AbortSignal): Promise<Release> {
   try {
     await host.run('flock', ['--wait', String(waitSeconds), '3'], { fd, signal });
     return () => closeSync(fd);
@@ -37,9 +31,7 @@ async function lockDescriptor(
 }
 
 export async function lockHost(host: Host, path = HOST_LOCK): Promise<Release> {
-  try {
-    return await flock(host, path, HOST_LOCK_WAIT_S);
-  } catch (error) {
+  return flock(host, path, HOST_LOCK_WAIT_S).catch((error: unknown) => {
     throw new Blind('Locked', `cannot take the host lock: ${explained(error)}`);
-  }
+  });
 }

@@ -64,9 +64,7 @@ function requireHostNamespaces(): void {
   if (process.pid === 1 || readlinkSync('/proc/self') !== String(process.pid)) {
     throw outsideHost('this process has its own PID namespace');
   }
-  if (!sharesNetwork) {
-    throw outsideHost('this process is not in the network namespace of PID 1');
-  }
+  if (!sharesNetwork) throw outsideHost('this process is not in the network namespace of PID 1');
 }
 
 export const argumentsOf = ({ procDir }: ProcessFacts): string[] =>

@@ -65,11 +65,8 @@ export class Output {
   }
 }
 
-function isSameFile(a: number, b: number): boolean {
-  const [one, other] = [fstatSync(a), fstatSync(b)];
-  return one.dev === other.dev && one.ino === other.ino;
-}
+const [out, err] = [fstatSync(1), fstatSync(2)];
 
 export const stdout = new Output(process.stdout);
-/** Where both lead to one place they share a queue, so that a remark never lands in the middle of a table. */
-export const stderr = isSameFile(1, 2) ? stdout : new Output(process.stderr);
+/** Where both lead to one place they share a queue, so that a message never lands in the middle of a table. */
+export const stderr = out.dev === err.dev && out.ino === err.ino ? stdout : new Output(process.stderr);

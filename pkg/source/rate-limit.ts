@@ -40,10 +40,8 @@ export class RateLimit {
   async write<T extends Exchange<unknown>>(send: () => Promise<T>): Promise<T> {
     const reply = this.#leftMs > 0 ? undefined : await this.#attempt(send);
     if (reply) return reply;
-    throw new Blind(
-      'RateLimited',
-      `${this.#server} is getting too many requests (status 429). allocgc will send it none for the next ${Math.ceil(this.#leftMs / 1000)}s.`,
-    );
+    const wait = `allocgc will send it none for the next ${Math.ceil(this.#leftMs / 1000)}s`;
+    throw new Blind('RateLimited', `${this.#server} is getting too many requests (status 429). ${wait}.`);
   }
 
   get #leftMs(): number {

@@ -4,7 +4,7 @@ import type { Host } from '../../host/host.ts';
 import { mountTable } from '../../host/mounts.ts';
 import type { Collector } from '../../model/collector.ts';
 import type { Cgroup } from '../../model/kinds/storage.ts';
-import { eachOf, listing } from '../batch.ts';
+import { eachOf } from '../batch.ts';
 
 /** @param parents the cgroups whose children are listed, in every hierarchy, v1 and v2 */
 export function cgroupCollector(host: Host, parents: readonly string[]): Collector<Cgroup> {
@@ -17,23 +17,22 @@ export function cgroupCollector(host: Host, parents: readonly string[]): Collect
   return {
     name: 'cgroups',
     kinds: ['cgroup'],
-    list: (context) =>
-      listing(() => {
-        const hierarchies = mountTable(context).filter(
-          ({ type, point }) => /^cgroup2?$/.test(type) && point.startsWith('/sys/'),
-        );
-        return [...new Set(hierarchies.map(({ point }) => point))].flatMap((point) =>
-          parents.flatMap((parent) =>
-            subdirectories(host.at(point + parent)).map((name) => ({
-              kind: 'cgroup',
-              id: `${point}${parent}/${name}`,
-              detail: name,
-              step: 'cgroup',
-              path: `${parent}/${name}`,
-            })),
-          ),
-        );
-      }),
+    list(context) {
+      const hierarchies = mountTable(context).filter(
+        ({ type, point }) => /^cgroup2?$/.test(type) && point.startsWith('/sys/'),
+      );
+      return [...new Set(hierarchies.map(({ point }) => point))].flatMap((point) =>
+        parents.flatMap((parent) =>
+          subdirectories(host.at(point + parent)).map((name) => ({
+            kind: 'cgroup',
+            id: `${point}${parent}/${name}`,
+            detail: name,
+            step: 'cgroup',
+            path: `${parent}/${name}`,
+          })),
+        ),
+      );
+    },
     remove: (batch, { signal }) => eachOf(batch, signal, ({ id }) => removeEmpty(host.at(id))),
   };
 }

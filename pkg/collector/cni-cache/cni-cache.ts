@@ -5,7 +5,7 @@ import { readSmallFile, unlessAbsent } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
 import type { Collector } from '../../model/collector.ts';
 import type { CachedResult, CniCache } from '../../model/kinds/network.ts';
-import { eachOf, listing } from '../batch.ts';
+import { eachOf } from '../batch.ts';
 
 const RESULTS = '/var/lib/cni/results';
 const MAX_CACHE_BYTES = 1024 * 1024;
@@ -64,34 +64,26 @@ export function parseCache(name: string, text: string, usualBackend = () => 'ipt
   }
 }
 
-const cacheOf = (path: string, cached: CachedResult): CniCache => ({
-  ...cached,
-  kind: 'cni-cache',
-  id: path,
-  detail: `network ${cached.network}`,
-  step: 'cni-cache',
-});
-
 /** libcni's record of each successful ADD. */
 export function cniCacheCollector(host: Host): Collector<CniCache> {
   return {
     name: 'the CNI cache',
     kinds: ['cni-cache'],
-    list: (context) =>
-      listing(() => {
-        const directory = host.resolve(RESULTS);
-        // portmap takes nftables only where there is no iptables.
-        let backend: string | undefined;
-        const usualBackend = (): string => (backend ??= host.find('iptables') ? 'iptables' : 'nftables');
-        return (unlessAbsent(() => readdirSync(host.at(directory))) ?? []).flatMap((name) => {
-          const path = `${directory}/${name}`;
-          const text = unlessAbsent(() => readSmallFile(host.at(path), MAX_CACHE_BYTES));
-          if (text === undefined) return [];
-          const cached = text === null ? undefined : parseCache(name, text, usualBackend);
-          if (!cached) context.note(`cannot understand the CNI cache file ${path}; it is left alone`);
-          return cached ? [cacheOf(path, cached)] : [];
-        });
-      }),
+    list(context) {
+      const directory = host.resolve(RESULTS);
+      // portmap takes nftables only where there is no iptables.
+      let backend: string | undefined;
+      const usualBackend = (): string => (backend ??= host.find('iptables') ? 'iptables' : 'nftables');
+      return (unlessAbsent(() => readdirSync(host.at(directory))) ?? []).flatMap((name) => {
+        const id = `${directory}/${name}`;
+        const text = unlessAbsent(() => readSmallFile(host.at(id), MAX_CACHE_BYTES));
+        if (text === undefined) return [];
+        const cached = text === null ? undefined : parseCache(name, text, usualBackend);
+        if (cached) return { ...cached, kind: 'cni-cache', id, detail: `network ${cached.network}`, step: 'cni-cache' };
+        context.note(`cannot understand the CNI cache file ${id}; it is left alone`);
+        return [];
+      });
+    },
     remove: (batch, { signal }) => eachOf(batch, signal, ({ id }) => unlessAbsent(() => unlinkSync(host.at(id)))),
   };
 }

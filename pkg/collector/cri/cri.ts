@@ -6,7 +6,7 @@ import { groupBy } from '../../model/group.ts';
 import type { PodContainer } from '../../model/kinds/runtime.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
 import { eachOf } from '../batch.ts';
-import { CallFailed, GRPC, grpcService } from '../grpc.ts';
+import { GRPC, grpcService } from '../grpc.ts';
 import { conform } from '../shape.ts';
 
 const CALL_MS = 50_000;
@@ -20,6 +20,7 @@ const STOP_S = { least: 2, usual: 30 };
 /** By CRI's numbers. An unknown state may be a running container. */
 const CONTAINER_STATES = ['created', 'running', 'exited', 'unknown'] as const;
 const BIDIRECTIONAL = 2;
+const GONE = [GRPC.notFound];
 
 const runtime = grpcService(new URL('cri.proto', import.meta.url), 'runtime.v1.RuntimeService');
 
@@ -42,19 +43,12 @@ export interface Cri {
 /** @param endpointIn the runtime's socket, which may change from one observation to the next */
 export function cri(host: Host, endpointIn: (context: ReadContext) => string): Cri {
   let endpoint = '';
-  const call = (method: string, request = {}, timeoutMs = CALL_MS): Promise<unknown> =>
-    runtime({ socket: host.at(host.resolve(endpoint)), method, request, timeoutMs });
-
+  const call = (method: string, request = {}, tolerated: number[] = [], timeoutMs = CALL_MS): Promise<unknown> =>
+    runtime({ socket: host.at(host.resolve(endpoint)), method, request, tolerated, timeoutMs });
   const read = (method: string, request = {}): Promise<unknown> =>
     call(method, request).catch((error: unknown) => {
       throw new Blind('RuntimeDown', `cannot read from ${endpoint}: ${messageOf(error)}. Check --cri-endpoint.`);
     });
-
-  const act = async (method: string, request: object, timeoutMs = CALL_MS, harmless = GRPC.notFound): Promise<void> => {
-    await call(method, request, timeoutMs).catch((error: unknown) => {
-      if (!(error instanceof CallFailed && [GRPC.notFound, harmless].includes(error.code))) throw error;
-    });
-  };
 
   // Containers first: the sandbox of each is then sure to be listed, unless both have gone.
   const list = async (): Promise<PodContainer[]> => {
@@ -81,13 +75,8 @@ export function cri(host: Host, endpointIn: (context: ReadContext) => string): C
   // A container's mounts never change, so each is asked about once.
   let mounters = new Map<string, boolean>();
   const isMounter = async (id: string): Promise<boolean> => {
-    try {
-      const { mounts } = conform(details, await call('ContainerStatus', { id })).status;
-      return mounts.some(({ propagation }) => propagation === BIDIRECTIONAL);
-    } catch (error) {
-      if (error instanceof CallFailed && error.code === GRPC.notFound) return false;
-      throw error;
-    }
+    const reply = conform(details.optional(), await call('ContainerStatus', { id }, GONE));
+    return reply?.status.mounts.some(({ propagation }) => propagation === BIDIRECTIONAL) ?? false;
   };
 
   return {
@@ -105,13 +94,8 @@ export function cri(host: Host, endpointIn: (context: ReadContext) => string): C
           throw outsideHost('pods are running, but none of their processes can be seen');
         }
         const live = all.filter((one) => one.live).map(({ id }) => id);
-        const known = mounters;
-        const answers = eachOf(
-          live,
-          context.signal,
-          async (id) => [id, known.get(id) ?? (await isMounter(id))] as const,
-        );
-        mounters = new Map(await Promise.all(answers));
+        const ask = async (id: string): Promise<[string, boolean]> => [id, mounters.get(id) ?? (await isMounter(id))];
+        mounters = new Map(await Promise.all(eachOf(live, context.signal, ask)));
         return all.map((one) => {
           if (mounters.get(one.id)) return { ...one, mounter: true };
           // The processes were read first, so each is read again: it may have ended since.
@@ -123,15 +107,15 @@ export function cri(host: Host, endpointIn: (context: ReadContext) => string): C
       // Stopping a sandbox makes the runtime take down its network, as it would for the kubelet.
       remove: (batch, { signal }) =>
         eachOf(batch, signal, async ({ id, step }) => {
-          if (step === 'sandbox') await act('StopPodSandbox', { id });
+          if (step === 'sandbox') await call('StopPodSandbox', { id }, GONE);
           signal.throwIfAborted();
-          await act(step === 'sandbox' ? 'RemovePodSandbox' : 'RemoveContainer', { id });
+          await call(step === 'sandbox' ? 'RemovePodSandbox' : 'RemoveContainer', { id }, GONE);
         }),
 
-      kill({ id, stopTimeoutMs = STOP_S.usual * 1000 }, name) {
-        if (name === 'SIGKILL') return act('StopContainer', { id, timeout: 0 });
+      async kill({ id, stopTimeoutMs = STOP_S.usual * 1000 }, name) {
         const timeout = Math.max(STOP_S.least, Math.ceil(stopTimeoutMs / 1000));
-        return act('StopContainer', { id, timeout }, ABANDON_MS, GRPC.deadlineExceeded);
+        if (name === 'SIGKILL') await call('StopContainer', { id, timeout: 0 }, GONE);
+        else await call('StopContainer', { id, timeout }, [...GONE, GRPC.deadlineExceeded], ABANDON_MS);
       },
     },
 

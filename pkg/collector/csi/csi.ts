@@ -6,7 +6,7 @@ import { isWithin, mountTable } from '../../host/mounts.ts';
 import { mountsWithin, unmountTree } from '../../host/unmount.ts';
 import type { Collector, ReadContext } from '../../model/collector.ts';
 import type { VolumePath } from '../../model/kinds/storage.ts';
-import { eachOf, listing } from '../batch.ts';
+import { eachOf } from '../batch.ts';
 import { callPlugin, isListening } from './plugin.ts';
 
 const MAX_RECORD_BYTES = 64 * 1024;
@@ -34,10 +34,8 @@ export function csiCollector<P extends VolumePath>(
   host: Host,
   layout: (tree: Tree, context: ReadContext) => P[],
 ): CsiCollector<P> {
-  const release = async (
-    { id, step, mounted, floor, record, keepsRecord, call }: P,
-    signal: AbortSignal,
-  ): Promise<void> => {
+  const release = async (volume: P, signal: AbortSignal): Promise<void> => {
+    const { id, step, mounted, floor, record, keepsRecord, call } = volume;
     signal.throwIfAborted();
     if (call) await callPlugin(step, { ...call, socket: host.at(call.socket) }, mounted);
     else if (mounted) await unmountTree(host, id, signal);
@@ -61,27 +59,24 @@ export function csiCollector<P extends VolumePath>(
     kinds: ['csi-mount'],
     answers: (socket) => isListening(host.at(socket)),
 
-    list: (context) =>
-      listing(() => {
-        const points = new Set(mountTable(context).map(({ point }) => point));
-        return layout(
-          {
-            entries(path) {
-              const all = unlessAbsent(() => readdirSync(host.at(path), { withFileTypes: true })) ?? [];
-              const isFolder = (entry: Dirent): boolean => entry.isDirectory() || points.has(`${path}/${entry.name}`);
-              const namesOf = (folder: boolean): string[] =>
-                all.filter((entry) => isFolder(entry) === folder).map(({ name }) => name);
-              return { folders: namesOf(true), files: namesOf(false) };
-            },
-            read: (path) => unlessAbsent(() => readSmallFile(host.at(path), MAX_RECORD_BYTES)) ?? undefined,
-            writtenAt: (path) => unlessAbsent(() => lstatSync(host.at(path)).mtimeMs),
-            isMountPoint: (path) => points.has(path),
-            hasMount: (path) => points.has(path) || [...points].some((point) => isWithin(point, path)),
-            note: (text) => context.note(text),
-          },
-          context,
-        );
-      }),
+    list(context) {
+      const points = new Set(mountTable(context).map(({ point }) => point));
+      const tree: Tree = {
+        entries(path) {
+          const all = unlessAbsent(() => readdirSync(host.at(path), { withFileTypes: true })) ?? [];
+          const isFolder = (entry: Dirent): boolean => entry.isDirectory() || points.has(`${path}/${entry.name}`);
+          const namesOf = (folder: boolean): string[] =>
+            all.filter((entry) => isFolder(entry) === folder).map(({ name }) => name);
+          return { folders: namesOf(true), files: namesOf(false) };
+        },
+        read: (path) => unlessAbsent(() => readSmallFile(host.at(path), MAX_RECORD_BYTES)) ?? undefined,
+        writtenAt: (path) => unlessAbsent(() => lstatSync(host.at(path)).mtimeMs),
+        isMountPoint: (path) => points.has(path),
+        hasMount: (path) => points.has(path) || [...points].some((point) => isWithin(point, path)),
+        note: (text) => context.note(text),
+      };
+      return layout(tree, context);
+    },
 
     // Calls that hang must not block the others, so every path that may hang gets its own concurrency slot.
     remove(batch, { signal }) {

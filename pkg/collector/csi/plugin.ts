@@ -1,7 +1,7 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
 import type { PluginCall } from '../../model/kinds/storage.ts';
-import { CallFailed, GRPC, grpcService, throughDescriptor } from '../grpc.ts';
+import { GRPC, grpcService, throughDescriptor } from '../grpc.ts';
 
 const CALL_MS = 30_000;
 const PROBE_MS = 2000;
@@ -19,14 +19,8 @@ export function isListening(socket: string): Promise<boolean> {
 }
 
 /** A volume that the plugin does not know, and that is not mounted, has nothing left to release. */
-export async function callPlugin(
-  step: keyof typeof METHODS,
-  { socket, ...request }: PluginCall,
-  mounted = true,
-): Promise<void> {
-  try {
-    await node({ socket, method: METHODS[step], request, timeoutMs: CALL_MS });
-  } catch (error) {
-    if (mounted || !(error instanceof CallFailed && error.code === GRPC.notFound)) throw error;
-  }
+export function callPlugin(step: keyof typeof METHODS, call: PluginCall, mounted = true): Promise<unknown> {
+  const { socket, ...request } = call;
+  const tolerated = mounted ? [] : [GRPC.notFound];
+  return node({ socket, method: METHODS[step], request, timeoutMs: CALL_MS, tolerated });
 }

@@ -3,7 +3,7 @@ import type { Host } from '../../host/host.ts';
 import { removeTree } from '../../host/remove-tree.ts';
 import type { Collector } from '../../model/collector.ts';
 import type { Directory } from '../../model/kinds/storage.ts';
-import { eachOf, listing } from '../batch.ts';
+import { eachOf } from '../batch.ts';
 
 /** The real directories in a configured root. */
 export function directoryCollector(host: Host, root: string): Collector<Directory> {
@@ -11,15 +11,13 @@ export function directoryCollector(host: Host, root: string): Collector<Director
     name: root,
     kinds: ['directory'],
     list: () =>
-      listing(() =>
-        subdirectories(host.at(root)).map((name) => ({
-          kind: 'directory',
-          id: `${root}/${name}`,
-          detail: 'with all its contents',
-          step: 'directory',
-          name,
-        })),
-      ),
+      subdirectories(host.at(root)).map((name) => ({
+        kind: 'directory',
+        id: `${root}/${name}`,
+        detail: 'with all its contents',
+        step: 'directory',
+        name,
+      })),
     remove: (batch, { signal }) => eachOf(batch, signal, ({ id }) => removeTree(host, id, signal)),
   };
 }

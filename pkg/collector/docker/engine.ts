@@ -19,14 +19,11 @@ export class Engine {
   readonly #host: Host;
   readonly #address = process.env.DOCKER_HOST ?? '';
   readonly #client: DockerClient;
+  readonly address = this.#address || `unix://${DOCKER_SOCKET}`;
 
   constructor(host: Host) {
     this.#host = host;
     this.#client = dockerClient(this.address, host, process.env);
-  }
-
-  get address(): string {
-    return this.#address || `unix://${DOCKER_SOCKET}`;
   }
 
   /** Returns the reply's JSON. Undefined for an empty one, and for a status in `tolerated`. */

@@ -8,7 +8,7 @@ import type { Collector, ReadContext, Release } from '../../model/collector.ts';
 import type { Lease } from '../../model/kinds/network.ts';
 import { addressesOf } from '../../model/resource.ts';
 import { addressUse } from '../../model/use.ts';
-import { eachOf, guardOf, listing } from '../batch.ts';
+import { eachOf, guardOf } from '../batch.ts';
 
 /** host-local's default, and where Nomad puts its own network from 1.9.4. */
 const LEASE_ROOTS = ['/var/lib/cni/networks', '/var/run/cni'];
@@ -47,9 +47,9 @@ export function ipamCollector(host: Host): Collector<Lease> {
     namesIn(network).flatMap((name) => {
       const path = `${network}/${name}`;
       const address = canonicalAddress(name);
-      const isAsked = address !== undefined && (context.recheck?.addresses.has(address) ?? true);
-      const holder = isAsked ? holderAt(path) : null;
-      if (!address || holder === null) return [];
+      if (!address || context.recheck?.addresses.has(address) === false) return [];
+      const holder = holderAt(path);
+      if (holder === null) return [];
       if (holder === undefined) context.note(`cannot understand the lease ${path}; its address counts as in use`);
       return [leaseOf(path, address, holder)];
     });
@@ -78,7 +78,7 @@ export function ipamCollector(host: Host): Collector<Lease> {
   return {
     name: 'address leases',
     kinds: ['ip-lease'],
-    list: (context) => listing(() => networks().flatMap((network) => leasesIn(network, context))),
+    list: (context) => networks().flatMap((network) => leasesIn(network, context)),
 
     remove: (batch, removal) =>
       guardOf(removal)(batch, addressesOf, (some, signal) =>

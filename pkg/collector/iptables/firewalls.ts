@@ -1,5 +1,5 @@
-import { existsSync, readFileSync } from 'node:fs';
-import { unlessAbsent } from '../../host/files.ts';
+import { existsSync } from 'node:fs';
+import { readText, unlessAbsent } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
 
 /** One backend in one address family. */
@@ -43,7 +43,7 @@ function firewallsOf(host: Host, usual: string | undefined): Firewall[] {
         name: `${backend}/${family}`,
         program: backend === usual ? stem : `${stem}-${backend}`,
       });
-      const tables = unlessAbsent(() => readFileSync(`/proc/self/net/${legacyTables}`, 'utf8')) ?? '';
+      const tables = unlessAbsent(() => readText(`/proc/self/net/${legacyTables}`)) ?? '';
       return [
         ...(host.find(`${firewall('nft').program}-save`) ? [firewall('nft')] : []),
         ...(/^(nat|filter)$/m.test(tables) ? [firewall('legacy')] : []),

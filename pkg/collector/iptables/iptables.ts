@@ -16,11 +16,8 @@ const XTABLES_WAIT_S = '10';
 
 /** Input for `iptables-restore --noflush` that unhooks these sets from the shared chains. */
 export function unhookScript(sets: readonly RuleSet[]): string {
-  const byTable = groupBy(
-    sets.flatMap(({ entries }) => entries),
-    ({ table }) => [table],
-  );
-  return [...byTable]
+  const hooks = sets.flatMap(({ entries }) => entries);
+  return [...groupBy(hooks, ({ table }) => [table])]
     .map(([table, rules]) => `*${table}\n${rules.map(({ chain, text }) => `-D ${chain} ${text}\n`).join('')}COMMIT\n`)
     .join('');
 }
@@ -46,13 +43,8 @@ export function iptablesCollector(host: Host): Collector<RuleSet> {
     parsers.set(name, parser);
     return parser(text, () => {
       const notes: string[] = [];
-      return {
-        sets: findRuleSets(
-          name,
-          parseSave(text, (note) => notes.push(note)),
-        ),
-        notes,
-      };
+      const saved = parseSave(text, (note) => notes.push(note));
+      return { sets: findRuleSets(name, saved), notes };
     });
   };
 
@@ -74,25 +66,16 @@ export function iptablesCollector(host: Host): Collector<RuleSet> {
     const dead = sets.flatMap((set) => set.addresses.filter((address) => !removal.isShared(set, addressUse(address))));
     const named = sets.filter(({ tie }) => tie.by !== 'address');
     await restore(unhookScript(named));
-    await forgetFlows(
-      host,
-      firewall.name.endsWith('6') ? 'ipv6' : 'ipv4',
-      new Set(dead),
-      removal.signal,
-      removal.whileUnused,
-    );
+    await forgetFlows(host, firewall.name.endsWith('6') ? 'ipv6' : 'ipv4', new Set(dead), removal);
     await restore(dropChainsScript(named));
     for (const set of named) gone.add(set);
 
     // Safety rule 3: forward rules name only an address, and its next holder would rely on them.
-    const removing = guardOf(removal)(
-      sets.filter(({ tie }) => tie.by === 'address'),
-      addressesOf,
-      (some, signal) => {
-        const done = restore(unhookScript(some), signal);
-        return some.map((set) => done.then(() => void gone.add(set)));
-      },
-    );
+    const forwarding = sets.filter(({ tie }) => tie.by === 'address');
+    const removing = guardOf(removal)(forwarding, addressesOf, (some, signal) => {
+      const done = restore(unhookScript(some), signal);
+      return some.map((set) => done.then(() => void gone.add(set)));
+    });
     await Promise.all(removing);
   };
 

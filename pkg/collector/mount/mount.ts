@@ -4,7 +4,7 @@ import { unmountTree } from '../../host/unmount.ts';
 import type { Collector } from '../../model/collector.ts';
 import { groupBy } from '../../model/group.ts';
 import type { Mount } from '../../model/kinds/storage.ts';
-import { eachOf, listing } from '../batch.ts';
+import { eachOf } from '../batch.ts';
 
 /** Lists mounts from the mount table alone: no mounted path is touched, and no secret read. */
 export function mountCollector(host: Host): Collector<Mount> {
@@ -12,12 +12,10 @@ export function mountCollector(host: Host): Collector<Mount> {
     name: 'the mount table',
     kinds: ['mount'],
     list: (context) =>
-      listing(() =>
-        [...groupBy(mountTable(context), ({ point }) => [point])].map(([id, shows]) => {
-          const type = shows.at(-1)?.type ?? '';
-          return { kind: 'mount', id, detail: type, step: 'mount', type, shows };
-        }),
-      ),
+      [...groupBy(mountTable(context), ({ point }) => [point])].map(([id, shows]) => {
+        const type = shows.at(-1)?.type ?? '';
+        return { kind: 'mount', id, detail: type, step: 'mount', type, shows };
+      }),
 
     // Each outermost mount takes those below it along, so a failure leaves the mounts above it in place.
     remove(batch, { signal }) {

@@ -5,7 +5,7 @@ import { mountTable, readMountTable } from '../../host/mounts.ts';
 import { walkProcesses } from '../../host/processes.ts';
 import type { Collector } from '../../model/collector.ts';
 import { groupBy } from '../../model/group.ts';
-import type { Namespace, NamespaceFacts } from '../../model/kinds/network.ts';
+import type { Namespace } from '../../model/kinds/network.ts';
 import { addressUse } from '../../model/use.ts';
 import { messageOf } from '../../model/verdict.ts';
 import { eachBatchOf, eachOf } from '../batch.ts';
@@ -13,28 +13,14 @@ import { addressesAt, addressesThrough, addressTables, isProbe } from './address
 
 const NAMED = '/var/run/netns';
 
-const namespaceOf = (id: string, facts: NamespaceFacts): Namespace => ({
-  ...facts,
-  kind: 'netns',
-  id,
-  detail: facts.inode ? [facts.inode, ...facts.addresses].join(' ') : 'not mounted',
-  step: 'netns',
-  uses: facts.addresses.map(addressUse),
-});
+type Mounted = readonly [inode: string, point: string];
 
 /** The addresses in mounted namespaces, by inode. When a batch fails, each is tried alone: one may just have gone. */
-async function probe(
-  host: Host,
-  mounted: readonly (readonly [inode: string, point: string])[],
-  signal: AbortSignal,
-): Promise<[string, string[]][]> {
-  const read = async (some: typeof mounted): Promise<[string, string[]][]> => {
+async function probe(host: Host, mounted: readonly Mounted[], signal: AbortSignal): Promise<[string, string[]][]> {
+  const read = async (some: readonly Mounted[]): Promise<[string, string[]][]> => {
     try {
-      const held = await addressesAt(
-        host,
-        some.map(([, point]) => point),
-        signal,
-      );
+      const points = some.map(([, point]) => point);
+      const held = await addressesAt(host, points, signal);
       return some.map(([inode], i) => [inode, held[i] ?? []]);
     } catch (error) {
       if (some.length > 1) return (await Promise.all(eachOf(some, signal, (one) => read([one])))).flat();
@@ -77,35 +63,33 @@ export function netnsCollector(host: Host): Collector<Namespace> {
       const named = new Set(names.map(({ inode }) => inode));
       const unnamed = [...new Set([...occupied.keys(), ...pointOf.keys()])].filter((inode) => !named.has(inode));
       const found = [...names, ...unnamed.map((inode) => ({ id: inode, inode }))];
-      return found.map(({ id, ...facts }) => {
-        const inode = facts.inode ?? '';
-        return namespaceOf(id, {
+      return found.map((facts): Namespace => {
+        const { inode = '' } = facts;
+        const [held, processes] = [addresses.get(inode) ?? [], occupied.get(inode) ?? []];
+        const detail = inode ? [inode, ...held].join(' ') : 'not mounted';
+        return {
           ...facts,
-          addresses: addresses.get(inode) ?? [],
-          processes: occupied.get(inode) ?? [],
-        });
+          kind: 'netns',
+          step: 'netns',
+          detail,
+          addresses: held,
+          processes,
+          uses: held.map(addressUse),
+        };
       });
     },
 
     // The host's own rm, because a copy of the mount in our mount namespace would keep us from unlinking the file.
     remove(batch, { signal }) {
-      const attempt = async (
-        program: string,
-        flag: string,
-        some: readonly Namespace[],
-      ): Promise<string | undefined> => {
+      const attempt = async (program: string, flag: string, some: Namespace[]): Promise<string | undefined> => {
         if (some.length === 0) return undefined;
-        return host
-          .run(program, [flag, '--', ...some.map(({ id }) => id)], { signal })
-          .then(() => undefined, messageOf);
+        const paths = some.map(({ id }) => id);
+        return host.run(program, [flag, '--', ...paths], { signal }).then(() => undefined, messageOf);
       };
       // Both go on after a failure, and the file under a mount that stayed cannot be unlinked.
       const complaint = eachBatchOf(batch, signal, async (some) => {
-        const unmounting = await attempt(
-          'umount',
-          '--no-canonicalize',
-          some.filter(({ inode }) => inode),
-        );
+        const mounted = some.filter(({ inode }) => inode);
+        const unmounting = await attempt('umount', '--no-canonicalize', mounted);
         const unlinking = await attempt('rm', '--force', some);
         return unmounting ?? unlinking;
       }).then((complaints) => complaints.find(Boolean), messageOf);

@@ -11,10 +11,10 @@ import {
 } from '../../host/processes.ts';
 import type { Collector } from '../../model/collector.ts';
 import type { Process, ProcessFacts } from '../../model/kinds/runtime.ts';
-import { listing } from '../batch.ts';
 
 /** A helper that has not flushed its logs and exited by then is killed. */
 const TERM_PATIENCE_MS = 1000;
+const POLL_MS = 25;
 
 /** Selects the processes for which the more expensive facts are read. */
 export interface Interest {
@@ -27,24 +27,23 @@ export function processCollector(interest: Interest): Collector<Process> {
   return {
     name: 'processes',
     kinds: ['process', 'idle-helper'],
-    list: (context) =>
-      listing(() => {
-        const processes = context.once(walkProcesses);
-        const accepted = acceptedUnixSockets();
-        const byPid = new Map(processes.map((facts) => [facts.pid, facts]));
-        return processes.map((facts) => ({
-          ...facts,
-          kind: 'process',
-          id: `${facts.pid}@${facts.started}`,
-          detail: programOf(facts),
-          step: 'helper',
-          self: facts.pid === process.pid,
-          inspected: interest.inspects(facts) ? inspect(facts, accepted) : undefined,
-          root: interest.needsRoot(facts, byPid.get(facts.parent)) ? rootOf(facts) : undefined,
-        }));
-      }),
+    list(context) {
+      const processes = context.once(walkProcesses);
+      const accepted = acceptedUnixSockets();
+      const byPid = new Map(processes.map((facts) => [facts.pid, facts]));
+      return processes.map((facts) => ({
+        ...facts,
+        kind: 'process',
+        id: `${facts.pid}@${facts.started}`,
+        detail: programOf(facts),
+        step: 'helper',
+        self: facts.pid === process.pid,
+        inspected: interest.inspects(facts) ? inspect(facts, accepted) : undefined,
+        root: interest.needsRoot(facts, byPid.get(facts.parent)) ? rootOf(facts) : undefined,
+      }));
+    },
     remove: (batch, { signal }) => batch.map((helper) => end(helper, signal)),
-    kill: (task, name) => listing(() => signalProcess(task, name ?? 'SIGTERM')),
+    kill: (task, name) => Promise.resolve(signalProcess(task, name ?? 'SIGTERM')),
   };
 }
 
@@ -54,7 +53,6 @@ function inspect(facts: ProcessFacts, accepted: ReadonlySet<string>): Process['i
 }
 
 async function end(helper: Process, signal: AbortSignal): Promise<void> {
-  const POLL_MS = 25;
   signal.throwIfAborted();
   signalProcess(helper, 'SIGTERM');
   for (let waitedMs = 0; isSameProcess(helper); waitedMs += POLL_MS) {

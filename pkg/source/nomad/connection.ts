@@ -24,15 +24,14 @@ export function readConnection(env: NodeJS.ProcessEnv, tokenFile?: string): Conn
   const token = tokenFile ? readToken(tokenFile, '--nomad-token-file') : given && checkedToken(given, 'NOMAD_TOKEN');
   const inUrl = url.username ? decodeURIComponent(`${url.username}:${url.password}`) : undefined;
   const basic = variable('NOMAD_HTTP_AUTH') ?? inUrl;
+  const encoded = basic && Buffer.from(basic.includes(':') ? basic : `${basic}:`).toString('base64');
   return {
     address: url.protocol === 'unix:' ? 'http://localhost' : url.origin + url.pathname.replace(/\/+$/, ''),
     socketPath: url.protocol === 'unix:' ? decodeURIComponent(url.pathname) : undefined,
     region: variable('NOMAD_REGION'),
     headers: {
       ...(token && { 'x-nomad-token': token }),
-      ...(basic && {
-        authorization: `Basic ${Buffer.from(basic.includes(':') ? basic : `${basic}:`).toString('base64')}`,
-      }),
+      ...(encoded && { authorization: `Basic ${encoded}` }),
     },
     tls: readTls(variable),
   };

@@ -74,17 +74,14 @@ function credentialsOf(connection: () => Connection): Connection {
 
 function unreachable(error: unknown, where: string): Blind {
   const { code = '', reason } = error as { code?: string; reason?: string };
+  const because = (why: string): Blind => new Blind('Unreachable', `cannot reach Nomad at ${where}: ${why}`);
   if (/wrong version number|packet length too long/.test(messageOf(error))) {
-    const why = 'the server does not use TLS, so NOMAD_ADDR must begin with http://';
-    return new Blind('Unreachable', `cannot reach Nomad at ${where}: ${why}`);
+    return because('the server does not use TLS, so NOMAD_ADDR must begin with http://');
   }
   // A server that wants a client certificate may simply close the connection.
   const hint =
     /SSL|TLS|CERT|SIGNATURE/.test(code) || (where.startsWith('https') && /PROTO|RESET|PIPE/.test(code))
       ? 'NOMAD_CACERT, NOMAD_CLIENT_CERT and NOMAD_TLS_SERVER_NAME'
       : 'NOMAD_ADDR';
-  return new Blind(
-    'Unreachable',
-    `cannot reach Nomad at ${where}: ${reason ?? (messageOf(error) || code)}. Check ${hint}.`,
-  );
+  return because(`${reason ?? (messageOf(error) || code)}. Check ${hint}.`);
 }

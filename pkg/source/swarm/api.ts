@@ -42,70 +42,56 @@ type Reply = Exchange<unknown>;
 export type Manager = (call: DockerCall, signal: AbortSignal) => Promise<Reply>;
 
 /** The requests of one pass, which all go to one manager. A manager forwards them to the leader, or fails. */
-export class SwarmApi {
+export interface SwarmApi {
   readonly clusterId: string;
-  /** By the manager's own clock. NaN when it does not say. */
+  /** By the manager's own clock. NaN when it does not give its time. */
   readonly serverTimeMs: number;
-  readonly #get: (call: DockerCall) => Promise<Reply>;
-
-  private constructor(clusterId: string, serverTimeMs: number, get: (call: DockerCall) => Promise<Reply>) {
-    this.clusterId = clusterId;
-    this.serverTimeMs = serverTimeMs;
-    this.#get = get;
-  }
-
-  /** Takes the first manager that answers for its cluster. */
-  static async connect(managers: readonly Manager[], signal: AbortSignal): Promise<SwarmApi> {
-    const errors: unknown[] = [];
-    for (const manager of managers) {
-      const get = (call: DockerCall): Promise<Reply> => manager(call, signal);
-      try {
-        const reply = await get((docker) => docker.swarmInspect());
-        const { ID } = parse(z.object({ ID: z.string().min(1) }), reply, 'the swarm');
-        return new SwarmApi(ID, Date.parse(String(reply.headers.date)), get);
-      } catch (error) {
-        errors.push(error);
-      }
-    }
-    const reasons = errors.map((error) => (error instanceof Blind ? error.reason : 'Unreachable'));
-    const reason = reasons.find((one) => one !== 'Unreachable') ?? 'Unreachable';
-    throw new Blind(reason, errors.map(messageOf).join('; '));
-  }
-
   /** Undefined when the managers know no such node. */
-  node(id: string): Promise<SwarmNode | undefined> {
-    return this.#lookUp(node, 'node', id);
-  }
-
+  node(id: string): Promise<SwarmNode | undefined>;
   /** Safety rule 1: only this lookup can show that a task does not exist. */
-  task(id: string): Promise<Task | undefined> {
-    return this.#lookUp(task, 'task', id);
-  }
+  task(id: string): Promise<Task | undefined>;
+  /** Those of one node, which fails if it has been removed; or else all. */
+  tasks(nodeId?: string): Promise<Task[]>;
+  nodes(): Promise<SwarmNode[]>;
+}
 
-  /** Fails for a node that has been removed. */
-  async tasksOn(nodeId: string): Promise<Task[]> {
-    const filters = { node: { [nodeId]: true } };
-    return parse(z.array(task), await this.#get((docker) => docker.listTasks({ filters })), "this node's tasks");
+/** Takes the first manager that answers for its cluster. */
+export async function connectToSwarm(managers: readonly Manager[], signal: AbortSignal): Promise<SwarmApi> {
+  const errors: unknown[] = [];
+  for (const manager of managers) {
+    try {
+      return await apiOf((call) => manager(call, signal));
+    } catch (error) {
+      errors.push(error);
+    }
   }
+  const telling = errors.filter((error) => error instanceof Blind).find(({ reason }) => reason !== 'Unreachable');
+  throw new Blind(telling?.reason ?? 'Unreachable', errors.map(messageOf).join('; '));
+}
 
-  async tasks(): Promise<Task[]> {
-    return parse(z.array(task), await this.#get((docker) => docker.listTasks()), 'the tasks');
-  }
-
-  async nodes(): Promise<SwarmNode[]> {
-    return parse(z.array(node), await this.#get((docker) => docker.listNodes()), 'the nodes');
-  }
-
-  async #lookUp<T extends { ID: string }>(shape: z.ZodType<T>, noun: string, id: string): Promise<T | undefined> {
-    const what = `${noun} ${id}`;
-    const method = noun === 'node' ? 'getNode' : 'getTask';
-    const reply = await this.#get((docker) => docker[method](encodeURIComponent(id)).inspect());
+async function apiOf(get: (call: DockerCall) => Promise<Reply>): Promise<SwarmApi> {
+  async function find<T extends { ID: string }>(shape: z.ZodType<T>, kind: string, id: string): Promise<T | undefined> {
+    const what = `${kind} ${id}`;
+    const method = kind === 'node' ? 'getNode' : 'getTask';
+    const reply = await get((docker) => docker[method](encodeURIComponent(id)).inspect());
     if (reply.status === 404 && complaintOf(reply) === `${what} not found`) return undefined;
     const record = parse(shape, reply, what);
     // Docker also matches names and prefixes.
-    if (record.ID !== id) throw unexpected(what, `the reply is about another ${noun}`);
+    if (record.ID !== id) throw unexpected(what, `the reply is about another ${kind}`);
     return record;
   }
+  const swarm = await get((docker) => docker.swarmInspect());
+  return {
+    clusterId: parse(z.object({ ID: z.string().min(1) }), swarm, 'the swarm').ID,
+    serverTimeMs: Date.parse(String(swarm.headers.date)),
+    node: (id) => find(node, 'node', id),
+    task: (id) => find(task, 'task', id),
+    async tasks(nodeId) {
+      const options = nodeId === undefined ? {} : { filters: { node: { [nodeId]: true } } };
+      return parse(z.array(task), await get((docker) => docker.listTasks(options)), 'the tasks');
+    },
+    nodes: async () => parse(z.array(node), await get((docker) => docker.listNodes()), 'the nodes'),
+  };
 }
 
 function parse<T>(shape: z.ZodType<T>, reply: Reply, what: string): T {

@@ -9,12 +9,7 @@ import type { Manager } from './api.ts';
 /** Short, so that a list of managers gets past dead ones within one pass. */
 const TIMEOUT_MS = 5000;
 
-/** The local engine's place in its swarm. */
-export interface Member {
-  readonly nodeId: string;
-}
-
-export function memberReader(engine: Engine): Reader<Member> {
+export function memberReader(engine: Engine): Reader<{ nodeId: string }> {
   return {
     name: "Docker's swarm membership",
     async list({ signal }) {

@@ -5,16 +5,17 @@ import { isLeak, type JudgeContext, type JudgedOwner, type Source, type Verdicts
 import { Blind } from '../../model/verdict.ts';
 import { LOOKUPS_AT_ONCE } from '../replies.ts';
 import { unknown } from '../verdicts.ts';
-import { type Manager, SwarmApi, type SwarmNode, type Task } from './api.ts';
-import type { Member } from './managers.ts';
+import { connectToSwarm, type Manager, type SwarmApi, type SwarmNode, type Task } from './api.ts';
 import { CONTAINER, recallMemo, type TaskOnHost, updateMemo, verdictOf } from './verdict.ts';
 
 const SWARM = 'swarm';
 const LABEL = 'com.docker.swarm.';
+const STACK_LABEL = 'com.docker.stack.namespace';
 const ID = /^[0-9a-z]{25}$/;
 
 export interface SwarmReaders {
-  readonly member: Reader<Member>;
+  /** The local engine's node ID. */
+  readonly member: Reader<{ readonly nodeId: string }>;
   readonly containers: Reader<Container>;
   readonly processes: Reader<Process>;
 }
@@ -27,8 +28,8 @@ export function swarmSource(readers: SwarmReaders, managers: readonly Manager[])
     attribute: (host) => attribute(host, readers),
     async judge(owners, context) {
       const [member] = context.host.of(readers.member);
-      if (!member) throw new Blind('NoNodeId', 'this engine is not in a swarm');
-      return judge(await SwarmApi.connect(managers, context.signal), member.nodeId, owners, context);
+      if (!member) throw new Blind('NoNodeId', 'the Docker engine on this host is not in a swarm');
+      return judge(await connectToSwarm(managers, context.signal), member.nodeId, owners, context);
     },
   };
 }
@@ -41,12 +42,7 @@ function attribute(host: Observation, readers: SwarmReaders): TaskOnHost[] {
     const [id = '', labelledNode = ''] = [labels[`${LABEL}task.id`], labels[`${LABEL}node.id`]];
     if (!ID.test(id) || !ID.test(labelledNode) || !name.endsWith(`.${id}`)) return [];
     return {
-      owner: {
-        source: SWARM,
-        id,
-        name: name.slice(0, -id.length - 1),
-        namespace: labels['com.docker.stack.namespace'],
-      },
+      owner: { source: SWARM, id, name: name.slice(0, -id.length - 1), namespace: labels[STACK_LABEL] },
       resources: [{ ...container, task: CONTAINER }],
       occupants: [],
       traits: { job: labels[`${LABEL}service.name`], labels },
@@ -64,7 +60,7 @@ async function judge(
   { memos }: JudgeContext,
 ): Promise<Verdicts> {
   const thisNode = await api.node(nodeId);
-  const listed = new Map((thisNode ? await api.tasksOn(nodeId) : []).map((task) => [task.ID, task]));
+  const listed = new Map((thisNode ? await api.tasks(nodeId) : []).map((task) => [task.ID, task]));
   const nodes = new Map<string, Promise<SwarmNode | undefined>>([[nodeId, Promise.resolve(thisNode)]]);
   const limit = pLimit(LOOKUPS_AT_ONCE);
   let placesHere = false;
@@ -92,10 +88,6 @@ async function judge(
       }
     }),
   );
-  const cluster = {
-    id: `swarm ${api.clusterId}`,
-    knowsNode: thisNode !== undefined || placesHere,
-    hint: '--swarm-manager',
-  };
-  return { judged, claims: [], cluster };
+  const knowsNode = thisNode !== undefined || placesHere;
+  return { judged, claims: [], cluster: { id: `swarm ${api.clusterId}`, knowsNode, hint: '--swarm-manager' } };
 }

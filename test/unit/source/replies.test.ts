@@ -3,7 +3,7 @@ import fc from 'fast-check';
 import { Blind } from '../../../pkg/model/verdict.ts';
 import type { Reply } from '../../../pkg/source/replies.ts';
 import { KubernetesApi } from '../../../pkg/source/kubernetes/api.ts';
-import { SwarmApi } from '../../../pkg/source/swarm/api.ts';
+import { connectToSwarm } from '../../../pkg/source/swarm/api.ts';
 import { managerOf } from '../../sim/docker.ts';
 import { signal } from '../given.ts';
 import { hostile, SEEDED } from '../hostile.ts';
@@ -17,7 +17,7 @@ describe.each([
     async ask(reply: Reply) {
       const manager = async (path: string) =>
         path === '/swarm' ? { ...reply, status: 200, body: '{"ID":"ours"}' } : reply;
-      return (await SwarmApi.connect([managerOf(manager)], signal)).task('a');
+      return (await connectToSwarm([managerOf(manager)], signal)).task('a');
     },
   },
   {
