@@ -13,7 +13,7 @@ import {
   type ServerVerdict,
 } from '../verdicts.ts';
 import { stopMsOf, type SwarmNode, type Task } from './api.ts';
-import { findingsOf } from './findings.ts';
+import { brokenNetwork, stuckStopping } from './findings.ts';
 
 export const FINAL = ['complete', 'shutdown', 'failed', 'rejected', 'remove'];
 /** A swarm's one container for each task, as a stop plan names it. */
@@ -81,7 +81,10 @@ function serverVerdict({ record, memo: { placed }, itsNode }: Facts): ServerVerd
 export function verdictOf(facts: Facts): Keep | Unwanted {
   const { onHost, record, memo: known, nodeId, thisNode } = facts;
   const cause = serverVerdict(facts);
-  if (isKept(cause)) return keep(cause, findingsOf(cause, facts));
+  if (isKept(cause)) {
+    if (record && cause.reason === 'Stopping') return keep(cause, stuckStopping(record, facts.serverTimeMs));
+    return keep(cause, record ? brokenNetwork(record, onHost.networks) : []);
+  }
   if (onHost.own) return ownOwner(cause);
   const running = isRunning(onHost);
   if (running && onHost.labelledNode !== nodeId && !known.placed) {
