@@ -23,7 +23,7 @@ export async function agentStatus({ listen }: Pick<Config, 'listen'>): Promise<A
     const reply = await fetch(`http://${isIPv6(host) ? `[${host}]` : host}:${port}/${route}`, options);
     return { ok: reply.ok, body: await reply.text() };
   };
-  const [metrics, ready] = await Promise.all([get('metrics'), get('readyz')]).catch(() => []);
+  const [metrics, ready] = (await Promise.all([get('metrics'), get('readyz')]).catch(() => undefined)) ?? [];
   const mode = /^allocgc_info\{.*\bmode="(\w+)"/m.exec(metrics?.body ?? '')?.[1];
   if (!mode || !metrics || !ready) return undefined;
   const isController = /^allocgc_controller_leader/m.test(metrics.body);

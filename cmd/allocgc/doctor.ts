@@ -1,16 +1,8 @@
 import { kubernetesStore } from '../../pkg/fleet/kubernetes/store.ts';
-import { localHost } from '../../pkg/host/host.ts';
 import { stdout } from '../../pkg/host/streams.ts';
-import { paintFor } from '../../pkg/inspect/colour.ts';
+import { paint } from '../../pkg/inspect/colour.ts';
 import { exemptions } from '../../pkg/inspect/exemption-checks.ts';
-import {
-  addressPools,
-  firewallBackends,
-  namespaces,
-  privileges,
-  savedRules,
-  tools,
-} from '../../pkg/inspect/host-checks.ts';
+import { accessChecks, addressPools, toolChecks } from '../../pkg/inspect/host-checks.ts';
 import { isTable, renderData } from '../../pkg/inspect/output.ts';
 import { listings, server, stateDirectory } from '../../pkg/inspect/source-checks.ts';
 import { asText, Table } from '../../pkg/inspect/table.ts';
@@ -29,39 +21,29 @@ import { type Invocation, policyOf } from './invocation.ts';
 import { realMachine, stateDirOf, stateOf } from './machine.ts';
 import { clusterOf } from './serve.ts';
 
-const COMMAND_MS = 10_000;
 const STYLES = { ok: 'green', warning: 'yellow', failed: 'red' } as const;
 
 async function* examine(call: Invocation): AsyncGenerator<Check> {
   if (!call.forController) {
-    // The other checks cannot run unless these two pass.
-    for (const first of [privileges, namespaces]) {
-      const check = first();
-      yield check;
-      if (check.result === 'failed') return;
-    }
-    const host = localHost();
-    yield* [...tools(host), await firewallBackends(host, AbortSignal.timeout(COMMAND_MS)), ...savedRules(host)];
+    const access = accessChecks();
+    yield* access;
+    if (access.some(({ result }) => result === 'failed')) return;
+    yield* await toolChecks();
   }
-  const { checks, ledger = EMPTY_LEDGER } = await stateDirectory(
-    stateDirOf(call),
-    new LedgerStore(stateOf(call).ledger),
-  );
+  const store = new LedgerStore(stateOf(call).ledger);
+  const { checks, ledger = EMPTY_LEDGER } = await stateDirectory(stateDirOf(call), store);
   yield* checks;
   const answers: ServerAnswer[] = [];
   try {
     const { sources, clock } = await realMachine(call);
     const host = await observe(readersOf(sources), clock);
-    const leaked = new Set<string>();
     const servers: Check[] = [];
     for (const source of sources) {
       const seen = await askServer(source, host, ledger, call.config.collect, clock);
-      for (const { verdict, resources } of seen.judged)
-        if (verdict.is === 'unwanted') resources.forEach(({ id }) => leaked.add(id));
       answers.push(seen);
       servers.push(...(await server(source, seen, host, clock)));
     }
-    yield* [...listings(sources, host, answers), ...servers, ...addressPools(host.resources, leaked)];
+    yield* [...listings(sources, host, answers), ...servers, ...addressPools(host.resources, answers)];
   } catch (error) {
     yield failed('schedulers', messageOf(error), 'Correct that setting in /etc/allocgc or on the command line.');
   }
@@ -74,11 +56,8 @@ async function agent({ config }: Invocation): Promise<Check> {
   const { mode, trouble } = (await agentStatus(config)) ?? {};
   if (!mode) return ok('agent', 'no agent is running; the other commands work without one');
   if (trouble === undefined || trouble === NO_PASS_YET) return ok('agent', `running in ${mode} mode`);
-  return warning(
-    'agent',
-    `running in ${mode} mode, and its last pass failed: ${trouble}`,
-    'If no other check fails, the agent uses different settings from this command. Correct its settings and restart it.',
-  );
+  const remedy = "If no other check fails, the agent's settings differ from this command's. Fix them and restart it.";
+  return warning('agent', `running in ${mode} mode, and its last pass failed: ${trouble}`, remedy);
 }
 
 async function reporting({ config }: Invocation): Promise<Check[]> {
@@ -102,7 +81,6 @@ export async function doctor(call: Invocation): Promise<number> {
   const checks: Check[] = [];
   for await (const check of examine(call)) checks.push(check);
   const { output } = call.config;
-  const paint = paintFor(process.stdout);
   const rows = checks.map((check) => ({
     cells: [paint(STYLES[check.result], check.result), check.name, printable(check.message)],
     beneath: check.result === 'ok' ? [] : [`  → ${printable(check.remedy)}`],

@@ -6,7 +6,7 @@ import { localHost } from '../../pkg/host/host.ts';
 import { readProcess, walkProcesses } from '../../pkg/host/processes.ts';
 import { listenersOn } from '../../pkg/host/sockets.ts';
 import { stdout } from '../../pkg/host/streams.ts';
-import { paintFor } from '../../pkg/inspect/colour.ts';
+import { paint } from '../../pkg/inspect/colour.ts';
 import { describeExplanation, explanationOf } from '../../pkg/inspect/explanation.ts';
 import { isTable, renderData } from '../../pkg/inspect/output.ts';
 import { findSubject, notFound, type Subject } from '../../pkg/inspect/subject.ts';
@@ -35,20 +35,19 @@ const holdersOf = (ip: string): ProcessFacts[] =>
 
 function subjectOf({ owners: [text], options }: Invocation): Subject {
   if ([text, options.port, options.ip, options.pid].filter((given) => given !== undefined).length !== 1) {
-    throw new Error(
-      'explain needs exactly one of these: an owner ID, a path, --port, --ip or --pid. For example: allocgc explain --port 8080',
-    );
+    throw new Error('explain needs exactly one of an ID, a path, --port, --ip or --pid. Example: explain --port 8080');
   }
   const port = parsed('--port', options.port?.replace(/^:|\/(tcp|udp)$/g, ''), numberUpTo(65535));
-  if (port !== undefined) return { is: 'port', port, processes: listenersOn(port, walkProcesses()) };
+  if (port !== undefined)
+    return { is: 'port', title: `Port ${port}`, port, processes: listenersOn(port, walkProcesses()) };
   const ip = parsed('--ip', options.ip, address);
-  if (ip !== undefined) return { is: 'ip', address: ip, processes: holdersOf(ip) };
+  if (ip !== undefined) return { is: 'ip', title: `Address ${ip}`, address: ip, processes: holdersOf(ip) };
   const pid = parsed('--pid', options.pid, numberUpTo(MAX_PID));
-  if (pid !== undefined) return { is: 'pid', pid, processes: [readProcess(pid) ?? []].flat() };
+  if (pid !== undefined) return { is: 'pid', title: `Process ${pid}`, processes: [readProcess(pid) ?? []].flat() };
   // Only the start of a path is resolved: what lies further down may be a volume that hangs.
-  if (text && /^\.{0,2}\//.test(text))
-    return { is: 'path', path: resolve(text).replace(/^(\/[^/]+){1,2}/, (start) => localHost().resolve(start)) };
-  return { is: 'owner', text: text ?? '' };
+  if (!text || !/^\.{0,2}\//.test(text)) return { is: 'owner', title: `"${text ?? ''}"`, text: text ?? '' };
+  const path = resolve(text).replace(/^(\/[^/]+){1,2}/, (start) => localHost().resolve(start));
+  return { is: 'path', title: path, path };
 }
 
 export async function explain(call: Invocation): Promise<number> {
@@ -63,7 +62,6 @@ export async function explain(call: Invocation): Promise<number> {
     [...(process.env.SUDO_USER ? ['sudo', '-E'] : []), 'allocgc', words, ...flags.map(quoted)].join(' ');
   const explanations = found.owners.map((judged) => explanationOf(judged, passResult, { mode: agent?.mode, command }));
   if (isTable(config.output)) {
-    const paint = paintFor(process.stdout);
     const details = explanations.flatMap((one) => ['', ...describeExplanation(one, config.output === 'wide', paint)]);
     stdout.write(asText([paint('bold', printable(found.answer)), ...details]));
   } else {

@@ -1,7 +1,7 @@
 import { existsSync } from 'node:fs';
 import { listOf, oneOf, parsed } from '../../pkg/config/values.ts';
 import { stdout } from '../../pkg/host/streams.ts';
-import { paintFor } from '../../pkg/inspect/colour.ts';
+import { paint } from '../../pkg/inspect/colour.ts';
 import { isTable, renderLeaks } from '../../pkg/inspect/output.ts';
 import { Table } from '../../pkg/inspect/table.ts';
 import { type Ledger, PHASES } from '../../pkg/model/ledger.ts';
@@ -32,16 +32,11 @@ async function read(call: Invocation): Promise<Reading> {
   const file = stateOf(call).ledger;
   const ledger = await new LedgerStore(file).load();
   // An agent that has made a pass and left no ledger here has another --state-dir.
-  if (
-    isController === call.forController &&
-    trouble !== NO_PASS_YET &&
-    (trouble !== undefined || existsSync(file.path))
-  )
-    return {
-      ledger,
-      againInMs: POLL_MS.ledger,
-      trouble: trouble && `the ${isController ? 'controller' : 'agent'}'s last pass failed: ${trouble}`,
-    };
+  const isCurrent = trouble === undefined ? existsSync(file.path) : trouble !== NO_PASS_YET;
+  if (isController === call.forController && isCurrent) {
+    const whose = isController ? "controller's" : "agent's";
+    return { ledger, againInMs: POLL_MS.ledger, trouble: trouble && `the ${whose} last pass failed: ${trouble}` };
+  }
 
   const failed = (why?: string): string | undefined => why && `this command's own pass failed: ${why}`;
   try {
@@ -69,7 +64,7 @@ export async function get(call: Invocation): Promise<number> {
     leaksOf(nodeOf(call), ledger, ledger.collected).filter(
       ({ spec, status }) => matches({ ...spec, ...status }) && (phases?.includes(status.phase) ?? true),
     );
-  const table = new Table(paintFor(process.stdout));
+  const table = new Table(paint);
   const isFiltered = call.owners.length > 0 || (options.reason ?? options.kind) !== undefined;
   const render: Render = (leaks, { ledger }) =>
     renderLeaks(leaks, output, Date.now(), { table, ledger, isFiltered, watch: options.watch });

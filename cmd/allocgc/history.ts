@@ -1,6 +1,5 @@
 import { duration, parsed } from '../../pkg/config/values.ts';
 import { stdout } from '../../pkg/host/streams.ts';
-import { paintFor } from '../../pkg/inspect/colour.ts';
 import { isTable, renderData } from '../../pkg/inspect/output.ts';
 import { renderHistory, Table } from '../../pkg/inspect/table.ts';
 import { counted } from '../../pkg/model/text.ts';
@@ -18,7 +17,7 @@ export async function history(call: Invocation): Promise<number> {
   const matches = filterOf(call);
   const fromMs = Date.now() - (parsed('--since', options.since, duration(0, Infinity)) ?? Infinity);
   const readMore = auditReader(stateDirOf(call));
-  const table = new Table(paintFor(process.stdout));
+  const table = new Table();
 
   const next = (): AuditRecord[] => {
     const { records, unreadable } = readMore();

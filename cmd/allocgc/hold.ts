@@ -52,8 +52,8 @@ async function findOwners(call: Invocation): Promise<Owner[]> {
   for (const place of places) {
     const owners = missing().length > 0 ? await place(missing()) : [];
     for (const name of missing()) {
-      const id = ownersNamed(name, oncePerId(owners))[0]?.owner.id;
-      const named = owners.filter((owner) => owner.id === id);
+      const [match] = ownersNamed(name, oncePerId(owners));
+      const named = owners.filter(({ id }) => id === match?.owner.id);
       if (named.length > 0) found.set(name, named);
     }
   }

@@ -12,7 +12,7 @@ import { changeLog, createLogger } from '../../pkg/report/log.ts';
 import { wakeAgent } from './agent.ts';
 import { type Invocation, policyOf, printRemarks } from './invocation.ts';
 import { realMachine, stateDirOf } from './machine.ts';
-import { conclude } from './result.ts';
+import { conclude } from './scan.ts';
 
 export async function sweep(call: Invocation): Promise<number> {
   const { config, owners } = call;
@@ -30,27 +30,19 @@ export async function sweep(call: Invocation): Promise<number> {
     planned: (passResult) => shadowedPorts(passResult).forEach((port) => taken.add(port)),
   });
   const { passResult, collected } = await sweepNode(machine, options, listener).finally(() => progress?.stop());
-  tryToWakeAgent(call);
+  try {
+    wakeAgent(stateDirOf(call));
+  } catch {
+    // Waking only makes the agent's metrics and reports show the result sooner.
+  }
   // The ledger also shows what earlier sweeps collected.
-  const status = conclude(
-    call,
-    passResult,
-    collected.filter(({ status: { since } }) => since >= startedAt),
-  );
+  const ownCollected = collected.filter(({ status: { since } }) => since >= startedAt);
+  const status = conclude(call, passResult, ownCollected);
   const stillTaken = shadowedPorts(passResult);
   const freed = status === 1 ? [] : [...taken].filter((port) => !stillTaken.has(port));
   printRemarks(freed.map((port) => `port ${port} no longer leads to a leak`));
   if (owners.length === 0) printRemarks(lateLeaks(passResult, startedAt));
   return status;
-}
-
-/** The agent's metrics and reports then show at once what the sweep did. */
-function tryToWakeAgent(call: Invocation): void {
-  try {
-    wakeAgent(stateDirOf(call));
-  } catch {
-    // The agent notices the change at its next pass anyway.
-  }
 }
 
 async function dryRun(call: Invocation, machine: Machine, options: SweepOptions): Promise<number> {

@@ -21,135 +21,62 @@ export interface Setting<T = unknown> {
   readonly short?: string;
 }
 
+const setting = <T, Default extends string | undefined = undefined>(
+  value: string,
+  parse: Parse<T>,
+  help: string,
+  otherwise?: Default,
+) => ({ value, parse, help, default: otherwise as Default });
+
 /** The one schema. Each key is a config key; `--kebab-case` is its flag, and `ALLOCGC_SNAKE_CASE` its variable. */
 export const SETTINGS = {
-  source: {
-    value: 'names',
-    help: 'the schedulers to check: nomad, swarm or kubernetes; detected by default',
-    parse: listOf(oneOf('nomad', 'swarm', 'kubernetes')),
-  },
-  nomadDataDir: { value: 'dir', help: "the Nomad client's data_dir; detected by default", parse: nonEmpty },
-  nomadAllocDir: { value: 'dir', help: "the Nomad client's alloc_dir, if it is not under data_dir", parse: nonEmpty },
-  nomadTokenFile: {
-    value: 'file',
-    help: 'a file with the Nomad token, used instead of NOMAD_TOKEN; it is read again when it changes',
-    parse: nonEmpty,
-  },
-  swarmManager: {
-    value: 'addresses',
-    help: 'the Swarm managers to try, in order; the local Docker engine by default',
-    parse: listOf(dockerAddress),
-  },
-  kubeconfig: {
-    value: 'file',
-    help: "the kubeconfig for reading pods and writing reports; the pod's service account by default",
-    parse: nonEmpty,
-  },
-  verdictTokenFile: {
-    value: 'file',
-    help: "a file with a Kubernetes token that is used only to read this node's pods; it is read again when it changes",
-    parse: nonEmpty,
-  },
-  kubeletRoot: { value: 'dir', help: "the kubelet's root directory; detected by default", parse: nonEmpty },
-  criEndpoint: { value: 'socket', help: "the CRI runtime's socket; detected by default", parse: nonEmpty },
-  nodeName: {
-    value: 'name',
-    help: "this node's name in Kubernetes and in reports; the host name by default",
-    parse: nonEmpty,
-  },
-  grace: { value: 'duration', help: 'how long to wait before removing a leak', parse: duration(0), default: '1m' },
-  interval: { value: 'duration', help: 'the longest time between passes', parse: duration(100), default: '30s' },
-  collect: { value: 'kinds', help: 'the kinds of resource to remove', parse: kinds, default: 'default' },
-  exemptNamespaces: { value: 'names', help: 'never clean up in these namespaces or Swarm stacks', parse: namespaces },
-  exemptJobs: {
-    value: 'names',
-    help: 'never clean up these jobs, Swarm services or Kubernetes workloads',
-    parse: names,
-  },
-  exemptLabels: {
-    value: 'labels',
-    help: 'never clean up workloads with this key or key=value in their job meta, container labels or pod labels',
-    parse: labels,
-  },
-  stateDir: {
-    value: 'dir',
-    help: 'the directory for the ledger (the saved state of allocgc) and the audit log',
-    parse: nonEmpty,
-    default: '/var/lib/allocgc',
-  },
+  source: setting(
+    'names',
+    listOf(oneOf('nomad', 'swarm', 'kubernetes')),
+    'the schedulers to check: nomad, swarm or kubernetes; detected by default',
+  ),
+  nomadDataDir: setting('dir', nonEmpty, "the Nomad client's data_dir; detected by default"),
+  nomadAllocDir: setting('dir', nonEmpty, "the Nomad client's alloc_dir, if it is not under data_dir"),
+  nomadTokenFile: setting('file', nonEmpty, 'a file with the Nomad token, instead of NOMAD_TOKEN; it may be rotated'),
+  swarmManager: setting('addresses', listOf(dockerAddress), 'the Swarm managers to try; the local engine by default'),
+  kubeconfig: setting('file', nonEmpty, "credentials to read pods and write reports; the pod's own account by default"),
+  verdictTokenFile: setting('file', nonEmpty, 'a file with a Kubernetes token only for verdicts; it may be rotated'),
+  kubeletRoot: setting('dir', nonEmpty, "the kubelet's root directory; detected by default"),
+  criEndpoint: setting('socket', nonEmpty, "the CRI runtime's socket; detected by default"),
+  nodeName: setting('name', nonEmpty, "this node's name in Kubernetes and in reports; the host name by default"),
+  grace: setting('duration', duration(0), 'how long to wait before removing a leak', '1m'),
+  interval: setting('duration', duration(100), 'the longest time between passes', '30s'),
+  collect: setting('kinds', kinds, 'the kinds of resource to remove', 'default'),
+  exemptNamespaces: setting('names', namespaces, 'never clean up in these namespaces or Swarm stacks'),
+  exemptJobs: setting('names', names, 'never clean up these Nomad jobs, Swarm services or Kubernetes workloads'),
+  exemptLabels: setting('labels', labels, 'never clean up workloads with this label or job meta (key or key=value)'),
+  stateDir: setting('dir', nonEmpty, 'where the ledger (saved state) and audit log are kept', '/var/lib/allocgc'),
   output: {
-    value: 'format',
+    ...setting(
+      'format',
+      oneOf('table', 'wide', 'json', 'yaml', 'name'),
+      'table, wide, json, yaml, or name (only full IDs)',
+      'table',
+    ),
     short: 'o',
-    help: 'table, wide, json, yaml, or name (which prints only full IDs)',
-    parse: oneOf('table', 'wide', 'json', 'yaml', 'name'),
-    default: 'table',
   },
-  mode: {
-    value: 'mode',
-    help: 'in report mode only approved leaks are removed; in enforce mode every confirmed leak is removed',
-    parse: oneOf('report', 'enforce'),
-    default: 'report',
-  },
-  listen: {
-    value: 'address',
-    help: 'the address that serves metrics, health checks and /leaks',
-    parse: listenAddress,
-    default: '127.0.0.1:9753',
-  },
-  metricsListen: {
-    value: 'address',
-    help: 'a second address that serves metrics and health checks, but not /leaks',
-    parse: listenAddress,
-  },
-  reporter: {
-    value: 'switch',
-    help: 'on or off; with off, no Kubernetes objects are created even if there are credentials',
-    parse: oneOf('on', 'off'),
-    default: 'on',
-  },
-  maxObjects: {
-    value: 'count',
-    help: 'the limit on Leak objects to create',
-    parse: numberUpTo(1_000_000),
-    default: '100',
-  },
-  keepCollected: {
-    value: 'duration',
-    help: 'how long a collected leak stays listed',
-    parse: duration(0),
-    default: '10m',
-  },
-  heartbeat: {
-    value: 'duration',
-    help: 'the time between writes to an unchanged NodeReport',
-    parse: duration(1000),
-    default: '5m',
-  },
-  leaseName: {
-    value: 'name',
-    help: "the name of the controller's Lease, which is also the node name in its objects",
-    parse: objectName,
-    default: 'allocgc-controller',
-  },
-  leaseDuration: {
-    value: 'duration',
-    help: 'how long a standby controller waits before it replaces a leader that has stopped',
-    parse: duration(3000),
-    default: '15s',
-  },
-  forgetAfter: {
-    value: 'duration',
-    help: 'how long to keep the objects of an agent that has stopped reporting and whose node is gone',
-    parse: duration(0),
-    default: '24h',
-  },
-  logLevel: {
-    value: 'level',
-    help: 'info, warn or error',
-    parse: oneOf('info', 'warn', 'error'),
-    default: 'info',
-  },
-} as const satisfies Record<string, Setting>;
+  mode: setting(
+    'mode',
+    oneOf('report', 'enforce'),
+    'report removes only approved leaks; enforce removes every confirmed leak',
+    'report',
+  ),
+  listen: setting('address', listenAddress, 'where to serve metrics, health checks and /leaks', '127.0.0.1:9753'),
+  metricsListen: setting('address', listenAddress, 'a second address, for metrics and health checks only'),
+  reporter: setting('switch', oneOf('on', 'off'), 'off creates no Kubernetes objects, even with credentials', 'on'),
+  maxObjects: setting('count', numberUpTo(1_000_000), 'the limit on Leak objects to create', '100'),
+  keepCollected: setting('duration', duration(0), 'how long a collected leak stays listed', '10m'),
+  heartbeat: setting('duration', duration(1000), 'the time between writes to an unchanged NodeReport', '5m'),
+  leaseName: setting('name', objectName, "the controller's Lease, and its name in reports", 'allocgc-controller'),
+  leaseDuration: setting('duration', duration(3000), 'how long a standby waits before it replaces the leader', '15s'),
+  forgetAfter: setting('duration', duration(0), 'how long to keep the objects of a node that is gone', '24h'),
+  logLevel: setting('level', oneOf('info', 'warn', 'error'), 'info, warn or error', 'info'),
+} satisfies Record<string, Setting>;
 
 export type Key = keyof typeof SETTINGS;
 export const KEYS = Object.keys(SETTINGS) as Key[];

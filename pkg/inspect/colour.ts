@@ -5,6 +5,6 @@ export type Paint = (style: Style, text: string) => string;
 
 export const PLAIN: Paint = (_, text) => text;
 
-/** Only a terminal gets colour, and not with `NO_COLOR` or `TERM=dumb`. */
-export const paintFor = (stream: NodeJS.WriteStream): Paint =>
-  stream.isTTY && stream.hasColors() ? (style, text) => styleText(style, text, { validateStream: false }) : PLAIN;
+/** Colours a result. Only a terminal gets colour, and not with `NO_COLOR` or `TERM=dumb`. */
+export const paint: Paint = (style, text) =>
+  process.stdout.isTTY && process.stdout.hasColors() ? styleText(style, text, { validateStream: false }) : text;

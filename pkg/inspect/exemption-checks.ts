@@ -47,16 +47,16 @@ const eachOf = ({ namespaces, jobs, labels }: Exemptions): Exemption[] => [
 
 /** The owners that have something here. The ledger supplies what the server no longer reports. */
 const knownOwners = (answers: readonly ServerAnswer[], ledger: Ledger): Known[] =>
-  answers
-    .flatMap(({ judged, jobNames }) => judged.map(({ owner, traits }) => ({ owner, traits, jobNames })))
-    .map(({ owner, traits, jobNames }) => {
+  answers.flatMap(({ judged, jobNames }) =>
+    judged.map(({ owner, traits }) => {
       const entry = ledger.owners[ownerKey(owner)];
       return {
         jobNames,
         owner: owner.namespace === undefined ? (entry?.owner ?? owner) : owner,
         traits: { job: traits?.job ?? entry?.traits?.job, labels: { ...entry?.traits?.labels, ...traits?.labels } },
       };
-    });
+    }),
+  );
 
 function remedyFor({ kind, text, namesOf }: Exemption, known: readonly Known[]): string {
   const names = known.flatMap(namesOf);
@@ -67,11 +67,7 @@ function remedyFor({ kind, text, namesOf }: Exemption, known: readonly Known[]):
     : 'Check its spelling. If it is meant for other nodes, or for a future workload, ignore this warning.';
 }
 
-export function exemptions(
-  exempt: Exemptions = NO_EXEMPTIONS,
-  answers: readonly ServerAnswer[],
-  ledger: Ledger,
-): Check[] {
+export function exemptions(exempt = NO_EXEMPTIONS, answers: readonly ServerAnswer[], ledger: Ledger): Check[] {
   const known = knownOwners(answers, ledger);
   const checks = eachOf(exempt).map((exemption) => {
     const subject = `${exemption.kind} ${exemption.text}`;

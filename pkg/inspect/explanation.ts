@@ -48,23 +48,17 @@ function outlookOf({ id }: Owner, review: Review, { mode, command }: Setting): O
     const kinds = [...new Set(review.leaked.map(({ kind }) => kind))].join();
     return { when: `Nothing is removed unless --collect names ${kinds}.`, next: run.collect(kinds, true) };
   }
-  const untilApproved = (why: string): Outlook => ({
-    when: `${why}, so nothing is removed until you run the command below.`,
-    next: run.approve,
-  });
-  if (holds[0] && !review.approved) {
-    return {
-      when: `It is held as ${holds[0].reason}. The command below approves it, and removes it anyway.`,
-      next: run.approve,
-    };
-  }
-  if (mode === undefined) return untilApproved('No agent is running');
-  if (!review.approved && mode !== 'enforce') return untilApproved(`The agent is in ${mode} mode`);
-  if (!review.approved && review.removable.every(({ kind }) => APPROVABLE_KINDS.includes(kind))) {
-    return untilApproved('This kind needs an approval');
-  }
-  const time = review.graceLeftMs > 0 ? `in about ${seconds(review.graceLeftMs)}` : 'now';
-  return { when: `The agent removes it ${time}.`, next: run.approve };
+  return { when: whenRemoved(review, holds[0]?.reason, mode), next: run.approve };
+}
+
+function whenRemoved({ approved, removable, graceLeftMs }: Review, heldAs?: string, mode?: string): string {
+  if (heldAs && !approved) return `It is held as ${heldAs}. The command below approves it, and removes it anyway.`;
+  const consequence = 'so nothing is removed until you run the command below.';
+  if (mode === undefined) return `No agent is running, ${consequence}`;
+  if (!approved && mode !== 'enforce') return `The agent is in ${mode} mode, ${consequence}`;
+  if (!approved && removable.every(({ kind }) => APPROVABLE_KINDS.includes(kind)))
+    return `This kind needs an approval, ${consequence}`;
+  return `The agent removes it ${graceLeftMs > 0 ? `in about ${seconds(graceLeftMs)}` : 'now'}.`;
 }
 
 export function explanationOf(judged: JudgedOwner, passResult: PassResult, setting: Setting): Explanation {
@@ -104,35 +98,18 @@ const STYLES: Readonly<Record<SafetyRuleResult['result'], Style>> = {
 
 export function describeExplanation(explanation: Explanation, wide: boolean, paint: Paint): string[] {
   const { owner, verdict, evidence, findings, resources, rules, steps, when, next } = explanation;
-  const reached = rules.filter(({ result }) => result !== 'unreached');
+  const identity = [owner.id, owner.name, owner.source, owner.namespace && `namespace ${owner.namespace}`];
+  // The steps of a leak name its resources already.
+  const listed = steps.length > 0 && !wide ? [] : resources;
+  const ruleRows = rules
+    .filter(({ result }) => result !== 'unreached')
+    .map(({ rule, name, result, message }) => [`${rule} ${name}`, paint(STYLES[result], result), printable(message)]);
   const sections: [string, readonly string[]][] = [
-    [
-      'Owner',
-      [
-        [owner.id, owner.name, owner.source, owner.namespace && `namespace ${owner.namespace}`]
-          .filter(Boolean)
-          .join(', '),
-      ].map(printable),
-    ],
+    ['Owner', [printable(identity.filter(Boolean).join(', '))]],
     ['Verdict', [`${verdict.reason}: ${verdict.message}`, ...evidence].map(printable)],
     ['Finding', findings.map(({ reason, message }) => printable(`${reason}: ${message}`))],
-    // The steps of a leak name its resources already.
-    [
-      'Has',
-      steps.length > 0 && !wide
-        ? []
-        : resources.map((one) => printable(wide ? `${one.kind} ${one.id}: ${one.detail}` : describeResource(one))),
-    ],
-    [
-      'Rules',
-      columns(
-        reached.map(({ rule, name, result, message }) => [
-          `${rule} ${name}`,
-          paint(STYLES[result], result),
-          printable(message),
-        ]),
-      ),
-    ],
+    ['Has', listed.map((one) => printable(wide ? `${one.kind} ${one.id}: ${one.detail}` : describeResource(one)))],
+    ['Rules', columns(ruleRows)],
     ['Steps', steps.map(printable)],
     ['When', [printable(when)]],
     ['Next', next === undefined ? [] : [paint('bold', printable(next))]],

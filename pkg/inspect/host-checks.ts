@@ -4,12 +4,13 @@ import { networkInterfaces } from 'node:os';
 import { eachFirewall } from '../collector/iptables/firewalls.ts';
 import { inSubnet } from '../host/address.ts';
 import { unlessAbsent } from '../host/files.ts';
-import type { Host } from '../host/host.ts';
+import { type Host, localHost } from '../host/host.ts';
 import { walkProcesses } from '../host/processes.ts';
 import { type Check, failed, ok, warning } from '../model/check.ts';
 import { groupBy } from '../model/group.ts';
 import type { Lease } from '../model/kinds/network.ts';
 import type { Resource } from '../model/resource.ts';
+import type { ServerAnswer } from '../model/source.ts';
 import { counted } from '../model/text.ts';
 import { messageOf } from '../model/verdict.ts';
 
@@ -32,8 +33,9 @@ const SAVED_RULES = [
   '/etc/nftables.conf',
 ];
 const NEARLY_FULL = 0.8;
+const COMMAND_MS = 10_000;
 
-export function privileges(): Check {
+function privileges(): Check {
   const effective = BigInt(`0x${/^CapEff:\s*(\w+)/m.exec(readFileSync('/proc/self/status', 'utf8'))?.[1] ?? '0'}`);
   const missing = Object.entries(CAPABILITIES).flatMap(([name, bit]) =>
     (effective >> bit) & 1n ? [] : [`CAP_${name}`],
@@ -44,16 +46,28 @@ export function privileges(): Check {
   return failed('privileges', `running as root, but without ${missing.join(', ')}`, remedy);
 }
 
-export function namespaces(): Check {
+/** The other checks cannot run unless these pass. */
+export function accessChecks(): Check[] {
+  const root = privileges();
+  if (root.result === 'failed') return [root];
   try {
-    return ok('namespaces', `running in the host's namespaces; ${walkProcesses().length} processes are visible`);
+    return [
+      root,
+      ok('namespaces', `running in the host's namespaces; ${walkProcesses().length} processes are visible`),
+    ];
   } catch (error) {
     const remedy = 'Run allocgc on the host, or with hostPID and hostNetwork (Docker: --pid=host --network=host).';
-    return failed('namespaces', messageOf(error), remedy);
+    return [root, failed('namespaces', messageOf(error), remedy)];
   }
 }
 
-export function tools(host: Host): Check[] {
+export const toolChecks = async (host = localHost()): Promise<Check[]> => [
+  ...tools(host),
+  await firewallBackends(host),
+  ...savedRules(host),
+];
+
+function tools(host: Host): Check[] {
   const lacking = Object.entries(PACKAGES).flatMap(([name, programs]) =>
     programs
       .filter((program) => !host.find(program))
@@ -66,10 +80,10 @@ export function tools(host: Host): Check[] {
   return lacking.length > 0 ? lacking : [ok('tools', [...Object.values(PACKAGES).flat(), 'conntrack'].join(', '))];
 }
 
-export async function firewallBackends(host: Host, signal: AbortSignal): Promise<Check> {
+async function firewallBackends(host: Host): Promise<Check> {
   const remedy = 'Install iptables on the host.';
   try {
-    const found = await eachFirewall(host, signal, (firewall) => firewall);
+    const found = await eachFirewall(host, AbortSignal.timeout(COMMAND_MS), (firewall) => firewall);
     const missing = found
       .flatMap(({ program }) => [`${program}-save`, `${program}-restore`])
       .find((name) => !host.find(name));
@@ -82,7 +96,7 @@ export async function firewallBackends(host: Host, signal: AbortSignal): Promise
   }
 }
 
-export function savedRules(host: Host): Check[] {
+function savedRules(host: Host): Check[] {
   const found = SAVED_RULES.flatMap((path) => {
     const text = unlessAbsent(() => readFileSync(host.at(host.resolve(path)), 'utf8')) ?? '';
     const { size } = new Set(text.replace(/^\s*#.*/gm, '').match(/CNI-(DN-)?[0-9a-f]{21,24}/g));
@@ -94,7 +108,9 @@ export function savedRules(host: Host): Check[] {
 }
 
 /** Assumes that the whole subnet of a bridge or a CNI result is available for leases. An IPv6 pool does not fill up. */
-export function addressPools(resources: readonly Resource[], leaked: ReadonlySet<string>): Check[] {
+export function addressPools(resources: readonly Resource[], answers: readonly ServerAnswer[]): Check[] {
+  const leaks = answers.flatMap(({ judged }) => judged).filter(({ verdict }) => verdict.is === 'unwanted');
+  const leaked = new Set(leaks.flatMap((leak) => leak.resources.map(({ id }) => id)));
   const subnets = [
     ...resources.flatMap((one) => (one.kind === 'cni-cache' && one.subnets) || []),
     ...Object.values(networkInterfaces()).flatMap((all) => all?.flatMap(({ cidr }) => cidr ?? []) ?? []),

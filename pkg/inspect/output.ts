@@ -1,9 +1,10 @@
 import { stringify } from 'yaml';
-import { EMPTY_LEDGER, type Ledger, openLeaks, type Phase } from '../model/ledger.ts';
+import type { Ledger } from '../model/ledger.ts';
+import { ownerKey } from '../model/owner.ts';
 import { counted, inertJson, printable } from '../model/text.ts';
 import { asList, renderJson } from '../report/json.ts';
 import type { Leak } from '../report/objects.ts';
-import { renderTable, type Table } from './table.ts';
+import { PHASE_VIEWS, renderTable, type Table } from './table.ts';
 
 export type Format = 'table' | 'wide' | 'json' | 'yaml' | 'name';
 
@@ -21,26 +22,12 @@ const renderYaml = (value: unknown): string =>
     }),
   );
 
-/**
- * Results for a program. A watch gives one document for each item, where there would be one list.
- * @param nameOf what `-o name` prints
- */
+/** Results for a program. `-o name` prints `nameOf`. A watch gives one document for each item instead of one list. */
 export function renderData<T>(items: readonly T[], format: Format, nameOf: (item: T) => string, watch = false): string {
   if (format === 'name') return [...new Set(items.map(nameOf))].map((name) => `${printable(name)}\n`).join('');
   if (!watch) return (format === 'yaml' ? renderYaml : renderJson)(asList(items));
   return items.map((item) => (format === 'yaml' ? `---\n${renderYaml(item)}` : renderJson(item))).join('');
 }
-
-/** Lower is more urgent. A leak that blocks a port comes before all of these. */
-const URGENCY: Readonly<Record<Phase, number>> = {
-  Failed: 1,
-  Held: 2,
-  Confirmed: 3,
-  Collecting: 4,
-  Suspected: 5,
-  Collected: 6,
-  Reported: 7,
-};
 
 const isIdleHelper = ({ status }: Leak): boolean => status.phase === 'Reported' && status.reason === 'IdleHelper';
 
@@ -55,14 +42,13 @@ interface View {
 
 /** A table has the most urgent leaks first, then the findings. A healthy node has many idle helpers: they share a line. */
 export function renderLeaks(leaks: readonly Leak[], format: Format, nowMs: number, view: View = {}): string {
-  const { table, ledger = EMPTY_LEDGER, isFiltered, watch } = view;
+  const { table, ledger, isFiltered, watch } = view;
   if (!isTable(format)) return renderData(leaks, format, ({ spec }) => spec.owner.id, watch);
 
-  const blocking = new Set(
-    openLeaks({ ledger }).flatMap(({ owner, status }) => (status.shadows.length ? owner.id : [])),
-  );
-  const rank = ({ spec, status }: Leak): number =>
-    status.phase !== 'Reported' && blocking.has(spec.owner.id) ? 0 : URGENCY[status.phase];
+  const blocksPort = ({ spec }: Leak): boolean | undefined =>
+    ledger?.owners[ownerKey(spec.owner)]?.statuses.some(({ shadows }) => shadows.length > 0);
+  const rank = (leak: Leak): number =>
+    leak.status.phase !== 'Reported' && blocksPort(leak) ? 0 : PHASE_VIEWS[leak.status.phase].urgency;
   const rows = leaks
     .filter((leak) => format === 'wide' || isFiltered === true || !isIdleHelper(leak))
     .sort((a, b) => rank(a) - rank(b) || Date.parse(a.status.firstSeen) - Date.parse(b.status.firstSeen));

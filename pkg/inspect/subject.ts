@@ -9,14 +9,13 @@ import { isLeak, type JudgedOwner, type ServerAnswer } from '../model/source.ts'
 import { labelOf, ownerLabel } from '../model/text.ts';
 import { ownersNamed } from './owners.ts';
 
-export type Subject =
+export type Subject = { readonly title: string; readonly processes?: readonly ProcessFacts[] } & (
   | { readonly is: 'owner'; readonly text: string }
   | { readonly is: 'path'; readonly path: string }
-  | ({ readonly processes: readonly ProcessFacts[] } & (
-      | { readonly is: 'port'; readonly port: number }
-      | { readonly is: 'ip'; readonly address: string }
-      | { readonly is: 'pid'; readonly pid: number }
-    ));
+  | { readonly is: 'port'; readonly port: number }
+  | { readonly is: 'ip'; readonly address: string }
+  | { readonly is: 'pid' }
+);
 
 export interface Found {
   /** In a sentence or two. */
@@ -54,15 +53,8 @@ function ownersOf(subject: Subject, all: readonly JudgedOwner[]): JudgedOwner[] 
       (subject.is === 'port' && hostPortsOf(resource).some(({ port }) => port === subject.port)) ||
       (subject.is === 'ip' && hasAddress(resource, subject.address)),
   );
-  return [
-    ...new Set([...holders, ...all.filter((one) => subject.processes.some((process) => hasProcess(one, process)))]),
-  ];
-}
-
-function titleOf(subject: Subject): string {
-  if (subject.is === 'port') return `Port ${subject.port}`;
-  if (subject.is === 'ip') return `Address ${subject.address}`;
-  return subject.is === 'pid' ? `Process ${subject.pid}` : subject.is === 'path' ? subject.path : `"${subject.text}"`;
+  const users = all.filter((one) => subject.processes?.some((process) => hasProcess(one, process)));
+  return [...new Set([...holders, ...users])];
 }
 
 function describe(judged: JudgedOwner): string {
@@ -79,38 +71,29 @@ export function findSubject(subject: Subject, answers: readonly ServerAnswer[]):
   const all = answers.flatMap(({ judged }) => judged);
   const holders = ownersOf(subject, all);
   const leaks = holders.filter(isLeak);
-  const title = titleOf(subject);
-  const strangers =
-    'processes' in subject ? subject.processes.map((one) => `process ${one.pid} (${programOf(one)})`) : [];
+  const { title, processes: [process] = [] } = subject;
+  const stranger = process && `process ${process.pid} (${programOf(process)}), which is no workload's`;
   if (subject.is !== 'port') {
-    if (holders.length === 0)
-      return strangers[0]
-        ? { answer: `${title} leads to ${strangers[0]}, which is no workload's. allocgc leaves it alone.`, owners: [] }
-        : undefined;
     const owners = [...new Set([...leaks, ...holders])];
-    return {
-      answer: `${title} ${subject.is === 'owner' ? 'is' : 'belongs to'} ${owners.map(describe).join('; and ')}.`,
-      owners,
-    };
+    const verb = subject.is === 'owner' ? 'is' : 'belongs to';
+    if (owners.length > 0) return { answer: `${title} ${verb} ${owners.map(describe).join('; and ')}.`, owners };
+    return stranger ? { answer: `${title} leads to ${stranger}. allocgc leaves it alone.`, owners } : undefined;
   }
 
   // A wanted owner has rules for its port even while a leak's come first, so a leak is the answer where there is one.
   const owners = leaks.length > 0 ? leaks : holders;
   const given = answers
     .flatMap(({ claims }) => claims)
-    .filter(
-      ({ by, ports }) =>
-        ports.some(({ port }) => port === subject.port) && !owners.some(({ owner }) => owner.id === by),
-    )
+    .filter(({ ports }) => ports.some(({ port }) => port === subject.port))
+    .filter(({ by }) => !owners.some(({ owner }) => owner.id === by))
     .map(({ by, workload }) => ` It should lead to ${labelOf(by, workload)}.`);
-  const held =
-    owners.length > 0 ? owners.map(describe).join('; and ') : strangers[0] && `${strangers[0]}, which is no workload's`;
+  const held = owners.length > 0 ? owners.map(describe).join('; and ') : stranger;
   if (!held && given.length === 0) return undefined;
-  return { answer: `${title} ${held ? `is held by ${held}` : 'is held by nobody'}.${given.join('')}`, owners };
+  return { answer: `${title} is held by ${held ?? 'nobody'}.${given.join('')}`, owners };
 }
 
 export function notFound(subject: Subject): string {
-  const title = titleOf(subject);
+  const { title } = subject;
   if (subject.is === 'port')
     return `${title} is held by nobody: no process listens on it, and no workload's rule forwards it.`;
   if (subject.is !== 'owner') return `${title} belongs to nothing that allocgc sees on this node.`;

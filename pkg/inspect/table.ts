@@ -40,22 +40,23 @@ export const asText = (lines: readonly string[]): string => lines.map((line) => 
 export const columns = (rows: readonly (readonly string[])[]): string[] =>
   new Table().lines(rows.map((cells) => ({ cells })));
 
-const PHASE_STYLES: Readonly<Record<Phase, Style>> = {
-  Suspected: 'yellow',
-  Confirmed: 'red',
-  Held: 'yellow',
-  Collecting: 'green',
-  Collected: 'green',
-  Failed: 'red',
-  Reported: 'dim',
+/** Rows are sorted by urgency, lowest first. */
+export const PHASE_VIEWS: Readonly<Record<Phase, { style: Style; urgency: number }>> = {
+  Failed: { style: 'red', urgency: 1 },
+  Held: { style: 'yellow', urgency: 2 },
+  Confirmed: { style: 'red', urgency: 3 },
+  Collecting: { style: 'green', urgency: 4 },
+  Suspected: { style: 'yellow', urgency: 5 },
+  Collected: { style: 'green', urgency: 6 },
+  Reported: { style: 'dim', urgency: 7 },
 };
 
 const ownerHeading = (wide: boolean): string[] => ['OWNER', ...(wide ? ['SOURCE', 'NAMESPACE'] : []), 'NAME'];
 
-const ownerCells = ({ id, source, namespace, name }: Owner, wide: boolean): string[] =>
-  (wide ? [id, source, namespace, name] : [shortId(id), clip(workloadOf({ namespace, name }) ?? '-', 40)]).map(
-    (cell = '-') => printable(cell),
-  );
+function ownerCells(owner: Owner, wide: boolean): string[] {
+  const { id, source, namespace = '-', name = '-' } = owner;
+  return (wide ? [id, source, namespace, name] : [shortId(id), clip(workloadOf(owner) ?? '-', 40)]).map(printable);
+}
 
 const resourceLines = (resources: readonly ResourceRef[]): string[] =>
   columns(resources.map(({ kind, id, detail }) => [kind, id, detail].map(printable))).map((line) => `    ${line}`);
@@ -65,7 +66,7 @@ export function renderTable(leaks: readonly Leak[], wide: boolean, nowMs: number
   const rows = leaks.map(({ spec: { owner }, status }) => ({
     cells: [
       ...ownerCells(owner, wide),
-      table.paint(PHASE_STYLES[status.phase], status.phase),
+      table.paint(PHASE_VIEWS[status.phase].style, status.phase),
       printable(status.reason),
       prettyMs(Math.max(0, nowMs - Date.parse(status.firstSeen)), { compact: true }).replace(/^\d+ms$/, '0s'),
       printable(status.brief.resources),

@@ -73,16 +73,8 @@ function* factsOf(passResult: PassResult, collectedBefore: ReadonlySet<string>):
     if (blind) {
       const { reason, message } = blind;
       const fields = { source, blind: reason };
-      yield [
-        `blind ${source}`,
-        {
-          state: reason,
-          level: 'error',
-          fields,
-          message,
-          ended: 'the agent can check this scheduler again, and is no longer blind',
-        },
-      ];
+      const ended = 'the agent can check this scheduler again, and is no longer blind';
+      yield [`blind ${source}`, { state: reason, level: 'error', fields, message, ended }];
     }
     for (const { owner, verdict } of serverAnswer.judged) {
       if (serverAnswer.blind || verdict.is === 'unwanted' || verdict.reason === 'Wanted') continue;

@@ -1,24 +1,14 @@
-import { Counter, Gauge, type GaugeConfiguration, Histogram, Registry } from 'prom-client';
+import { Counter, Gauge, Histogram, Registry } from 'prom-client';
 import type { Clock } from '../model/clock.ts';
-import {
-  isBraking,
-  isOpenLeak,
-  type Ledger,
-  openLeaks,
-  overdueLeaks,
-  type Phase,
-  shadowedPorts,
-  type Status,
-} from '../model/ledger.ts';
+import { isBraking, isOpenLeak, type Ledger, openLeaks, overdueLeaks, PHASES, type Status } from '../model/ledger.ts';
 import { FINDING_REASONS, LEAK_REASONS } from '../model/reason.ts';
 import { blindness } from '../model/source.ts';
 import { causeOf } from '../model/verdict.ts';
 import type { Listener } from '../reconcile/reconciler.ts';
-import type { PassResult } from '../reconcile/source-planner.ts';
 import { OthersRemovals } from './removals.ts';
 
 /** The series that exist at 0, so that an alert has something to compare with. */
-const OPEN_PHASES: readonly Phase[] = ['Suspected', 'Confirmed', 'Held', 'Collecting', 'Failed'];
+const OPEN_PHASES = PHASES.filter((phase) => phase !== 'Collected' && phase !== 'Reported');
 
 export interface MetricsInfo {
   readonly version: string;
@@ -34,33 +24,23 @@ export interface Metrics {
   forget(): void;
 }
 
+function named(registry: Registry, name: string, help: string, labelNames: string[] = []) {
+  return { name: `allocgc_${name}`, help, labelNames, registers: [registry] };
+}
+
 /** No label ever holds an owner's ID, or any text from outside. */
 export function createMetrics(info: MetricsInfo, clock: Clock): Metrics {
   const registry = new Registry();
-  const named = (
-    name: string,
-    help: string,
-    labelNames: string[] = [],
-  ): Pick<GaugeConfiguration<string>, 'name' | 'help' | 'labelNames' | 'registers'> => ({
-    name: `allocgc_${name}`,
-    help,
-    labelNames,
-    registers: [registry],
-  });
   const gauge = (name: string, help: string, labels?: string[]): Gauge => {
-    const made = new Gauge(named(name, help, labels));
+    const made = new Gauge(named(registry, name, help, labels));
     // prom-client starts a gauge without labels at 0, which would be a guess.
     if (!labels) made.remove();
     return made;
   };
 
   const resources = gauge('leaked_resources', 'Resources that leaks still have.', ['source', 'kind']);
-  const leaks = gauge('leaks', 'Owners that are no longer wanted and still have resources.', [
-    'source',
-    'phase',
-    'reason',
-  ]);
-  const findings = gauge('findings', 'Things that are reported and left alone.', ['source', 'reason']);
+  const leaks = gauge('leaks', 'Unwanted workloads that still have resources.', ['source', 'phase', 'reason']);
+  const findings = gauge('findings', 'Problems that are reported, but not removed.', ['source', 'reason']);
   const shadowed = gauge('shadowed_ports', 'Host ports that a leak takes from a wanted owner.');
   const oldest = gauge('oldest_leak_age_seconds', 'Time since the oldest leak was first seen.');
   const overdue = gauge('overdue_leaks', 'Leaks past their grace that no operator keeps with a hold or a pause.');
@@ -68,23 +48,16 @@ export function createMetrics(info: MetricsInfo, clock: Clock): Metrics {
   const overdueAge = gauge('oldest_overdue_leak_age_seconds', 'Time since the oldest overdue leak was first seen.');
   const paused = gauge('paused', '1 while an operator has paused this node.');
   const brake = gauge('brake_engaged', '1 while the brake holds a leak.');
-  const blind = gauge('blind', '1 while passes cannot see, by cause.', ['source', 'reason']);
+  const blind = gauge('blind', '1 while the host or the scheduler cannot be read, by cause.', ['source', 'reason']);
   const success = gauge('last_success_timestamp_seconds', 'When the last pass that was not blind ended.');
-  const collected = new Counter(
-    named('collected_resources_total', 'Removals that were tried, and those that a sweep beside this process made.', [
-      'kind',
-      'result',
-    ]),
-  );
-  const cleared = new Counter(named('suspects_cleared_total', 'Suspected owners that were wanted again.'));
+  const removals = 'Removals that this process attempted, and those that a sweep on the same node made.';
+  const collected = new Counter(named(registry, 'collected_resources_total', removals, ['kind', 'result']));
+  const cleared = new Counter(named(registry, 'suspects_cleared_total', 'Suspected owners that were wanted again.'));
   const duration = new Histogram({
-    ...named('reconcile_duration_seconds', 'Time that a pass took.'),
+    ...named(registry, 'reconcile_duration_seconds', 'Time that a pass took.'),
     buckets: [0.05, 0.1, 0.25, 0.5, 1, 2.5, 5, 10, 30, 60],
   });
-  gauge('info', "The agent's version and mode.", ['version', 'mode']).set(
-    { version: info.version, mode: info.mode },
-    1,
-  );
+  gauge('info', "The agent's version and mode.", ['version', 'mode']).labels(info.version, info.mode).set(1);
   for (const kind of info.kinds) for (const result of ['success', 'error']) collected.inc({ kind, result }, 0);
 
   /** Sources that have had a good pass. Until then a zero would be a guess. */
@@ -93,6 +66,7 @@ export function createMetrics(info: MetricsInfo, clock: Clock): Metrics {
 
   let others = new OthersRemovals();
 
+  const portsOf = (statuses: readonly Status[]): number => new Set(statuses.flatMap(({ shadows }) => shadows)).size;
   const ageOfOldest = (statuses: readonly Status[]): number =>
     statuses.reduce((most, { firstSeen }) => Math.max(most, clock.wall() - Date.parse(firstSeen)), 0) / 1000;
 
@@ -110,10 +84,8 @@ export function createMetrics(info: MetricsInfo, clock: Clock): Metrics {
       for (const phase of OPEN_PHASES) for (const reason of LEAK_REASONS) leaks.set({ source, phase, reason }, 0);
       for (const reason of FINDING_REASONS) findings.set({ source, reason }, 0);
     }
-    for (const {
-      owner: { source },
-      statuses,
-    } of Object.values(ledger.owners)) {
+    for (const { owner, statuses } of Object.values(ledger.owners)) {
+      const { source } = owner;
       for (const status of statuses) {
         if (!isOpenLeak(status)) findings.inc({ source, reason: status.reason });
         else {
@@ -124,17 +96,17 @@ export function createMetrics(info: MetricsInfo, clock: Clock): Metrics {
     }
     const open = openLeaks({ ledger }).map(({ status }) => status);
     if (sighted.size === 0 && open.length === 0) return;
-    shadowed.set(shadowedPorts({ ledger }).size);
+    shadowed.set(portsOf(open));
     oldest.set(ageOfOldest(open));
     const late = overdueLeaks(ledger);
     overdue.set(late.length);
-    overduePorts.set(new Set(late.flatMap(({ shadows }) => shadows)).size);
+    overduePorts.set(portsOf(late));
     overdueAge.set(ageOfOldest(late));
     brake.set(Number(isBraking(ledger)));
   };
 
   const listener: Listener = {
-    planned(passResult: PassResult) {
+    planned(passResult) {
       for (const serverAnswer of passResult.answers) {
         const cause = blindness(serverAnswer);
         if (!cause) sighted.add(serverAnswer.source);
@@ -170,18 +142,13 @@ export function addControllerMetrics(
   now: () => { leads: boolean; staleNodes?: ReadonlyMap<string, number> },
 ): void {
   new Gauge({
-    name: 'allocgc_controller_leader',
-    help: 'Of the controller: 1 on the leader, 0 on a standby.',
-    registers: [registry],
+    ...named(registry, 'controller_leader', 'Controller only: 1 on the leader, 0 on a standby.'),
     collect() {
       this.set(Number(now().leads));
     },
   });
   new Gauge({
-    name: 'allocgc_stale_node_leaks',
-    help: 'Of the controller: the leaks that a silent agent last reported.',
-    labelNames: ['node'],
-    registers: [registry],
+    ...named(registry, 'stale_node_leaks', 'Controller only: the leaks that a silent agent last reported.', ['node']),
     collect() {
       this.reset();
       for (const [node, leaks] of now().staleNodes ?? []) this.set({ node }, leaks);

@@ -11,6 +11,9 @@ const text = (description: string): z.ZodString => z.string().describe(descripti
 const time = (description: string): z.ZodString => z.string().meta({ description, format: 'date-time' });
 const flag = (description: string): z.ZodBoolean => z.boolean().describe(description);
 const whole = (description: string): z.ZodInt => z.int().describe(description);
+const group = <T extends z.ZodRawShape>(description: string, fields: T) => z.object(fields).describe(description);
+const list = <T extends z.ZodRawShape>(description: string, fields: T) =>
+  z.array(z.object(fields)).describe(description);
 const FIXED = { 'x-kubernetes-validations': [{ rule: 'self == oldSelf', message: 'cannot be changed' }] };
 
 const condition = z.object({
@@ -28,110 +31,80 @@ const observedGeneration = whole('The generation of the spec that the agent has 
 
 const ledger = text("The controller's saved state for this object, which the next leader reads.").optional();
 
-export const leak = z
-  .object({
-    spec: z
-      .object({
-        node: text("The node whose agent reports this leak, or the name of the controller's Lease.").meta(FIXED),
-        owner: z
-          .object({
-            source: text('The scheduler: nomad, swarm or kubernetes.'),
-            id: text('The full ID of the allocation, task or pod.'),
-            name: text('Its name, if known.').optional(),
-            namespace: text('Its namespace in that scheduler, if known.').optional(),
-          })
-          .meta({ description: 'The allocation, task or pod that left the resources behind.', ...FIXED }),
-        approved: flag(
-          'Set to true to collect the leak now, in any mode. The approval covers the reason and the holds in the current status, and ends if they change.',
-        ).optional(),
-        hold: flag(
-          'Set to true to keep the leak, even if it is approved. Set to false to end the hold. Deleting the object does not end it.',
-        ).optional(),
-      })
-      .describe('The owner of the leak, and the fields that an operator sets.'),
-    status: z
-      .object({
-        phase: z
-          .enum(PHASES)
-          .describe('The state of the leak. Reported marks a finding, which is not removed unless you ask for it.'),
-        reason: text('Why this is a leak or a finding, such as Forgotten or Terminated.'),
-        message: text('What is wrong, what the agent is waiting for, and what you can do.'),
-        firstSeen: time('When the leak was first seen.'),
-        resources: z
-          .array(
-            z.object({
-              kind: text('The kind of resource, as named in --collect.'),
-              id: text('The full ID of the resource, unique within its kind.'),
-              detail: text('A short description of the resource.'),
-            }),
-          )
-          .describe(
-            'The resources that are left or, once Collected, that were removed. Kubernetes stores the first 100.',
-          ),
-        approved: flag('Whether an approval is in effect.'),
-        hold: flag("Whether an operator's hold is in effect, set on this object or on the node."),
-        releases: z.array(z.string()).describe('The holds that an approval would release.'),
-        brief: z
-          .object({
-            id: text("The owner's short ID.").optional(),
-            workload: text('The namespace and name of the owner, such as default/web2.').optional(),
-            owner: text("The owner's name, or its short ID if the name is not known."),
-            resources: text('The resources, counted by kind.'),
-          })
-          .describe('Short values for the columns of a table.'),
-        ledger,
-        observedGeneration,
-        conditions: conditions('The conditions Confirmed, Held and Collected.'),
-      })
-      .describe("A copy of the agent's saved state. The agent overwrites any edit."),
-  })
-  .describe('A workload that the scheduler no longer wants, with its leftover resources. Deleting it removes nothing.');
+export const leak = group('What an unwanted workload left on a node. Deleting this object removes nothing.', {
+  spec: group('The owner of the leak, and the fields that an operator sets.', {
+    node: text("The node whose agent reports this leak, or the name of the controller's Lease.").meta(FIXED),
+    owner: group('The allocation, task or pod that left the resources behind.', {
+      source: text('The scheduler: nomad, swarm or kubernetes.'),
+      id: text('The full ID of the allocation, task or pod.'),
+      name: text('Its name, if known.').optional(),
+      namespace: text('Its namespace in that scheduler, if known.').optional(),
+    }).meta(FIXED),
+    approved: flag(
+      'Set to true to collect the leak now, in any mode. The approval covers the reason and the holds in the current status, and ends if they change.',
+    ).optional(),
+    hold: flag(
+      'Set to true to keep the leak, even if it is approved. Set to false to end the hold. Deleting the object does not end it.',
+    ).optional(),
+  }),
+  status: group("A copy of the agent's saved state. The agent overwrites any edit.", {
+    phase: z.enum(PHASES).describe('The state of the leak. Reported marks a finding, which is left alone.'),
+    reason: text('Why this is a leak or a finding, such as Forgotten or Terminated.'),
+    message: text('What is wrong, what the agent is waiting for, and what you can do.'),
+    firstSeen: time('When the leak was first seen.'),
+    resources: list('What is left or, once Collected, what was removed. Kubernetes stores the first 100.', {
+      kind: text('The kind of resource, as named in --collect.'),
+      id: text('The full ID of the resource, unique within its kind.'),
+      detail: text('A short description of the resource.'),
+    }),
+    approved: flag('Whether an approval is in effect.'),
+    hold: flag("Whether an operator's hold is in effect, set on this object or on the node."),
+    releases: z.array(z.string()).describe('The holds that an approval would release.'),
+    brief: group('Short values for the columns of a table.', {
+      id: text("The owner's short ID.").optional(),
+      workload: text('The namespace and name of the owner, such as default/web2.').optional(),
+      owner: text("The owner's name, or its short ID if the name is not known."),
+      resources: text('The resources, counted by kind.'),
+    }),
+    ledger,
+    observedGeneration,
+    conditions: conditions('The conditions Confirmed, Held and Collected.'),
+  }),
+});
 
-export const nodeReport = z
-  .object({
-    spec: z
-      .object({
-        node: text("The node that the agent runs on, or the name of the controller's Lease.").meta(FIXED),
-        paused: flag(
-          'Set to true to stop all removals on this node, and to false to resume. Deleting the object does not end the pause.',
-        ).optional(),
-      })
-      .describe('The node of this report, and the field that an operator sets.'),
-    status: z
-      .object({
-        mode: text("The agent's mode: report or enforce."),
-        version: text("The agent's version."),
-        sources: z.array(z.string()).describe('The schedulers that the agent checks.'),
-        heartbeat: time('When the agent last wrote this report.'),
-        heartbeatSeconds: whole('The seconds between writes while nothing changes.'),
-        lastGoodPass: time('When the last successful pass ended, as of the last heartbeat.').optional(),
-        blind: z
-          .array(
-            z.object({
-              source: text('The scheduler that the agent cannot check.'),
-              reason: text('The cause, as one CamelCase word.'),
-              message: text('The cause, and what to do about it.'),
-            }),
-          )
-          .describe('Why the agent cannot check for leaks. Empty when it can.'),
-        brake: flag('Whether leaks are held because the scheduler suddenly forgot most workloads here.'),
-        paused: flag('Whether a pause is in effect, set on this object or on the node.'),
-        counts: z
-          .object({
-            leaks: whole('The leaks that have not been removed yet.'),
-            held: whole('The leaks in the phase Held.'),
-            resources: whole('The resources that the leaks still have.'),
-            findings: whole('The problems that are reported, but not removed.'),
-            unlisted: whole('Leaks and findings that have no object, because of --max-objects.'),
-          })
-          .describe('The counts from the last successful pass.'),
-        ledger,
-        observedGeneration,
-        conditions: conditions('Ready is false while the agent cannot check. Stale is true when it stops reporting.'),
-      })
-      .describe("The agent's own state. The agent overwrites any edit."),
-  })
-  .describe('The state of one agent.');
+export const nodeReport = group('The state of one agent.', {
+  spec: group('The node of this report, and the field that an operator sets.', {
+    node: text("The node that the agent runs on, or the name of the controller's Lease.").meta(FIXED),
+    paused: flag(
+      'Set to true to stop all removals on this node, and to false to resume. Deleting the object does not end the pause.',
+    ).optional(),
+  }),
+  status: group("The agent's own state. The agent overwrites any edit.", {
+    mode: text("The agent's mode: report or enforce."),
+    version: text("The agent's version."),
+    sources: z.array(z.string()).describe('The schedulers that the agent checks.'),
+    heartbeat: time('When the agent last wrote this report.'),
+    heartbeatSeconds: whole('The seconds between writes while nothing changes.'),
+    lastGoodPass: time('When the last successful pass ended, as of the last heartbeat.').optional(),
+    blind: list('Why the agent cannot check for leaks. Empty when it can.', {
+      source: text('The scheduler that the agent cannot check.'),
+      reason: text('The cause, as one CamelCase word.'),
+      message: text('The cause, and what to do about it.'),
+    }),
+    brake: flag('Whether leaks are held because the scheduler suddenly forgot most workloads here.'),
+    paused: flag('Whether a pause is in effect, set on this object or on the node.'),
+    counts: group('The counts from the last successful pass.', {
+      leaks: whole('The leaks that have not been removed yet.'),
+      held: whole('The leaks in the phase Held.'),
+      resources: whole('The resources that the leaks still have.'),
+      findings: whole('The problems that are reported, but not removed.'),
+      unlisted: whole('Leaks and findings that have no object, because of --max-objects.'),
+    }),
+    ledger,
+    observedGeneration,
+    conditions: conditions('Ready is false while the agent cannot check. Stale is true when it stops reporting.'),
+  }),
+});
 
 interface Named<Kind extends string> {
   readonly apiVersion: typeof API_VERSION;

@@ -33,19 +33,16 @@ export function createRoutes(node: string, registry: Registry): Routes {
   let last: PassResult | undefined;
   let trouble: string | undefined = NO_PASS_YET;
 
-  const routes = new Map<string, Route>([
+  const routes: [string, Route][] = [
     ['/metrics', async () => ({ status: 200, body: await registry.metrics(), type: registry.contentType })],
     ['/healthz', () => ({ status: 200, body: 'ok\n' })],
     ['/readyz', () => (trouble ? { status: 503, body: `${printable(trouble)}\n` } : { status: 200, body: 'ok\n' })],
-    [
-      '/leaks',
-      () => {
-        if (!last) return { status: 503, body: `${printable(trouble ?? 'this replica is a standby')}\n` };
-        const body = renderJson(asList(leaksOf(node, last.ledger, last.ledger.collected)));
-        return { status: 200, body, type: 'application/json' };
-      },
-    ],
-  ]);
+  ];
+  const leaks: Route = () => {
+    if (!last) return { status: 503, body: `${printable(trouble ?? 'this replica is a standby')}\n` };
+    const body = renderJson(asList(leaksOf(node, last.ledger, last.ledger.collected)));
+    return { status: 200, body, type: 'application/json' };
+  };
 
   const listener: Listener = {
     planned(passResult) {
@@ -56,11 +53,15 @@ export function createRoutes(node: string, registry: Registry): Routes {
       if (result instanceof Error) trouble = result.message;
     },
   };
-  const metricsServer = serve(new Map([...routes].filter(([path]) => path !== '/leaks')));
   const idle = (why?: string): void => {
     [last, trouble] = [undefined, why];
   };
-  return { server: serve(routes), metricsServer, listener, idle };
+  return {
+    server: serve(new Map([...routes, ['/leaks', leaks]])),
+    metricsServer: serve(new Map(routes)),
+    listener,
+    idle,
+  };
 }
 
 function serve(routes: ReadonlyMap<string, Route>): Server {
@@ -79,13 +80,9 @@ function serve(routes: ReadonlyMap<string, Route>): Server {
   });
 }
 
-export async function listen(
-  server: Server,
-  flag: string,
-  { host, port }: { host?: string; port: number },
-): Promise<void> {
+export async function listen(server: Server, flag: string, address: { host?: string; port: number }): Promise<void> {
   try {
-    await once(server.listen(port, host), 'listening');
+    await once(server.listen(address.port, address.host), 'listening');
   } catch (error) {
     throw new Error(`${flag}: ${messageOf(error)}`, { cause: error });
   }
