@@ -26,7 +26,7 @@ const setting = <T, Default extends string | undefined = undefined>(
   parse: Parse<T>,
   help: string,
   otherwise?: Default,
-) => ({ value, parse, help, default: otherwise as Default });
+): Setting<T> & { readonly default: Default } => ({ value, parse, help, default: otherwise as Default });
 
 /** The one schema. Each key is a config key; `--kebab-case` is its flag, and `ALLOCGC_SNAKE_CASE` its variable. */
 export const SETTINGS = {

@@ -1,4 +1,4 @@
-import { Counter, Gauge, Histogram, Registry } from 'prom-client';
+import { Counter, Gauge, type GaugeConfiguration, Histogram, Registry } from 'prom-client';
 import type { Clock } from '../model/clock.ts';
 import { isBraking, isOpenLeak, type Ledger, openLeaks, overdueLeaks, PHASES, type Status } from '../model/ledger.ts';
 import { FINDING_REASONS, LEAK_REASONS } from '../model/reason.ts';
@@ -24,7 +24,9 @@ export interface Metrics {
   forget(): void;
 }
 
-function named(registry: Registry, name: string, help: string, labelNames: string[] = []) {
+type Description = Pick<GaugeConfiguration<string>, 'name' | 'help' | 'labelNames' | 'registers'>;
+
+function named(registry: Registry, name: string, help: string, labelNames: string[] = []): Description {
   return { name: `allocgc_${name}`, help, labelNames, registers: [registry] };
 }
 

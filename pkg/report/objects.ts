@@ -11,8 +11,9 @@ const text = (description: string): z.ZodString => z.string().describe(descripti
 const time = (description: string): z.ZodString => z.string().meta({ description, format: 'date-time' });
 const flag = (description: string): z.ZodBoolean => z.boolean().describe(description);
 const whole = (description: string): z.ZodInt => z.int().describe(description);
-const group = <T extends z.ZodRawShape>(description: string, fields: T) => z.object(fields).describe(description);
-const list = <T extends z.ZodRawShape>(description: string, fields: T) =>
+const group = <T extends z.ZodRawShape>(description: string, fields: T): z.ZodObject<T> =>
+  z.object(fields).describe(description);
+const list = <T extends z.ZodRawShape>(description: string, fields: T): z.ZodArray<z.ZodObject<T>> =>
   z.array(z.object(fields)).describe(description);
 const FIXED = { 'x-kubernetes-validations': [{ rule: 'self == oldSelf', message: 'cannot be changed' }] };
 

@@ -107,7 +107,7 @@ spec:
                     - Collected
                     - Failed
                     - Reported
-                  description: The state of the leak. Reported marks a finding, which is not removed unless you ask for it.
+                  description: The state of the leak. Reported marks a finding, which is left alone.
                 reason:
                   type: string
                   description: Why this is a leak or a finding, such as Forgotten or Terminated.
@@ -136,7 +136,7 @@ spec:
                       - kind
                       - id
                       - detail
-                  description: The resources that are left or, once Collected, that were removed. Kubernetes stores the first 100.
+                  description: What is left or, once Collected, what was removed. Kubernetes stores the first 100.
                 approved:
                   type: boolean
                   description: Whether an approval is in effect.
@@ -210,4 +210,4 @@ spec:
               description: A copy of the agent's saved state. The agent overwrites any edit.
           required:
             - spec
-          description: A workload that the scheduler no longer wants, with its leftover resources. Deleting it removes nothing.
+          description: What an unwanted workload left on a node. Deleting this object removes nothing.
