@@ -92,7 +92,7 @@ export async function createSources(config: Config, host: Host, engine: Engine):
       ...shared,
       ...cri(host, (context) => kubelet.setupIn(context).criEndpoint),
       kubelet: kubeletReader(host, kubelet),
-      volumes: csiCollector(host, (tree, context) => kubeletCsiLayout(kubelet.setupIn(context).root)(tree)),
+      volumes: csiCollector(host, (tree, context) => kubeletCsiLayout(kubelet.setupIn(context).root, tree)),
     };
     sources.push(
       kubernetesSource(readers, {

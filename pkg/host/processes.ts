@@ -11,6 +11,8 @@ const DELETED = / \(deleted\)$/;
 export const withoutDeleted = (path: string): string => path.replace(DELETED, '');
 export const programOf = ({ executable }: ProcessIdentity): string => posix.basename(executable);
 
+export const describeProcess = (one: ProcessIdentity): string => `process ${one.pid} (${programOf(one)})`;
+
 /** Undefined for a kernel thread, and for a process that has ended. */
 export function readProcess(pid: number): ProcessFacts | undefined {
   return unlessAbsent(() => {

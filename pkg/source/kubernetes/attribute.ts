@@ -82,8 +82,7 @@ export function attribute(
     ...(network.byHolder.get(sandbox) ?? []),
   ];
 
-  const volumes = host.of(readers.volumes);
-  const published = groupBy(volumes, ({ holder }) => [holder ?? '']);
+  const published = groupBy(host.of(readers.volumes), ({ holder }) => [holder ?? '']);
   const [kubelet] = host.of(readers.kubelet);
   const mounts = podMounts(host.of(readers.mounts), kubelet?.root ?? '');
 
@@ -170,10 +169,8 @@ export function withVanishedSandboxes(
   owners: readonly KubernetesOwner[],
   isOnRecord: (uid: string) => boolean,
 ): KubernetesOwner[] {
-  const last = groupBy(
-    owners.filter((onHost) => onHost.is === 'unused'),
-    ({ pod }) => (pod && !isOnRecord(pod.uid) ? [pod.uid] : []),
-  );
+  const networks = owners.filter((onHost) => onHost.is === 'unused');
+  const last = groupBy(networks, ({ pod }) => (pod && !isOnRecord(pod.uid) ? [pod.uid] : []));
   const emptyPods = new Set(
     owners.flatMap((one) => (one.is === 'pod' && !one.isStatic && one.containers.length === 0 ? one.owner.id : [])),
   );
@@ -200,13 +197,12 @@ const covering = (container: PodContainer, namespaces: readonly Namespace[]): Po
 /** Mounts under `pods/<UID>`, but for those of CSI. A subpath holds its volume open, so it goes before that is unstaged. */
 function podMounts(mounts: readonly Mount[], root: string): Map<string, Mount[]> {
   const prefix = `${root}/pods/`;
-  return collate(
-    mounts.flatMap((mount): [string, Mount][] => {
-      const [uid, area, plugin] = mount.id.startsWith(prefix) ? mount.id.slice(prefix.length).split('/') : [];
-      if (!uid || (area === 'volumes' && plugin === 'kubernetes.io~csi')) return [];
-      if (area === 'volume-subpaths') return [[uid, { ...mount, step: 'unpublish' }]];
-      // An emptyDir is mounted only when it is kept in memory, and then its files end with the mount.
-      return [[uid, plugin === 'kubernetes.io~empty-dir' ? { ...mount, data: true } : mount]];
-    }),
-  );
+  const entries = mounts.flatMap((mount): [string, Mount][] => {
+    const [uid, area, plugin] = mount.id.startsWith(prefix) ? mount.id.slice(prefix.length).split('/') : [];
+    if (!uid || (area === 'volumes' && plugin === 'kubernetes.io~csi')) return [];
+    if (area === 'volume-subpaths') return [[uid, { ...mount, step: 'unpublish' }]];
+    // An emptyDir is mounted only when it is kept in memory, and then its files end with the mount.
+    return [[uid, plugin === 'kubernetes.io~empty-dir' ? { ...mount, data: true } : mount]];
+  });
+  return collate(entries);
 }

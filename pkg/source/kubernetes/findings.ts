@@ -1,4 +1,4 @@
-import { programOf } from '../../host/processes.ts';
+import { describeProcess } from '../../host/processes.ts';
 import type { CniCache } from '../../model/kinds/network.ts';
 import type { ProcessFacts } from '../../model/kinds/runtime.ts';
 import type { Finding } from '../../model/reason.ts';
@@ -9,17 +9,15 @@ import { isActive, isRunningPod, portsOf } from './record.ts';
 
 const STUCK_MS = 5 * 60_000;
 
-const command = (verb: string, { metadata: { namespace, name } }: Pod): string =>
-  `\`kubectl ${verb} pod --namespace ${namespace} ${name}\``;
-
-function stuckStopping(record: Pod, serverTimeMs: number): Finding | undefined {
-  if (!(serverTimeMs - Date.parse(record.metadata.deletionTimestamp ?? '') > STUCK_MS)) return undefined;
-  const message = `it should have ended long ago; ${command('describe', record)} shows why it has not`;
-  return { reason: 'StuckStopping', message };
+export interface FindingFacts {
+  readonly onHost: PodOnHost;
+  readonly serverTimeMs: number;
+  readonly strays: readonly ProcessFacts[];
 }
 
 /** Only the CNI result of its ready sandbox shows what its network should be, so any other shape gives no finding. */
 function networkFault(record: Pod, { containers, namespaces, resources }: PodOnHost): string | undefined {
+  if (!isRunningPod(record) || record.spec.hostNetwork) return undefined;
   const sandbox = containers.find(({ state }) => state === 'ready')?.id;
   const results = resources.filter((one): one is CniCache => one.kind === 'cni-cache' && one.holder === sandbox);
   const given = results.flatMap(({ addresses }) => addresses).filter((address) => !/^(127\.|::1$)/.test(address));
@@ -40,34 +38,31 @@ function networkFault(record: Pod, { containers, namespaces, resources }: PodOnH
   return lost && `no rule forwards its host port ${lost.port}`;
 }
 
-function brokenNetwork(record: Pod, onHost: PodOnHost): Finding | undefined {
-  const fault = isRunningPod(record) && !record.spec.hostNetwork ? networkFault(record, onHost) : undefined;
-  if (fault === undefined) return undefined;
-  return { reason: 'BrokenNetwork', message: `${fault}; ${command('delete', record)} lets its controller replace it` };
-}
-
 /** A sandbox that is being made has a process before it is listed, so only a pod with a ready one is checked. */
-function strayProcess(record: Pod, { containers }: PodOnHost, strays: readonly ProcessFacts[]): Finding | undefined {
+function strayFault(record: Pod, { containers }: PodOnHost, strays: readonly ProcessFacts[]): string | undefined {
   if (strays.length === 0 || !isActive(record) || !containers.some(({ state }) => state === 'ready')) return undefined;
-  const named = strays.slice(0, 3).map((one) => `process ${one.pid} (${programOf(one)})`);
+  const named = strays.slice(0, 3).map(describeProcess).join(', ');
   const pids = strays.map(({ pid }) => pid).join(' ');
-  return {
-    reason: 'StrayProcess',
-    message: `${named.join(', ')} has outlived its container, and may keep a port that the pod needs to restart; run \`kill ${pids}\` to end it`,
-  };
+  return `${named} has outlived its container, and may keep a port that the pod needs to restart; run \`kill ${pids}\` to end it`;
 }
 
 /** What is wrong with a pod that is kept. None of it is ever acted on. */
-export function findingsOf(
-  record: Pod,
-  serverTimeMs: number,
-  onHost: PodOnHost,
-  strays: readonly ProcessFacts[],
-): Finding[] {
-  const found = [
-    brokenNetwork(record, onHost),
-    stuckStopping(record, serverTimeMs),
-    strayProcess(record, onHost, strays),
-  ];
-  return found.filter((cause) => cause !== undefined);
+export function findingsOf(record: Pod, { onHost, serverTimeMs, strays }: FindingFacts): Finding[] {
+  const { namespace, name, deletionTimestamp } = record.metadata;
+  const command = (verb: string): string => `\`kubectl ${verb} pod --namespace ${namespace} ${name}\``;
+  const findings: Finding[] = [];
+  const fault = networkFault(record, onHost);
+  if (fault) {
+    findings.push({
+      reason: 'BrokenNetwork',
+      message: `${fault}; ${command('delete')} lets its controller replace it`,
+    });
+  }
+  if (serverTimeMs - Date.parse(deletionTimestamp ?? '') > STUCK_MS) {
+    const message = `it should have ended long ago; ${command('describe')} shows why it has not`;
+    findings.push({ reason: 'StuckStopping', message });
+  }
+  const stray = strayFault(record, onHost, strays);
+  if (stray) findings.push({ reason: 'StrayProcess', message: stray });
+  return findings;
 }

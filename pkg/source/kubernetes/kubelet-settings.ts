@@ -36,10 +36,8 @@ export interface ProcessView {
 export function viewOf(process: ProcessFacts): ProcessView {
   const { procDir } = process;
   const fields = (file: string): string[] => unlessAbsent(() => readText(`${procDir}/${file}`))?.split('\0') ?? [];
-  const at = (path: string): string => {
-    const own = hostAt(`${procDir}/root`);
-    return path.startsWith('/') ? own.at(own.resolve(path)) : `${procDir}/cwd/${path}`;
-  };
+  const own = hostAt(`${procDir}/root`);
+  const at = (path: string): string => (path.startsWith('/') ? own.at(own.resolve(path)) : `${procDir}/cwd/${path}`);
   const filesIn = (directory: string): string[] =>
     (unlessAbsent(() => readdirSync(at(directory), { withFileTypes: true })) ?? [])
       .sort((a, b) => (a.name < b.name ? -1 : 1))

@@ -33,25 +33,20 @@ export const momentOf = ({ bootId, uptimeMs }: Moment): Moment => ({ bootId, upt
 export const msSince = (then: Moment, now: Moment): number =>
   then.bootId === now.bootId ? now.uptimeMs - then.uptimeMs : Infinity;
 
-/** Lists exactly one kubelet. */
-export function kubeletReader(host: Host, { setupIn }: KubeletFinder): Reader<Kubelet> {
+function readKubelet(host: Host, { process, ...setup }: KubeletSetup): Kubelet {
+  const uptimeMs = Math.round(uptime() * 1000);
   return {
-    name: 'the kubelet',
-    list: (context) =>
-      listing(() => {
-        const { process, ...setup } = setupIn(context);
-        const uptimeMs = Math.round(uptime() * 1000);
-        return [
-          {
-            ...setup,
-            process: process && `${process.pid}@${process.started}`,
-            startedAt: process && Date.now() - uptimeMs + process.started * MS_PER_TICK,
-            pods: new Set(subdirectories(host.at(`${setup.root}/pods`))),
-            bootId: readText('/proc/sys/kernel/random/boot_id').trim(),
-            uptimeMs,
-            addresses: Object.values(networkInterfaces()).flatMap((all) => all?.map(({ address }) => address) ?? []),
-          },
-        ];
-      }),
+    ...setup,
+    process: process && `${process.pid}@${process.started}`,
+    startedAt: process && Date.now() - uptimeMs + process.started * MS_PER_TICK,
+    pods: new Set(subdirectories(host.at(`${setup.root}/pods`))),
+    bootId: readText('/proc/sys/kernel/random/boot_id').trim(),
+    uptimeMs,
+    addresses: Object.values(networkInterfaces()).flatMap((all) => all?.map(({ address }) => address) ?? []),
   };
 }
+
+export const kubeletReader = (host: Host, { setupIn }: KubeletFinder): Reader<Kubelet> => ({
+  name: 'the kubelet',
+  list: (context) => listing(() => [readKubelet(host, setupIn(context))]),
+});

@@ -1,8 +1,10 @@
 import { z } from 'zod';
+import type { PodContainer } from '../../model/kinds/runtime.ts';
 import { memoReader } from '../memos.ts';
 import type { Pod } from './api.ts';
 
 const DEFAULT_TERMINATION_S = 30;
+const NOTED_PERIOD = 'io.kubernetes.pod.terminationGracePeriod';
 
 const memo = z.object({
   version: z.literal(1),
@@ -56,7 +58,7 @@ export function summarise({ metadata, spec }: Pod): Memo['placed'] {
 }
 
 /** The kubelet notes the period on each container, for when the record has gone. */
-export function terminationMs({ placed }: Memo, annotations: readonly Readonly<Record<string, string>>[]): number {
-  const noted = annotations.map((one) => Number(one['io.kubernetes.pod.terminationGracePeriod'])).find(Number.isFinite);
+export function terminationMs({ placed }: Memo, containers: readonly PodContainer[]): number {
+  const noted = containers.map(({ annotations }) => Number(annotations[NOTED_PERIOD])).find(Number.isFinite);
   return placed?.terminationMs ?? (noted ?? DEFAULT_TERMINATION_S) * 1000;
 }

@@ -1,6 +1,6 @@
 // The processes that use what a pod has, whatever the runtime reports.
 import type { Binds } from '../../host/binds.ts';
-import { programOf } from '../../host/processes.ts';
+import { describeProcess } from '../../host/processes.ts';
 import { groupBy } from '../../model/group.ts';
 import type { PodContainer, ProcessFacts } from '../../model/kinds/runtime.ts';
 import type { PodOnHost } from './attribute.ts';
@@ -69,7 +69,7 @@ export function podProcesses(
     const described = uses.flatMap(([how, processes]) =>
       processes
         .filter((process) => !isListed(process, own))
-        .map((process) => [process.pid, `process ${process.pid} (${programOf(process)}) ${how}`] as const),
+        .map((process) => [process.pid, `${describeProcess(process)} ${how}`] as const),
     );
     return [...new Map(described).values()];
   };

@@ -8,6 +8,8 @@ import type { Pod } from './api.ts';
 export const localUid = ({ metadata }: Pod): string =>
   metadata.annotations?.['kubernetes.io/config.mirror'] ?? metadata.uid;
 
+export const nameOf = ({ metadata }: Pod): string => `${metadata.namespace}/${metadata.name}`;
+
 export const hasEnded = ({ status }: Pod): boolean => ['Succeeded', 'Failed'].includes(status?.phase ?? '');
 
 export const isActive = (pod: Pod): boolean => !pod.metadata.deletionTimestamp && !hasEnded(pod);

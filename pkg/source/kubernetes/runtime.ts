@@ -1,9 +1,9 @@
-import { programOf } from '../../host/processes.ts';
+import { describeProcess } from '../../host/processes.ts';
 import type { PodContainer, ProcessFacts } from '../../model/kinds/runtime.ts';
 import { Blind } from '../../model/verdict.ts';
 import type { Pod } from './api.ts';
 import { podOfCgroup } from './occupants.ts';
-import { isRunningPod, localUid } from './record.ts';
+import { isRunningPod, localUid, nameOf } from './record.ts';
 
 /** Where containerd puts a container when the kubelet makes no cgroups for pods. */
 const isInCriCgroup = ({ cgroups }: ProcessFacts): boolean =>
@@ -27,12 +27,10 @@ export function requireKubeletsRuntime(
   const listed = new Set(containers.flatMap(({ id, pod }) => [id, pod.uid]));
 
   const running = records.filter(isRunningPod);
-  if (running[0] && !running.some((pod) => listed.has(localUid(pod)))) {
-    throw doubt(`${running[0].metadata.namespace}/${running[0].metadata.name}`);
-  }
+  if (running[0] && !running.some((pod) => listed.has(localUid(pod)))) throw doubt(nameOf(running[0]));
   if (processes.some(({ container }) => listed.has(container ?? ''))) return;
   const inPods = processes.filter((process) => podOfCgroup(process) ?? isInCriCgroup(process));
   if (inPods[0] && !inPods.some((process) => listed.has(podOfCgroup(process) ?? ''))) {
-    throw doubt(`that of process ${inPods[0].pid} (${programOf(inPods[0])})`);
+    throw doubt(`that of ${describeProcess(inPods[0])}`);
   }
 }

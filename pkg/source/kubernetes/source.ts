@@ -3,11 +3,10 @@ import { ok } from '../../model/check.ts';
 import { isUuid } from '../../model/owner.ts';
 import type { Resource } from '../../model/resource.ts';
 import type { Claim, JudgeContext, JudgedOwner, Source, Verdicts } from '../../model/source.ts';
-import { workloadOf } from '../../model/text.ts';
 import { ANYTHING } from '../../model/use.ts';
 import { Blind, type Verdict } from '../../model/verdict.ts';
 import { LOOKUPS_AT_ONCE } from '../replies.ts';
-import { unknown } from '../verdicts.ts';
+import { isKept, unknown } from '../verdicts.ts';
 import { type Get, KubernetesApi, type KubernetesNode, type Pod } from './api.ts';
 import {
   attribute,
@@ -23,11 +22,11 @@ import type { Kubelet } from './kubelet.ts';
 import { readableMemos, recallMemo, summarise } from './memo.ts';
 import { DEAD, podProcesses } from './occupants.ts';
 import type { FindPlugin } from './plugins.ts';
-import { isActive, portsOf, traitsOf } from './record.ts';
+import { isActive, nameOf, portsOf, traitsOf } from './record.ts';
 import { requireKubeletsRuntime } from './runtime.ts';
 import { awaitsVolume } from './staging.ts';
 import { judgeUnusedNetwork, waitingPods } from './starting.ts';
-import { isKeptByServer, STATIC, verdictOf } from './verdict.ts';
+import { serverVerdict, STATIC, verdictOf } from './verdict.ts';
 import { type JudgedPod, withUnmountTime, withVolumes } from './volumes.ts';
 
 export interface KubernetesOptions extends AttributeOptions {
@@ -78,7 +77,7 @@ async function judge(
     const named = !placed && name && namespace ? { name, namespace } : undefined;
     const noted = { ...before, placed, named, sandboxes: seen.sandboxes, rewound: rewound || undefined };
     const memo = withUnmountTime(noted, seen, kubelet);
-    const onHost = isKeptByServer({ record, memo, node })
+    const onHost = isKept(serverVerdict(record, memo, node))
       ? seen
       : { ...seen, occupants: processes.occupantsOf(seen), unlessRunning: DEAD };
     const strays = processes.straysOf(onHost);
@@ -109,7 +108,10 @@ async function judge(
 
   const local = owners.filter((onHost) => onHost.is === 'pod');
   const judgedPods = await Promise.all(local.map(judgeOwner));
-  if (misplaced) throw wrongNode(misplaced, nodeName);
+  if (misplaced) {
+    const pod = `pod ${nameOf(misplaced)} runs here and belongs to node ${misplaced.spec.nodeName ?? 'none'}`;
+    throw new Blind('WrongNode', `${pod}, not ${nodeName}. Check --node-name.`);
+  }
   const knowsNode = local.some(({ owner }) => listed.has(owner.id)) || describes(node, kubelet);
   // The pods of another node, or of another cluster, prove nothing about the runtime here.
   requireKubeletsRuntime(kubelet.criEndpoint, containers, knowsNode ? pods.items : [], host.of(readers.processes));
@@ -120,7 +122,7 @@ async function judge(
     .map(({ owner }) => ({ by: owner.id, ports: [], uses: [ANYTHING] }));
   const stagings = host.of(readers.volumes).filter(({ step }) => step === 'unstage');
   const awaited = pods.items.some((pod) => awaitsVolume(pod, onHostOf.get(pod.metadata.uid)));
-  const facts = { root: kubelet.root, mounts: host.of(readers.mounts), binds, processes, kubelet, node, findPlugin };
+  const facts = { mounts: host.of(readers.mounts), binds, processes, kubelet, node, findPlugin };
   const volumes = await withVolumes(judgedPods, awaited ? [] : stagings, facts);
   const waiting = waitingPods(pods.items, containers, kubelet);
   const judgeOne = (unused: UnusedNetwork): JudgedOwner => {
@@ -133,11 +135,7 @@ async function judge(
   return {
     judged: [...volumes.judged, ...owners.filter((onHost) => onHost.is === 'unused').map(judgeOne)],
     claims: [...pods.items.filter(isActive).map(claimOf), ...unseen, ...volumes.claims],
-    cluster: {
-      id: `cluster ${clusterId} as node ${nodeName}`,
-      knowsNode,
-      hint: '--node-name and the kubeconfig',
-    },
+    cluster: { id: `cluster ${clusterId} as node ${nodeName}`, knowsNode, hint: '--node-name and the kubeconfig' },
   };
 }
 
@@ -151,12 +149,6 @@ function withStopTimeouts(resources: readonly Resource[], verdict: Verdict): rea
   });
 }
 
-const wrongNode = ({ metadata, spec }: Pod, nodeName: string): Blind =>
-  new Blind(
-    'WrongNode',
-    `pod ${metadata.namespace}/${metadata.name} runs here and belongs to node ${spec.nodeName ?? 'none'}, not ${nodeName}. Check --node-name.`,
-  );
-
 /** Whether this Node is this host, and not another of the same name. */
 const describes = (node: KubernetesNode | undefined, { bootId, addresses }: Kubelet): boolean =>
   node?.status.nodeInfo?.bootID === bootId &&
@@ -164,7 +156,7 @@ const describes = (node: KubernetesNode | undefined, { bootId, addresses }: Kube
 
 const claimOf = (pod: Pod): Claim => ({
   by: pod.metadata.uid,
-  workload: workloadOf(pod.metadata),
+  workload: nameOf(pod),
   ports: portsOf(pod.spec.containers),
   uses: [],
 });

@@ -1,11 +1,12 @@
 // Safety rule 3 for a staging path, which serves every pod that uses its volume.
 import type { Binds } from '../../host/binds.ts';
 import { isWithin } from '../../host/mounts.ts';
-import { programOf } from '../../host/processes.ts';
+import { describeProcess } from '../../host/processes.ts';
 import type { Mount } from '../../model/kinds/storage.ts';
 import type { Pod } from './api.ts';
 import type { PodOnHost } from './attribute.ts';
 import type { PodVolumePath } from './csi-layout.ts';
+import type { Kubelet } from './kubelet.ts';
 import type { Processes } from './occupants.ts';
 import { isActive } from './record.ts';
 
@@ -35,14 +36,15 @@ export interface VolumeUser {
 }
 
 export interface MountFacts {
-  readonly root: string;
+  readonly kubelet: Kubelet;
   readonly mounts: readonly Mount[];
   readonly binds: Binds;
   readonly processes: Processes;
 }
 
 /** The mounts that show a staged volume's files, by their device and root, and the processes that bind them. */
-export function usersOfStaging(staging: PodVolumePath, { root, mounts, binds, processes }: MountFacts): VolumeUser[] {
+export function usersOfStaging(staging: PodVolumePath, facts: MountFacts): VolumeUser[] {
+  const { kubelet, mounts, binds, processes } = facts;
   const own = staging.mounted ? mounts.filter(({ id }) => isWithin(id, staging.id)) : [];
   const staged = own.flatMap(({ shows = [] }) => shows);
   const showsVolume = ({ shows = [] }: Mount): boolean =>
@@ -54,10 +56,10 @@ export function usersOfStaging(staging: PodVolumePath, { root, mounts, binds, pr
       .filter((mount) => showsVolume(mount) && !STAGING.test(mount.id))
       .map(({ id }) => {
         const [end, pod] = OF_POD.exec(id) ?? [];
-        return { name: `the mount at ${id}`, pod, mount: end && `${root}/pods${end}` };
+        return { name: `the mount at ${id}`, pod, mount: end && `${kubelet.root}/pods${end}` };
       }),
     ...own
       .flatMap(({ id }) => binds.usersOf(id))
-      .map((process) => ({ name: `process ${process.pid} (${programOf(process)})`, pod: processes.podOf(process) })),
+      .map((process) => ({ name: describeProcess(process), pod: processes.podOf(process) })),
   ];
 }

@@ -9,14 +9,14 @@ import type { Pod } from './api.ts';
 import type { UnusedNetwork } from './attribute.ts';
 import { type Kubelet, momentOf, msSince } from './kubelet.ts';
 import type { Memo } from './memo.ts';
-import { hasEnded, localUid, portsOf } from './record.ts';
+import { hasEnded, localUid, nameOf, portsOf } from './record.ts';
 
 const USUAL_REQUEST_TIMEOUT_MS = 2 * 60_000;
 /** For the runtime to undo a start that the kubelet has given up. */
 const UNDO_MS = 60_000;
 
 /** The kubelet gives a sandbox twice as long as any other request. */
-export const startDeadlineMs = ({ requestTimeoutMs = 0 }: Kubelet): number =>
+const startDeadlineMs = ({ requestTimeoutMs = 0 }: Kubelet): number =>
   2 * Math.max(requestTimeoutMs, USUAL_REQUEST_TIMEOUT_MS) + UNDO_MS;
 
 /** A pod of this node that has no ready sandbox. */
@@ -36,20 +36,18 @@ export function waitingPods(
     .filter((pod) => !hasEnded(pod) && !pod.spec.hostNetwork)
     .map((pod) => ({
       uid: localUid(pod),
-      name: `${pod.metadata.namespace}/${pod.metadata.name}`,
+      name: nameOf(pod),
       mayHave: ({ port }: Port) =>
         portsOf([...pod.spec.containers, ...(pod.spec.initContainers ?? [])]).some((own) => own.port === port),
     }));
   // A static pod, or one deleted by force, may show only by its directory. The kubelet gives no port to two pods.
-  const isTaken = ({ port, protocol, address }: Port): boolean =>
-    records
-      .filter((pod) => ready.has(localUid(pod)))
-      .flatMap(({ spec }) => portsOf(spec.containers))
-      .some((given) => given.port === port && given.protocol === protocol && given.address === address);
+  const taken = records.filter((pod) => ready.has(localUid(pod))).flatMap(({ spec }) => portsOf(spec.containers));
+  const isFree = ({ port, protocol, address }: Port): boolean =>
+    !taken.some((given) => given.port === port && given.protocol === protocol && given.address === address);
   const known = new Set(records.map(localUid));
   const unrecorded = [...kubelet.pods]
     .filter((uid) => !known.has(uid))
-    .map((uid) => ({ uid, name: uid, mayHave: (port: Port) => !isTaken(port) }));
+    .map((uid) => ({ uid, name: uid, mayHave: isFree }));
   return [...recorded, ...unrecorded].filter(({ uid }) => !ready.has(uid));
 }
 

@@ -1,4 +1,3 @@
-import type { ProcessFacts } from '../../model/kinds/runtime.ts';
 import { isRunning } from '../../model/owner.ts';
 import type { LeakReason } from '../../model/reason.ts';
 import { isData } from '../../model/resource.ts';
@@ -13,23 +12,19 @@ import {
   type ServerVerdict,
 } from '../verdicts.ts';
 import type { KubernetesNode, Pod } from './api.ts';
-import type { PodOnHost } from './attribute.ts';
-import { findingsOf } from './findings.ts';
+import { type FindingFacts, findingsOf } from './findings.ts';
 import { type Kubelet, KUBELETS_TURN_MS } from './kubelet.ts';
 import { type Memo, terminationMs } from './memo.ts';
 
 const TIER = { main: 1, sidecar: 2 };
 
-export interface Facts {
-  readonly onHost: PodOnHost;
+export interface Facts extends FindingFacts {
   readonly record: Pod | undefined;
   /** Already updated with the record. */
   readonly memo: Memo;
   readonly kubelet: Kubelet;
   /** Undefined: there is no such Node. */
   readonly node: KubernetesNode | undefined;
-  readonly serverTimeMs: number;
-  readonly strays: readonly ProcessFacts[];
 }
 
 const DATA_REWOUND: SourceHold = {
@@ -40,13 +35,12 @@ const DATA_REWOUND: SourceHold = {
 
 export const STATIC = keep({ reason: 'Wanted', message: 'it is a static pod' });
 
-const isReady = ({ status }: KubernetesNode): boolean =>
-  status.conditions?.some((condition) => condition.type === 'Ready' && condition.status === 'True') ?? false;
+function stateOf(node: KubernetesNode | undefined): string | undefined {
+  const isReady = node?.status.conditions?.some(({ type, status }) => type === 'Ready' && status === 'True');
+  return node && (isReady ? 'ready' : 'not ready');
+}
 
-const stateOf = (node: KubernetesNode | undefined): string | undefined =>
-  node && (isReady(node) ? 'ready' : 'not ready');
-
-function serverVerdict({ record, memo, node }: Pick<Facts, 'record' | 'memo' | 'node'>): ServerVerdict {
+export function serverVerdict(record: Pod | undefined, memo: Memo, node: KubernetesNode | undefined): ServerVerdict {
   const deleted = { reason: 'NodeDeleted', message: 'its node was deleted from the cluster' } as const;
   if (!record)
     return memo.placed && !node ? deleted : { reason: 'Forgotten', message: 'the API server has no such pod' };
@@ -54,11 +48,9 @@ function serverVerdict({ record, memo, node }: Pick<Facts, 'record' | 'memo' | '
     return { reason: 'Wanted', message: `the API server reports this pod as ${record.status?.phase ?? 'new'}` };
   }
   if (!node) return deleted;
-  if (!isReady(node)) return { reason: 'Lost', message: 'it was deleted while its node is not ready' };
+  if (stateOf(node) !== 'ready') return { reason: 'Lost', message: 'it was deleted while its node is not ready' };
   return { reason: 'Stopping', message: 'it was deleted, and has not ended yet' };
 }
-
-export const isKeptByServer = (facts: Pick<Facts, 'record' | 'memo' | 'node'>): boolean => isKept(serverVerdict(facts));
 
 /** Every deleted pod leaves its stopped containers for a minute or so. They hold nothing, and are no leak while a kubelet runs. */
 const awaitsKubeletsGc = ({ onHost: { resources, containers }, kubelet }: Facts): boolean =>
@@ -84,8 +76,8 @@ const evidenceOf = ({ record, node, kubelet }: Facts): string[] => [
 /** The table of verdicts. Pure; the first row that matches wins. */
 export function verdictOf(facts: Facts): Keep | Unwanted {
   const { onHost, record, memo, kubelet, node } = facts;
-  const cause = serverVerdict(facts);
-  if (isKept(cause)) return keep(cause, record && findingsOf(record, facts.serverTimeMs, onHost, facts.strays));
+  const cause = serverVerdict(record, memo, node);
+  if (isKept(cause)) return keep(cause, record && findingsOf(record, facts));
   if (awaitsKubeletsGc(facts))
     return keep({ reason: 'Stopping', message: 'it has ended, and the kubelet will remove its containers' });
   if (onHost.own) return ownOwner(cause);
@@ -97,10 +89,7 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
 
   const held = running ? reasonToHold(cause.reason, facts) : undefined;
   const partlyHeld = memo.rewound && !running ? [DATA_REWOUND] : [];
-  const timeoutMs = terminationMs(
-    memo,
-    onHost.containers.map(({ annotations }) => annotations),
-  );
+  const timeoutMs = terminationMs(memo, onHost.containers);
   const tierOf = (name: string): number => (memo.placed?.sidecars.includes(name) ? TIER.sidecar : TIER.main);
   return {
     is: 'unwanted',

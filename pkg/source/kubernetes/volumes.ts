@@ -17,7 +17,6 @@ export interface JudgedPod extends JudgedOwner {
 }
 
 export interface VolumeFacts extends MountFacts {
-  readonly kubelet: Kubelet;
   readonly node: KubernetesNode | undefined;
   readonly findPlugin: FindPlugin;
 }
@@ -59,6 +58,8 @@ async function withCall(path: PodVolumePath, { kubelet, findPlugin }: VolumeFact
   return isAbandoned ? path : pluginDown(path, volume.driver);
 }
 
+const mayBePlugin = (pod?: JudgedPod): boolean => pod?.onHost.containers.some(({ mounter }) => mounter) ?? false;
+
 interface Released {
   readonly path: PodVolumePath;
   readonly lastUser?: JudgedPod;
@@ -82,11 +83,8 @@ function release(staging: PodVolumePath, judgedPods: readonly JudgedPod[], facts
   const keepsRecord = kubeletNeedsRecord(staging, facts);
   if (isPublished || isReportedInUse(staging, facts) || (keepsRecord && !staging.mounted)) return undefined;
 
-  const judgedPodOf = (uid: string | undefined): JudgedPod | undefined =>
-    judgedPods.find(({ owner }) => owner.id === uid);
-  const users = usersOfStaging(staging, facts).filter(
-    ({ pod, mount }) => mount ?? !judgedPodOf(pod)?.onHost.containers.some(({ mounter }) => mounter),
-  );
+  const judgedPodOf = (uid?: string): JudgedPod | undefined => judgedPods.find(({ owner }) => owner.id === uid);
+  const users = usersOfStaging(staging, facts).filter(({ pod, mount }) => mount ?? !mayBePlugin(judgedPodOf(pod)));
   if (users.some(({ pod }) => (judgedPodOf(pod)?.verdict.is ?? 'unwanted') !== 'unwanted')) return undefined;
   const strangers = users.filter(({ pod, mount }) => {
     const resources = judgedPodOf(pod)?.onHost.resources ?? [];
@@ -124,28 +122,21 @@ export async function withVolumes(
   const pods = judgedPods.map(async (judgedPod): Promise<JudgedOwner> => {
     const { onHost, verdict, memo, owner, traits } = judgedPod;
     const inherited = released.filter(({ lastUser }) => lastUser === judgedPod).map(({ path }) => path);
-    const volumes = [
-      ...new Set([...onHost.published, ...inherited].flatMap(({ volume }) => (volume ? storedName(volume.name) : []))),
-    ];
+    const names = [...onHost.published, ...inherited].flatMap(({ volume }) => (volume ? storedName(volume.name) : []));
+    const volumes = [...new Set(names)];
     const { occupants, unlessRunning } = onHost;
     const kept = { owner, verdict, traits, occupants, unlessRunning, memo: memo && { ...memo, volumes } };
     // Safety rule 8: what may be a CSI plugin goes last.
     const others = judgedPod.resources
       .filter(({ kind }) => kind !== 'csi-mount')
-      .map((one): Resource =>
-        isLive(one) && onHost.containers.some(({ mounter }) => mounter) ? { ...one, vetoedBy: [NEEDS_PLUGIN] } : one,
-      );
+      .map((one): Resource => (isLive(one) && mayBePlugin(judgedPod) ? { ...one, vetoedBy: [NEEDS_PLUGIN] } : one));
     if (verdict.is !== 'unwanted') return { ...kept, resources: [...others, ...onHost.published] };
 
-    const published = onHost.published.map((path) => ({
-      ...path,
-      keepsRecord: kubeletNeedsRecord(path, facts, memo),
-    }));
+    const published = onHost.published.map((one) => ({ ...one, keepsRecord: kubeletNeedsRecord(one, facts, memo) }));
     const spare = published.filter(({ mounted, keepsRecord }) => keepsRecord && !mounted);
     const going = [...published.filter((path) => !spare.includes(path)), ...inherited];
     const paths = await Promise.all(going.map((path) => withCall(path, facts)));
-    const resources = [...others, ...paths].map(withUses);
-    return { ...kept, verdict: { ...verdict, spare }, resources: [...resources, ...spare] };
+    return { ...kept, verdict: { ...verdict, spare }, resources: [...others, ...paths].map(withUses).concat(spare) };
   });
   const unused = released
     .filter(({ lastUser }) => !lastUser)

@@ -15,7 +15,7 @@ test('rule 12: the record of an unmounted staging path goes only when its plugin
   const record = join(scratch, 'plugins/kubernetes.io/csi/disks/hash/vol_data.json');
   mkdirSync(join(dirname(record), 'globalmount'), { recursive: true });
   writeFileSync(record, '{"driverName":"disks","volumeHandle":"v"}');
-  const volumes = csiCollector(hostAt(''), kubeletCsiLayout(scratch));
+  const volumes = csiCollector(hostAt(''), (tree) => kubeletCsiLayout(scratch, tree));
   const [path] = (await observe([volumes], systemClock)).of(volumes);
   const call = { socket: plugin.socket, volumeId: 'v', path: path.id };
   const remove = (keepsRecord: boolean) =>
@@ -41,6 +41,6 @@ test('an inline volume is data, since its plugin deletes it', async () => {
       JSON.stringify({ driverName: 'd', volumeHandle: 'v', volumeLifecycleMode }),
     );
   }
-  const volumes = csiCollector(hostAt(''), kubeletCsiLayout(root));
+  const volumes = csiCollector(hostAt(''), (tree) => kubeletCsiLayout(root, tree));
   expect((await observe([volumes], systemClock)).of(volumes).map(({ data }) => data)).toEqual([true, false]);
 });
