@@ -6,6 +6,8 @@ import { Blind } from '../model/verdict.ts';
 
 const MAX_REPLY_BYTES = 128 * 2 ** 20;
 
+const asError = (error: unknown): Error => error as Error;
+
 export interface Terms {
   /** The longest silence, also while connecting. */
   readonly timeoutMs: number;
@@ -50,7 +52,7 @@ export function exchange<T>(inner: Agent, terms: Terms, call: (agent: Agent) => 
           try {
             return emit(event, ...args);
           } catch (error) {
-            reject(error as Error);
+            reject(asError(error));
             return true;
           }
         };
@@ -68,7 +70,7 @@ export function exchange<T>(inner: Agent, terms: Terms, call: (agent: Agent) => 
     const agent = Object.assign(Object.create(inner) as Agent, { addRequest, [inspect.custom]: () => 'Agent' });
     call(agent).then(
       (value) => resolve({ status: 0, headers: {}, ...reply, value }),
-      (error: unknown) => (reply ? resolve({ ...reply, error }) : reject(error as Error)),
+      (error: unknown) => (reply ? resolve({ ...reply, error }) : reject(asError(error))),
     );
   });
 }

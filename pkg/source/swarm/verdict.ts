@@ -1,5 +1,6 @@
 import { z } from 'zod';
 import { isRunning, type OwnerOnHost, type Traits } from '../../model/owner.ts';
+import type { Finding, KeepReason } from '../../model/reason.ts';
 import { isLive } from '../../model/resource.ts';
 import type { Keep, SourceHold, Unwanted } from '../../model/verdict.ts';
 import { memoReader } from '../memos.ts';
@@ -77,14 +78,16 @@ function serverVerdict({ record, memo: { placed }, itsNode }: Facts): ServerVerd
   return { reason: 'Stopping', message: 'it was told to stop, and has not ended yet' };
 }
 
+function findingsOf(reason: KeepReason, { record, onHost, serverTimeMs }: Facts): Finding[] {
+  if (!record) return [];
+  return reason === 'Stopping' ? stuckStopping(record, serverTimeMs) : brokenNetwork(record, onHost.networks);
+}
+
 /** The table of verdicts. Pure; the first row that matches wins. */
 export function verdictOf(facts: Facts): Keep | Unwanted {
   const { onHost, record, memo: known, nodeId, thisNode } = facts;
   const cause = serverVerdict(facts);
-  if (isKept(cause)) {
-    if (record && cause.reason === 'Stopping') return keep(cause, stuckStopping(record, facts.serverTimeMs));
-    return keep(cause, record ? brokenNetwork(record, onHost.networks) : []);
-  }
+  if (isKept(cause)) return keep(cause, findingsOf(cause.reason, facts));
   if (onHost.own) return ownOwner(cause);
   const running = isRunning(onHost);
   if (running && onHost.labelledNode !== nodeId && !known.placed) {
