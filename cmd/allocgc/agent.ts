@@ -1,7 +1,9 @@
 // How other commands query and wake a running agent or controller.
+import { once } from 'node:events';
 import { mkdirSync, watch, writeFileSync } from 'node:fs';
-import { isIPv6 } from 'node:net';
+import { type IncomingMessage, request } from 'node:http';
 import { join } from 'node:path';
+import { text } from 'node:stream/consumers';
 import type { Config } from '../../pkg/config/settings.ts';
 
 const TIMEOUT_MS = 2000;
@@ -18,10 +20,11 @@ interface AgentStatus {
 /** Undefined when no allocgc answers on `--listen`. */
 export async function agentStatus({ listen }: Pick<Config, 'listen'>): Promise<AgentStatus | undefined> {
   const { host = '127.0.0.1', port } = listen;
-  const options = { redirect: 'manual', signal: AbortSignal.timeout(TIMEOUT_MS) } as const;
+  // Not `fetch`, which refuses some ports.
   const get = async (route: string): Promise<{ ok: boolean; body: string }> => {
-    const reply = await fetch(`http://${isIPv6(host) ? `[${host}]` : host}:${port}/${route}`, options);
-    return { ok: reply.ok, body: await reply.text() };
+    const sent = request({ host, port, path: `/${route}`, agent: false, signal: AbortSignal.timeout(TIMEOUT_MS) });
+    const [reply] = (await once(sent.end(), 'response')) as [IncomingMessage];
+    return { ok: reply.statusCode === 200, body: await text(reply) };
   };
   const [metrics, ready] = (await Promise.all([get('metrics'), get('readyz')]).catch(() => undefined)) ?? [];
   const mode = /^allocgc_info\{.*\bmode="(\w+)"/m.exec(metrics?.body ?? '')?.[1];

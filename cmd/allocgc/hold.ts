@@ -4,7 +4,7 @@ import { SETTINGS } from '../../pkg/config/settings.ts';
 import { unlessAbsent } from '../../pkg/host/files.ts';
 import { ownersNamed } from '../../pkg/inspect/owners.ts';
 import type { Ledger } from '../../pkg/model/ledger.ts';
-import type { Owner } from '../../pkg/model/owner.ts';
+import { type Owner, ownerKey } from '../../pkg/model/owner.ts';
 import { explained } from '../../pkg/model/verdict.ts';
 import { ownersOnHost } from '../../pkg/reconcile/find-owners.ts';
 import { LedgerStore } from '../../pkg/reconcile/ledger-store.ts';
@@ -67,6 +67,15 @@ const oncePerId = (owners: readonly Owner[]): { owner: Owner }[] => [
   ...new Map(owners.map((owner) => [owner.id, { owner }])).values(),
 ];
 
+/** Asks the servers for the names that the ledger lacks. The hold is in force already, whatever they answer. */
+async function withNames(call: Invocation, owners: readonly Owner[]): Promise<readonly Owner[]> {
+  if (owners.every(({ name }) => name)) return owners;
+  const scan = await scanner(call)
+    .then((one) => one.scan())
+    .catch(() => undefined);
+  return owners.map((owner) => scan?.ledger.owners[ownerKey(owner)]?.owner ?? owner);
+}
+
 async function setHold(call: Invocation, hold: boolean): Promise<number> {
   checkStateDir(call);
   const found = await findOwners(call);
@@ -76,7 +85,7 @@ async function setHold(call: Invocation, hold: boolean): Promise<number> {
 
   const { output } = call.config;
   const lines = owners.map((owner) => printable(`${ownerLabel(owner)} ${hold ? 'held' : 'released'}`));
-  const results = owners.map((owner) => ({ owner, hold }));
+  const results = (/json|yaml/.test(output) ? await withNames(call, owners) : owners).map((owner) => ({ owner, hold }));
   stdout.write(isTable(output) ? asText(lines) : renderData(results, output, ({ owner }) => owner.id));
   return 0;
 }

@@ -1,7 +1,7 @@
 import { stdout } from '../../pkg/host/streams.ts';
 import { isTable } from '../../pkg/inspect/output.ts';
 import { describeSteps } from '../../pkg/inspect/steps.ts';
-import { lateLeaks } from '../../pkg/inspect/summary.ts';
+import { lateLeaks, notRemoved } from '../../pkg/inspect/summary.ts';
 import { asText } from '../../pkg/inspect/table.ts';
 import { shadowedPorts } from '../../pkg/model/ledger.ts';
 import { printable, shortId } from '../../pkg/model/text.ts';
@@ -26,7 +26,7 @@ export async function sweep(call: Invocation): Promise<number> {
     : undefined;
   const startedAt = new Date().toISOString();
   const taken = new Set<number>();
-  const listener = allOf(progress ?? changeLog(createLogger(config.logLevel)), {
+  const listener = allOf(progress ?? changeLog(createLogger(config.logLevel), owners), {
     planned: (passResult) => shadowedPorts(passResult).forEach((port) => taken.add(port)),
   });
   const { passResult, collected } = await sweepNode(machine, options, listener).finally(() => progress?.stop());
@@ -41,7 +41,7 @@ export async function sweep(call: Invocation): Promise<number> {
   const stillTaken = shadowedPorts(passResult);
   const freed = status === 1 ? [] : [...taken].filter((port) => !stillTaken.has(port));
   printRemarks(freed.map((port) => `port ${port} no longer leads to a leak`));
-  if (owners.length === 0) printRemarks(lateLeaks(passResult, startedAt));
+  printRemarks(owners.length === 0 ? lateLeaks(passResult, startedAt) : notRemoved(passResult, owners));
   return status;
 }
 

@@ -26,6 +26,3 @@ export function eachBatchOf<T, R>(
 
 export const guardOf = ({ signal, whileUnused }: Removal): WhileUnused =>
   whileUnused ?? ((items, _, work) => work(items, signal));
-
-/** Runs a synchronous listing so that its errors become rejections. */
-export const listing = <T>(list: () => T): Promise<T> => new Promise((resolve) => resolve(list()));

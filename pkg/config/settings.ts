@@ -1,3 +1,4 @@
+import { DEFAULT_KINDS } from '../model/resource.ts';
 import { labels, names, namespaces } from './lists.ts';
 import {
   dockerAddress,
@@ -46,7 +47,7 @@ export const SETTINGS = {
   nodeName: setting('name', nonEmpty, "this node's name in Kubernetes and in reports; the host name by default"),
   grace: setting('duration', duration(0), 'how long to wait before removing a leak', '1m'),
   interval: setting('duration', duration(100), 'the longest time between passes', '30s'),
-  collect: setting('kinds', kinds, 'the kinds of resource to remove', 'default'),
+  collect: setting('kinds', kinds, `the kinds to remove; "default" stands for ${DEFAULT_KINDS.join(', ')}`, 'default'),
   exemptNamespaces: setting('names', namespaces, 'never clean up in these namespaces or Swarm stacks'),
   exemptJobs: setting('names', names, 'never clean up these Nomad jobs, Swarm services or Kubernetes workloads'),
   exemptLabels: setting('labels', labels, 'never clean up workloads with this label or job meta (key or key=value)'),

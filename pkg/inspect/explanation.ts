@@ -69,7 +69,7 @@ export function explanationOf(judged: JudgedOwner, passResult: PassResult, setti
     owner,
     verdict: { reason: verdict.is === 'unknown' ? 'Unknown' : verdict.reason, message: verdict.message },
     resources: resources.map(refOf),
-    rules: ruleResults(judged, review),
+    rules: ruleResults(judged, review, setting.mode !== undefined),
   };
   if (verdict.is === 'unwanted' && review) {
     const findings = failure ? [{ reason: 'Failed', message: `step ${failure.step}: ${failure.message}` }] : [];
@@ -89,11 +89,12 @@ export function explanationOf(judged: JudgedOwner, passResult: PassResult, setti
   return { ...common, evidence: [], findings, steps: [], ...outlook };
 }
 
-const STYLES: Readonly<Record<SafetyRuleResult['result'], Style>> = {
-  passes: 'green',
-  waits: 'yellow',
-  keeps: 'yellow',
-  unreached: 'dim',
+/** What each result means for the removal. */
+const SHOWN: Readonly<Record<SafetyRuleResult['result'], readonly [Style, string] | undefined>> = {
+  passes: ['green', 'allows:'],
+  waits: ['yellow', 'waits:'],
+  keeps: ['yellow', 'blocks:'],
+  unreached: undefined,
 };
 
 export function describeExplanation(explanation: Explanation, wide: boolean, paint: Paint): string[] {
@@ -101,9 +102,9 @@ export function describeExplanation(explanation: Explanation, wide: boolean, pai
   const identity = [owner.id, owner.name, owner.source, owner.namespace && `namespace ${owner.namespace}`];
   // The steps of a leak name its resources already.
   const listed = steps.length > 0 && !wide ? [] : resources;
-  const ruleRows = rules
-    .filter(({ result }) => result !== 'unreached')
-    .map(({ rule, name, result, message }) => [`${rule} ${name}`, paint(STYLES[result], result), printable(message)]);
+  const ruleRows = rules.flatMap(({ rule, name, result, message }) =>
+    SHOWN[result] ? [[`${rule} ${name}`, paint(...SHOWN[result]), printable(message)]] : [],
+  );
   const sections: [string, readonly string[]][] = [
     ['Owner', [printable(identity.filter(Boolean).join(', '))]],
     ['Verdict', [`${verdict.reason}: ${verdict.message}`, ...evidence].map(printable)],

@@ -43,10 +43,11 @@ const keeps = (message: string): Result => ({ result: 'keeps', message });
 const passes = (message: string | undefined): Result | undefined =>
   message ? { result: 'passes', message } : undefined;
 
-function grace({ graceLeftMs, isOutage, approved }: Review): Result | undefined {
+function grace({ graceLeftMs, isOutage, approved }: Review, hasAgent: boolean): Result | undefined {
   if (graceLeftMs === 0) return passes(approved ? 'an approval skips the grace period' : 'its grace period is over');
   const shortened = isOutage ? ', which is short because it blocks a port' : '';
-  return { result: 'waits', message: `${seconds(graceLeftMs)} are left of its grace period${shortened}` };
+  const stopped = hasAgent ? '' : '. It counts down only while an agent or a sweep runs';
+  return { result: 'waits', message: `${seconds(graceLeftMs)} are left of its grace period${shortened}${stopped}` };
 }
 
 /** The results of the planner's holds that belong to one safety rule. */
@@ -55,10 +56,10 @@ function ofHolds(rule: number, { results, approved }: Review): Result | undefine
   const holds = own.filter((result) => result.holds);
   if (holds.length === 0) return passes(own.map(({ message }) => message).join('; '));
   const message = holds.map((hold) => `${hold.reason}: ${hold.message}`).join('; ');
-  return approved && holds.every(isApprovable) ? passes(`an approval has released ${message}`) : keeps(message);
+  return approved && holds.every(isApprovable) ? passes(`an approval overrides ${message}`) : keeps(message);
 }
 
-function resultOf(rule: number, verdict: Verdict, review: Review | undefined): Result | undefined {
+function resultOf(rule: number, verdict: Verdict, review: Review | undefined, hasAgent: boolean): Result | undefined {
   if (verdict.is !== 'unwanted') {
     return rule === (RULE_OF[verdict.reason] ?? (verdict.is === 'unknown' ? 4 : 1))
       ? keeps(verdict.message)
@@ -68,15 +69,19 @@ function resultOf(rule: number, verdict: Verdict, review: Review | undefined): R
   const withoutHold: Partial<Record<number, Result>> = {
     1: passes(verdict.reason === 'Unused' ? undefined : verdict.evidence[0]),
     2: passes(verdict.proof),
-    5: grace(review),
+    5: grace(review, hasAgent),
     7: passes(verdict.spare.length > 0 ? `the scheduler keeps these on purpose: ${briefly(verdict.spare)}` : undefined),
   };
   return ofHolds(rule, review) ?? withoutHold[rule];
 }
 
-export const ruleResults = ({ verdict }: JudgedOwner, review: Review | undefined): SafetyRuleResult[] =>
+export const ruleResults = (
+  { verdict }: JudgedOwner,
+  review: Review | undefined,
+  hasAgent: boolean,
+): SafetyRuleResult[] =>
   NAMES.map((name, i) => ({
     rule: i + 1,
     name,
-    ...(resultOf(i + 1, verdict, review) ?? { result: 'unreached', message: '' }),
+    ...(resultOf(i + 1, verdict, review, hasAgent) ?? { result: 'unreached', message: '' }),
   }));

@@ -1,6 +1,6 @@
 import { openLeaks } from '../model/ledger.ts';
 import { blindness } from '../model/source.ts';
-import { counted, tally } from '../model/text.ts';
+import { counted, ownerLabel, tally } from '../model/text.ts';
 import type { PassResult } from '../reconcile/source-planner.ts';
 import { ledgerWarnings } from '../report/advice.ts';
 
@@ -34,3 +34,8 @@ export function lateLeaks(passResult: PassResult, startedAt: string): string[] {
   if (length === 0 || passResult.answers.some(blindness)) return [];
   return [`${counted(length, 'new leak')} appeared during this sweep. Run the sweep again.`];
 }
+
+export const notRemoved = (passResult: PassResult, named: readonly string[]): string[] =>
+  openLeaks(passResult)
+    .filter(({ owner }) => named.includes(owner.id))
+    .map(({ owner, status }) => `${ownerLabel(owner)} was not removed: ${status.message}`);

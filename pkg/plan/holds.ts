@@ -101,12 +101,12 @@ function inUse({ leaked, running, collect, removable, vetoOf }: DueLeak): Check 
   return checked.length > 0 ? passed(`nobody else uses its ${briefly(checked)}`) : undefined;
 }
 
-const WAIT_FOR_CLIENT = 'Wait until the client has stopped it. Approve it if the client has lost it.';
+const WAIT_FOR_CLIENT = 'Wait for as long as its shutdown can take. Approve it if it still runs after that.';
 
 // prettier-ignore
 export const RULES: Readonly<Record<HoldReason, Rule>> = {
   Exempt: { safetyRule: 9, approvable: false,
-    meaning: 'An exemption names its namespace, its job or one of its labels. It is listed as a finding.',
+    meaning: 'An exemption names its namespace, its job or one of its labels. It is listed as a finding, in the phase `Reported`.',
     remedy: 'Remove it by hand, or remove the exemption.',
     check: ({ exemptBy }) => (exemptBy ? held(`it is exempt by its ${exemptBy}`) : passed('it is not exempt')) },
   OperatorHold: { safetyRule: 9, approvable: false,
@@ -121,16 +121,16 @@ export const RULES: Readonly<Record<HoldReason, Rule>> = {
     meaning: "The controller keeps this record because the node's own agent holds the workload, or may hold it.",
     remedy: "End the hold on that node. The leak's message names the node." },
   RuntimeUnseen: { safetyRule: 4, approvable: true, check: runtimeUnseen,
-    meaning: 'allocgc cannot list the tasks of its driver, so it may still run. Only its network is removed.',
+    meaning: 'allocgc cannot list the tasks of its driver, so it may still run. In enforce mode its network is still removed, if no process is in it.',
     remedy: 'Check with that runtime that it has ended. Then approve it.' },
   ClusterUnproven: { safetyRule: 11, approvable: true, check: bySource('ClusterUnproven'),
     meaning: "The Nomad client is down, and nothing shows that the servers are this node's. Its volumes and directory stay.",
     remedy: "Check the servers' address, and start the client. If the address is right, approve it." },
   OnlyCopy: { safetyRule: 1, approvable: true, check: bySource('OnlyCopy'),
     meaning: 'The server counts it as failed and has not replaced it, but it still runs. It may be the only copy that serves.',
-    remedy: 'Start a replacement, which ends the hold. Approve it if the workload may be down.' },
+    remedy: 'Start a replacement, which ends the hold. Approve it only if you accept downtime.' },
   IndexRewound: { safetyRule: 1, approvable: true, check: bySource('IndexRewound'),
-    meaning: 'The servers were restored or rebuilt, and have lost its record. If it no longer runs, only its data stays. The hold lasts when their index has caught up.',
+    meaning: 'The servers were restored or rebuilt, and have lost its record. If it no longer runs, only its data stays. The hold continues even after their index has caught up.',
     remedy: 'Start the workload again through the scheduler, and save its data. Then approve it.' },
   NodeNotReady: { safetyRule: 1, approvable: true, check: bySource('NodeNotReady'),
     meaning: 'It still runs, and the server does not show this node as ready. The node may return and take it back.',
@@ -162,7 +162,7 @@ export const RULES: Readonly<Record<HoldReason, Rule>> = {
     remedy: 'Read the cause in the message. An approval unmounts the volume without telling the plugin.' },
   StillRunning: { safetyRule: 2, approvable: false, checkWhenDue: stillRunning,
     meaning: 'A process that allocgc may not stop uses its network, directory or volume. Or its task is of a kind that is not collected.',
-    remedy: 'End the process that the message names, or collect that kind too.' },
+    remedy: 'End the process that the message names, or add that kind to `--collect`.' },
   InUse: { safetyRule: 3, approvable: false, checkWhenDue: inUse,
     meaning: 'Someone else uses what is left of it, such as its address or its volume.',
     remedy: 'Nothing is needed. It is removed when the user that the message names has ended.' },

@@ -63,9 +63,10 @@ export function assess(judged: JudgedOwner, verdict: Unwanted, entry: Entry | un
   const releases = [...approvable, ...partlyHeld].map(({ reason }) => reason);
 
   const earlier = continuedWait(entry?.wait, verdict, running);
-  const approval = now.input.approve.has(judged.owner.id)
-    ? { verdict: verdict.reason, releases }
-    : validApproval(earlier?.approval, verdict, approvable);
+  // A sweep that is refused stores no approval, or a later `release` would remove the leak.
+  const isApprovedNow = now.input.approve.has(judged.owner.id) && whole.every(isApprovable);
+  const stored = validApproval(earlier?.approval, verdict, approvable);
+  const approval = isApprovedNow ? { verdict: verdict.reason, releases } : stored;
   const seenMs = earlier ? earlier.seenMs + (earlier.sighted ? now.input.elapsedMs : 0) : 0;
   const progress = earlier?.approval && !approval ? undefined : earlier?.progress;
   const shadows = now.shadowsOf(leaked);

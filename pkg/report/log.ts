@@ -42,12 +42,12 @@ export function createLogger(level: string, destination = boundedLog(stderr)): L
 interface Fact {
   readonly state: string;
   readonly level: 'info' | 'warn' | 'error';
-  readonly fields: object;
+  readonly fields: { readonly owner?: string; readonly source?: string } & Readonly<Record<string, unknown>>;
   readonly message: string;
   readonly ended?: string;
 }
 
-const about = ({ id, source, name, namespace }: Owner): object => ({
+const about = ({ id, source, name, namespace }: Owner): Fact['fields'] => ({
   owner: id,
   source,
   name: name && clip(name, 256),
@@ -94,21 +94,22 @@ function* factsOf(passResult: PassResult, collectedBefore: ReadonlySet<string>):
   for (const message of warnings) yield [message, { state: '', level: 'warn', fields: {}, message }];
 }
 
-/** Logs one line for each change of state, and nothing for a pass that changes nothing. */
-export function changeLog(log: Logger): Listener {
+/** Logs one line for each change of state. If owners are named, it leaves out the others. */
+export function changeLog(log: Logger, named: readonly string[] = []): Listener {
+  const isShown = ([, { fields }]: [string, Fact]): boolean =>
+    named.length === 0 || fields.owner === undefined || named.includes(fields.owner);
   let known = new Map<string, Fact>();
   let collected: Set<string> | undefined;
   let failure: string | undefined;
   return {
     planned(passResult) {
       const nowCollected = new Set(passResult.ledger.collected.map(({ owner, at }) => `${ownerKey(owner)}@${at}`));
-      const facts = new Map(factsOf(passResult, collected ?? nowCollected));
+      const facts = new Map([...factsOf(passResult, collected ?? nowCollected)].filter(isShown));
       for (const [key, { state, level, fields, message }] of facts) {
         if (known.get(key)?.state !== state) log[level](fields, clip(message, 1024));
       }
       for (const [key, { fields, ended }] of known) {
-        const { owner, source } = fields as { owner?: string; source?: string };
-        if (ended && !facts.has(key)) log.info({ owner, source }, ended);
+        if (ended && !facts.has(key)) log.info({ owner: fields.owner, source: fields.source }, ended);
       }
       known = facts;
       collected = nowCollected;

@@ -9,13 +9,7 @@ export interface MemoReader<M> {
 }
 
 export function memoReader<M>(shape: z.ZodType<M>, blank: M): MemoReader<M> {
-  const parsed = new WeakMap<object, M>();
-  const read = (stored: unknown): M | undefined => {
-    if (typeof stored !== 'object' || stored === null) return undefined;
-    const memo = parsed.get(stored) ?? shape.safeParse(stored).data;
-    if (memo !== undefined) parsed.set(stored, memo);
-    return memo;
-  };
+  const read = (stored: unknown): M | undefined => shape.safeParse(stored).data;
   return {
     recall(stored) {
       const memo = stored === undefined ? blank : read(stored);

@@ -95,11 +95,13 @@ export async function listCommands(root: string): Promise<string[]> {
   const start = starter(root, env);
   try {
     const items = await listOutput(start, 'scan');
+    const [id, wanted] = readFileSync(env.OWNERS, 'utf8').split(' ');
+    // These two must name an owner that no ledger knows yet.
+    for (const command of ['hold', 'release']) items.push(...(await listOutput(start, command, id)));
     // The agent leaves a ledger, from which the later commands know the owners' names.
     for (const command of ['run', 'controller']) items.push(...(await listRoutes(start, command)));
-    const [id, wanted] = readFileSync(env.OWNERS, 'utf8').split(' ');
     items.push(...(await listOutput(start, 'explain', wanted)));
-    const inTurn = [['get'], ['explain', id], ['hold', id], ['release', id], ['pause'], ['resume'], ['sweep', id]];
+    const inTurn = [['get'], ['explain', id], ['pause'], ['resume'], ['sweep', id]];
     // With --controller, doctor leaves out its checks of the real host.
     for (const [command, ...args] of [...inTurn, ['history'], ['doctor', '--controller']]) {
       items.push(...(await listOutput(start, command, ...args)));

@@ -114,7 +114,7 @@ function unwanted(message: string, { reason }: Cause<LeakReason>, facts: Facts, 
     noun: 'allocation',
     evidence: [
       record
-        ? `its record at index ${record.ModifyIndex}: desired ${record.DesiredStatus}, client ${record.ClientStatus}`
+        ? `its record at index ${record.ModifyIndex}: desired ${record.DesiredStatus}, client ${record.ClientStatus} (the allocation's two statuses)`
         : `a lookup by its ID returned 404 at index ${answer.index}`,
       `its node ${known.node ?? ''} is ${node?.Status ?? 'unknown to the server'}`,
     ],

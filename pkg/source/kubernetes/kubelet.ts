@@ -1,5 +1,4 @@
 import { networkInterfaces, uptime } from 'node:os';
-import { listing } from '../../collector/batch.ts';
 import { readText, subdirectories } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
 import type { Reader } from '../../model/collector.ts';
@@ -48,5 +47,5 @@ function readKubelet(host: Host, { process, ...setup }: KubeletSetup): Kubelet {
 
 export const kubeletReader = (host: Host, { setupIn }: KubeletFinder): Reader<Kubelet> => ({
   name: 'the kubelet',
-  list: (context) => listing(() => [readKubelet(host, setupIn(context))]),
+  list: (context) => Promise.resolve(context).then((now) => [readKubelet(host, setupIn(now))]),
 });

@@ -170,7 +170,7 @@ function evidenceOf({ answer, memo, itsNode, thisNode, onHost }: Facts): string[
   const liveness = livenessOf(onHost);
   return [
     record
-      ? `its record at index ${record.ModifyIndex}: desired ${record.DesiredStatus}, client ${record.ClientStatus}`
+      ? `its record at index ${record.ModifyIndex}: desired ${record.DesiredStatus}, client ${record.ClientStatus} (the allocation's two statuses)`
       : `a lookup by its ID returned 404 at index ${answer.index}`,
     ...(record?.NextAllocation ? [`replaced by ${record.NextAllocation}`] : []),
     `its node is ${(memo.last ? itsNode : thisNode)?.Status ?? 'unknown to the server'}`,

@@ -12,6 +12,8 @@ export const BREAKS: Break[] = [
     from: ' tripped.add(name)', to: 'void name' },
   { rule: 9, what: 'an approval beats a hold', file: plan('leak-state'), tests: 'plan/leak-state', simulated: 'nomad',
     from: "whole.find((hold) => !isApprovable(hold)) ?? ", to: "" },
+  { rule: 9, what: 'an approval that a hold refused is stored', file: plan('leak-state'), tests: 'plan/leak-state',
+    from: ' && whole.every(isApprovable)', to: '' },
   { rule: 9, what: 'an exemption is forgotten with the record', file: plan('exemptions'), tests: 'plan/exemptions', simulated: 'nomad',
     from: ': before?.labels;', to: ': undefined;' },
   { rule: 9, what: 'a running owner of an unknown job cannot be exempt', file: plan('holds'), tests: 'plan/exemptions', simulated: 'nomad',

@@ -6,8 +6,8 @@ import { agentStatus } from '../../../cmd/allocgc/agent.ts';
 
 const INFO = 'allocgc_info{version="1",mode="enforce"} 1\n';
 
-async function statusOf(listener: RequestListener) {
-  const server = createServer(listener).listen(0, '127.0.0.1');
+async function statusOf(listener: RequestListener, port = 0) {
+  const server = createServer(listener).listen(port, '127.0.0.1');
   await once(server, 'listening');
   try {
     return await agentStatus({ listen: { port: (server.address() as AddressInfo).port } });
@@ -18,6 +18,10 @@ async function statusOf(listener: RequestListener) {
 
 test('a ready agent gives its mode', async () => {
   expect(await statusOf((_, response) => response.end(INFO))).toEqual({ mode: 'enforce', isController: false });
+});
+
+test('an agent is found on a port that browsers refuse', async () => {
+  expect(await statusOf((_, response) => response.end(INFO), 10080)).toMatchObject({ mode: 'enforce' });
 });
 
 test('a controller that is not ready gives the cause', async () => {

@@ -102,6 +102,15 @@ describe('rule 9: approval skips waiting, never proof', () => {
     await timeUntilGone(world, first);
   });
 
+  test('an approval that a hold has refused is not acted on at the release', async () => {
+    const { world, first } = await running([{}], { mode: 'report' });
+    await say(world, (ledger) => withHold(ledger, [first.id], true));
+    orphan(world, first);
+    await world.finish(world.sweep(first));
+    await say(world, (ledger) => withHold(ledger, [first.id], false));
+    expect([await changesDuring(world), world.stateOf(first)]).toEqual([0, 'Confirmed Forgotten NotEnforced']);
+  });
+
   test('a pause, given while the owner is wanted, beats an approval', async () => {
     const { world, first } = await running();
     await say(world, paused);

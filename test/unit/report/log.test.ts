@@ -43,3 +43,13 @@ test('the log has one line for each change of state, with the ID of the owner', 
     'Reported',
   ]);
 });
+
+test('the log of a sweep leaves out the owners that were not named', async () => {
+  const { world, workloads } = await running([{}, {}]);
+  const owners = new Set<string>();
+  const log = createLogger('info', { write: (line) => owners.add(JSON.parse(line).owner) });
+  world.listener = changeLog(log, [workloads[1].id]);
+  orphan(world, ...workloads);
+  await timeUntilGone(world, workloads[0]);
+  expect([...owners]).toEqual([workloads[1].id]);
+});
