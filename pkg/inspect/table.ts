@@ -61,6 +61,10 @@ function ownerCells(owner: Owner, wide: boolean): string[] {
 const resourceLines = (resources: readonly ResourceRef[]): string[] =>
   columns(resources.map(({ kind, id, detail }) => [kind, id, detail].map(printable))).map((line) => `    ${line}`);
 
+/** A hold's name leads to its row in the manual. */
+const messageOf = ({ phase, because, message }: Leak['status']): string =>
+  phase === 'Held' && because ? `${because}: ${message}` : message;
+
 /** A row for each leak with its message beneath. `wide` gives full IDs, and a line for each resource. */
 export function renderTable(leaks: readonly Leak[], wide: boolean, nowMs: number, table = new Table()): string {
   const rows = leaks.map(({ spec: { owner }, status }) => ({
@@ -71,7 +75,7 @@ export function renderTable(leaks: readonly Leak[], wide: boolean, nowMs: number
       prettyMs(Math.max(0, nowMs - Date.parse(status.firstSeen)), { compact: true }).replace(/^\d+ms$/, '0s'),
       printable(status.brief.resources),
     ],
-    beneath: [`  ${printable(status.message)}`, ...(wide ? resourceLines(status.resources) : [])],
+    beneath: [`  ${printable(messageOf(status))}`, ...(wide ? resourceLines(status.resources) : [])],
   }));
   return asText(table.lines(rows, [...ownerHeading(wide), 'PHASE', 'REASON', 'AGE', 'RESOURCES']));
 }

@@ -38,7 +38,7 @@ function deadLeader({ record, quietMs, budgetMs }: Case): Finding | undefined {
   const isDead = leader !== undefined && record.TaskStates?.[leader]?.State === 'dead';
   if (!isWanted(record) || !isDead || survivors.length === 0 || !(quietMs > budgetMs + QUIET_MS.leader))
     return undefined;
-  const message = `its leader ${leader} is dead, and ${survivors.join(', ')} still runs; run ${command('stop', record)} to replace it`;
+  const message = `its leader ${leader} is dead, and ${survivors.join(', ')} still runs; ${command('stop', record)} replaces it`;
   return { reason: 'DeadLeader', message };
 }
 
@@ -59,7 +59,7 @@ function brokenNetwork(found: Case): Finding | undefined {
     isWanted(record) && record.ClientStatus === 'running' && isRunning(onHost) && quietMs > QUIET_MS.network;
   const fault = settled && networkMode(record) === 'bridge' ? networkFault(found) : undefined;
   if (fault === undefined) return undefined;
-  return { reason: 'BrokenNetwork', message: `${fault}; run ${command('stop', record)} to replace it` };
+  return { reason: 'BrokenNetwork', message: `${fault}; ${command('stop', record)} replaces it` };
 }
 
 /** A poststop task has no deadline, so it is never late. */

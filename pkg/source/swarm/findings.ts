@@ -17,6 +17,6 @@ export function brokenNetwork(record: Task, networks: readonly string[] | undefi
   const addressed = (NetworksAttachments ?? []).filter(({ Addresses }) => Addresses?.length);
   const missing = addressed.map(({ Network }) => Network.Spec.Name).filter((name) => !networks.includes(name));
   if (missing.length === 0) return [];
-  const message = `its container is not connected to network ${missing.join(', ')}; run \`docker service update --force ${ServiceID}\` to replace it`;
+  const message = `its container is not connected to network ${missing.join(', ')}; \`docker service update --force ${ServiceID}\` replaces it`;
   return [{ reason: 'BrokenNetwork', message }];
 }
