@@ -62,8 +62,10 @@ const resourceLines = (resources: readonly ResourceRef[]): string[] =>
   columns(resources.map(({ kind, id, detail }) => [kind, id, detail].map(printable))).map((line) => `    ${line}`);
 
 /** A hold's name leads to its row in the manual. */
-const messageOf = ({ phase, because, message }: Leak['status']): string =>
-  phase === 'Held' && because ? `${because}: ${message}` : message;
+function messageOf({ conditions, message }: Leak['status']): string {
+  const held = conditions.find(({ type, status }) => type === 'Held' && status === 'True');
+  return held ? `${held.reason}: ${message}` : message;
+}
 
 /** A row for each leak with its message beneath. `wide` gives full IDs, and a line for each resource. */
 export function renderTable(leaks: readonly Leak[], wide: boolean, nowMs: number, table = new Table()): string {

@@ -26,7 +26,7 @@ scenario('get, history, hold and pause work without an agent and beside one, by 
   expect(await output('get')).toMatch(new RegExp(`^${short} +- +Held +Forgotten`, 'm'));
   expect(JSON.parse(await output('pause', '-o', 'json')).items).toEqual([{ node: host.name, paused: true }]);
 
-  // Only the bell can wake this agent in time.
+  // Only the wake file can wake this agent in time.
   await Agent.start(host, ['--mode', 'enforce', '--grace', '0', '--interval', '1h']);
   const watches = [
     await host.start('get', [...ALLOCGC, 'get', '-w']),
