@@ -40,7 +40,7 @@ function holds(): string {
     approvable ? 'Yes' : 'No',
     String(safetyRule),
   ]);
-  return table(['Reason', 'What it means', 'What to do', 'An approval overrides it', 'Safety rule'], rows);
+  return table(['Hold', 'What it means', 'What to do', 'An approval overrides it', 'Safety rule'], rows);
 }
 
 function kinds(): string {
