@@ -70,7 +70,7 @@ function createProgram(hook: StepHook | undefined, done: (status: number) => voi
     for (const spec of specs) {
       const command = addCommand(program, spec).helpGroup(heading);
       command.action(async () => {
-        // V8 would let an idle agent's garbage grow by some 15 MB before it collects it.
+        // This makes a pass slower, but keeps an idle agent under 100 MB: see docs/performance.md.
         if (spec.usage === 'run') setFlagsFromString('--optimize-for-size');
         done(await spec.act({ ...invocationOf(command), version, hook }));
       });
