@@ -60,11 +60,12 @@ export function assess(judged: JudgedOwner, verdict: Unwanted, entry: Entry | un
   const whole = results.filter(({ holds, keeps }) => holds && !keeps);
   const partlyHeld = results.filter(({ keeps }) => keeps);
   const approvable = whole.filter(isApprovable);
+  const notApprovable = whole.find((hold) => !isApprovable(hold));
   const releases = [...approvable, ...partlyHeld].map(({ reason }) => reason);
 
   const earlier = continuedWait(entry?.wait, verdict, running);
   // A sweep that is refused stores no approval, or a later `release` would remove the leak.
-  const isApprovedNow = now.input.approve.has(judged.owner.id) && whole.every(isApprovable);
+  const isApprovedNow = now.input.approve.has(judged.owner.id) && !notApprovable;
   const stored = validApproval(earlier?.approval, verdict, approvable);
   const approval = isApprovedNow ? { verdict: verdict.reason, releases } : stored;
   const seenMs = earlier ? earlier.seenMs + (earlier.sighted ? now.input.elapsedMs : 0) : 0;
@@ -80,7 +81,7 @@ export function assess(judged: JudgedOwner, verdict: Unwanted, entry: Entry | un
     // A teardown that has begun goes on, although its first step may have ended the outage that hurried it.
     graceLeftMs: (approval ?? progress) ? 0 : Math.max(0, graceMs - seenMs),
     results,
-    held: whole.find((hold) => !isApprovable(hold)) ?? (approval ? undefined : whole[0]),
+    held: notApprovable ?? (approval ? undefined : whole[0]),
     partlyHeld,
     releases,
   };
