@@ -1,9 +1,7 @@
 // How other commands query and wake a running agent or controller.
-import { once } from 'node:events';
 import { mkdirSync, watch, writeFileSync } from 'node:fs';
-import { type IncomingMessage, request } from 'node:http';
 import { join } from 'node:path';
-import { text } from 'node:stream/consumers';
+import { request } from '../../pkg/collector/request.ts';
 import type { Config } from '../../pkg/config/settings.ts';
 
 const TIMEOUT_MS = 2000;
@@ -22,9 +20,9 @@ export async function agentStatus({ listen }: Pick<Config, 'listen'>): Promise<A
   const { host = '127.0.0.1', port } = listen;
   // Not `fetch`, which refuses some ports.
   const get = async (route: string): Promise<{ ok: boolean; body: string }> => {
-    const sent = request({ host, port, path: `/${route}`, agent: false, signal: AbortSignal.timeout(TIMEOUT_MS) });
-    const [reply] = (await once(sent.end(), 'response')) as [IncomingMessage];
-    return { ok: reply.statusCode === 200, body: await text(reply) };
+    const limit = { timeout: TIMEOUT_MS, signal: AbortSignal.timeout(TIMEOUT_MS) };
+    const { status, body } = await request(new URL(`http://localhost/${route}`), { hostname: host, port, ...limit });
+    return { ok: status === 200, body };
   };
   const [metrics, ready] = (await Promise.all([get('metrics'), get('readyz')]).catch(() => undefined)) ?? [];
   const mode = /^allocgc_info\{.*\bmode="(\w+)"/m.exec(metrics?.body ?? '')?.[1];

@@ -9,3 +9,16 @@ export function conform<T>(shape: z.ZodType<T>, reply: unknown, prefix = ''): T 
   const field = issue?.path.join('.').slice(0, 100) || 'the reply';
   throw new Blind('UnexpectedReply', `${prefix}${field}: ${issue?.message ?? ''}`);
 }
+
+export const unexpected = (what: string, why: string): Blind =>
+  new Blind('UnexpectedReply', `cannot read ${what}: ${why}`);
+
+export function parseBody<T>(shape: z.ZodType<T>, body: string, what: string): T {
+  let json: unknown;
+  try {
+    json = JSON.parse(body);
+  } catch {
+    throw unexpected(what, 'the reply is not JSON');
+  }
+  return conform(shape, json, `cannot read ${what}: `);
+}

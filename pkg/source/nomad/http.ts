@@ -1,9 +1,8 @@
+import { type Reply, request } from '../../collector/request.ts';
 import { RateLimit } from '../rate-limit.ts';
-import type { Reply } from '../replies.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
 import type { Transport } from './api.ts';
 import type { Connection } from './connection.ts';
-import { request } from './request.ts';
 
 /** Without a leader, Nomad itself takes about 5 s to report that. */
 const SERVER_TIMEOUT_MS = 10_000;

@@ -3,11 +3,11 @@ import { createServer, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { Readable } from 'node:stream';
 import { describe, expect, test } from '@jest/globals';
-import { request } from '../../../../pkg/source/nomad/request.ts';
+import { request } from '../../../../pkg/collector/request.ts';
 import { signal } from '../../given.ts';
 import { nomadAt, serving } from '../given.ts';
 
-test.each([{ 'x-nomad-token': 'hunter2' }, { Authorization: 'Bearer hunter2' }])(
+test.each([{ 'x-nomad-token': 'hunter2' }, { 'x-consul-token': 'hunter2' }, { Authorization: 'Bearer hunter2' }])(
   'a complaint that quotes %j loses the token',
   async (headers) => {
     const server = createServer(({ rawHeaders }, response) => response.writeHead(502).end(rawHeaders[1]));
