@@ -7,5 +7,5 @@ const project = (name, folder = name) => ({
 
 export default {
   testTimeout: 60_000,
-  projects: [project('unit'), project('core', 'e2e/core'), project('full', 'e2e/full')],
+  projects: [project('unit'), project('core', 'e2e/core'), project('full', 'e2e/full'), project('vm')],
 };

@@ -24,15 +24,16 @@ export interface Result {
 }
 
 export interface RunOptions {
-  input?: string;
+  input?: string | Buffer;
   /** The user that allocgc runs as, in place of root. */
   as?: string;
   env?: Record<string, string | undefined>;
 }
 
-function execute(args: string[], { input, env }: RunOptions = {}): Promise<Result> {
+/** Runs the script that makes hosts, or another one. */
+export function execute(args: string[], { input, env }: RunOptions = {}, path = SCRIPT): Promise<Result> {
   return new Promise((resolve, reject) => {
-    const child = spawn('bash', [SCRIPT, ...args], { env: env ?? process.env });
+    const child = spawn('bash', [path, ...args], { env: env ?? process.env });
     const result: Result = { status: null, stdout: '', stderr: '' };
     child.stdout.setEncoding('utf8').on('data', (text) => (result.stdout += text));
     child.stderr.setEncoding('utf8').on('data', (text) => (result.stderr += text));
@@ -41,7 +42,7 @@ function execute(args: string[], { input, env }: RunOptions = {}): Promise<Resul
   });
 }
 
-function succeeded(what: string[], { status, stdout, stderr }: Result): string {
+export function succeeded(what: string[], { status, stdout, stderr }: Result): string {
   if (status !== 0) throw new Error(`${what.join(' ').slice(0, 300)} exited with ${status}: ${stderr}${stdout}`);
   return stdout;
 }
@@ -85,7 +86,7 @@ export class LabHost {
   /** The `dataDir` that this host's Nomad gives host-local. A network made by hand shares it, and so its addresses. */
   nomadCniDir = '/var/lib/cni/networks';
 
-  private constructor(dir: string, number: number) {
+  protected constructor(dir: string, number: number) {
     this.dir = dir;
     this.ip = `10.77.0.${number}`;
     const path = [this.file('bin'), ...STACK.programs, dirname(process.execPath), '/usr/sbin:/usr/bin:/sbin:/bin'].join(

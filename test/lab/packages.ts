@@ -1,8 +1,8 @@
 import { execFile } from 'node:child_process';
-import { cpSync, mkdirSync, readdirSync, realpathSync } from 'node:fs';
+import { cpSync, existsSync, mkdirSync, mkdtempSync, readdirSync, realpathSync, renameSync, rmSync } from 'node:fs';
 import { promisify } from 'node:util';
 import { type LabHost, PROJECT } from './lab-host.ts';
-import { madeOnce } from './tools.ts';
+import { madeOnce, TOOLS } from './tools.ts';
 
 /** On the machine itself, since a lab host reaches no registry. */
 export const onMachine = (cwd: string, program: string, ...args: string[]) =>
@@ -12,6 +12,25 @@ export const onMachine = (cwd: string, program: string, ...args: string[]) =>
 export async function packaged(ending: '.tgz' | '.tar.gz' | '.deb'): Promise<string> {
   const folder = await madeOnce('release', (path) => onMachine(PROJECT, 'npx', 'tsx', 'scripts/package.ts', path));
   return `${folder}/${readdirSync(folder).find((name) => name.endsWith(ending))}`;
+}
+
+const RELEASED = 'b4c19ace96b1becd3c30c1857b54132b06d5f833';
+
+/** The last release's `.deb`, built once from its commit with its own libraries and scripts. */
+export async function releasedDeb(): Promise<string> {
+  const deb = `${TOOLS}/allocgc-${RELEASED}.deb`;
+  if (existsSync(deb)) return deb;
+  const source = mkdtempSync(`${TOOLS}/allocgc-`);
+  try {
+    await onMachine(PROJECT, 'git', 'archive', '--output', `${source}/source.tar`, RELEASED);
+    await onMachine(source, 'tar', '-xf', 'source.tar');
+    await onMachine(source, 'npm', 'ci', '--ignore-scripts');
+    await onMachine(source, 'npm', 'run', 'package');
+    renameSync(`${source}/release/${readdirSync(`${source}/release`).find((name) => name.endsWith('.deb'))}`, deb);
+  } finally {
+    rmSync(source, { recursive: true });
+  }
+  return deb;
 }
 
 /** Lets a host write to the system's folders without the machine seeing it. */

@@ -1,10 +1,11 @@
-// run.ts core|full|bench|soak [FILTER…]: installs what the lab needs, builds, runs, and takes every host down.
+// run.ts core|full|vm|bench|soak [FILTER…]: installs what the lab needs, builds, runs, and takes every host down.
 import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, rmdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
 import { PROJECT } from './lab-host.ts';
 import { takeAllDown } from './lab.ts';
+import { takeMachineDown } from './machine.ts';
 import { CHOSEN_STACKS } from './stack.ts';
 import { sharedFolder } from './tools.ts';
 
@@ -25,12 +26,16 @@ async function run(program: string, ...args: string[]): Promise<boolean> {
   return status === 0;
 }
 
-function play(): Promise<boolean> {
+async function play(): Promise<boolean> {
+  if (suite === 'vm') {
+    process.env.LAB_SLOWNESS ??= '5';
+    if (!(await run('bash', 'test/lab/vm', 'image'))) return false;
+  }
   if (['bench', 'soak'].includes(suite)) return run('npx', 'tsx', `test/${suite}/main.ts`, ...filter);
   // A filter is a test file, or else words from a scenario's title. Anything after a flag goes to Jest as it is.
   const isTitle = filter.length > 0 && !/\.ts$|^-/.test(filter[0]);
   const chosen = isTitle ? ['--testNamePattern', filter.join(' ')] : filter;
-  const scope = suite === 'core' ? ['core'] : ['core', 'full'];
+  const scope = suite !== 'full' ? [suite] : ['core', 'full'];
   const workers = `--maxWorkers=${process.env.LAB_WORKERS ?? 4}`;
   return run(
     'npm',
@@ -68,6 +73,7 @@ try {
     (await run('bash', 'test/lab/install')) && (await run('node', 'scripts/build.js')) && (await playEachStack());
   process.exitCode = passed ? 0 : 1;
 } finally {
+  await takeMachineDown();
   await takeAllDown(process.env.LAB_RUN);
   rmdirSync(process.env.LAB_RUN);
   rmSync(sharedFolder(), { recursive: true, force: true });

@@ -2,9 +2,12 @@ import { setTimeout as sleep } from 'node:timers/promises';
 
 export { sleep };
 
+/** The emulated machine takes several times as long for everything. */
+const SLOWNESS = Number(process.env.LAB_SLOWNESS ?? 1);
+
 /** Retries until `check` gives something truthy, and returns that. */
 export async function until<T>(what: string, check: () => Promise<T> | T, seconds = 90): Promise<NonNullable<T>> {
-  const end = Date.now() + seconds * 1000;
+  const end = Date.now() + seconds * SLOWNESS * 1000;
   let last: unknown;
   do {
     try {
@@ -14,7 +17,7 @@ export async function until<T>(what: string, check: () => Promise<T> | T, second
     } catch (error) {
       last = error;
     }
-    await sleep(250);
+    await sleep(250 * SLOWNESS);
   } while (Date.now() < end);
-  throw new Error(`not within ${seconds} s: ${what} (last: ${String(last)})`);
+  throw new Error(`not within ${seconds * SLOWNESS} s: ${what} (last: ${String(last)})`);
 }
