@@ -40,12 +40,12 @@ async function store(call: Invocation, amend: (ledger: Ledger) => Ledger): Promi
 }
 
 /** Searches the ledger, then the host, and asks the servers only about a name that neither has. */
-async function findOwners(call: Invocation): Promise<Owner[]> {
+async function findOwners(call: Invocation, scan: () => Promise<Ledger>): Promise<Owner[]> {
   const ownersIn = ({ owners }: Ledger): Owner[] => Object.values(owners).map(({ owner }) => owner);
   const places: ((names: readonly string[]) => Promise<Owner[]>)[] = [
     async () => ownersIn(await new LedgerStore(stateOf(call).ledger).load()),
     async (names) => ownersOnHost(await realMachine(call), names),
-    async () => ownersIn((await (await scanner(call)).scan()).ledger),
+    async () => ownersIn(await scan()),
   ];
   const found = new Map<string, Owner[]>();
   const missing = (): string[] => call.owners.filter((name) => !found.has(name));
@@ -68,24 +68,24 @@ const oncePerId = (owners: readonly Owner[]): { owner: Owner }[] => [
 ];
 
 /** Asks the servers for the names that the ledger lacks. The hold is in force already, whatever they answer. */
-async function withNames(call: Invocation, owners: readonly Owner[]): Promise<readonly Owner[]> {
+async function withNames(owners: readonly Owner[], scan: () => Promise<Ledger>): Promise<readonly Owner[]> {
   if (owners.every(({ name }) => name)) return owners;
-  const scan = await scanner(call)
-    .then((one) => one.scan())
-    .catch(() => undefined);
-  return owners.map((owner) => scan?.ledger.owners[ownerKey(owner)]?.owner ?? owner);
+  const ledger = await scan().catch(() => undefined);
+  return owners.map((owner) => ledger?.owners[ownerKey(owner)]?.owner ?? owner);
 }
 
 async function setHold(call: Invocation, hold: boolean): Promise<number> {
   checkStateDir(call);
-  const found = await findOwners(call);
+  let scanned: Promise<Ledger> | undefined;
+  const scan = (): Promise<Ledger> => (scanned ??= scanner(call).then(async (one) => (await one.scan()).ledger));
+  const found = await findOwners(call, scan);
   const owners = oncePerId(found).map(({ owner }) => owner);
   const ids = owners.map(({ id }) => id);
   await store(call, (latest) => withHold(withOwners(latest, found), ids, hold));
 
   const { output } = call.config;
   const lines = owners.map((owner) => printable(`${ownerLabel(owner)} ${hold ? 'held' : 'released'}`));
-  const results = (/json|yaml/.test(output) ? await withNames(call, owners) : owners).map((owner) => ({ owner, hold }));
+  const results = (/json|yaml/.test(output) ? await withNames(owners, scan) : owners).map((owner) => ({ owner, hold }));
   stdout.write(isTable(output) ? asText(lines) : renderData(results, output, ({ owner }) => owner.id));
   return 0;
 }

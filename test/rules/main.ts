@@ -41,11 +41,14 @@ const testFile = (name: string) => `test/unit/${name}.test.ts`;
 const missing = chosen.map(({ tests }) => testFile(tests)).filter((path) => !existsSync(path));
 if (missing.length > 0) throw new Error(`a break names a test file that does not exist: ${missing.join(', ')}`);
 
+const LONGEST_RUN_MS = 30 * 60_000;
 const JEST = ['--experimental-vm-modules', 'node_modules/jest/bin/jest.js', '--selectProjects=unit', '--runInBand'];
 
 const node = (cwd: string, ...args: string[]) =>
-  new Promise<{ stdout: string; stderr: string }>((done) =>
-    execFile(process.execPath, args, { cwd, maxBuffer: 2 ** 28 }, (_, stdout, stderr) => done({ stdout, stderr })),
+  new Promise<{ stdout: string; stderr: string }>((done, fail) =>
+    execFile(process.execPath, args, { cwd, maxBuffer: 2 ** 28, timeout: LONGEST_RUN_MS }, (error, stdout, stderr) =>
+      error?.killed ? fail(new Error(`this did not end in time: ${args.join(' ')}`)) : done({ stdout, stderr }),
+    ),
   );
 
 /** The titles of the tests that fail. A suite that cannot even load would fail for any break, and proves nothing. */

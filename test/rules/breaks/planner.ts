@@ -10,7 +10,7 @@ export const BREAKS: Break[] = [
     from: 'sighted: false', to: 'sighted: true' },
   { rule: 6, what: 'the brake never engages', file: plan('brake'), tests: 'plan/brake', simulated: 'nomad',
     from: ' tripped.add(name)', to: 'void name' },
-  { rule: 9, what: 'an approval beats a hold', file: plan('leak-state'), tests: 'plan/plan', simulated: 'nomad',
+  { rule: 9, what: 'an approval beats a hold', file: plan('leak-state'), tests: 'plan/leak-state', simulated: 'nomad',
     from: 'whole.find((hold) => !isApprovable(hold))', to: 'undefined' },
   { rule: 9, what: 'an approval that a hold refused is stored', file: plan('leak-state'), tests: 'plan/leak-state',
     from: ' && !notApprovable', to: '' },
