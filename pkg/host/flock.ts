@@ -5,7 +5,8 @@ import { CommandFailed } from './command.ts';
 import type { Host } from './host.ts';
 
 const HOST_LOCK = '/run/allocgc.lock';
-const HOST_LOCK_WAIT_S = 120;
+/** Longer than the slowest step, which is a call to a CSI plugin. */
+const HOST_LOCK_WAIT_S = 180;
 
 export class LockBusy extends Error {}
 

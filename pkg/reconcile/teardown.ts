@@ -1,6 +1,7 @@
 import { type Clock, type Deadline, deadline } from '../model/clock.ts';
 import { type Collector, isCollector, type Reader } from '../model/collector.ts';
 import { groupBy } from '../model/group.ts';
+import { CSI_CALL_MS } from '../model/kinds/storage.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
 import { refOf, type Resource } from '../model/resource.ts';
 import type { Stage, Step } from '../model/step.ts';
@@ -14,6 +15,8 @@ import type { Permission } from './permission.ts';
 import { type StepLimit, stepLimit } from './step-limit.ts';
 
 const STEP_DEADLINE_MS = 60_000;
+/** A call to the plugin, and then the removal of its empty directories. */
+const CSI_DEADLINE_MS = CSI_CALL_MS + 10_000;
 /** For the network's steps, which are waited for. */
 const GUARDED_DEADLINE_MS = 20_000;
 /** An owner whose step takes longer leaves the pass. It goes on after the next observation, with a fresh verdict. */
@@ -34,6 +37,9 @@ export interface TeardownParts {
   /** Told when a step that was left in the background has ended. */
   readonly onLateOutcome: () => void;
 }
+
+const deadlineOf = (step: Step): number =>
+  step === 'unpublish' || step === 'unstage' ? CSI_DEADLINE_MS : STEP_DEADLINE_MS;
 
 type Operations = Map<Resource, Promise<void>>;
 
@@ -96,7 +102,7 @@ export class Teardown {
   ): Promise<ReadonlySet<Work>> {
     const { clock, lock, permission, onLateOutcome } = this.#parts;
     const behind = new Set(batch);
-    const limit = stepLimit(deadline(clock, guarded ? GUARDED_DEADLINE_MS : STEP_DEADLINE_MS), permission(batch));
+    const limit = stepLimit(deadline(clock, guarded ? GUARDED_DEADLINE_MS : deadlineOf(step)), permission(batch));
     const started = this.#start(step, batch, evidence, limit);
     let late = false;
     const ended = batch.map(async (work) => {

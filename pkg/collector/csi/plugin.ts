@@ -1,9 +1,8 @@
 import { once } from 'node:events';
 import { connect } from 'node:net';
-import type { PluginCall } from '../../model/kinds/storage.ts';
+import { CSI_CALL_MS, type PluginCall } from '../../model/kinds/storage.ts';
 import { GRPC, grpcService, throughDescriptor } from '../grpc.ts';
 
-const CALL_MS = 30_000;
 const PROBE_MS = 2000;
 const METHODS = { unpublish: 'NodeUnpublishVolume', unstage: 'NodeUnstageVolume' };
 
@@ -22,5 +21,5 @@ export function isListening(socket: string): Promise<boolean> {
 export function callPlugin(step: keyof typeof METHODS, call: PluginCall, mounted = true): Promise<unknown> {
   const { socket, ...request } = call;
   const tolerated = mounted ? [] : [GRPC.notFound];
-  return node({ socket, method: METHODS[step], request, timeoutMs: CALL_MS, tolerated });
+  return node({ socket, method: METHODS[step], request, timeoutMs: CSI_CALL_MS, tolerated });
 }

@@ -7,6 +7,9 @@ interface Mounted extends Shared {
   readonly data?: boolean;
 }
 
+/** As long as Nomad and the kubelet allow. A call that is cancelled sooner may never get to its end. */
+export const CSI_CALL_MS = 120_000;
+
 export interface PluginCall {
   readonly socket: string;
   /** The storage provider's ID, not the scheduler's. */

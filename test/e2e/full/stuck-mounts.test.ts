@@ -31,15 +31,17 @@ scenario(
     const agent = await Agent.start(host, EVERYTHING);
     await agent.sees(quick, 'Collected Forgotten');
     await agent.sees((await attach(host)).id, 'Collected Forgotten');
-    expect((await agent.sees(slow, 'Failed Forgotten')).message).toContain('DEADLINE_EXCEEDED');
+    const { message } = await agent.sees(slow, 'Failed Forgotten', 180);
+    expect(message).toMatch(/DEADLINE_EXCEEDED: Deadline exceeded after (119|12\d)\./);
     expect(await agent.metric('collected_resources_total', 'kind="csi-mount"', 'result="error"')).toBeGreaterThan(0);
     expect(await plugin.mounts()).toEqual([published(slow, 'slow'), plugin.staged('slow')]);
     expect(await mountsNaming(host, `alloc/${slow}/httpd`)).toHaveLength(2);
 
     plugin.behave();
-    await agent.sees(slow, 'Collected Forgotten');
+    await agent.sees(slow, 'Collected Forgotten', 180);
     expect([await plugin.mounts(), host.exists(`${nomad.dataDir}/alloc/${slow}`)]).toEqual([[], false]);
   },
+  8,
 );
 
 /** What a forgotten allocation leaves when its tasks have ended: a directory with secrets mounted in it. */

@@ -2,7 +2,7 @@ import { expect, test } from '@jest/globals';
 import { sweep } from '../../../pkg/reconcile/sweep.ts';
 import type { StepHook } from '../../../pkg/reconcile/teardown.ts';
 import { Program } from '../../sim/program.ts';
-import { KILL_TIMEOUT_MS } from '../../sim/workload.ts';
+import { KILL_TIMEOUT_MS, PLUGIN } from '../../sim/workload.ts';
 import type { World } from '../../sim/world.ts';
 import { changesDuring, leaveRemains, makePass, MINUTE, orphan, running, timeUntilGone } from '../given.ts';
 
@@ -100,6 +100,18 @@ test('a call that hangs holds up no other owner, and its own goes on after the d
   expect(await timeUntilGone(world, workloads[1])).toBeLessThan(MINUTE + 5000);
   expect(world.stateOf(workloads[0])).toBe('Collecting Forgotten Teardown');
   await timeUntilGone(world, workloads[0]);
+});
+
+test.each(['unpublish', 'unstage'])('a plugin that takes almost 2 min to %s has not failed', async (slow) => {
+  const { world, first } = await running([{ volume: 'data' }, PLUGIN]);
+  leaveRemains(world, first);
+  let calls = 0;
+  await sweepWith(world, async (when, step) => {
+    if (when !== 'before' || step !== slow) return;
+    calls++;
+    await new Promise<void>((done) => world.time.after(119_000, done));
+  });
+  expect([calls, world.node.remainsOf(first), [...world.node.staged]]).toEqual([1, [], []]);
 });
 
 test("after one owner's network step has hung, the others go on only with a new observation", async () => {
