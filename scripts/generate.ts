@@ -4,14 +4,17 @@ import { dirname } from 'node:path';
 import { format, resolveConfig } from 'prettier';
 import { chartFiles, plainManifests } from './chart.ts';
 import { crdFiles } from './crds.ts';
+import { olderNomadJobs } from './nomad-jobs.ts';
 import { recording } from './recording.ts';
 import { referencePages } from './reference.ts';
 
 // In this order, since the manifests are rendered from the chart's files.
-for (const files of [recording, referencePages, crdFiles, chartFiles, plainManifests]) {
+for (const files of [recording, referencePages, crdFiles, chartFiles, plainManifests, olderNomadJobs]) {
   for (const [path, raw] of Object.entries(files())) {
-    // Prettier has no parser for SVG.
-    const text = path.endsWith('.svg') ? raw : await format(raw, { ...(await resolveConfig(path)), filepath: path });
+    // Prettier has no parser for SVG or HCL.
+    const text = /\.(svg|hcl)$/.test(path)
+      ? raw
+      : await format(raw, { ...(await resolveConfig(path)), filepath: path });
     if (!process.argv.includes('--check')) {
       mkdirSync(dirname(path), { recursive: true });
       writeFileSync(path, text);

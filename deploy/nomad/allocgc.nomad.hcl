@@ -1,5 +1,6 @@
 # Runs the agent on every Linux client, from the self-contained tarball.
 # It needs the raw_exec driver, and a Nomad client that runs as root.
+# This file is for Nomad 1.10.2 and later. For 1.6 to 1.9, use the file of this name in the folder before-1.10.
 #
 #   nomad var put nomad/jobs/allocgc NOMAD_TOKEN=…     (with ACLs; NOMAD_CACERT and the like go there too)
 #   nomad job run -var tarball=https://…/allocgc-0.1.0-linux-x64.tar.gz deploy/nomad/allocgc.nomad.hcl
@@ -23,6 +24,7 @@ variable "mode" {
 job "allocgc" {
   type        = "system"
   datacenters = ["*"]
+  node_pool   = "all"
   priority    = 90
 
   constraint {
@@ -32,7 +34,11 @@ job "allocgc" {
 
   group "agent" {
     # Leaks often follow an outage, so the agent keeps running while its client is disconnected.
-    max_client_disconnect = "24h"
+    disconnect {
+      lost_after = "24h"
+      replace    = false
+      reconcile  = "keep_original"
+    }
 
     restart {
       mode     = "delay"
@@ -59,6 +65,9 @@ job "allocgc" {
       }
 
       template {
+        # Nomad fails a task whose template has not reached the servers for 5 min, so the variable is read only once.
+        once = true
+
         destination = "secrets/agent.env"
         env         = true
         data        = <<-EOT

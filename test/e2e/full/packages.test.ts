@@ -7,7 +7,7 @@ import { kindsLeft } from '../../lab/inventory.ts';
 import { type LabHost, PROJECT } from '../../lab/lab-host.ts';
 import { hideNode, onMachine, packaged } from '../../lab/packages.ts';
 import { scenario } from '../../lab/scenario.ts';
-import { until } from '../../lab/wait.ts';
+import { sleep, until } from '../../lab/wait.ts';
 
 async function removesALeak(host: LabHost, program: string): Promise<void> {
   const { id } = await attach(host, { ports: [{ hostPort: 8080 }] });
@@ -56,10 +56,13 @@ scenario('the self-contained tarball removes a leak on a host without Node', asy
 });
 
 scenario(
-  'the Nomad system job takes its token from a variable, and heals a failed restore on its node',
+  'the Nomad system job runs in any node pool, takes its token from a variable, outlasts a disconnect, and heals a failed restore',
   async (lab) => {
     // Nomad 1.5.0 downloads artifacts as nobody, who cannot enter the data directory.
-    const { host, nomad } = await lab.node({ secure: true });
+    // The template gives up within a second, not within 5 min, while the servers are away.
+    const client = { node_pool: 'edge', template: { nomad_retry: { attempts: 1, backoff: '100ms' } } };
+    const { host, nomad } = await lab.node({ secure: true, client });
+    const isNew = nomad.isAtLeast('1.10.2');
     await hideNode(host);
     const tarball = await packaged('.tar.gz');
     await host.start('files', ['busybox', 'httpd', '-f', '-p', '127.0.0.1:8000', '-h', dirname(tarball)]);
@@ -80,14 +83,29 @@ scenario(
         'job',
         'run',
         ...values.map((value) => `-var=${value}`),
-        `${PROJECT}deploy/nomad/allocgc.nomad.hcl`,
+        `${PROJECT}deploy/nomad/${isNew ? '' : 'before-1.10/'}allocgc.nomad.hcl`,
       ],
       admin,
     );
     const own = await nomad.awaitAllocation('allocgc', 'running');
     await until('the agent sees', () => host.fetch('http://127.0.0.1:9753/readyz'));
 
-    const old = await nomad.runWeb('web', 8080);
+    const starts = async () => (await nomad.allocation(own)).TaskStates!.agent.StartedAt;
+    const started = await starts();
+    await nomad.client.stop('KILL');
+    await until('the node is disconnected', async () => (await nomad.allocation(own)).ClientStatus === 'unknown');
+    await nomad.startClient();
+    await until('it has reconnected', async () => (await nomad.allocation(own)).ClientStatus === 'running');
+    if (isNew) {
+      await nomad.servers.get(host)!.stop('KILL');
+      await sleep(25_000);
+      await nomad.startServer();
+      await nomad.nodeIs('ready');
+    }
+    await until('the agent sees again', () => host.fetch('http://127.0.0.1:9753/readyz'));
+    expect([await starts(), nomad.client.log().includes('Template failed')]).toEqual([started, false]);
+
+    const old = await nomad.runWeb('web', 8080, { job: { NodePool: 'edge' } });
     await nomad.failRestore(old);
     expect(await kindsLeft(host, old)).toContain('rules');
     const replacement = await nomad.awaitAllocation('web', 'running', old);
