@@ -15,10 +15,10 @@ import { askServer } from '../../pkg/reconcile/ask-server.ts';
 import { LedgerStore } from '../../pkg/reconcile/ledger-store.ts';
 import { observe } from '../../pkg/reconcile/observe.ts';
 import { NO_PASS_YET } from '../../pkg/report/routes.ts';
-import { AGENT_POLICY, CONTROLLER_POLICY } from '../../pkg/source/nomad/policy.ts';
 import { agentStatus } from './agent.ts';
 import { type Invocation, policyOf } from './invocation.ts';
 import { realMachine, stateDirOf, stateOf } from './machine.ts';
+import { nomadPolicy } from './print-policy.ts';
 import { clusterOf } from './serve.ts';
 
 const STYLES = { ok: 'green', warning: 'yellow', failed: 'red' } as const;
@@ -75,7 +75,7 @@ async function reporting({ config }: Invocation): Promise<Check[]> {
 
 export async function doctor(call: Invocation): Promise<number> {
   if (call.options.printPolicy) {
-    stdout.write(call.forController ? CONTROLLER_POLICY : AGENT_POLICY);
+    stdout.write(await nomadPolicy(call));
     return 0;
   }
   const checks: Check[] = [];

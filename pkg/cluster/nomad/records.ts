@@ -6,6 +6,7 @@ import type { Registration, VolumeClaim } from '../../model/kinds/records.ts';
 import { Blind } from '../../model/verdict.ts';
 import type { Reply } from '../../source/replies.ts';
 import { NomadApi, refusal, type Transport } from '../../source/nomad/api.ts';
+import { RIGHT_TO_DEREGISTER } from '../../source/nomad/policy.ts';
 import { list } from '../../source/nomad/schema.ts';
 
 /** The controller's own access, which may also write. */
@@ -67,7 +68,7 @@ export function serviceCollector(servers: Servers): RecordCollector<Registration
         const path = `/v1/service/${inPath(service)}/${inPath(id)}?namespace=${inPath(namespace)}`;
         const reply = await servers.delete(path, signal);
         if (reply.status === 200 || reply.body.includes('service registration not found')) return;
-        throw refusal(reply, `delete a registration of ${service}`, 'submit-job', servers);
+        throw refusal(reply, `delete a registration of ${service}`, RIGHT_TO_DEREGISTER, servers);
       }),
   };
 }

@@ -10,12 +10,12 @@ import { Blind, type Verdict } from '../../model/verdict.ts';
 import { memoReader } from '../../source/memos.ts';
 import { type Answer, type NamedNode, NomadApi } from '../../source/nomad/api.ts';
 import { compareKeys, signingKeys } from '../../source/nomad/identity.ts';
-import { examineToken } from '../../source/nomad/policy.ts';
 import { jobNames, traitsOf } from '../../source/nomad/record.ts';
 import { LOOKUPS_AT_ONCE } from '../../source/replies.ts';
 import { keep, unknown } from '../../source/verdicts.ts';
 import { runningAllocations } from './allocations.ts';
 import { claimCollector, type RecordCollector, type Servers, serviceCollector } from './records.ts';
+import { examineControllerToken } from './token.ts';
 import { type Memo, readableMemos, recallMemo, updateMemo, verdictOnClaim, verdictOnServices } from './verdict.ts';
 
 export const NOMAD = 'nomad';
@@ -68,7 +68,7 @@ export function nomadRecords(access: Servers, term?: Term): Source<Records> {
         return { owner, resources, occupants: [] };
       });
     },
-    examine: (_, signal) => examineToken(servers, signal),
+    examine: (_, signal) => examineControllerToken(servers, signal),
     judge: (owners, context) => judge(servers, owners, context, collectors),
   };
 }

@@ -21,6 +21,7 @@ scenario('doctor passes a healthy node, and names each fault with a remedy', asy
   const { host, nomad, dockerd } = await lab.node();
   await nomad.runWeb('web', 8080);
   expect(await doctor(host)).toEqual([0]);
+  expect(await host.run([...ALLOCGC, 'doctor'])).toContain('none is needed: ACLs are off');
 
   expect(await doctor(host, {}, 'setpriv', '--reuid=nobody')).toEqual([1, 'failed privileges']);
   expect(await doctor(host, {}, 'setpriv', '--bounding-set=-net_admin', '--inh-caps=-all')).toEqual([
@@ -94,5 +95,24 @@ scenario(
       host.file('allocgc.log'),
     ]);
     expect([written.status, await agent.get('/leaks')]).toEqual([1, expect.not.stringContaining(env.NOMAD_TOKEN)]);
+  },
+);
+
+scenario(
+  "the controller's printed policy suits the servers' release, and doctor misses the right to deregister",
+  async (lab) => {
+    const nomad = await lab.otherCluster({ secure: true });
+    const { host } = nomad;
+    const run = (token: string, ...args: string[]) =>
+      host.run([...ALLOCGC, 'doctor', '--controller', ...args], { env: { ...nomad.tlsEnv, NOMAD_TOKEN: token } });
+    const policy = await run(nomad.token, '--print-policy');
+    const right = nomad.isAtLeast('1.11.2') ? 'delete-service-registration' : 'submit-job';
+    expect(policy).toContain(`["read-job", "${right}", "csi`);
+    expect(await run(await nomad.tokenFor('printed', policy))).toMatch(/ok +nomad token/);
+    const without = await nomad.tokenFor('without', policy.replace(`"${right}", `, ''));
+    expect(await run(without)).toMatch(/warning +nomad token +it cannot delete service registrations/);
+
+    // Without a token the release is not known, and the policy is one that any release accepts.
+    expect(await run(await nomad.tokenFor('any', await run('', '--print-policy')))).toMatch(/ok +nomad token/);
   },
 );
