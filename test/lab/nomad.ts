@@ -13,7 +13,7 @@ export const VERSIONS = ['1.5.0', STACK.nomad] as const;
 const CAPABILITIES = ['chown', 'dac_override', 'fowner', 'kill', 'net_bind_service', 'setgid', 'setuid', 'sys_admin'];
 
 /** Keeps Nomad from probing cloud metadata addresses. */
-const NO_PROBES = 'env_aws,env_gce,env_azure,env_digitalocean,consul,vault';
+const NO_PROBES = 'env_aws,env_gce,env_azure,env_digitalocean,vault';
 
 export interface NomadOptions {
   version?: '1.5.0' | '1.6.3' | '1.11.3';
@@ -24,6 +24,8 @@ export interface NomadOptions {
   dockerGc?: Spec;
   /** Added to the `client` block. It is read again at each start of the client. */
   client?: Spec;
+  /** Added to the client's `consul` block. Without it, the client does not look for Consul. */
+  consul?: Spec;
   /** Added to the `server` block. */
   server?: Spec;
   /** More `plugin` blocks, each as `{ NAME: { config: [{ … }] } }`. */
@@ -122,6 +124,7 @@ export class Nomad {
 
   #agent(host: LabHost, role: 'server' | 'client', config: Spec): Promise<Daemon> {
     const { secure = false } = this.#options;
+    const consul = role === 'client' ? this.#options.consul : undefined;
     const stem = host.file(`${this.#region}-${role}-nomad`);
     const tls = { http: true, rpc: true, verify_https_client: true, verify_server_hostname: true };
     const files = { ca_file: this.tlsEnv.NOMAD_CACERT, cert_file: `${stem}.pem`, key_file: `${stem}-key.pem` };
@@ -130,7 +133,7 @@ export class Nomad {
       bind_addr: host.ip,
       disable_update_check: true,
       acl: { enabled: secure },
-      consul: { auto_advertise: false, server_auto_join: false, client_auto_join: false },
+      consul: { auto_advertise: false, server_auto_join: false, client_auto_join: false, ...consul },
       tls: secure ? { ...tls, ...files } : undefined,
     };
     writeFileSync(host.file(`${role}.json`), JSON.stringify({ ...common, ...config }));
@@ -171,7 +174,7 @@ export class Nomad {
         options: {
           'driver.denylist': 'java,qemu',
           ...(this.#options.client?.options as Spec),
-          'fingerprint.denylist': NO_PROBES,
+          'fingerprint.denylist': this.#options.consul ? NO_PROBES : `${NO_PROBES},consul`,
         },
       },
       plugin: [
