@@ -5,10 +5,12 @@ import { csiCollector } from '../../pkg/collector/csi/csi.ts';
 import { directoryCollector } from '../../pkg/collector/directory/directory.ts';
 import { dockerCollector } from '../../pkg/collector/docker/docker.ts';
 import type { Engine } from '../../pkg/collector/docker/engine.ts';
+import { firewalldReader } from '../../pkg/collector/firewalld/firewalld.ts';
 import { ipamCollector } from '../../pkg/collector/ipam/ipam.ts';
 import { iptablesCollector } from '../../pkg/collector/iptables/iptables.ts';
 import { mountCollector } from '../../pkg/collector/mount/mount.ts';
 import { netnsCollector } from '../../pkg/collector/netns/netns.ts';
+import { nftablesCollector } from '../../pkg/collector/nftables/nftables.ts';
 import { processCollector } from '../../pkg/collector/process/process.ts';
 import type { Config } from '../../pkg/config/settings.ts';
 import { bindReader } from '../../pkg/host/binds.ts';
@@ -59,12 +61,14 @@ export async function createSources(config: Config, host: Host, engine: Engine):
 
   const processes = processCollector(NOMAD_INTEREST);
   const containers = dockerCollector(engine);
+  const cni = { leases: ipamCollector(host), caches: cniCacheCollector(host) };
   const shared = {
     // First, so that its commands run while the others are read.
     rules: iptablesCollector(host),
     processes,
-    leases: ipamCollector(host),
-    caches: cniCacheCollector(host),
+    ...cni,
+    nativeRules: nftablesCollector(host, cni),
+    zoneSources: firewalldReader(host, cni.caches),
     namespaces: netnsCollector(host),
     mounts: mountCollector(host),
     binds: bindReader(),

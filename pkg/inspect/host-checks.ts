@@ -13,6 +13,7 @@ import type { Resource } from '../model/resource.ts';
 import type { ServerAnswer } from '../model/source.ts';
 import { counted } from '../model/text.ts';
 import { messageOf } from '../model/verdict.ts';
+import { nftablesChecks } from './nftables-checks.ts';
 
 const CAPABILITIES = { DAC_OVERRIDE: 1n, KILL: 5n, NET_ADMIN: 12n, SYS_PTRACE: 19n, SYS_ADMIN: 21n };
 const PACKAGES = {
@@ -64,6 +65,7 @@ export function accessChecks(): Check[] {
 export const toolChecks = async (host = localHost()): Promise<Check[]> => [
   ...tools(host),
   await firewallBackends(host),
+  ...(await nftablesChecks(host, AbortSignal.timeout(COMMAND_MS))),
   ...savedRules(host),
 ];
 

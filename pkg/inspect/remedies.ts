@@ -35,7 +35,7 @@ export function remedyFor({ reason }: Blindness, source: string): string {
     NotRoot: 'Run allocgc with sudo.',
     OutsideHost: "Run allocgc in the host's PID and network namespaces.",
     HostUnreadable: 'Make that path readable for root.',
-    FirewallUnreadable: 'Run `iptables-save` on the host, and fix the error that it prints.',
+    FirewallUnreadable: 'Run `iptables-save` and `nft list tables` on the host, and fix the error that either prints.',
     RuntimeDown: 'Start the container runtime, or give its socket with DOCKER_HOST or --cri-endpoint.',
     WrongRuntime: "Set --cri-endpoint to the kubelet's containerRuntimeEndpoint, or leave the flag out.",
     NoNodeId: 'Start the scheduler on this node once, or leave it out of --source.',

@@ -29,7 +29,7 @@ const hasProcess = ({ resources, occupants }: JudgedOwner, { pid, started, conta
   occupants.some((occupant) => occupant.startsWith(`process ${pid} `));
 
 const hasAddress = (resource: Resource, address: string): boolean =>
-  (resource.kind === 'iptables' && resource.addresses.includes(address)) ||
+  ((resource.kind === 'iptables' || resource.kind === 'nftables') && resource.addresses.includes(address)) ||
   usesOf(resource).some((use) => use.is === 'address' && use.address === address);
 
 function ownersOf(subject: Subject, all: readonly JudgedOwner[]): JudgedOwner[] {

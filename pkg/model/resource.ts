@@ -1,5 +1,5 @@
 import type { Port, ResourceRef } from './kinds/common.ts';
-import type { CniCache, Lease, Namespace, RuleSet } from './kinds/network.ts';
+import type { CniCache, Lease, Namespace, NativeRuleSet, RuleSet, ZoneSource } from './kinds/network.ts';
 import type { Registration, ReportedRecord, VolumeClaim } from './kinds/records.ts';
 import type { Container, PodContainer, Process } from './kinds/runtime.ts';
 import type { Cgroup, Directory, Mount, VolumePath } from './kinds/storage.ts';
@@ -10,6 +10,8 @@ import type { Use } from './use.ts';
 export type Resource =
   | Runnable
   | RuleSet
+  | NativeRuleSet
+  | ZoneSource
   | Lease
   | CniCache
   | Namespace
@@ -29,6 +31,7 @@ type Removed = 'default' | 'named' | 'approved' | 'never';
 export const KINDS: Readonly<Record<Kind, { readonly removed: Removed; readonly meaning: string }>> = {
   container: { removed: 'default', meaning: 'A Docker or CRI container of a task, or a sandbox. Its volumes stay.' },
   iptables: { removed: 'default', meaning: 'The CNI rules of one network or address, with their conntrack entries.' },
+  nftables: { removed: 'default', meaning: 'The same in the native tables of the portmap and bridge plugins.' },
   'ip-lease': { removed: 'default', meaning: 'A host-local lease under `/var/lib/cni/networks` or `/var/run/cni`.' },
   'cni-cache': { removed: 'default', meaning: 'A file in `/var/lib/cni/results`.' },
   netns: { removed: 'default', meaning: 'A network namespace under `/var/run/netns`.' },
@@ -40,6 +43,7 @@ export const KINDS: Readonly<Record<Kind, { readonly removed: Removed; readonly 
   directory: { removed: 'named', meaning: "An owner's directory, with its data." },
   'idle-helper': { removed: 'named', meaning: 'The log helper of a finished task.' },
   'csi-claim': { removed: 'approved', meaning: "A dead node's claim on a volume. Nomad refuses to release it." },
+  firewalld: { removed: 'never', meaning: "A workload's address that is still a source of a firewalld zone." },
   task: { removed: 'never', meaning: 'A Swarm task that has not ended on a removed node.' },
   address: { removed: 'never', meaning: 'An address that such a task holds.' },
   'volume-attachment': { removed: 'never', meaning: 'A VolumeAttachment of a deleted Kubernetes node.' },
@@ -61,7 +65,7 @@ export function isData(resource: Resource): boolean {
     case 'csi-mount': case 'mount':
       return resource.data === true;
     case 'container': case 'process': case 'idle-helper': case 'cgroup':
-    case 'iptables': case 'ip-lease': case 'cni-cache': case 'netns':
+    case 'iptables': case 'nftables': case 'firewalld': case 'ip-lease': case 'cni-cache': case 'netns':
     case 'service': case 'csi-claim': case 'task': case 'address': case 'volume-attachment':
       return false;
   }

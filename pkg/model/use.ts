@@ -3,6 +3,8 @@ export type Use =
   | { readonly is: 'address'; readonly address: string }
   /** Asked for by an owner that is about to take an address from a pool whose lock allocgc cannot hold. */
   | { readonly is: 'nextAddress' }
+  /** Held by the firewall rules of one CNI container ID. */
+  | { readonly is: 'network'; readonly holder: string }
   | { readonly is: 'volume'; readonly volume: string }
   /** Without a name, any CSI plugin of that source. */
   | { readonly is: 'plugin'; readonly source: string; readonly plugin?: string }
@@ -23,6 +25,8 @@ export function nameOfUse(use: Use): string {
       return `ip:${use.address}`;
     case 'nextAddress':
       return 'the next free address';
+    case 'network':
+      return `the network of ${use.holder}`;
     case 'volume':
       return `volume ${use.volume}`;
     case 'plugin':

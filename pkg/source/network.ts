@@ -1,14 +1,18 @@
 import { chainNames } from '../collector/iptables/rule-sets.ts';
+import { attachmentHash } from '../collector/nftables/rule-sets.ts';
+import { inSubnet } from '../host/address.ts';
 import { programOf } from '../host/processes.ts';
 import type { Observation, Reader } from '../model/collector.ts';
-import { collate, groupBy } from '../model/group.ts';
-import type { CniCache, Lease, Namespace, RuleSet } from '../model/kinds/network.ts';
+import { collate, groupBy, memoize } from '../model/group.ts';
+import type { CniCache, Lease, Namespace, NativeRuleSet, RuleSet, ZoneSource } from '../model/kinds/network.ts';
 import type { ProcessFacts } from '../model/kinds/runtime.ts';
 import type { Resource } from '../model/resource.ts';
-import { NEXT_ADDRESS } from '../model/use.ts';
+import { addressUse, NEXT_ADDRESS, type Use } from '../model/use.ts';
 
 export interface NetworkReaders {
   readonly rules: Reader<RuleSet>;
+  readonly nativeRules: Reader<NativeRuleSet>;
+  readonly zoneSources: Reader<ZoneSource>;
   readonly leases: Reader<Lease>;
   readonly caches: Reader<CniCache>;
   readonly namespaces: Reader<Namespace>;
@@ -35,7 +39,8 @@ export function attributeNetwork(
   takesOwnerless: TakesOwnerless = () => true,
 ): NetworkState {
   const [rules, leases, caches] = [host.of(readers.rules), host.of(readers.leases), host.of(readers.caches)];
-  const commented = rules.flatMap((set) =>
+  const nativeRules = withHolders(host, readers, holderOf);
+  const commented = [...rules, ...nativeRules].flatMap((set) =>
     set.tie.by === 'comment' ? [{ ...set.tie, addresses: set.addresses }] : [],
   );
 
@@ -54,7 +59,7 @@ export function attributeNetwork(
   let hashed: Map<string, { holder: string | undefined }[]> | undefined;
   const byChain = (): NonNullable<typeof hashed> =>
     (hashed ??= groupBy([...leases, ...caches, ...commented], ({ network, holder }) =>
-      holder ? chainNames(network, holder) : [],
+      holder && network ? chainNames(network, holder) : [],
     ));
 
   const byHolder: [string, Resource][] = [];
@@ -76,20 +81,73 @@ export function attributeNetwork(
       place(free, formerHolders.get(tie.address), tie.doubtful ? undefined : `address-${tie.address}`);
     }
   }
+  for (const set of nativeRules) {
+    const { tie, addresses } = set;
+    if (tie.by === 'comment') place(set, [tie]);
+    else if (!addresses.some((address) => holders.has(address))) {
+      place({ ...set, vetoedBy: [...addresses.map(addressUse), NEXT_ADDRESS] }, undefined, `masquerade-${tie.hash}`);
+    }
+  }
+  for (const source of host.of(readers.zoneSources)) {
+    if (!holders.has(source.address)) place(source, undefined, `firewalld-${source.address}`);
+  }
   for (const cache of caches) place(cache, [cache]);
   for (const lease of leases) {
     if (lease.holder !== '') place(lease, [lease]);
     else if (!holders.has(lease.address)) place(lease, undefined, `address-${lease.address}`);
   }
   return {
-    byHolder: collate(byHolder),
+    byHolder: new Map([...collate(byHolder)].map(([holder, all]) => [holder, leaseAfterRules(holder, all)])),
     unused: new Map([...collate(unused)].filter(([, resources]) => takesOwnerless(resources))),
   };
+}
+
+/** Completes what a comment leaves out: the ID that was cut from it, or the network of a portmap rule. */
+function withHolders(
+  host: Observation,
+  readers: NetworkReaders,
+  holderOf: (namespace: Namespace) => string | undefined,
+): NativeRuleSet[] {
+  const [sets, caches] = [host.of(readers.nativeRules), host.of(readers.caches)];
+  if (sets.length === 0) return [];
+  const known = new Set([
+    ...[...host.of(readers.leases), ...caches].map(({ holder }) => holder),
+    ...[...sets, ...host.of(readers.rules)].map(({ tie }) => (tie.by === 'comment' ? tie.holder : undefined)),
+    ...host.of(readers.namespaces).map(holderOf),
+  ]);
+  const byHash = memoize((device: string) => groupBy(known, (id) => (id ? [attachmentHash(device, id)] : [])));
+  const cached = new Set(caches.map(({ holder }) => holder));
+  const networkAround = ([address = '']: readonly string[]): string | undefined =>
+    caches.find(({ subnets }) => subnets?.some((subnet) => inSubnet(address, subnet)))?.network;
+
+  return sets.map((set) => {
+    const { tie } = set;
+    const holder = tie.by === 'comment' ? tie.holder : byHash(tie.device).get(tie.hash)?.[0];
+    if (!holder) return set;
+    const network = tie.network ?? (cached.has(holder) ? undefined : networkAround(set.addresses));
+    return { ...set, tie: { by: 'comment', network, holder } };
+  });
+}
+
+/**
+ * Safety rule 4: rules that stay keep their lease, also when `--collect` leaves their kind out. Native rules keep the
+ * CNI result too, since nothing else shows them on a host without nft.
+ */
+function leaseAfterRules(holder: string, resources: readonly Resource[]): Resource[] {
+  const use: Use = { is: 'network', holder };
+  const hasNative = resources.some(({ kind }) => kind === 'nftables');
+  return resources.map((one) => {
+    if (one.kind === 'nftables' || (one.kind === 'iptables' && one.tie.by !== 'address'))
+      return { ...one, uses: [use] };
+    const waits = one.kind === 'ip-lease' || (one.kind === 'cni-cache' && hasNative);
+    return waits ? { ...one, vetoedBy: [...(one.vetoedBy ?? []), use] } : one;
+  });
 }
 
 /** The CNI network that a resource names. */
 export function networkOf(resource: Resource): string | undefined {
   if (resource.kind === 'iptables') return resource.tie.by === 'comment' ? resource.tie.network : undefined;
+  if (resource.kind === 'nftables') return resource.tie.network;
   return 'network' in resource ? resource.network : undefined;
 }
 

@@ -1,3 +1,4 @@
+import type { ZoneSource } from '../model/kinds/network.ts';
 import type { OwnerOnHost } from '../model/owner.ts';
 import type { Cause, Finding, FindingReason, KeepReason, LeakReason } from '../model/reason.ts';
 import type { JudgedOwner } from '../model/source.ts';
@@ -58,4 +59,14 @@ export const unusedResources = (source: string, id: string, resources: OwnerOnHo
   occupants: [],
 });
 
-export const judgeUnused = (onHost: UnusedResources): JudgedOwner => ({ ...onHost, verdict: UNUSED });
+/** Safety rule 8: an operator's own source would look the same, so it is only reported. */
+const leftoverSource = ({ zone, source }: ZoneSource): Keep =>
+  keepWithFinding(
+    'LeftoverSource',
+    `firewalld's zone ${zone} has the source ${source}, which no workload holds; if you did not add it yourself, run \`firewall-cmd --zone=${zone} --remove-source=${source}\``,
+  );
+
+export function judgeUnused(onHost: UnusedResources): JudgedOwner {
+  const source = onHost.resources.find((one) => one.kind === 'firewalld');
+  return { ...onHost, verdict: source ? leftoverSource(source) : UNUSED };
+}

@@ -1,4 +1,5 @@
-import type { CniCache, Lease, Namespace, RuleSet } from '../../pkg/model/kinds/network.ts';
+import type { CniCache, Lease, Namespace, NativeRuleSet, RuleSet, ZoneSource } from '../../pkg/model/kinds/network.ts';
+import { attachmentHash } from '../../pkg/collector/nftables/rule-sets.ts';
 import { addressUse } from '../../pkg/model/use.ts';
 import { collectorOf, type Listed, processFacts } from './listed.ts';
 import type { Program } from './program.ts';
@@ -12,6 +13,10 @@ interface More {
   caches(): Listed<CniCache>[];
   namespaces(): Listed<Namespace>[];
 }
+
+/** A job with one of these ports has a network whose plugins use their nftables backends. */
+export const NFTABLES_PORTS = [8086, 8087];
+const usesNftables = ({ job }: Workload) => NFTABLES_PORTS.includes(job.port);
 
 /**
  * The CNI state of the in-memory node.
@@ -27,9 +32,60 @@ export function networkReadersOf(
   const ruleSet = { kind: 'iptables', step: 'rules', firewall: 'nft/ipv4', entries: [], chains: [] } as const;
   const networkOf = ({ job }: Workload) => (job.network === 'custom' ? 'custom' : 'nomad');
 
+  const eraseRules = (workload: Workload, what: string) => {
+    if (workload.hasRules) oracle.removing(program, workload, what);
+    workload.hasRules = false;
+  };
+
+  // Both sets go in one transaction. The comment of the second is cut, and shows no ID.
+  const nativeRules = (): Listed<NativeRuleSet>[] =>
+    node.workloads
+      .filter((workload) => workload.hasRules && usesNftables(workload))
+      .flatMap((workload) => {
+        const [holder, { port }] = [holderOf(workload), workload.job];
+        const hash = attachmentHash('eth0', holder);
+        const erase = () => eraseRules(workload, 'nftables rules');
+        const set = {
+          kind: 'nftables' as const,
+          step: 'rules' as const,
+          rules: [],
+          addresses: [workload.address!],
+          erase,
+        };
+        return [
+          {
+            ...set,
+            id: `ip/cni_hostport/${holder}`,
+            detail: `port ${port}`,
+            tie: { by: 'comment', holder },
+            ports: [{ port, protocol: 'tcp' }],
+          },
+          {
+            ...set,
+            id: `inet/cni_plugins_masquerade/${hash}`,
+            detail: '1 rule',
+            tie: { by: 'hash', network: networkOf(workload), device: 'eth0', hash },
+          },
+        ];
+      });
+
+  // The firewall plugin of these networks uses firewalld.
+  const zoneSources = (): ZoneSource[] =>
+    node.workloads
+      .filter((workload) => workload.hasRules && usesNftables(workload))
+      .map(({ address = '' }) => ({
+        kind: 'firewalld',
+        step: 'rules',
+        id: `trusted/${address}`,
+        detail: address,
+        zone: 'trusted',
+        source: `${address}/32`,
+        address,
+      }));
+
   const rules = (): Listed<RuleSet>[] => [
     ...node.workloads
-      .filter(({ hasRules }) => hasRules)
+      .filter((workload) => workload.hasRules && !usesNftables(workload))
       .map((workload) => ({
         ...ruleSet,
         id: `nft/ipv4/${networkOf(workload)}/${holderOf(workload)}`,
@@ -37,10 +93,7 @@ export function networkReadersOf(
         tie: { by: 'comment' as const, network: networkOf(workload), holder: holderOf(workload) },
         addresses: [workload.address!],
         ports: [{ port: workload.job.port, protocol: 'tcp' }],
-        erase() {
-          if (workload.hasRules) oracle.removing(program, workload, 'rules');
-          workload.hasRules = false;
-        },
+        erase: () => eraseRules(workload, 'rules'),
       })),
     ...[...node.forwarded].map((address) => ({
       ...ruleSet,
@@ -109,6 +162,8 @@ export function networkReadersOf(
   const guard = { step: 'lease', acquire: () => program.lock(world.ipamLock) } as const;
   return {
     rules: collectorOf(program, 'iptables', () => [...rules(), ...(more?.rules() ?? [])]),
+    nativeRules: collectorOf(program, 'nftables', nativeRules),
+    zoneSources: { name: 'firewalld', list: zoneSources },
     leases: { ...collectorOf(program, 'ip-lease', () => [...leases(), ...(more?.leases() ?? [])]), guard },
     caches: collectorOf(program, 'cni-cache', () => [...caches(), ...(more?.caches() ?? [])]),
     namespaces: collectorOf(program, 'netns', () => [...namespaces(), ...(more?.namespaces() ?? [])]),

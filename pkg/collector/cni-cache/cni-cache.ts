@@ -3,7 +3,7 @@ import { z } from 'zod';
 import { canonicalAddress } from '../../host/address.ts';
 import { readSmallFile, unlessAbsent } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
-import type { Collector } from '../../model/collector.ts';
+import type { Collector, ReadContext } from '../../model/collector.ts';
 import type { CachedResult, CniCache } from '../../model/kinds/network.ts';
 import { eachOf } from '../batch.ts';
 
@@ -25,21 +25,21 @@ const cacheFile = z.object({
     .nullish(),
 });
 
-const networkConfig = z.object({ plugins: z.array(z.object({ type: z.string(), backend: z.string().optional() })) });
+const PORTMAP = /"type"\s*:\s*"portmap"/;
+const MASQUERADE = /"ipMasq"\s*:\s*true/;
+const NFTABLES = /"(?:backend|ipMasqBackend)"\s*:\s*"nftables"/;
 
-function portmapIn(config: unknown, usual: () => string): string | undefined {
-  if (typeof config !== 'string') return undefined;
-  try {
-    const { plugins } = networkConfig.parse(JSON.parse(Buffer.from(config, 'base64').toString()));
-    const portmap = plugins.find(({ type }) => type === 'portmap');
-    return portmap && (portmap.backend ?? usual());
-  } catch {
-    return undefined;
-  }
+/** The configuration is searched and not parsed, because a plugin such as flannel nests that of its delegate. */
+function firewallIn(config: unknown, hasIptables: () => boolean): Pick<CachedResult, 'hasPortmap' | 'backend'> {
+  const text = typeof config === 'string' ? Buffer.from(config, 'base64').toString() : '';
+  const hasPortmap = PORTMAP.test(text);
+  if (!hasPortmap && !MASQUERADE.test(text)) return {};
+  if (NFTABLES.test(text)) return { hasPortmap, backend: 'nftables' };
+  return { hasPortmap, backend: hasIptables() ? undefined : 'unknown' };
 }
 
 /** The parts of a file's name can hold hyphens, so the content decides, and the name must agree with it. */
-export function parseCache(name: string, text: string, usualBackend = () => 'iptables'): CachedResult | undefined {
+export function parseCache(name: string, text: string, hasIptables = () => true): CachedResult | undefined {
   try {
     const { containerId, networkName, ifName, config, cniArgs, result } = cacheFile.parse(JSON.parse(text));
     if (name !== `${networkName}-${containerId}-${ifName}`) return undefined;
@@ -57,7 +57,7 @@ export function parseCache(name: string, text: string, usualBackend = () => 'ipt
       subnets: result?.ips?.map(({ address }) => address),
       namespace,
       pod,
-      portmap: pod && portmapIn(config, usualBackend),
+      ...firewallIn(config, hasIptables),
     };
   } catch {
     return undefined;
@@ -66,24 +66,24 @@ export function parseCache(name: string, text: string, usualBackend = () => 'ipt
 
 /** libcni's record of each successful ADD. */
 export function cniCacheCollector(host: Host): Collector<CniCache> {
+  const list = (context: ReadContext): CniCache[] => {
+    const directory = host.resolve(RESULTS);
+    let found: boolean | undefined;
+    const hasIptables = (): boolean => (found ??= host.find('iptables') !== undefined);
+    return (unlessAbsent(() => readdirSync(host.at(directory))) ?? []).flatMap((name) => {
+      const id = `${directory}/${name}`;
+      const text = unlessAbsent(() => readSmallFile(host.at(id), MAX_CACHE_BYTES));
+      if (text === undefined) return [];
+      const cached = text === null ? undefined : parseCache(name, text, hasIptables);
+      if (cached) return { ...cached, kind: 'cni-cache', id, detail: `network ${cached.network}`, step: 'cni-cache' };
+      context.note(`cannot understand the CNI cache file ${id}; it is left alone`);
+      return [];
+    });
+  };
   return {
     name: 'the CNI cache',
     kinds: ['cni-cache'],
-    list(context) {
-      const directory = host.resolve(RESULTS);
-      // portmap takes nftables only where there is no iptables.
-      let backend: string | undefined;
-      const usualBackend = (): string => (backend ??= host.find('iptables') ? 'iptables' : 'nftables');
-      return (unlessAbsent(() => readdirSync(host.at(directory))) ?? []).flatMap((name) => {
-        const id = `${directory}/${name}`;
-        const text = unlessAbsent(() => readSmallFile(host.at(id), MAX_CACHE_BYTES));
-        if (text === undefined) return [];
-        const cached = text === null ? undefined : parseCache(name, text, usualBackend);
-        if (cached) return { ...cached, kind: 'cni-cache', id, detail: `network ${cached.network}`, step: 'cni-cache' };
-        context.note(`cannot understand the CNI cache file ${id}; it is left alone`);
-        return [];
-      });
-    },
+    list: (context) => context.once(list),
     remove: (batch, { signal }) => eachOf(batch, signal, ({ id }) => unlessAbsent(() => unlinkSync(host.at(id)))),
   };
 }

@@ -28,12 +28,14 @@ function leaseOf(path: string, address: string, holder: string | undefined): Lea
   return { kind: 'ip-lease', id: path, detail, step: 'lease', uses, vetoedBy: uses, network, address, holder };
 }
 
+/** The directory of each network. */
+export const networksOn = (host: Host): string[] =>
+  [...new Set(LEASE_ROOTS.map((root) => host.resolve(root)))].flatMap((root) =>
+    subdirectories(host.at(root)).map((name) => `${root}/${name}`),
+  );
+
 /** host-local's leases: one file for each address. */
 export function ipamCollector(host: Host): Collector<Lease> {
-  const networks = (): string[] =>
-    [...new Set(LEASE_ROOTS.map((root) => host.resolve(root)))].flatMap((root) =>
-      subdirectories(host.at(root)).map((name) => `${root}/${name}`),
-    );
   const namesIn = (network: string): string[] => unlessAbsent(() => readdirSync(host.at(network))) ?? [];
 
   /** Null when the file is gone. */
@@ -53,6 +55,8 @@ export function ipamCollector(host: Host): Collector<Lease> {
       if (holder === undefined) context.note(`cannot understand the lease ${path}; its address counts as in use`);
       return [leaseOf(path, address, holder)];
     });
+
+  const list = (context: ReadContext): Lease[] => networksOn(host).flatMap((network) => leasesIn(network, context));
 
   const isPool = (network: string): boolean =>
     namesIn(network).some((name) => name === 'lock' || canonicalAddress(name));
@@ -78,7 +82,7 @@ export function ipamCollector(host: Host): Collector<Lease> {
   return {
     name: 'address leases',
     kinds: ['ip-lease'],
-    list: (context) => networks().flatMap((network) => leasesIn(network, context)),
+    list: (context) => context.once(list),
 
     remove: (batch, removal) =>
       guardOf(removal)(batch, addressesOf, (some, signal) =>
@@ -87,6 +91,9 @@ export function ipamCollector(host: Host): Collector<Lease> {
         }),
       ),
 
-    guard: { step: 'lease', acquire: async (signal, onHeld) => lockAll(networks().filter(isPool), signal, onHeld) },
+    guard: {
+      step: 'lease',
+      acquire: async (signal, onHeld) => lockAll(networksOn(host).filter(isPool), signal, onHeld),
+    },
   };
 }

@@ -34,6 +34,50 @@ export interface RuleSet extends OfKind<'iptables', 'rules'>, Shared {
   readonly addresses: readonly string[];
 }
 
+export interface NativeTable {
+  readonly family: string;
+  readonly table: string;
+}
+
+export interface NativeRule {
+  readonly chain: string;
+  /** It names this rule only for as long as the table is not made again. */
+  readonly handle: number;
+  readonly comment: string;
+  /** What it does, in a form that compares as text. */
+  readonly text: string;
+  /** The workload's address. */
+  readonly address: string;
+  readonly forwards?: Port;
+  /** allocgc left it in place of the rules, until their flows are deleted. */
+  readonly isMarker: boolean;
+}
+
+export type NativeTie =
+  /** portmap's comment names no network. */
+  | { readonly by: 'comment'; readonly network?: string; readonly holder: string }
+  /** The comment was cut. Its hash is that of the interface's name and the whole ID. */
+  | { readonly by: 'hash'; readonly network?: string; readonly device: string; readonly hash: string };
+
+/** What a CNI plugin wrote for one attachment, in one nftables table of its own. */
+export interface NativeRuleSet extends OfKind<'nftables', 'rules'>, Shared {
+  readonly ports?: readonly Port[];
+  readonly place?: NativeTable;
+  readonly tie: NativeTie;
+  readonly rules: readonly NativeRule[];
+  readonly addresses: readonly string[];
+  /** Why its rules and their table are not known, if only a CNI result shows that they exist. */
+  readonly unreadable?: string;
+}
+
+/** A workload's address as a source of a firewalld zone. It names no owner, so an operator's own looks the same. */
+export interface ZoneSource extends OfKind<'firewalld', 'rules'> {
+  readonly zone: string;
+  /** As firewalld spells it. */
+  readonly source: string;
+  readonly address: string;
+}
+
 export interface Lease extends OfKind<'ip-lease', 'lease'>, Shared {
   readonly network: string;
   readonly address: string;
@@ -52,11 +96,15 @@ export interface CachedResult {
   readonly namespace?: string;
   /** The pod that a CRI runtime made it for. */
   readonly pod?: { readonly uid: string; readonly name?: string; readonly namespace?: string };
-  /** The backend of a pod's portmap plugin. Absent without that plugin. */
-  readonly portmap?: string;
+  readonly hasPortmap?: boolean;
+  /**
+   * Set when its rules may be native ones. `unknown`: the host has no iptables, so the plugins took nftables, unless
+   * the runtime brought an iptables of its own.
+   */
+  readonly backend?: 'nftables' | 'unknown';
 }
 
-export interface CniCache extends OfKind<'cni-cache', 'cni-cache'>, CachedResult {}
+export interface CniCache extends OfKind<'cni-cache', 'cni-cache'>, CachedResult, Shared {}
 
 export interface NamespaceFacts {
   /** Its name under /var/run/netns. Only a named namespace can be removed; the others count as users of addresses. */

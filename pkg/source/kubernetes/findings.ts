@@ -29,8 +29,10 @@ function networkFault(record: Pod, { containers, namespaces, resources }: PodOnH
   if (given[0] && inside && !given.some((address) => inside.addresses.includes(address))) {
     return `its network namespace has lost the address ${given[0]}`;
   }
-  if (running.length === 0 || !results.some(({ portmap }) => portmap === 'iptables')) return undefined;
-  const forwarded = resources.flatMap((one) => (one.kind === 'iptables' ? hostPortsOf(one) : []));
+  const isMapped = results.some(({ hasPortmap, backend }) => hasPortmap && backend !== 'unknown');
+  const rules = resources.filter(({ kind }) => kind === 'iptables' || kind === 'nftables');
+  if (running.length === 0 || !isMapped || rules.some((one) => 'unreadable' in one)) return undefined;
+  const forwarded = rules.flatMap(hostPortsOf);
   // portmap writes no rule for a host address of another family than the pod's.
   const lost = portsOf(record.spec.containers)
     .filter(({ address }) => given.some((own) => !address || own.includes(':') === address.includes(':')))

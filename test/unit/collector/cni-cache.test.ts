@@ -7,10 +7,10 @@ test("a pod's CNI result names the pod, and the backend of its portmap plugin", 
     const cniArgs = Object.entries({ K8S_POD_UID: 'uid', K8S_POD_NAME: 'web', K8S_POD_NAMESPACE: 'shop' });
     return parseCache('pods-s-eth0', JSON.stringify({ ...names, cniArgs, config: btoa(JSON.stringify({ plugins })) }));
   };
-  expect(resultWith({ type: 'cilium-cni' })).toMatchObject({
-    pod: { uid: 'uid', name: 'web', namespace: 'shop' },
-    portmap: undefined,
-  });
-  expect(resultWith({ type: 'bridge' }, { type: 'portmap' })?.portmap).toBe('iptables');
-  expect(resultWith({ type: 'portmap', backend: 'nftables' })?.portmap).toBe('nftables');
+  const cilium = resultWith({ type: 'cilium-cni' });
+  expect(cilium?.pod).toEqual({ uid: 'uid', name: 'web', namespace: 'shop' });
+  expect([cilium?.hasPortmap, cilium?.backend]).toEqual([undefined, undefined]);
+  expect(resultWith({ type: 'bridge' }, { type: 'portmap' })).toMatchObject({ hasPortmap: true, backend: undefined });
+  expect(resultWith({ type: 'portmap', backend: 'nftables' })?.backend).toBe('nftables');
+  expect(resultWith({ type: 'bridge', ipMasq: true, ipMasqBackend: 'nftables' })?.backend).toBe('nftables');
 });

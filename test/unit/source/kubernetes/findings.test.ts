@@ -6,7 +6,7 @@ describe('BrokenNetwork', () => {
   const healthy = {
     records: [record(A, 'Running', 8080)],
     containers: [listed(A, S, 'ready'), listed(A, C, 'running')],
-    caches: [cache(S, A, { portmap: 'iptables' })],
+    caches: [cache(S, A, { hasPortmap: true })],
     rules: [rules(S, 8080)],
     namespaces: [namespace(['10.0.0.2'], inside)],
   };
@@ -20,7 +20,18 @@ describe('BrokenNetwork', () => {
       ['its network namespace has lost the address 10.0.0.2'],
     ],
     ['a CNI without portmap', { rules: [], caches: [cache(S, A)] }, []],
-    ['portmap with nftables', { rules: [], caches: [cache(S, A, { portmap: 'nftables' })] }, []],
+    ['portmap with nftables', { rules: [], nativeRules: [{ ...rules(S, 8080), kind: 'nftables' }] }, []],
+    [
+      'nftables rules that have gone',
+      { rules: [], caches: [cache(S, A, { hasPortmap: true, backend: 'nftables' })] },
+      ['no rule forwards its host port 8080'],
+    ],
+    [
+      'a host without nft',
+      { rules: [], nativeRules: [{ ...rules(S, 1), kind: 'nftables', unreadable: 'no nft' }] },
+      [],
+    ],
+    ['a host without iptables', { rules: [], caches: [cache(S, A, { hasPortmap: true, backend: 'unknown' })] }, []],
     ['a runtime that takes the address for itself', { namespaces: [namespace([], inside.slice(0, 1))] }, []],
     ['a pod that is still starting', { rules: [], records: [record(A, 'Pending', 8080)] }, []],
   ])('on %s', async (_, given, faults) => {

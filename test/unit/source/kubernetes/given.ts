@@ -73,6 +73,7 @@ export function node() {
     const running = { process: '7@7', startedAt: KUBELET_STARTED, bootId: 'boot', uptimeMs: 0, addresses: ['::2'] };
     const listings: Record<string, object[]> = {
       ...{ rules: [], leases: [], caches: [], namespaces: [], containers: [], processes: [], volumes: [], mounts: [] },
+      ...{ nativeRules: [], zoneSources: [] },
       ...given,
       networks: ['pods' as never],
       kubelet: [{ ...kubelet, ...running, ...given.kubelet }],

@@ -1,0 +1,82 @@
+import type { Host } from '../../host/host.ts';
+import { unlessUnchanged } from '../../host/unchanged.ts';
+import type { Collector, ReadContext, Reader } from '../../model/collector.ts';
+import type { CniCache, Lease, NativeRuleSet } from '../../model/kinds/network.ts';
+import { Blind, messageOf } from '../../model/verdict.ts';
+import { KnownAbsence, modulesUnloaded } from './absence.ts';
+import { eraseAll } from './erase.ts';
+import { findRuleSets } from './rule-sets.ts';
+import { listTable, NoNft, parseTable, TABLES } from './tables.ts';
+
+interface Parsed {
+  readonly sets: readonly NativeRuleSet[];
+  readonly notes: readonly string[];
+}
+
+/** Safety rule 4: stands for the rules that a CNI result shows to exist. It cannot be removed, so the lease stays. */
+function unreadSet({ network, holder, addresses }: CniCache, why: string): NativeRuleSet {
+  const unreadable = `its network may have nftables rules, and they cannot be read: ${why}. Install nftables on the host`;
+  const tie = { by: 'comment', network, holder } as const;
+  const id = `unread/${network}/${holder}`;
+  return { kind: 'nftables', id, detail: why, step: 'rules', tie, rules: [], addresses, unreadable };
+}
+
+/** The native rules of the portmap and bridge plugins. The two readers show when a CNI ADD may have written some. */
+export function nftablesCollector(
+  host: Host,
+  cni: { readonly leases: Reader<Lease>; readonly caches: Reader<CniCache> },
+): Collector<NativeRuleSet> {
+  const tables = TABLES.map((place) => ({ place, parser: unlessUnchanged<Parsed>() }));
+  const isUnloaded = modulesUnloaded(host);
+  const absence = new KnownAbsence();
+  let hadRules = false;
+
+  /** One item for each table that exists. */
+  const read = async (signal: AbortSignal): Promise<Parsed[]> => {
+    const found = tables.map(async ({ place, parser }) => {
+      const text = await listTable(host, place, signal);
+      if (text === undefined) return [];
+      return parser(text, () => {
+        const notes: string[] = [];
+        return { sets: findRuleSets(place, parseTable(text), (note) => notes.push(note)), notes };
+      });
+    });
+    return (await Promise.all(found)).flat();
+  };
+
+  const list = async (context: ReadContext): Promise<NativeRuleSet[]> => {
+    if (isUnloaded()) return [];
+    const [leases, caches] = await Promise.all([cni.leases.list(context), cni.caches.list(context)]);
+    if (absence.holdsFor(leases, caches)) return [];
+    absence.forget();
+    try {
+      const found = await read(context.signal);
+      if (found.length === 0) absence.record(caches);
+      for (const note of found.flatMap(({ notes }) => notes)) context.note(note);
+      hadRules = found.some(({ sets }) => sets.length > 0);
+      return found.flatMap(({ sets }) => sets);
+    } catch (error) {
+      if (!(error instanceof NoNft) || hadRules) throw new Blind('FirewallUnreadable', messageOf(error));
+      const unread = caches.filter(({ backend }) => backend).map((cache) => unreadSet(cache, error.message));
+      if (unread.length === 0) absence.record(caches);
+      return unread;
+    }
+  };
+
+  return {
+    name: 'the nftables rules',
+    kinds: ['nftables'],
+    list,
+    remove(batch, removal) {
+      const readSets = async (signal: AbortSignal): Promise<NativeRuleSet[]> =>
+        (await read(signal)).flatMap(({ sets }) => sets);
+      const readable = batch.filter(({ unreadable }) => !unreadable);
+      const result = eraseAll(host, readSets, readable, removal);
+      return batch.map(async (set) => {
+        if (set.unreadable) throw new Error(set.unreadable);
+        const errors = await result;
+        if (errors.has(set)) throw errors.get(set);
+      });
+    },
+  };
+}

@@ -1,0 +1,53 @@
+// Talks to `nft` about the CNI plugins' own tables. It never lists the tables, because nft 1.0 then reads every rule
+// of the host, and kube-proxy can have a hundred thousand.
+import { z } from 'zod';
+import { CommandFailed } from '../../host/command.ts';
+import type { Host } from '../../host/host.ts';
+import type { NativeTable } from '../../model/kinds/network.ts';
+import { conform } from '../shape.ts';
+
+export const TABLES: readonly NativeTable[] = [
+  { family: 'ip', table: 'cni_hostport' },
+  { family: 'ip6', table: 'cni_hostport' },
+  { family: 'inet', table: 'cni_plugins_masquerade' },
+];
+
+/** The kernel has no nftables, or this nft is too old to print JSON. The plugins cannot use it either. */
+const UNUSABLE =
+  /Protocol not supported|cache initialization failed: Invalid argument|JSON support not compiled|invalid option -- 'j'/;
+
+export class NoNft extends Error {}
+
+const listedRule = z.object({
+  chain: z.string(),
+  handle: z.number().int(),
+  comment: z.string().optional(),
+  expr: z.array(z.unknown()),
+});
+export type ListedRule = z.infer<typeof listedRule>;
+const listing = z.object({ nftables: z.array(z.object({ rule: listedRule.optional() })) });
+
+export const parseTable = (text: string): ListedRule[] =>
+  conform(listing, JSON.parse(text), 'the output of nft: ').nftables.flatMap(({ rule }) => rule ?? []);
+
+/** Undefined when the table does not exist. Each table takes a command of its own, since nft 1.0 finds only the last of several. */
+export async function listTable(
+  host: Host,
+  { family, table }: NativeTable,
+  signal: AbortSignal,
+): Promise<string | undefined> {
+  if (!host.find('nft')) throw new NoNft('nft is not installed');
+  try {
+    return await host.run('nft', ['-j', 'list', 'table', family, table], { signal });
+  } catch (error) {
+    if (!(error instanceof CommandFailed)) throw error;
+    if (/^Error: No such file or directory/m.test(error.stderr)) return undefined;
+    throw UNUSABLE.test(error.stderr) ? new NoNft(error.message) : error;
+  }
+}
+
+/** The kernel makes all of these changes, or none. They are JSON, so no comment is ever read as a command. */
+export async function transact(host: Host, changes: readonly object[], signal: AbortSignal): Promise<void> {
+  if (changes.length === 0) return;
+  await host.run('nft', ['-j', '-f', '-'], { input: JSON.stringify({ nftables: changes }), signal });
+}
