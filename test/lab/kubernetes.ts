@@ -4,7 +4,7 @@ import { BORROWED, PROGRAM } from './csi.ts';
 import { IMAGE, startDocker } from './docker.ts';
 import type { Spec } from './jobs.ts';
 import type { Daemon, LabHost } from './lab-host.ts';
-import { STACK } from './stack.ts';
+import { STACK, TODAYS_CNI } from './stack.ts';
 import { TOOLS } from './tools.ts';
 import { until } from './wait.ts';
 
@@ -39,6 +39,8 @@ export interface NodeOptions {
   root?: string;
   /** Ends the CNI chain with a plugin that waits while the file `gate-<pod name>` is in the host's folder. */
   gated?: boolean;
+  /** Takes today's CNI plugins on any stack, with their nftables backends. */
+  nftables?: boolean;
 }
 
 /** Hands on the result of the plugins before it, once it may. */
@@ -181,8 +183,9 @@ export class Kubernetes {
 
   async #startRuntime(): Promise<void> {
     const { host } = this;
-    const { socket, gated } = this.#node;
-    const programs = gated ? host.file('cni') : STACK.cni;
+    const { socket, gated, nftables } = this.#node;
+    const programs = gated ? host.file('cni') : nftables ? TODAYS_CNI : STACK.cni;
+    const backend = nftables ? 'nftables' : undefined;
     if (gated) {
       host.write(`${programs}/gate`, gatePlugin(host), 0o755);
       await host.run([
@@ -194,8 +197,8 @@ export class Kubernetes {
     }
     const ipam = { type: 'host-local', subnet: POD_NETWORK.subnets[0], routes: [{ dst: '0.0.0.0/0' }] };
     const plugins = [
-      { type: 'bridge', bridge: POD_NETWORK.bridge, isGateway: true, ipMasq: true, ipam },
-      { type: 'portmap', capabilities: { portMappings: true } },
+      { type: 'bridge', bridge: POD_NETWORK.bridge, isGateway: true, ipMasq: true, ipMasqBackend: backend, ipam },
+      { type: 'portmap', backend, capabilities: { portMappings: true } },
       ...(gated ? [{ type: 'gate' }] : []),
     ];
     host.write(

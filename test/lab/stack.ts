@@ -23,4 +23,7 @@ const asked = process.env.STACK || 'today';
 export const CHOSEN_STACKS = NAMES.filter((name) => [name, 'all'].includes(asked));
 if (CHOSEN_STACKS.length === 0) throw new Error(`STACK is "${asked}", and must be ${NAMES.join(', ')} or all`);
 
+/** Debian 12's plugins have no nftables backends. */
+export const TODAYS_CNI = STACKS.today.cni;
+
 export const STACK = { name: CHOSEN_STACKS[0], ...STACKS[CHOSEN_STACKS[0]] };
