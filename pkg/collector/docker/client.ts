@@ -35,7 +35,7 @@ function readTls(env: NodeJS.ProcessEnv): RequestOptions | undefined {
 }
 
 /** Left to itself, dockerode would mix `DOCKER_HOST` and its files into the options of every engine, by other rules. */
-async function connect(options: Docker.DockerOptions & { agent: http.Agent }): Promise<Docker> {
+export async function connect(options: Docker.DockerOptions & { agent: http.Agent }): Promise<Docker> {
   const { default: Dockerode } = await import('dockerode');
   const { env } = process;
   try {

@@ -1,44 +1,22 @@
 import { existsSync } from 'node:fs';
 import { setTimeout as sleep } from 'node:timers/promises';
-import { z } from 'zod';
-import { hostAddress } from '../../host/address.ts';
+import type { z } from 'zod';
 import { outsideHost, walkProcesses } from '../../host/processes.ts';
-import type { Collector } from '../../model/collector.ts';
+import type { Collector, ReadContext } from '../../model/collector.ts';
 import type { Container, ProcessFacts } from '../../model/kinds/runtime.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
 import { eachOf } from '../batch.ts';
 import { conform } from '../shape.ts';
+import { containerList, GONE, inspected, NOT_RUNNING, stopSignalOf, toContainer } from './containers.ts';
 import type { Engine } from './engine.ts';
-
-const ENDED = ['created', 'exited', 'dead', 'removing'];
-
-const containerList = z.array(
-  z.object({
-    Id: z.string().regex(/^[0-9a-f]{64}$/),
-    Names: z.array(z.string()).nullish(),
-    State: z.string(),
-    Labels: z.record(z.string(), z.string()).nullish(),
-    Mounts: z.array(z.object({ Source: z.string().optional() })).nullish(),
-    NetworkSettings: z.object({ Networks: z.record(z.string(), z.unknown()).nullish() }).nullish(),
-    Ports: z
-      .array(z.object({ IP: z.string().optional(), PublicPort: z.number().optional(), Type: z.string() }))
-      .nullish(),
-  }),
-);
-
-const inspected = z
-  .object({
-    Config: z.object({ StopSignal: z.string().nullish() }),
-    State: z.object({ Running: z.boolean(), Pid: z.number() }),
-  })
-  .optional();
-
-const [GONE, NOT_RUNNING] = [404, 409];
 
 const inspect = async (engine: Engine, id: string, signal: AbortSignal): Promise<z.infer<typeof inspected>> =>
   conform(inspected, await engine.ask((docker) => docker.getContainer(id).inspect(), signal, [GONE]));
 
-export function dockerCollector(engine: Engine): Collector<Container> {
+/** The IDs that Podman's own collector lists. It is asked only when the engine, whose socket is given, is really Podman. */
+export type ListedByPodman = (context: ReadContext, socket: string | undefined) => Promise<readonly string[]>;
+
+export function dockerCollector(engine: Engine, listedByPodman?: ListedByPodman): Collector<Container> {
   return {
     name: 'Docker',
     kinds: ['container'],
@@ -53,7 +31,8 @@ export function dockerCollector(engine: Engine): Collector<Container> {
         });
       const containers = conform(containerList, reply).map(toContainer);
       await requireVisible(engine, containers, processes, context.signal);
-      return containers;
+      const twice = new Set(engine.isPodman ? await listedByPodman?.(context, engine.socket) : []);
+      return containers.filter(({ id }) => !twice.has(id));
     },
 
     // Only a sandbox is still running at this point. Docker itself refuses to remove a task that has started again.
@@ -64,31 +43,10 @@ export function dockerCollector(engine: Engine): Collector<Container> {
       }),
 
     async kill({ id }, name, signal) {
-      const chosen = name ?? ((await inspect(engine, id, signal))?.Config.StopSignal || 'SIGTERM');
+      const chosen = name ?? stopSignalOf(await inspect(engine, id, signal));
       signal.throwIfAborted();
       await engine.ask((docker) => docker.getContainer(id).kill({ signal: chosen }), signal, [GONE, NOT_RUNNING]);
     },
-  };
-}
-
-function toContainer(listed: z.infer<typeof containerList>[number]): Container {
-  const { Id, Names, State, Labels, Mounts, NetworkSettings, Ports } = listed;
-  // Links give a container further names, each with a second slash.
-  const name = Names?.find((one) => one.lastIndexOf('/') === 0)?.slice(1) ?? '';
-  return {
-    kind: 'container',
-    id: Id,
-    detail: `${name} (${State})`,
-    step: 'container',
-    live: !ENDED.includes(State),
-    name,
-    state: State,
-    labels: Labels ?? {},
-    binds: (Mounts ?? []).flatMap(({ Source }) => Source ?? []),
-    networks: NetworkSettings?.Networks ? Object.keys(NetworkSettings.Networks) : undefined,
-    ports: (Ports ?? []).flatMap(({ IP, PublicPort, Type }) =>
-      PublicPort ? [{ port: PublicPort, protocol: Type, address: hostAddress(IP) }] : [],
-    ),
   };
 }
 

@@ -20,6 +20,9 @@ export class Engine {
   readonly #address = process.env.DOCKER_HOST ?? '';
   readonly #client: DockerClient;
   readonly address = this.#address || `unix://${DOCKER_SOCKET}`;
+  readonly socket = /^unix:\/\/(.+)/.exec(this.address)?.[1];
+  /** Whether its last reply came from Podman's compatible API. */
+  isPodman = false;
 
   constructor(host: Host) {
     this.#host = host;
@@ -29,6 +32,7 @@ export class Engine {
   /** Returns the reply's JSON. Undefined for an empty one, and for a status in `tolerated`. */
   async ask(call: DockerCall, signal: AbortSignal, tolerated: readonly number[] = []): Promise<unknown> {
     const reply = await this.#client(call, { signal, timeoutMs: SILENCE_MS });
+    this.isPodman = 'libpod-api-version' in reply.headers;
     if (reply.status === 204 || tolerated.includes(reply.status)) return undefined;
     if (reply.status !== 200) throw new Error(`Docker answered with status ${reply.status}: ${complaintOf(reply)}`);
     if (Buffer.isBuffer(reply.value)) throw new Error("Docker's reply is not JSON");

@@ -24,6 +24,9 @@ export interface Container extends AnyContainer {
   readonly binds: readonly string[];
   /** The names of the Docker networks that it is connected to. Absent when the engine does not report them. */
   readonly networks?: readonly string[];
+  readonly via?: 'podman';
+  /** Its processes, where their cgroups may not name it: a rootless container can have no cgroup of its own. */
+  readonly processes?: readonly ProcessFacts[];
 }
 
 /** A sandbox, or a container in one. */

@@ -1,5 +1,5 @@
 import type { Namespace } from '../../model/kinds/network.ts';
-import type { Container } from '../../model/kinds/runtime.ts';
+import type { Container, ProcessFacts } from '../../model/kinds/runtime.ts';
 import { isUuid, UUID } from '../../model/owner.ts';
 import { resourceKey } from '../../model/resource.ts';
 
@@ -18,12 +18,19 @@ export function ownedContainer(container: Container): OwnedContainer[] {
   return [[label, { ...container, task: container.name.slice(0, -label.length - 1) }]];
 }
 
+export const processesOf = (containers: readonly Container[]): ProcessFacts[] =>
+  containers.flatMap(({ processes }) => processes ?? []);
+
+export const runsIn = ({ id, processes }: Container, process: ProcessFacts): boolean =>
+  process.container === id || processes?.some(({ pid }) => pid === process.pid) === true;
+
 /** A namespace is an allocation's by its name, by its sandbox, or by holding that allocation's containers alone. */
 export function namespaceHolder(containers: readonly OwnedContainer[]): (namespace: Namespace) => string | undefined {
   const byContainerId = new Map(containers.map(([id, { id: containerId, step }]) => [containerId, { id, step }]));
+  const byPid = new Map(containers.flatMap(([id, one]) => processesOf([one]).map(({ pid }) => [pid, { id, step: one.step }])));
   return ({ name, processes }) => {
     if (name !== undefined) return isUuid(name) ? name : undefined;
-    const members = processes.map(({ container }) => byContainerId.get(container ?? ''));
+    const members = processes.map(({ pid, container }) => byContainerId.get(container ?? '') ?? byPid.get(pid));
     const sandbox = members.find((one) => one?.step === 'sandbox');
     return sandbox?.id ?? (members.every((one) => one?.id === members[0]?.id) ? members[0]?.id : undefined);
   };
@@ -32,7 +39,7 @@ export function namespaceHolder(containers: readonly OwnedContainer[]): (namespa
 /** A namespace without a name goes when its containers do, and until then its addresses are theirs. */
 export function withNamespace(container: Container, namespaces: readonly Namespace[]): Container {
   const own = namespaces.find(
-    ({ name, processes }) => !name && processes.some((one) => one.container === container.id),
+    ({ name, processes }) => !name && processes.some((one) => runsIn(container, one)),
   );
   return own ? { ...container, uses: own.uses, covers: [resourceKey(own)] } : container;
 }

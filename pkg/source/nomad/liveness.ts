@@ -6,8 +6,10 @@ import type { Liveness } from '../../model/owner.ts';
 import { Blind } from '../../model/verdict.ts';
 import type { AllocationOnHost, NomadReaders } from './attribute.ts';
 import type { Client } from './client.ts';
+import { runsIn } from './containers.ts';
 import type { NomadVolumePath } from './csi-layout.ts';
 import type { Memo } from './memo.ts';
+import { PODMAN, type PodmanGaps, podmanGaps } from './podman.ts';
 import { EXECUTOR_DRIVERS } from './record.ts';
 import type { NodeRecord } from './schema.ts';
 import { attributeTasks } from './tasks.ts';
@@ -19,7 +21,7 @@ const unlisted = (drivers: readonly string[]): string[] => drivers.filter((name)
 /** Some builds of Nomad have this driver for Nomad's own tests. It starts no process. */
 const MOCK_DRIVER = 'mock_driver';
 
-/** The drivers of this node that allocgc cannot list. */
+/** The drivers of this node that allocgc cannot list, or can list only while their socket answers. */
 export const unlistedDriversOf = ({ Drivers }: NodeRecord): string[] =>
   unlisted(
     Object.entries(Drivers ?? {}).flatMap(([name, driver]) => (driver?.Detected && name !== MOCK_DRIVER ? [name] : [])),
@@ -36,13 +38,16 @@ const describe = (processes: readonly ProcessFacts[], what: string): string[] =>
   processes.map((one) => `process ${one.pid} (${programOf(one)}) ${what}`);
 
 /** @param nodesDrivers the unlisted drivers that this node has, or has had */
-function livenessByDriver({ last }: Memo, nodesDrivers: readonly string[]): Exclude<Liveness, { is: 'running' }> {
+function livenessByDriver({ last }: Memo, nodesDrivers: readonly string[], podman: PodmanGaps): Exclude<Liveness, { is: 'running' }> {
   const drivers = last?.drivers;
-  const unseen = drivers ? unlisted(drivers) : nodesDrivers;
+  const possible = drivers ? unlisted(drivers) : nodesDrivers;
+  const unseen = possible.filter((name) => name !== PODMAN);
   if (unseen.length > 0) {
     const whose = drivers ? 'its driver' : "its own driver is not known, and this node's driver";
     return { is: 'unknown', why: `${whose} ${unseen.join(', ')} is not supported, so allocgc cannot list its tasks` };
   }
+  const why = podman.container ?? (possible.includes(PODMAN) ? podman.store : undefined);
+  if (why !== undefined) return { is: 'unknown', why };
   const listed = drivers?.length === 0 ? "each task's exit is recorded" : 'no container or process of it runs';
   return { is: 'dead', by: [listed, 'no other process uses its network, directory or volumes'] };
 }
@@ -57,6 +62,7 @@ export function livenessEvidence(
 ): LivenessEvidence {
   const [binds] = host.of(readers.binds);
   if (!binds) throw new Blind('HostUnreadable', 'cannot read the mounts of other namespaces');
+  const [coverage] = host.of(readers.podmanCoverage);
 
   /** Its helpers show where its directory is, also under an `alloc_dir` that allocgc was not told of. */
   const otherDirsOf = ({ helpersElsewhere }: AllocationOnHost): string[] => [
@@ -93,7 +99,7 @@ export function livenessEvidence(
   };
 
   const examine = (onHost: AllocationOnHost, memo: Memo): AllocationOnHost => {
-    const unlessRunning = livenessByDriver(memo, nodesDrivers);
+    const unlessRunning = livenessByDriver(memo, nodesDrivers, podmanGaps(coverage, onHost.owner.id));
     const isStranger = (one: ProcessFacts): boolean => !owns(onHost, one);
     const ofVolumes = onHost.published.filter(({ mounted }) => mounted).flatMap(strangersOn);
     const occupants = [
@@ -108,5 +114,5 @@ export function livenessEvidence(
   return { examine, strangersOn };
 }
 
-const owns = ({ resources }: AllocationOnHost, { pid, started, container }: ProcessFacts): boolean =>
-  resources.some(({ id }) => id === container || id === `${pid}@${started}`);
+const owns = ({ resources }: AllocationOnHost, process: ProcessFacts): boolean =>
+  resources.some((one) => ('binds' in one ? runsIn(one, process) : one.id === `${process.pid}@${process.started}`));

@@ -23,6 +23,8 @@ function tierOf({ Leader, Lifecycle }: Task): number {
 }
 
 function signalOf({ KillSignal, Driver }: Task): string | undefined {
+  // Podman's driver always stops a container with the container's own signal.
+  if (Driver === 'podman') return undefined;
   const name = KillSignal?.toUpperCase();
   if (name && Object.hasOwn(constants.signals, name)) return name;
   // Containers have a stop signal of their own.
