@@ -1,7 +1,10 @@
-// A task driver plugin for Nomad, whose tasks allocgc cannot list. A task runs the script in its variable SCRIPT.
+// A task driver plugin for Nomad. Under its usual name, `lab`, allocgc cannot list its tasks. A task runs the script in its variable SCRIPT.
 // With CONTAINED set, it gets a mount namespace that binds its directory and volumes, as under Podman. Without, it
 // leaves no trace of its allocation on the host, as a virtual machine may not.
-import { spawn } from 'node:child_process';
+//
+// Under the name `podman` it stands in for Nomad's Podman driver, which the lab cannot install. It makes a real
+// container as that driver does: the name, the three binds, the allocation's network namespace, the log FIFO, no label.
+import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { Server, ServerCredentials } from '@grpc/grpc-js';
 import protobuf from 'protobufjs';
@@ -14,12 +17,18 @@ const { root } = protobuf.parse(`syntax = "proto3";
   message Spec {
     message Fields { map<string, Spec> fields = 1; }
     message Field { string name = 1; string type = 2; }
-    Fields object = 1; Field field = 3;
+    message Blocks { string name = 1; Spec nested = 4; }
+    Fields object = 1; Field field = 3; Blocks blocks = 6;
   }
   message Schema { Spec spec = 1; }
   message Fingerprint { int32 health = 2; string description = 3; }
   message Mount { string host_path = 2; }
-  message Task { string id = 1; map<string, string> env = 4; repeated Mount mounts = 7; string alloc_dir = 10; }
+  message Network { string path = 2; }
+  message Task {
+    string id = 1; string name = 2; map<string, string> env = 4; repeated Mount mounts = 7; string alloc_dir = 10;
+    string stdout_path = 11; string alloc_id = 15; Network network = 16;
+  }
+  message Capabilities { message Offered { repeated int32 network_modes = 4; } Offered value = 1; }
   message Start { Task task = 1; }
   message Started { message Handle { int32 version = 1; Task config = 2; int32 state = 3; } Handle handle = 3; }
   message Target { string id = 1; }`);
@@ -28,14 +37,34 @@ const [DRIVER, HEALTHY, RUNNING] = [2, 2, 1];
 const CONTAIN = 'mount -t tmpfs none /mnt; i=0; for d; do i=$((i+1)); mkdir /mnt/$i; mount --bind "$d" /mnt/$i; done;';
 /** Nomad refuses a task whose config is empty. */
 const SCHEMA = { spec: { object: { fields: { note: { field: { name: 'note', type: 'string' } } } } } };
+const SOCKET = { object: { fields: { socket_path: { field: { name: 'socket_path', type: 'string' } } } } };
+const SETTINGS = { spec: { object: { fields: { socket: { blocks: { name: 'socket', nested: SOCKET } } } } } };
+const [HOST_NETWORK, GROUP_NETWORK] = [0, 1];
+const NAME = process.argv[2] ?? 'lab';
 const tasks = new Map();
+
+/** Returns the command that waits for the container to end. */
+function startContainer({ name, allocId, allocDir, env, stdoutPath, network }) {
+  const { command, run } = JSON.parse(env.PODMAN);
+  const container = `${name}-${allocId}`;
+  const binds = ['alloc:/alloc', `${name}/local:/local`, `${name}/secrets:/secrets`];
+  const flags = [
+    ...['run', '--detach', `--name=${container}`, `--env=NOMAD_ALLOC_ID=${allocId}`],
+    ...binds.map((bind) => `--volume=${allocDir}/${bind}`),
+    `--network=${network?.path ? `ns:${network.path}` : 'none'}`,
+    ...['--log-driver=k8s-file', `--log-opt=path=${stdoutPath}`],
+  ];
+  execFileSync(command[0], [...command.slice(1), ...flags, ...run], { cwd: '/' });
+  return [...command, 'wait', '--interval=2s', container];
+}
 
 function start({ task }) {
   const { SCRIPT, CONTAINED } = task.env;
   const paths = [`${task.allocDir}/alloc`, ...task.mounts.map(({ hostPath }) => hostPath)];
-  const [program, ...args] = CONTAINED
+  const script = CONTAINED
     ? ['unshare', '--mount', '--propagation=slave', 'sh', '-ec', `${CONTAIN} ${SCRIPT}`, '-', ...paths]
     : ['sh', '-c', SCRIPT];
+  const [program, ...args] = NAME === 'podman' ? startContainer(task) : script;
   const child = spawn(program, args, { detached: true, stdio: 'ignore', cwd: '/' });
   tasks.set(task.id, { child, exited: once(child, 'exit') });
   return { handle: { version: 1, config: task, state: RUNNING } };
@@ -48,12 +77,12 @@ const calls = {
   [`${BASE}/PluginInfo`]: [
     'Empty',
     'Info',
-    () => ({ type: DRIVER, apiVersions: ['0.1.0'], version: '0.1.0', name: 'lab' }),
+    () => ({ type: DRIVER, apiVersions: ['0.1.0'], version: '0.1.0', name: NAME }),
   ],
-  [`${BASE}/ConfigSchema`]: ['Empty', 'Schema', () => SCHEMA],
+  [`${BASE}/ConfigSchema`]: ['Empty', 'Schema', () => SETTINGS],
   [`${BASE}/SetConfig`]: ['Empty', 'Empty', () => ({})],
   [`${TASKS}/TaskConfigSchema`]: ['Empty', 'Schema', () => SCHEMA],
-  [`${TASKS}/Capabilities`]: ['Empty', 'Wrapped', () => ({ value: {} })],
+  [`${TASKS}/Capabilities`]: ['Empty', 'Capabilities', () => ({ value: { networkModes: [HOST_NETWORK, GROUP_NETWORK] } })],
   [`${TASKS}/StartTask`]: ['Start', 'Started', start],
   [`${TASKS}/WaitTask`]: ['Target', 'Wrapped', ({ id }) => tasks.get(id).exited.then(() => ({ value: {} }))],
   [`${TASKS}/StopTask`]: ['Target', 'Empty', ({ id }) => (tasks.get(id)?.child.kill(), {})],

@@ -27,9 +27,9 @@ export interface PodmanCoverage {
 }
 
 export interface PodmanOptions {
-  readonly paths: () => SocketPaths;
+  readonly paths: (context: ReadContext) => SocketPaths;
   /** Undefined for a container that is not the scheduler's. Those are not listed. */
-  readonly claimOf: (container: Container) => Claim | undefined;
+  readonly claimOf: (container: Container, context: ReadContext) => Claim | undefined;
   readonly binds: Reader<Binds>;
 }
 
@@ -63,7 +63,7 @@ export function podman(host: Host, options: PodmanOptions): Podman {
     const listed = found.flatMap(({ socket, containers }) => {
       if (!socket || !binds) return [];
       const own = containers.flatMap((one) => {
-        const claim = options.claimOf(one);
+        const claim = options.claimOf(one, context);
         const evidence = { conmons: conmonsOf.get(one.id) ?? [], members: membersOf.get(one.id) ?? [], binds };
         return (claim && believed(one, claim, socket, evidence)) ?? [];
       });

@@ -39,17 +39,16 @@ export interface SocketPaths {
 /** Finds and lists Podman's stores. One that fails is reported as that, and hides no other. */
 export class Stores {
   readonly #host: Host;
-  readonly #paths: () => SocketPaths;
+  readonly #paths: (context: ReadContext) => SocketPaths;
   readonly #restsUntil = new Map<string, number>();
 
-  constructor(host: Host, paths: () => SocketPaths) {
+  constructor(host: Host, paths: (context: ReadContext) => SocketPaths) {
     this.#host = host;
     this.#paths = paths;
   }
 
-  /** For `ReadContext.once`. */
-  readonly read = ({ signal }: ReadContext): Promise<Store[]> =>
-    Promise.all(this.#find().map(async (store) => (store.socket ? this.#list(store, store.socket, signal) : store)));
+  readonly read = (context: ReadContext): Promise<Store[]> =>
+    Promise.all(this.#find(this.#paths(context)).map(async (store) => (store.socket ? this.#list(store, store.socket, context.signal) : store)));
 
   /** Returns the reply's JSON. Undefined for an empty one, and for a status in `tolerated`. */
   async ask(socket: Socket, call: DockerCall, signal: AbortSignal, tolerated: readonly number[] = []): Promise<unknown> {
@@ -61,8 +60,7 @@ export class Stores {
     return reply.value;
   }
 
-  #find(): Store[] {
-    const { named, search } = this.#paths();
+  #find({ named, search }: SocketPaths): Store[] {
     const expected = named.length > 0 ? named : [ROOT_SOCKET];
     const inodes = new Set<string>();
     return [...new Set([...expected, ...(search ? usualSockets(this.#host) : [])])].flatMap((path): Store[] => {
