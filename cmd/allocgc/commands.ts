@@ -18,7 +18,14 @@ export interface CommandSpec {
 
 const SERVING: readonly Key[] = ['mode', 'metricsListen', 'reporter', 'maxObjects', 'keepCollected', 'heartbeat'];
 const ELECTION: readonly Key[] = ['leaseName', 'leaseDuration', 'forgetAfter'];
-const HOST: readonly Key[] = ['nomadDataDir', 'nomadAllocDir', 'kubeletRoot', 'criEndpoint', 'verdictTokenFile'];
+const HOST: readonly Key[] = [
+  'nomadDataDir',
+  'nomadAllocDir',
+  'podmanSockets',
+  'kubeletRoot',
+  'criEndpoint',
+  'verdictTokenFile',
+];
 const allBut = (...left: readonly Key[]): Key[] => KEYS.filter((key) => !left.includes(key));
 
 /** All commands except `run` and `controller` take the same settings, so that a script can pass one set to all. */

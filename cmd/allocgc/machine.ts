@@ -1,11 +1,12 @@
 import { Engine } from '../../pkg/collector/docker/engine.ts';
+import { PodmanEvents } from '../../pkg/collector/podman/events.ts';
 import { lockHost } from '../../pkg/host/flock.ts';
 import { localHost } from '../../pkg/host/host.ts';
 import { inPod } from '../../pkg/source/kubernetes/connection.ts';
 import { type Machine, Reconciler } from '../../pkg/reconcile/reconciler.ts';
 import { clusterSources, controllerOnDisk, controllerStateDir, stateIn } from './cluster-machine.ts';
 import { type Invocation, policyOf } from './invocation.ts';
-import { createSources } from './sources.ts';
+import { createSources, type Runtimes } from './sources.ts';
 
 export const stateDirOf = ({ config, forController }: Invocation): string =>
   forController ? controllerStateDir(config) : config.stateDir;
@@ -22,13 +23,13 @@ export function stateOf({ config, forController }: Invocation): Omit<Machine, 's
 }
 
 /** Wires the loop to the real host, or to the schedulers' servers. */
-export async function realMachine(call: Invocation): Promise<Machine & { engine: Engine }> {
+export async function realMachine(call: Invocation): Promise<Machine & { runtimes: Runtimes }> {
   const { config, forController, hook } = call;
   const state = stateOf(call);
   const host = localHost();
-  const engine = new Engine(host);
-  const sources = forController ? clusterSources(config)() : await createSources(config, host, engine);
-  return { ...state, sources, hook, engine };
+  const runtimes = { engine: new Engine(host), podmanEvents: new PodmanEvents(host) };
+  const sources = forController ? clusterSources(config)() : await createSources(config, host, runtimes);
+  return { ...state, sources, hook, runtimes };
 }
 
 /** The loop of a command that removes nothing. */

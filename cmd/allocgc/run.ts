@@ -34,7 +34,8 @@ export async function run(call: Invocation): Promise<number> {
   const facts = { version, mode, sources, exempt: policy.exempt, reporter: Boolean(reporter) };
   log.info({ ...facts, listen: routes.server.address() }, `started; ${found}`);
   return untilStopped(log, async (stop) => {
-    machine.engine.watch(() => reconciler.timer.wake(EVENT_DELAY_MS), stop);
+    const { engine, podmanEvents } = machine.runtimes;
+    for (const runtime of [engine, podmanEvents]) runtime.watch(() => reconciler.timer.wake(EVENT_DELAY_MS), stop);
     onWake(config.stateDir, () => reconciler.timer.wake(0), stop);
     await reporter?.start(reconciler.timer, stop);
     await runLoop(reconciler, machine.clock, interval, stop);

@@ -14,6 +14,8 @@ export interface Terms {
   readonly signal?: AbortSignal;
   /** A stream of events has no size limit. */
   readonly isStream?: boolean;
+  /** A lower size limit than the usual one. */
+  readonly maxBytes?: number;
   /** Connection options that the library has no way to pass on. */
   readonly tls?: RequestOptions;
 }
@@ -32,7 +34,7 @@ export interface Exchange<T> {
  * the libraries lack: the reply's headers, a timeout, a size limit, and no redirects. Rejects when no whole reply comes.
  */
 export function exchange<T>(inner: Agent, terms: Terms, call: (agent: Agent) => Promise<T>): Promise<Exchange<T>> {
-  const { timeoutMs, signal, isStream, tls } = terms;
+  const { timeoutMs, signal, isStream, tls, maxBytes = MAX_REPLY_BYTES } = terms;
   return new Promise((resolve, reject) => {
     let reply: Exchange<T> | undefined;
     const addRequest = (request: ClientRequest, options: RequestOptions): void => {
@@ -59,7 +61,8 @@ export function exchange<T>(inner: Agent, terms: Terms, call: (agent: Agent) => 
         let bytes = 0;
         response.on('error', reject).prependListener('data', ({ length }: Buffer) => {
           bytes += isStream && response.statusCode === 200 ? 0 : length;
-          if (bytes > MAX_REPLY_BYTES) fail(new Blind('UnexpectedReply', 'the reply is larger than 128 MiB'));
+          if (bytes > maxBytes)
+            fail(new Blind('UnexpectedReply', `the reply is larger than ${maxBytes / 2 ** 20} MiB`));
         });
       });
       // A signal of its own, since a thousand lookups may share the caller's.

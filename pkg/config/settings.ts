@@ -11,6 +11,7 @@ import {
   objectName,
   oneOf,
   type Parse,
+  socketPath,
 } from './values.ts';
 
 export interface Setting<T = unknown> {
@@ -39,6 +40,11 @@ export const SETTINGS = {
   nomadDataDir: setting('dir', nonEmpty, "the Nomad client's data_dir; detected by default"),
   nomadAllocDir: setting('dir', nonEmpty, "the Nomad client's alloc_dir, if it is not under data_dir"),
   nomadTokenFile: setting('file', nonEmpty, 'a file with the Nomad token, instead of NOMAD_TOKEN; it may be rotated'),
+  podmanSockets: setting(
+    'sockets',
+    listOf(socketPath),
+    "the sockets that Nomad's Podman driver uses; detected by default",
+  ),
   swarmManager: setting('addresses', listOf(dockerAddress), 'the Swarm managers to try; the local engine by default'),
   kubeconfig: setting('file', nonEmpty, "credentials to read pods and write reports; the pod's own account by default"),
   verdictTokenFile: setting('file', nonEmpty, 'a file with a Kubernetes token only for verdicts; it may be rotated'),

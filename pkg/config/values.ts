@@ -87,3 +87,9 @@ export const dockerAddress: Parse<string> = (text) => {
   if (isHost || /^unix:\/\/\/./.test(address)) return address;
   throw new Error(`"${text}" is not an address such as tcp://10.0.0.1:2376 or unix:///run/docker.sock`);
 };
+
+export const socketPath: Parse<string> = (text) => {
+  const path = text.trim().replace(/^unix:\/\//, '');
+  if (path.startsWith('/')) return path;
+  throw new Error(`"${text}" is not a socket such as /run/podman/podman.sock or unix:///run/podman/podman.sock`);
+};

@@ -82,7 +82,11 @@ const calls = {
   [`${BASE}/ConfigSchema`]: ['Empty', 'Schema', () => SETTINGS],
   [`${BASE}/SetConfig`]: ['Empty', 'Empty', () => ({})],
   [`${TASKS}/TaskConfigSchema`]: ['Empty', 'Schema', () => SCHEMA],
-  [`${TASKS}/Capabilities`]: ['Empty', 'Capabilities', () => ({ value: { networkModes: [HOST_NETWORK, GROUP_NETWORK] } })],
+  [`${TASKS}/Capabilities`]: [
+    'Empty',
+    'Capabilities',
+    () => ({ value: { networkModes: [HOST_NETWORK, GROUP_NETWORK] } }),
+  ],
   [`${TASKS}/StartTask`]: ['Start', 'Started', start],
   [`${TASKS}/WaitTask`]: ['Target', 'Wrapped', ({ id }) => tasks.get(id).exited.then(() => ({ value: {} }))],
   [`${TASKS}/StopTask`]: ['Target', 'Empty', ({ id }) => (tasks.get(id)?.child.kill(), {})],

@@ -74,7 +74,10 @@ export class Podman {
         : [...this.command, ...service, `unix://${this.socket}`],
     );
     if (activated) await until('the socket is there', () => this.host.exists(this.socket));
-    else await until('Podman answers', () => this.host.run(['curl', '-sf', '--unix-socket', this.socket, 'http://d/_ping']));
+    else
+      await until('Podman answers', () =>
+        this.host.run(['curl', '-sf', '--unix-socket', this.socket, 'http://d/_ping']),
+      );
   }
 
   /** Starts a container by hand. */
@@ -103,13 +106,16 @@ async function prepare(host: LabHost): Promise<void> {
   await host.run(['tar', '-C', root, '-cf', `${root}.tar`, '.']);
   chmodSync(`${root}.tar`, 0o644);
   // Podman keeps its locks in the first and a cache in the second. Neither is the machine's to share.
-  for (const path of ['/dev/shm', '/var/lib/containers']) await host.run(['mount', '--mkdir', '-t', 'tmpfs', 'tmpfs', path]);
+  for (const path of ['/dev/shm', '/var/lib/containers'])
+    await host.run(['mount', '--mkdir', '-t', 'tmpfs', 'tmpfs', path]);
 }
 
 /** Nomad with a driver named `podman`. It is driver-plugin.js, which makes containers as the real driver does. */
 export function nomadWithPodman(host: LabHost, sockets: string[] = []): Promise<Nomad> {
   const socket = sockets.map((path) => ({ socket_path: `unix://${path}` }));
-  const nomad = new Nomad(host, { plugins: [{ 'nomad-driver-podman': { config: [socket.length ? { socket } : {}] } }] });
+  const nomad = new Nomad(host, {
+    plugins: [{ 'nomad-driver-podman': { config: [socket.length ? { socket } : {}] } }],
+  });
   const script = `#!/bin/sh\nexec node ${join(PROJECT, 'test/lab/driver-plugin.js')} podman\n`;
   host.write(`${nomad.dataDir}/plugins/nomad-driver-podman`, script, 0o755);
   return nomad.start();

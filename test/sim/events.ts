@@ -160,7 +160,7 @@ const HAPPENINGS: Events = {
     1,
     ({ node }, { job }) => {
       const stranger = Object.assign(
-        node.add({ ...job, name: 'stranger', network: 'host', exec: false, runtime: undefined }),
+        node.add({ ...job, name: 'stranger', network: 'host', exec: false, runtime: undefined, podman: undefined }),
         {
           foreign: true,
         },
@@ -283,6 +283,7 @@ export const jobs: fc.Arbitrary<Event['job']> = fc.record({
   poststopMs: mostly(0, seconds(1, 70)),
   exec: mostly(false, fc.constant(true), 5),
   runtime: mostly<Job['runtime']>(undefined, fc.constantFrom('container', 'machine'), 15),
+  podman: mostly<Job['podman']>(undefined, fc.constantFrom('plain', 'hidden'), 6),
   clearUpMs: mostly<number | undefined>(undefined, seconds(1, 50)),
   prestart: mostly(false, fc.constant(true), 7),
   secrets: mostly(false, fc.constant(true)),

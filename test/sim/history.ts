@@ -32,7 +32,11 @@ const brief = (job: Event['job']) =>
 /** To approve an owner that is Held as RuntimeUnseen is to say that it has ended. This operator approves at random. */
 function withVisibleTasks(history: History): History {
   if (!history.events.some(({ kind }) => /approval|naming/.test(kind))) return history;
-  const visible = (job: Event['job']): Event['job'] => ({ ...job, runtime: job.runtime && 'container' });
+  const visible = (job: Event['job']): Event['job'] => ({
+    ...job,
+    runtime: job.runtime && 'container',
+    podman: job.podman && 'plain',
+  });
   return {
     ...history,
     jobs: history.jobs.map(visible),
@@ -48,6 +52,7 @@ async function playHistory(scheduler: Scheduler, history: History, trace?: (line
   const { time, oracle, client, node } = world;
   world.servers.showsKeys = history.seed % 3 > 0;
   world.servers.hasPluginDriver = allJobs.some((job) => scheduler.adapt(job).runtime);
+  world.servers.hasPodman = allJobs.some((job) => scheduler.adapt(job).podman);
   let lookedAt = -1;
   let complaint: string | undefined = 'the agent never ended a pass';
   let settling = false;

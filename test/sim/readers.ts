@@ -2,6 +2,7 @@ import type { Container, Process } from '../../pkg/model/kinds/runtime.ts';
 import type { NomadReaders } from '../../pkg/source/nomad/attribute.ts';
 import { ALLOC_DIR, collectorOf, type Listed, processFacts } from './listed.ts';
 import { networkReadersOf } from './network-readers.ts';
+import { podmanProcesses, podmanReadersOf } from './podman.ts';
 import type { Program } from './program.ts';
 import { NODE_ID } from './servers.ts';
 import { storageReadersOf } from './storage-readers.ts';
@@ -115,9 +116,12 @@ export function readersOf(world: World, program: Program): NomadReaders {
       ]),
     );
 
-  const unlisted = ({ job, running }: Workload) => (job.runtime && running ? [processFacts(3, 0, '/bin/app')] : []);
+  const unlisted = (one: Workload) =>
+    one.job.runtime && one.running ? [processFacts(3, 0, '/bin/app')] : podmanProcesses(one);
   const binds = () => {
-    const bound = node.workloads.filter((one) => one.job.runtime === 'container' && one.running);
+    const bound = node.workloads.filter(
+      ({ job, running }) => (job.runtime === 'container' || job.podman === 'plain') && running,
+    );
     const usersOf = (path: string) => bound.filter(({ id }) => path.includes(id)).flatMap(unlisted);
     return [{ usersOf }];
   };
@@ -146,13 +150,14 @@ export function readersOf(world: World, program: Program): NomadReaders {
     containers: collectorOf(program, 'container', () =>
       node.workloads.flatMap((workload) => [
         ...workload.tasks.flatMap((task) =>
-          task.container && !workload.job.exec && !workload.job.runtime
+          task.container && !workload.job.exec && !workload.job.runtime && !workload.job.podman
             ? [taskContainer(world, program, workload, task)]
             : [],
         ),
         ...(workload.sandbox ? [sandboxContainer(world, program, workload)] : []),
       ]),
     ),
+    ...podmanReadersOf(world, program, (workload, task) => taskContainer(world, program, workload, task)),
     processes: collectorOf(program, 'process', processes),
     ...storageReadersOf(world, program),
     binds: { name: 'binds', list: () => program.read('binds', binds) },

@@ -2,6 +2,7 @@ import type { Reply } from '../../pkg/source/replies.ts';
 import type { Source } from '../../pkg/model/source.ts';
 import { nomadSource } from '../../pkg/source/nomad/source.ts';
 import type { Events } from './event.ts';
+import { PODMAN_FAULTS } from './podman.ts';
 import type { Program } from './program.ts';
 import { readersOf } from './readers.ts';
 import type { Job } from './workload.ts';
@@ -23,6 +24,7 @@ export const NOMAD: Scheduler = {
   name: 'nomad',
   adapt: (job) => job,
   lacks: [],
+  faults: PODMAN_FAULTS,
   sourceFor: (world, program) =>
     nomadSource(readersOf(world, program), {
       get: (path, _, client) =>
@@ -52,6 +54,7 @@ export const PLAIN = {
   poststopMs: 0,
   exec: false,
   runtime: undefined,
+  podman: undefined,
   clearUpMs: undefined,
   prestart: false,
   secrets: false,

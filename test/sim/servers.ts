@@ -56,6 +56,7 @@ export class Servers {
   showsKeys = true;
   /** The node has a driver that allocgc cannot list. */
   hasPluginDriver = false;
+  hasPodman = false;
   readonly distortions: Distortions = { noLeader: 0, filtered: 0, follower: 0, otherRegion: 0, stranger: 0, proxy: 0 };
   /** A leader that has just been deposed answers from this, with a leader's headers. */
   deposed?: State;
@@ -123,7 +124,8 @@ export class Servers {
       const Drivers = {
         docker: { Detected: true },
         mock_driver: { Detected: true },
-        podman: { Detected: this.hasPluginDriver },
+        virt: { Detected: this.hasPluginDriver },
+        podman: { Detected: this.hasPodman },
       };
       const record = { ID: id, Status: state.node, HTTPAddr: '127.0.0.1:4646', Drivers };
       return state.node ? reply(200, JSON.stringify(record)) : reply(404, 'node not found');
@@ -162,7 +164,7 @@ export function recordOf({
   const { id, job, tasks } = workload;
   const Tasks = tasks.map(({ name }) => ({
     Name: name,
-    Driver: job.exec ? 'raw_exec' : job.runtime ? 'podman' : 'docker',
+    Driver: job.exec ? 'raw_exec' : job.runtime ? 'virt' : job.podman ? 'podman' : 'docker',
     CSIPluginConfig: job.plugin ? { ID: 'disks', Type: 'node' } : undefined,
     Leader: name === 'leader',
     KillTimeout: KILL_TIMEOUT_MS * 1e6,

@@ -22,6 +22,8 @@ export interface Job {
    * own. A `machine` shows nothing but a process in its network namespace, if it has one.
    */
   runtime?: 'container' | 'machine';
+  /** Its driver is Podman. When it is `hidden`, no mount shows that it runs. */
+  podman?: 'plain' | 'hidden';
   /** It has a prestart task, whose logmon stays. */
   prestart?: boolean;
   secrets?: boolean;
@@ -152,10 +154,11 @@ export class SimulatedNode {
   }
 
   add(job: Job): Workload {
-    const workload = new Workload(
-      this.#hasUuids ? this.uuid() : this.serial(25),
-      job.exec ? { ...job, network: 'host', runtime: undefined } : job,
-    );
+    const workload = new Workload(this.#hasUuids ? this.uuid() : this.serial(25), {
+      ...job,
+      ...(job.exec && { network: 'host', runtime: undefined }),
+      podman: job.exec || job.runtime ? undefined : job.podman,
+    });
     this.workloads.push(workload);
     return workload;
   }

@@ -30,7 +30,8 @@ export const inspected = z
 
 export const [GONE, NOT_RUNNING] = [404, 409];
 
-export const stopSignalOf = (reply: unknown): string => String(conform(inspected, reply)?.Config.StopSignal || 'SIGTERM');
+export const stopSignalOf = (reply: unknown): string =>
+  String(conform(inspected, reply)?.Config.StopSignal || 'SIGTERM');
 
 export function toContainer(listed: z.infer<typeof containerList>[number]): Container {
   const { Id, Names, State, Labels, Mounts, NetworkSettings, Ports } = listed;
@@ -52,4 +53,3 @@ export function toContainer(listed: z.infer<typeof containerList>[number]): Cont
     ),
   };
 }
-

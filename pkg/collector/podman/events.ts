@@ -8,7 +8,7 @@ const SILENCE_MS = 3600_000;
 const USER_WAKE_MS = 5000;
 
 /** Wakes the loop when a container comes or goes. The events carry no facts, and losing them costs only time. */
-export class Events {
+export class PodmanEvents {
   readonly #host: Host;
   readonly #streams = new Map<string, AbortController>();
   #wake: (() => void) | undefined;
@@ -37,7 +37,7 @@ export class Events {
     const stream = new AbortController();
     const forget = (): void => void this.#streams.delete(socket.inode);
     this.#streams.set(socket.inode, stream);
-    const terms = { timeoutMs: SILENCE_MS, isStream: true, signal: stream.signal, maxBytes: 2 ** 16 };
+    const terms = { timeoutMs: SILENCE_MS, isStream: true, signal: stream.signal, maxBytes: 2 ** 20 };
     callAt(this.#host, socket, (podman) => podman.getEvents({ filters: EVENTS }), terms).then(({ value: events }) => {
       if (!events) return forget();
       events.once('close', forget).on('data', () => {

@@ -9,7 +9,7 @@ import type { DockerCall } from '../docker/client.ts';
 import { GONE, NOT_RUNNING, stopSignalOf } from '../docker/containers.ts';
 import { believed, type Claim, type PodmanContainer } from './belief.ts';
 import { conmonsAmong } from './conmon.ts';
-import { Events } from './events.ts';
+import type { PodmanEvents } from './events.ts';
 import { findSocket, ROOT_SOCKET } from './socket.ts';
 import { type SocketPaths, type Store, Stores } from './stores.ts';
 
@@ -31,6 +31,7 @@ export interface PodmanOptions {
   /** Undefined for a container that is not the scheduler's. Those are not listed. */
   readonly claimOf: (container: Container, context: ReadContext) => Claim | undefined;
   readonly binds: Reader<Binds>;
+  readonly events: Pick<PodmanEvents, 'follow'>;
 }
 
 export interface Podman {
@@ -39,7 +40,6 @@ export interface Podman {
   readonly coverage: Reader<PodmanCoverage>;
   /** The IDs of the containers that `containers` lists from root's stores, or from the socket at this path. */
   idsAt(context: ReadContext, path: string | undefined): Promise<string[]>;
-  watch(wake: () => void, stop: AbortSignal): void;
 }
 
 const turnOf = ({ socket, claim }: PodmanContainer): string => `${socket.uid} ${claim.owner}`;
@@ -47,7 +47,6 @@ const turnOf = ({ socket, claim }: PodmanContainer): string => `${socket.uid} ${
 /** Every store of Podman on this host, through its Docker-compatible API. A store that fails blinds no pass. */
 export function podman(host: Host, options: PodmanOptions): Podman {
   const stores = new Stores(host, options.paths);
-  const events = new Events(host);
   /** When a user's store was last asked to remove an owner's containers. */
   const askedAt = new Map<string, number>();
 
@@ -76,7 +75,7 @@ export function podman(host: Host, options: PodmanOptions): Podman {
       if (problem && (socket ?? path !== ROOT_SOCKET)) context.note(`cannot list Podman at ${path}: ${problem}`);
     // A stream keeps a socket-activated service running, so a store that the scheduler does not use gets none.
     const inUse = new Set(containers.flatMap(({ socket, live }) => (live ? socket : [])));
-    events.follow(
+    options.events.follow(
       found.flatMap(({ socket, expected, problem }) =>
         socket && !problem && (expected || inUse.has(socket)) ? socket : [],
       ),
@@ -92,7 +91,9 @@ export function podman(host: Host, options: PodmanOptions): Podman {
     const stopped = all.filter(({ live }) => !live);
     const stuck = stopped.find((one) => askedAt.has(turnOf(one)));
     if (stuck) {
-      context.note(`Podman at ${stuck.socket.path} still lists container ${stuck.name} after it was asked to remove it`);
+      context.note(
+        `Podman at ${stuck.socket.path} still lists container ${stuck.name} after it was asked to remove it`,
+      );
     }
     return stopped.filter((one) => !askedAt.has(turnOf(one))).slice(0, MOST_STOPPED);
   }
@@ -126,7 +127,12 @@ export function podman(host: Host, options: PodmanOptions): Podman {
           signal.throwIfAborted();
           await remove(one, signal);
         };
-        some.forEach((one, i) => outcomes.set(one, Promise.resolve(first[i]).catch((error: unknown) => again(one, error))));
+        some.forEach((one, i) =>
+          outcomes.set(
+            one,
+            Promise.resolve(first[i]).catch((error: unknown) => again(one, error)),
+          ),
+        );
       }
       return batch.map((one) => outcomes.get(one) ?? Promise.resolve());
     },
@@ -151,6 +157,5 @@ export function podman(host: Host, options: PodmanOptions): Podman {
       const { containers: all } = await context.once(read);
       return all.filter(({ socket }) => socket.uid === 0 || socket.inode === inode).map(({ podmanId }) => podmanId);
     },
-    watch: (wake, stop) => events.watch(wake, stop),
   };
 }

@@ -78,7 +78,8 @@ export async function callAt<T>(
     return await exchange(new Agent(), terms, async (agent) => call(await connect({ socketPath, agent })));
   } catch (error) {
     // The descriptor's number means nothing to an operator, and differs each time.
-    if (error instanceof Error && error.message.includes(socketPath)) error.message = error.message.replace(` ${socketPath}`, '');
+    if (error instanceof Error && error.message.includes(socketPath))
+      error.message = error.message.replace(` ${socketPath}`, '');
     throw error;
   } finally {
     closeSync(now.fd);

@@ -15,7 +15,9 @@ const REST_MS = 60_000;
 const USER_REPLY_BYTES = 8 * 2 ** 20;
 
 /** Podman allows nothing else, and these reach logs and the ledger. */
-const plainNames = z.array(z.object({ name: z.string().regex(/^[\w.-]{0,1000}$/), state: z.string().regex(/^\w{1,20}$/) }));
+const plainNames = z.array(
+  z.object({ name: z.string().regex(/^[\w.-]{0,1000}$/), state: z.string().regex(/^\w{1,20}$/) }),
+);
 
 /** One reading of a store. */
 export interface Store {
@@ -48,10 +50,19 @@ export class Stores {
   }
 
   readonly read = (context: ReadContext): Promise<Store[]> =>
-    Promise.all(this.#find(this.#paths(context)).map(async (store) => (store.socket ? this.#list(store, store.socket, context.signal) : store)));
+    Promise.all(
+      this.#find(this.#paths(context)).map(async (store) =>
+        store.socket ? this.#list(store, store.socket, context.signal) : store,
+      ),
+    );
 
   /** Returns the reply's JSON. Undefined for an empty one, and for a status in `tolerated`. */
-  async ask(socket: Socket, call: DockerCall, signal: AbortSignal, tolerated: readonly number[] = []): Promise<unknown> {
+  async ask(
+    socket: Socket,
+    call: DockerCall,
+    signal: AbortSignal,
+    tolerated: readonly number[] = [],
+  ): Promise<unknown> {
     const maxBytes = socket.uid === 0 ? undefined : USER_REPLY_BYTES;
     const reply = await callAt(this.#host, socket, call, { signal, timeoutMs: 60_000, maxBytes });
     if (!reply.headers['libpod-api-version']) throw new Error('what answers there is not Podman');

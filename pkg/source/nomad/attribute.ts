@@ -1,4 +1,6 @@
 import type { CsiCollector } from '../../collector/csi/csi.ts';
+import type { PodmanContainer } from '../../collector/podman/belief.ts';
+import type { PodmanCoverage } from '../../collector/podman/podman.ts';
 import type { Binds } from '../../host/binds.ts';
 import type { Observation, Reader } from '../../model/collector.ts';
 import { collate, groupBy } from '../../model/group.ts';
@@ -9,7 +11,7 @@ import { isUuid, type OwnerOnHost } from '../../model/owner.ts';
 import { attributeNetwork, type NetworkReaders, occupantsOf, type TakesOwnerless } from '../network.ts';
 import { type UnusedResources, unusedResources } from '../verdicts.ts';
 import type { Client } from './client.ts';
-import { homesOf, namespaceHolder, ownedContainer, withNamespace } from './containers.ts';
+import { homesOf, namespaceHolder, ownedContainer, processesOf, runsIn, withNamespace } from './containers.ts';
 import type { NomadVolumePath } from './csi-layout.ts';
 import { type Owned, ownedDirectories, ownedMounts, sortCgroups } from './files.ts';
 import { type Helper, helperOf } from './helpers.ts';
@@ -21,6 +23,8 @@ export const NOMAD = 'nomad';
 export interface NomadReaders extends NetworkReaders {
   readonly client: Reader<Client>;
   readonly containers: Reader<Container>;
+  readonly podman: Reader<PodmanContainer>;
+  readonly podmanCoverage: Reader<PodmanCoverage>;
   readonly processes: Reader<Process>;
   readonly volumes: CsiCollector<NomadVolumePath>;
   readonly mounts: Reader<Mount>;
@@ -70,7 +74,10 @@ export function attribute(
   const processes = host.of(readers.processes);
   const self = processes.find((process) => process.self);
 
-  const ownedContainers = host.of(readers.containers).flatMap(ownedContainer);
+  const ownedContainers = [
+    ...host.of(readers.containers).flatMap(ownedContainer),
+    ...host.of(readers.podman).map((one) => [one.claim.owner, one] as const),
+  ];
   const containers = collate(ownedContainers);
   const allHelpers = processes.flatMap((process) => helperOf(process) ?? []);
   const helpers = groupBy(allHelpers, ({ id }) => [id]);
@@ -116,7 +123,7 @@ export function attribute(
         ...of(published),
         ...of(files),
       ],
-      occupants: occupantsOf(of(namespaces), of(containers), ownProcesses),
+      occupants: occupantsOf(of(namespaces), of(containers), [...ownProcesses, ...processesOf(of(containers))]),
       helpers: local,
       helpersElsewhere: of(helpers).filter((helper) => helper.allocDir !== allocDir),
       namespaces: of(namespaces),
@@ -131,7 +138,7 @@ export function attribute(
       own:
         id === ownId ||
         ownProcesses.some((one) => one.self) ||
-        of(containers).some((one) => one.id === self?.container),
+        of(containers).some((one) => self !== undefined && runsIn(one, self)),
     };
   };
 

@@ -27,7 +27,9 @@ export const runsIn = ({ id, processes }: Container, process: ProcessFacts): boo
 /** A namespace is an allocation's by its name, by its sandbox, or by holding that allocation's containers alone. */
 export function namespaceHolder(containers: readonly OwnedContainer[]): (namespace: Namespace) => string | undefined {
   const byContainerId = new Map(containers.map(([id, { id: containerId, step }]) => [containerId, { id, step }]));
-  const byPid = new Map(containers.flatMap(([id, one]) => processesOf([one]).map(({ pid }) => [pid, { id, step: one.step }])));
+  const byPid = new Map(
+    containers.flatMap(([id, one]) => processesOf([one]).map(({ pid }) => [pid, { id, step: one.step }])),
+  );
   return ({ name, processes }) => {
     if (name !== undefined) return isUuid(name) ? name : undefined;
     const members = processes.map(({ pid, container }) => byContainerId.get(container ?? '') ?? byPid.get(pid));
@@ -38,9 +40,7 @@ export function namespaceHolder(containers: readonly OwnedContainer[]): (namespa
 
 /** A namespace without a name goes when its containers do, and until then its addresses are theirs. */
 export function withNamespace(container: Container, namespaces: readonly Namespace[]): Container {
-  const own = namespaces.find(
-    ({ name, processes }) => !name && processes.some((one) => runsIn(container, one)),
-  );
+  const own = namespaces.find(({ name, processes }) => !name && processes.some((one) => runsIn(container, one)));
   return own ? { ...container, uses: own.uses, covers: [resourceKey(own)] } : container;
 }
 

@@ -38,7 +38,11 @@ const describe = (processes: readonly ProcessFacts[], what: string): string[] =>
   processes.map((one) => `process ${one.pid} (${programOf(one)}) ${what}`);
 
 /** @param nodesDrivers the unlisted drivers that this node has, or has had */
-function livenessByDriver({ last }: Memo, nodesDrivers: readonly string[], podman: PodmanGaps): Exclude<Liveness, { is: 'running' }> {
+function livenessByDriver(
+  { last }: Memo,
+  nodesDrivers: readonly string[],
+  podman: PodmanGaps,
+): Exclude<Liveness, { is: 'running' }> {
   const drivers = last?.drivers;
   const possible = drivers ? unlisted(drivers) : nodesDrivers;
   const unseen = possible.filter((name) => name !== PODMAN);

@@ -5,6 +5,7 @@ import type { Transport } from './api.ts';
 import { attribute, NOMAD, type NomadOptions, type NomadOwner, type NomadReaders } from './attribute.ts';
 import { judge } from './judge.ts';
 import { readableMemos } from './memo.ts';
+import { podmanChecks } from './podman.ts';
 import { examineToken } from './policy.ts';
 import { jobNames } from './record.ts';
 
@@ -25,6 +26,7 @@ export function nomadSource(
         .map(({ dataDir, nodeId, agent }) =>
           ok('nomad client', `node ${nodeId.slice(0, 8)} in ${dataDir}, ${agent ? 'running' : 'not running'}`),
         ),
+      ...host.of(readers.podmanCoverage).flatMap(podmanChecks),
       ...(await examineToken(transport, signal)),
     ],
     judge: (owners, context) => judge(owners, context, readers, transport),

@@ -28,7 +28,7 @@ describe('an allocation under a runtime that allocgc cannot list', () => {
     orphan(world, first);
     expect(await changesDuring(world)).toBe(0);
     expect(world.stateOf(first)).toBe('Held Forgotten RuntimeUnseen');
-    expect(liveness(world, first)).toEqual({ is: 'unknown', why: expect.stringContaining('its driver podman') });
+    expect(liveness(world, first)).toEqual({ is: 'unknown', why: expect.stringContaining('its driver virt') });
   });
 
   test('loses its empty network at once, and the rest after an approval', async () => {
