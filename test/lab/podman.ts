@@ -105,6 +105,8 @@ async function prepare(host: LabHost): Promise<void> {
   await host.run(['chroot', root, '/bin/busybox', '--install', '/bin']);
   await host.run(['tar', '-C', root, '-cf', `${root}.tar`, '.']);
   chmodSync(`${root}.tar`, 0o644);
+  // A rootless Podman must reach the host's folder.
+  chmodSync(process.env.LAB_RUN!, 0o711);
   // Podman keeps its locks in the first and a cache in the second. Neither is the machine's to share.
   for (const path of ['/dev/shm', '/var/lib/containers'])
     await host.run(['mount', '--mkdir', '-t', 'tmpfs', 'tmpfs', path]);

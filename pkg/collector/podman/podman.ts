@@ -39,7 +39,7 @@ export interface Podman {
   /** Lists exactly one item. */
   readonly coverage: Reader<PodmanCoverage>;
   /** The IDs of the containers that `containers` lists from root's stores, or from the socket at this path. */
-  idsAt(context: ReadContext, path: string | undefined): Promise<string[]>;
+  readonly idsAt: (context: ReadContext, path: string | undefined) => Promise<string[]>;
 }
 
 const turnOf = ({ socket, claim }: PodmanContainer): string => `${socket.uid} ${claim.owner}`;
