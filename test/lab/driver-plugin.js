@@ -6,6 +6,7 @@
 // container as that driver does: the name, the three binds, the allocation's network namespace, the log FIFO, no label.
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
+import { chownSync } from 'node:fs';
 import { Server, ServerCredentials } from '@grpc/grpc-js';
 import protobuf from 'protobufjs';
 
@@ -45,7 +46,7 @@ const tasks = new Map();
 
 /** Returns the command that waits for the container to end. */
 function startContainer({ name, allocId, allocDir, env, stdoutPath, network }) {
-  const { command, run } = JSON.parse(env.PODMAN);
+  const { command, run, uid } = JSON.parse(env.PODMAN);
   const container = `${name}-${allocId}`;
   const binds = ['alloc:/alloc', `${name}/local:/local`, `${name}/secrets:/secrets`];
   const flags = [
@@ -54,6 +55,7 @@ function startContainer({ name, allocId, allocDir, env, stdoutPath, network }) {
     `--network=${network?.path ? `ns:${network.path}` : 'none'}`,
     ...['--log-driver=k8s-file', `--log-opt=path=${stdoutPath}`],
   ];
+  chownSync(stdoutPath, uid, uid);
   execFileSync(command[0], [...command.slice(1), ...flags, ...run], { cwd: '/' });
   return [...command, 'wait', '--interval=2s', container];
 }

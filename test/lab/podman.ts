@@ -93,7 +93,7 @@ export class Podman {
 
   /** A task for `nomadWithPodman`, in this store. `flags` are added to `podman run`. */
   task(name: string, script = IDLE, more: Spec = {}, flags: string[] = []): Spec {
-    const Env = { PODMAN: JSON.stringify({ command: this.command, run: [...flags, IMAGE, 'sh', '-c', script] }) };
+    const Env = { PODMAN: JSON.stringify({ command: this.command, uid: this.uid, run: [...flags, IMAGE, 'sh', '-c', script] }) };
     return dockerTask(name, '', { Driver: 'podman', Config: { note: name }, Env, ...more });
   }
 }
