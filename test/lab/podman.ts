@@ -56,7 +56,7 @@ export class Podman {
     const user = ['setpriv', `--reuid=${uid}`, `--regid=${uid}`, '--clear-groups'];
     const rootless = uid === 0 ? [] : [`XDG_RUNTIME_DIR=/run/user/${uid}`, `TMPDIR=${home}`];
     const files = [`CONTAINERS_CONF=${home}/containers.conf`, `CONTAINERS_STORAGE_CONF=${home}/storage.conf`];
-    return [...user, 'env', `HOME=${home}`, ...files, ...rootless, 'podman'];
+    return [...user, 'env', '--chdir=/', `HOME=${home}`, ...files, ...rootless, 'podman'];
   }
 
   async cli(...args: string[]): Promise<string> {
