@@ -26,7 +26,7 @@ export function nomadSource(
         .map(({ dataDir, nodeId, agent }) =>
           ok('nomad client', `node ${nodeId.slice(0, 8)} in ${dataDir}, ${agent ? 'running' : 'not running'}`),
         ),
-      ...host.of(readers.podmanCoverage).flatMap(podmanChecks),
+      ...(readers.podmanCoverage ? host.of(readers.podmanCoverage) : []).flatMap(podmanChecks),
       ...(await examineToken(transport, signal)),
     ],
     judge: (owners, context) => judge(owners, context, readers, transport),
