@@ -5,9 +5,6 @@ interface Timer {
   fire?: () => void;
 }
 
-/** Far more timers than any history has at one moment. */
-const MOST_AT_ONCE = 20_000;
-
 /** Virtual time. Timers fire in order, and everything that they set going runs before the next one does. */
 export class Time {
   now = 0;
@@ -22,16 +19,18 @@ export class Time {
     return () => (timer.fire = undefined);
   }
 
+  /** Ends the history early: no timer that is set now will fire. */
+  halt(): void {
+    this.#timers.length = 0;
+  }
+
   /** Lets `ms` go by, or less once `done` holds. Returns whether it does. */
   async run(ms: number, done: () => boolean = () => false): Promise<boolean> {
     const end = this.now + ms;
-    let atOnce = 0;
     await drain();
     while (!done() && this.#timers.length > 0 && this.#timers.at(-1)!.at <= end) {
       const { at, fire } = this.#timers.pop()!;
       if (!fire) continue;
-      atOnce = at === this.now ? atOnce + 1 : 0;
-      if (atOnce > MOST_AT_ONCE) throw new Error(`at ${at} ms: a loop goes round without waiting`);
       this.now = at;
       fire();
       await drain();

@@ -17,6 +17,8 @@ import { Servers } from './servers.ts';
 import { Mutex, seeded, Time } from './time.ts';
 import { type Job, SimulatedNode, WEB, type Workload } from './workload.ts';
 
+const MOST_PASSES_A_MINUTE = 600;
+
 export interface Settings {
   mode: 'report' | 'enforce';
   graceMs: number;
@@ -78,6 +80,7 @@ export class World {
   agent?: { program: Program; reconciler: Reconciler };
   lastLook?: PassResult;
   listener: Listener = {};
+  #passes = { since: 0, count: 0 };
 
   constructor(seed = 1, settings: Partial<Settings> = {}, scheduler = NOMAD, host?: World) {
     this.host = host ?? this;
@@ -151,9 +154,18 @@ export class World {
     passed: (result, ms) => {
       // Whatever the fault, the product names it. Anything else is a bug that the loop would swallow.
       if (result instanceof Error && !('reason' in result)) this.oracle.fail(`a pass threw ${result.stack}`);
+      this.#requireRest();
       this.listener.passed?.(result, ms);
     },
   };
+
+  /** A loop that hardly sleeps would load the servers, and the history would take hours to reach its end. */
+  #requireRest(): void {
+    if (this.time.now - this.#passes.since > 60_000) this.#passes = { since: this.time.now, count: 0 };
+    if (++this.#passes.count < MOST_PASSES_A_MINUTE) return;
+    this.oracle.fail('makes pass after pass without rest');
+    this.time.after(0, () => this.time.halt());
+  }
 
   startAgent(): void {
     this.disturb();
