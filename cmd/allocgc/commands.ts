@@ -92,8 +92,13 @@ export const GROUPS: Readonly<Record<string, readonly CommandSpec[]>> = {
       usage: 'doctor',
       help: 'Check that allocgc can work here, and show how to fix each problem',
       keys: PASS_KEYS,
-      options: [['--print-policy', 'print the minimal Nomad ACL policy that allocgc needs']],
-      examples: [['doctor --print-policy | nomad acl policy apply allocgc -', '']],
+      options: [
+        ['--print-policy [for]', 'print the minimal ACL policy that allocgc needs: for nomad (default) or consul'],
+      ],
+      examples: [
+        ['doctor --print-policy | nomad acl policy apply allocgc -', ''],
+        ['doctor --print-policy consul | consul acl policy create -name allocgc -rules -', ''],
+      ],
       act: async (call) => (await import('./doctor.ts')).doctor(call),
     },
   ],

@@ -4,7 +4,7 @@ import { paint } from '../../pkg/inspect/colour.ts';
 import { exemptions } from '../../pkg/inspect/exemption-checks.ts';
 import { accessChecks, addressPools, toolChecks } from '../../pkg/inspect/host-checks.ts';
 import { isTable, renderData } from '../../pkg/inspect/output.ts';
-import { listings, server, stateDirectory } from '../../pkg/inspect/source-checks.ts';
+import { listings, optionalDaemons, server, stateDirectory } from '../../pkg/inspect/source-checks.ts';
 import { asText, Table } from '../../pkg/inspect/table.ts';
 import { type Check, failed, ok, warning } from '../../pkg/model/check.ts';
 import { EMPTY_LEDGER } from '../../pkg/model/ledger.ts';
@@ -18,7 +18,7 @@ import { NO_PASS_YET } from '../../pkg/report/routes.ts';
 import { agentStatus } from './agent.ts';
 import { type Invocation, policyOf } from './invocation.ts';
 import { realMachine, stateDirOf, stateOf } from './machine.ts';
-import { nomadPolicy } from './print-policy.ts';
+import { policyText } from './print-policy.ts';
 import { clusterOf } from './serve.ts';
 
 const STYLES = { ok: 'green', warning: 'yellow', failed: 'red' } as const;
@@ -44,6 +44,7 @@ async function* examine(call: Invocation): AsyncGenerator<Check> {
       servers.push(...(await server(source, seen, host, clock)));
     }
     yield* [...listings(sources, host, answers), ...servers, ...addressPools(host.resources, answers)];
+    yield* await optionalDaemons(sources, host, call.config.collect, clock);
   } catch (error) {
     yield failed('schedulers', messageOf(error), 'Correct that setting in /etc/allocgc or on the command line.');
   }
@@ -74,8 +75,8 @@ async function reporting({ config }: Invocation): Promise<Check[]> {
 }
 
 export async function doctor(call: Invocation): Promise<number> {
-  if (call.options.printPolicy) {
-    stdout.write(await nomadPolicy(call));
+  if (call.options.printPolicy !== undefined) {
+    stdout.write(await policyText(call));
     return 0;
   }
   const checks: Check[] = [];

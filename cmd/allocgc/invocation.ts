@@ -9,8 +9,10 @@ import { printable } from '../../pkg/model/text.ts';
 /** The options that are not settings, as typed. */
 export type Options = Readonly<
   Partial<
-    Record<'dryRun' | 'watch' | 'printPolicy', boolean> &
-      Record<'port' | 'ip' | 'pid' | 'phase' | 'reason' | 'kind' | 'namespace' | 'since', string>
+    Record<'dryRun' | 'watch', boolean> & { printPolicy: true | string } & Record<
+        'port' | 'ip' | 'pid' | 'phase' | 'reason' | 'kind' | 'namespace' | 'since',
+        string
+      >
   >
 >;
 

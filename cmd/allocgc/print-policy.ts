@@ -1,3 +1,4 @@
+import { CONSUL_AGENT_POLICY, CONSUL_CONTROLLER_POLICY } from '../../pkg/collector/consul/policy.ts';
 import { messageOf } from '../../pkg/model/verdict.ts';
 import { readConnection } from '../../pkg/source/nomad/connection.ts';
 import { httpTransport } from '../../pkg/source/nomad/http.ts';
@@ -7,7 +8,7 @@ import { type Invocation, printRemarks } from './invocation.ts';
 const TIMEOUT_MS = 3000;
 
 /** The controller's policy depends on the servers' release, so they are asked when they have been named. */
-export async function nomadPolicy({ config, forController }: Invocation): Promise<string> {
+async function nomadPolicy({ config, forController }: Invocation): Promise<string> {
   if (!forController) return AGENT_POLICY;
   const { env } = process;
   if (!(env.NOMAD_ADDR ?? env.NOMAD_TOKEN ?? config.nomadTokenFile)) return controllerPolicy([]);
@@ -25,4 +26,12 @@ export async function nomadPolicy({ config, forController }: Invocation): Promis
     ]);
     return controllerPolicy([]);
   }
+}
+
+/** One policy and nothing else, so that it can be piped into the command that stores it. */
+export async function policyText(call: Invocation): Promise<string> {
+  const { printPolicy } = call.options;
+  if (printPolicy === 'consul') return call.forController ? CONSUL_CONTROLLER_POLICY : CONSUL_AGENT_POLICY;
+  if (printPolicy === true || printPolicy === 'nomad') return nomadPolicy(call);
+  throw new Error(`--print-policy: "${printPolicy ?? ''}" is neither nomad nor consul`);
 }

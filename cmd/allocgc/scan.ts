@@ -34,7 +34,7 @@ export function conclude(call: Invocation, passResult: PassResult, collected: Le
     ...remarks(passResult, owners),
   ]);
 
-  if (passResult.answers.some(blindness)) return 1;
+  if (passResult.answers.some((one) => blindness(one) ?? one.unseen)) return 1;
   const remaining = openLeaks(passResult).filter(({ owner }) => concerns(owner.id));
   return remaining.some(({ status }) => status.resources.some(({ kind }) => config.collect.has(kind))) ? 2 : 0;
 }

@@ -1,5 +1,13 @@
 import { cgroupCollector } from '../../pkg/collector/cgroup/cgroup.ts';
 import { cniCacheCollector } from '../../pkg/collector/cni-cache/cni-cache.ts';
+import { consulTransport } from '../../pkg/collector/consul/client.ts';
+import {
+  type ConsulConnection,
+  isConsulConfigured,
+  readConsulConnection,
+} from '../../pkg/collector/consul/connection.ts';
+import { consulCollector } from '../../pkg/collector/consul/consul.ts';
+import { consulPresence } from '../../pkg/collector/consul/presence.ts';
 import { cri } from '../../pkg/collector/cri/cri.ts';
 import { csiCollector } from '../../pkg/collector/csi/csi.ts';
 import { directoryCollector } from '../../pkg/collector/directory/directory.ts';
@@ -14,8 +22,11 @@ import { nftablesCollector } from '../../pkg/collector/nftables/nftables.ts';
 import { processCollector } from '../../pkg/collector/process/process.ts';
 import type { Config } from '../../pkg/config/settings.ts';
 import { bindReader } from '../../pkg/host/binds.ts';
+import { systemClock } from '../../pkg/host/clock.ts';
 import type { Host } from '../../pkg/host/host.ts';
 import { rotating } from '../../pkg/host/token.ts';
+import type { Collector } from '../../pkg/model/collector.ts';
+import type { AgentService } from '../../pkg/model/kinds/consul.ts';
 import type { Source } from '../../pkg/model/source.ts';
 import { connectToKubernetes } from '../../pkg/source/kubernetes/connection.ts';
 import { kubeletCsiLayout } from '../../pkg/source/kubernetes/csi-layout.ts';
@@ -43,6 +54,13 @@ const NO_SCHEDULER =
 /** Beside Kubernetes, Nomad gets the resources that name no owner unless they lie in a network that is not its bridge's. */
 const inNomadsNetwork: TakesOwnerless = (resources) =>
   resources.every((one) => (networkOf(one) ?? 'nomad') === 'nomad');
+
+/** The variables are first read when Consul is asked, so that a mistake in them blinds only this kind. */
+function consulServices(env: NodeJS.ProcessEnv): Collector<AgentService> {
+  let connection: (() => ConsulConnection) | undefined;
+  const transport = consulTransport(() => (connection ??= rotating(() => readConsulConnection(env)))());
+  return consulCollector(transport, isConsulConfigured(env) ? () => true : consulPresence(systemClock), systemClock);
+}
 
 /** Wires up the sources that `--source` names, or else those that the host has. They share one set of collectors. */
 export async function createSources(config: Config, host: Host, engine: Engine): Promise<Source[]> {
@@ -81,6 +99,7 @@ export async function createSources(config: Config, host: Host, engine: Engine):
       client: clientReader(host, dirs),
       containers,
       volumes: csiCollector(host, csiLayout(dirs.dataDir)),
+      services: consulServices(env),
       cgroups: cgroupCollector(host, CGROUP_PARENTS),
       directories: directoryCollector(host, dirs.allocDir),
     };

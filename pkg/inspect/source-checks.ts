@@ -3,9 +3,17 @@ import { accessSync, constants, existsSync, statfsSync, type StatsFs } from 'nod
 import { dirname, resolve } from 'node:path';
 import { type Check, failed, ok, warning } from '../model/check.ts';
 import { type Clock, within } from '../model/clock.ts';
-import type { Observation } from '../model/collector.ts';
+import { isCollector, type Observation } from '../model/collector.ts';
 import type { Ledger } from '../model/ledger.ts';
-import { blindness, kindsOf, type ServerAnswer, type Source } from '../model/source.ts';
+import {
+  blindingFailure,
+  blindness,
+  daemonOf,
+  kindsOf,
+  readersOf,
+  type ServerAnswer,
+  type Source,
+} from '../model/source.ts';
 import { counted } from '../model/text.ts';
 import { causeOf, messageOf } from '../model/verdict.ts';
 import { encodeLedger } from '../reconcile/ledger-format.ts';
@@ -55,21 +63,46 @@ export async function stateDirectory(path: string, store: LedgerStore): Promise<
 
 export function listings(sources: readonly Source[], host: Observation, answers: readonly ServerAnswer[]): Check[] {
   const sourceOf = new Map(sources.flatMap(({ name, needs }) => needs.map((reader) => [reader, name] as const)));
-  const failures = [...host.failures].map(([reader, cause]) =>
-    failed(
-      cause.reason === 'RuntimeDown' ? 'runtime' : 'listings',
-      cause.message,
-      remedyFor(cause, sourceOf.get(reader) ?? ''),
-    ),
-  );
+  const required = [...sourceOf.keys()].filter((reader) => !daemonOf(reader));
+  const failures = [...host.failures]
+    .filter(([reader]) => !daemonOf(reader))
+    .map(([reader, cause]) =>
+      failed(
+        cause.reason === 'RuntimeDown' ? 'runtime' : 'listings',
+        cause.message,
+        remedyFor(cause, sourceOf.get(reader) ?? ''),
+      ),
+    );
   const { length } = host.resources.filter(({ kind }) => kind === 'container');
   const hasRuntime =
     kindsOf(sources).includes('container') && !answers.some(({ blind }) => blind?.reason === 'WrongRuntime');
   return [
-    ...(failures.length > 0 ? failures : [ok('listings', `all ${sourceOf.size} listings of this host can be read`)]),
+    ...(failures.length > 0 ? failures : [ok('listings', `all ${required.length} listings of this host can be read`)]),
     ...(hasRuntime && failures.length === 0 ? [ok('runtime', counted(length, 'container'))] : []),
     ...host.notes.map((note) => warning('listings', note, 'Fix it or remove it by hand.')),
   ];
+}
+
+/** Checks the daemons beside the scheduler, such as Consul, unless none of their kinds is collected. */
+export async function optionalDaemons(
+  sources: readonly Source[],
+  host: Observation,
+  collect: ReadonlySet<string>,
+  clock: Clock,
+): Promise<Check[]> {
+  const checks: Check[] = [];
+  for (const collector of readersOf(sources).filter(isCollector)) {
+    const { optional, kinds } = collector;
+    if (!optional || !kinds.some((kind) => collect.has(kind))) continue;
+    const fail = (message: string): Check[] => [failed(optional.name, message, optional.remedy)];
+    const examine = (): Promise<Check[]> =>
+      within(clock, EXAMINE_MS, optional.name, (signal) => optional.examine(signal));
+    const failure = host.failures.get(collector);
+    checks.push(
+      ...(failure ? fail(failure.message) : await examine().catch((error: unknown) => fail(messageOf(error)))),
+    );
+  }
+  return checks;
 }
 
 export async function server(
@@ -79,7 +112,7 @@ export async function server(
   clock: Clock,
 ): Promise<Check[]> {
   const name = `${source.name} server`;
-  if (source.needs.some((reader) => host.failures.has(reader))) return [];
+  if (blindingFailure(source, host)) return [];
   const blind = blindness(serverAnswer);
   if (blind) return [failed(name, blind.message, remedyFor(blind, source.name))];
   const { cluster } = serverAnswer;

@@ -21,9 +21,10 @@ export function remarks(passResult: PassResult, named: readonly string[] = []): 
     const count = `${length > 0 ? counted(length, 'leak') : 'no leaks'}${named.length > 0 ? ' among the named owners' : ''}`;
     return `${serverAnswer.source}: ${count}${kept.length > 0 ? `; left alone: ${tally(kept)}` : ''}`;
   });
+  const unseen = passResult.answers.flatMap(({ unseen: one }) => (one ? `${one.daemon}: blind: ${one.message}` : []));
   const others = all.length - leaks.length;
   const unnamed = others > 0 ? [`\`allocgc scan\` shows ${counted(others, 'other leak')} that you did not name`] : [];
-  return [...passResult.notes, ...ledgerWarnings(passResult.ledger), ...unnamed, ...sources];
+  return [...passResult.notes, ...ledgerWarnings(passResult.ledger), ...unnamed, ...sources, ...unseen];
 }
 
 /** A sweep waits only for the leaks that it began with, so one that is still Suspected at its end came later. */

@@ -1,3 +1,4 @@
+import type { Check } from './check.ts';
 import type { Blindness } from './reason.ts';
 import type { Kind, Resource } from './resource.ts';
 import type { Use } from './use.ts';
@@ -55,6 +56,16 @@ export interface Guard {
   acquire(signal: AbortSignal, onHeld?: () => void): Promise<Release>;
 }
 
+/** A daemon beside the scheduler, which many hosts do not have. */
+export interface OptionalDaemon {
+  /** As metrics and `doctor` name it. */
+  readonly name: string;
+  /** What to do when it cannot be listed. */
+  readonly remedy: string;
+  /** For `doctor`, after a good listing. Empty when the host does not have it. */
+  examine(signal: AbortSignal): Promise<Check[]>;
+}
+
 /**
  * Lists and removes resources. Knows no scheduler.
  * It is only ever handed resources from its own latest listing, and every operation is idempotent.
@@ -62,12 +73,14 @@ export interface Guard {
 export interface Collector<R extends Resource = Resource> extends Reader<R> {
   readonly kinds: readonly Kind[];
   /** Set, here and on its resources, when another collector lists the same kind. */
-  readonly via?: 'cri' | 'podman';
+  readonly via?: 'cri' | 'podman' | 'consul-agent';
   /** Starts removing the batch. Returns one outcome for each resource, in order, so that a slow one holds up no other. */
   remove(batch: readonly R[], removal: Removal): readonly Promise<void>[];
   /** Signals a live resource without waiting for it to end. With no name, sends its usual stop signal. `signal` is as in `Removal`. */
   kill?(resource: R, name: string | undefined, signal: AbortSignal): Promise<void>;
   readonly guard?: Guard;
+  /** Set when no other step depends on its kinds. A listing that fails then blinds only those. */
+  readonly optional?: OptionalDaemon;
 }
 
 export const isCollector = (reader: Reader): reader is Collector => 'remove' in reader;

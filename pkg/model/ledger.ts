@@ -44,7 +44,10 @@ export interface AppliedCommand {
 }
 
 export interface Progress {
+  /** The shutdown delay counts from here. */
   readonly startedAt: number;
+  /** When the last attempt to remove its services ended, whether or not it succeeded. */
+  readonly deregisteredAt?: number;
   /** When each task was asked to stop, and when it was last killed. */
   readonly signalled: readonly { readonly task: string; readonly at: number; readonly killedAt?: number }[];
   readonly removed: readonly ResourceRef[];
@@ -72,6 +75,8 @@ export interface Entry {
   readonly traits?: Traits;
   /** An operator's hold. */
   readonly hold?: boolean;
+  /** It was a leak while some kinds could not be listed. The entry stays until they can. */
+  readonly unseen?: boolean;
   /** Present while the owner is unwanted. */
   readonly wait?: Wait;
   readonly statuses: readonly Status[];

@@ -1,4 +1,5 @@
 import type { Port, ResourceRef } from './kinds/common.ts';
+import type { AgentService } from './kinds/consul.ts';
 import type { CniCache, Lease, Namespace, NativeRuleSet, RuleSet, ZoneSource } from './kinds/network.ts';
 import type { Registration, ReportedRecord, VolumeClaim } from './kinds/records.ts';
 import type { Container, PodContainer, Process } from './kinds/runtime.ts';
@@ -19,6 +20,7 @@ export type Resource =
   | Mount
   | Cgroup
   | Directory
+  | AgentService
   | Registration
   | VolumeClaim
   | ReportedRecord;
@@ -39,7 +41,7 @@ export const KINDS: Readonly<Record<Kind, { readonly removed: Removed; readonly 
   mount: { removed: 'default', meaning: "Any other mount in an owner's directory, such as its secrets." },
   process: { removed: 'default', meaning: 'A task outside a container, an executor, or a log helper.' },
   cgroup: { removed: 'default', meaning: 'An empty task cgroup, v1 or v2.' },
-  service: { removed: 'default', meaning: 'A Nomad service registration. The controller removes it.' },
+  service: { removed: 'default', meaning: 'A service in Consul, with its checks and sidecar, or in Nomad.' },
   directory: { removed: 'named', meaning: "An owner's directory, with its data." },
   'idle-helper': { removed: 'named', meaning: 'The log helper of a finished task.' },
   'csi-claim': { removed: 'approved', meaning: "A dead node's claim on a volume. Nomad refuses to release it." },

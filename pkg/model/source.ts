@@ -1,5 +1,5 @@
 import type { Check } from './check.ts';
-import { isCollector, type Observation, type Reader } from './collector.ts';
+import { isCollector, type Observation, type OptionalDaemon, type Reader } from './collector.ts';
 import type { Port } from './kinds/common.ts';
 import type { OwnerOnHost, Traits } from './owner.ts';
 import type { Blindness } from './reason.ts';
@@ -63,7 +63,7 @@ export interface JudgeContext {
 /** A scheduler. On a node, it only ever reads from its server. */
 export interface Source<H extends OwnerOnHost = OwnerOnHost> {
   readonly name: string;
-  /** Only a failure of one of these readers makes it blind. */
+  /** Only a failure of one of these readers makes it blind, and not that of an optional one. */
   readonly needs: readonly Reader[];
   /** Whether this has the form of one of its owners' full IDs. */
   isId(text: string): boolean;
@@ -77,6 +77,12 @@ export interface Source<H extends OwnerOnHost = OwnerOnHost> {
   examine?(host: Observation, signal: AbortSignal): Promise<Check[]>;
 }
 
+/** Why an optional daemon's resources could not be listed. */
+export interface Unseen extends Blindness {
+  readonly daemon: string;
+  readonly kinds: readonly string[];
+}
+
 /** One source's verdicts on one observation. */
 export interface ServerAnswer extends Pick<Source, 'jobNames'> {
   readonly source: string;
@@ -84,6 +90,8 @@ export interface ServerAnswer extends Pick<Source, 'jobNames'> {
   readonly claims: readonly Claim[];
   /** Set when the source saw nothing that can be trusted: `judged` is then all Unknown, and may lack owners. */
   readonly blind?: Blindness;
+  /** Set when the source saw all but some of the kinds that are collected. */
+  readonly unseen?: Unseen;
   /** The cluster for the ledger to adopt. */
   readonly cluster?: string;
   readonly history?: unknown;
@@ -104,4 +112,21 @@ export function kindsOf(sources: readonly Source[]): Kind[] {
 /** Why a pass is blind for this source, wholly or for some of its owners. */
 export function blindness({ blind, judged }: ServerAnswer): Blindness | undefined {
   return blind ?? judged.map(({ verdict }) => verdict).find((verdict) => verdict.is === 'unknown');
+}
+
+export const daemonOf = (reader: Reader): OptionalDaemon | undefined =>
+  isCollector(reader) ? reader.optional : undefined;
+
+/** The failed listing that makes a source blind, if there is one. */
+export const blindingFailure = ({ needs }: Source, { failures }: Observation): Blindness | undefined =>
+  needs.map((reader) => (daemonOf(reader) ? undefined : failures.get(reader))).find(Boolean);
+
+/** A daemon whose kinds are not collected is not missed. */
+export function unseenIn({ needs }: Source, host: Observation, collect: ReadonlySet<string>): Unseen | undefined {
+  for (const collector of needs.filter(isCollector)) {
+    const [{ optional, kinds }, failure] = [collector, host.failures.get(collector)];
+    if (optional && failure && kinds.some((kind) => collect.has(kind)))
+      return { ...failure, daemon: optional.name, kinds };
+  }
+  return undefined;
 }

@@ -1,8 +1,10 @@
 /**
  * The one teardown path. Each stage starts from a new observation of the host and the server, then runs its steps in order.
  * `stop` signals whatever is live; every other step removes the resources that name it.
+ * Services go first, so that traffic drains during the shutdown delay.
  */
 export const STAGES = [
+  ['deregister'],
   ['stop'],
   ['helper', 'container', 'sandbox'],
   ['rules', 'netns', 'cni-cache', 'lease'],
@@ -10,7 +12,6 @@ export const STAGES = [
   ['unstage'],
   ['mount', 'cgroup'],
   ['directory'],
-  ['deregister'],
   ['detach'],
 ] as const;
 

@@ -1,4 +1,5 @@
-import type { Phase, Progress } from '../model/ledger.ts';
+import { isAgentService } from '../model/kinds/consul.ts';
+import type { Phase, Progress, Wait } from '../model/ledger.ts';
 import { ownerKey } from '../model/owner.ts';
 import type { Cause, PhaseReason } from '../model/reason.ts';
 import { hostPortsOf, isLive, type Resource } from '../model/resource.ts';
@@ -12,6 +13,7 @@ import type { Intent, Policy, Work } from './types.ts';
 import type { Vetoes } from './veto.ts';
 
 const PORT_WATCH_MS = 5000;
+const DEREGISTER_AGAIN_MS = 60_000;
 
 /** What happens to a leak now, and what to say about it. */
 export interface Decision extends Cause<PhaseReason> {
@@ -31,7 +33,7 @@ export function decide(state: LeakState, vetoes: Vetoes, now: Context): Decision
   const { wait, held, graceLeftMs, leaked } = state;
   // A replacement may claim the port at any moment, and that must be noticed within the short grace.
   const watchMs = graceLeftMs > 0 && leaked.some((one) => hostPortsOf(one).length > 0) ? PORT_WATCH_MS : Infinity;
-  if (held) return { ...heldBy(held), progress: interrupted(wait.progress), wakeInMs: watchMs };
+  if (held) return { ...heldBy(held), progress: interrupted(wait), wakeInMs: watchMs };
   if (graceLeftMs > 0) {
     const wakeInMs = Math.min(graceLeftMs, watchMs);
     return { phase: 'Suspected', reason: 'Grace', message: '', progress: wait.progress, wakeInMs };
@@ -49,14 +51,14 @@ export function decide(state: LeakState, vetoes: Vetoes, now: Context): Decision
 const heldBy = ({ reason, message }: Hold): Decision => ({ phase: 'Held', reason, message });
 
 /** After a hold, stopping starts from the beginning, with the whole delay and timeouts. */
-const interrupted = (progress: Progress | undefined): Progress | undefined =>
-  progress?.removed.length ? { ...progress, signalled: [] } : undefined;
+const interrupted = ({ progress, running }: Wait): Progress | undefined =>
+  !running && progress?.removed.length ? { ...progress, signalled: [] } : undefined;
 
 function advance(state: LeakState, resources: readonly Resource[], vetoes: Vetoes, now: Context): Decision {
   const { judged, verdict, wait } = state;
   const { timeMs } = now.ledger;
   const key = ownerKey(judged.owner);
-  const next = wait.running ? 'stop' : firstStep(resources);
+  const next = nextStep(wait, resources, timeMs);
   const failure = wait.progress?.failure?.step === next ? wait.progress.failure : undefined;
   const failed = failure && {
     phase: 'Failed' as const,
@@ -86,6 +88,19 @@ function advance(state: LeakState, resources: readonly Resource[], vetoes: Vetoe
     isShared: (use) => vetoes.isShared(use, key),
   };
   return { ...decision, work, wakeInMs: 0 };
+}
+
+/**
+ * Services go first, and no other step depends on them. Those that are left after one attempt are tried again when
+ * nothing else is left, and from time to time while another step fails.
+ */
+function nextStep({ running, progress }: Wait, resources: readonly Resource[], nowMs: number): Step {
+  const others = resources.filter((one) => !isAgentService(one));
+  const { deregisteredAt, failure } = progress ?? {};
+  const isStuck = failure !== undefined && failure.step !== 'deregister';
+  const isDue = deregisteredAt === undefined || (isStuck && nowMs - deregisteredAt >= DEREGISTER_AGAIN_MS);
+  if (others.length < resources.length && (isDue || others.length === 0)) return 'deregister';
+  return running ? 'stop' : firstStep(others);
 }
 
 const firstStep = (resources: readonly Resource[]): Step =>

@@ -1,6 +1,6 @@
 import { type Entry, isOpenLeak, type Ledger, type Wait } from '../model/ledger.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
-import { APPROVABLE_KINDS, OPT_IN_KINDS, type Resource } from '../model/resource.ts';
+import { APPROVABLE_KINDS, OPT_IN_KINDS, type Resource, resourceKey } from '../model/resource.ts';
 import type { JudgedOwner } from '../model/source.ts';
 import type { Step } from '../model/step.ts';
 import type { Keep } from '../model/verdict.ts';
@@ -13,6 +13,7 @@ import { record } from './progress.ts';
 import { type Review, reviewOf } from './review.ts';
 import { collectedStatus, findingStatus, leakStatus, uncollectedStatus } from './status.ts';
 import type { Intent, PlanInput, Policy, Work } from './types.ts';
+import { entriesWithUnseen } from './unseen.ts';
 import { findVetoes } from './veto.ts';
 
 /** How long by default, and how many, collected leaks stay on show. The audit log keeps the rest. */
@@ -50,7 +51,7 @@ export function plan(input: PlanInput, before: Ledger, policy: Policy): Plan {
     if (one.verdict.is === 'unwanted') states.push(assess(one, one.verdict, entry, now));
     else if (one.verdict.is === 'keep') {
       owners[key] = keptEntry(one, one.verdict, entry, now);
-      if (entry?.statuses.some(isOpenLeak)) cleared++;
+      if (entry?.statuses.some(isOpenLeak) && !hasOnlyUnproven(one, entry)) cleared++;
     }
   }
 
@@ -63,6 +64,8 @@ export function plan(input: PlanInput, before: Ledger, policy: Policy): Plan {
     owners[key] = leakEntry(state, decision, ledger.owners[key], now);
     return decision;
   });
+
+  Object.assign(owners, entriesWithUnseen(owners, ledger.owners, input.answers, judged));
 
   const clusters = { ...ledger.clusters };
   let { histories } = ledger;
@@ -139,16 +142,26 @@ function leakEntry(state: LeakState, decision: Decision, entry: Entry | undefine
   return { ...kept, wait, statuses: [uncollectedStatus(state, entry, now.input.wall)] };
 }
 
+/** All that the leak had is gone. What is left was never a part of it, because nothing proves that it is this node's. */
+function hasOnlyUnproven({ verdict, resources }: JudgedOwner, { statuses }: Entry): boolean {
+  const leaked = new Set(statuses.flatMap((status) => status.resources.map(resourceKey)));
+  return verdict.reason === 'Unproven' && !resources.some((one) => leaked.has(resourceKey(one)));
+}
+
 /** A leak is Collected when its teardown had begun and this pass finds nothing left to collect. */
 function collectedLeaks(
   owners: Ledger['owners'],
   judged: JudgedByKey,
   { ledger, input, policy }: Context,
 ): Ledger['collected'] {
-  const fresh = Object.entries(ledger.owners).flatMap(([key, { owner, wait, statuses }]) => {
+  const fresh = Object.entries(ledger.owners).flatMap(([key, entry]) => {
+    const { owner, wait, statuses } = entry;
     const [last] = statuses;
-    if (!wait?.progress || !last || owners[key]?.wait?.progress || judged.get(key)?.verdict.is === 'keep') return [];
-    const left = owners[key]?.statuses.flatMap(({ resources }) => resources) ?? [];
+    if (!wait?.progress || !last || owners[key]?.wait?.progress) return [];
+    const one = judged.get(key);
+    const isKept = one?.verdict.is === 'keep';
+    if (isKept && !hasOnlyUnproven(one, entry)) return [];
+    const left = isKept ? [] : (owners[key]?.statuses.flatMap(({ resources }) => resources) ?? []);
     if (left.some(({ kind }) => policy.collect.has(kind) || APPROVABLE_KINDS.includes(kind))) return [];
     return [{ owner, status: collectedStatus(last, wait.progress.removed, input.wall), at: ledger.timeMs }];
   });

@@ -33,10 +33,13 @@ export function record(
   const { step } = outcome;
   const earlier = progress.failure?.step === step ? progress.failure.count : 0;
   const removed = new Map([...progress.removed, ...gone.map(refOf)].map((ref) => [resourceKey(ref), ref]));
+  // The shutdown delay is for traffic to drain, so it counts from the end of the step that removes the services.
+  const beginsDraining = step === 'deregister' && signalled.size === 0;
   return {
     failed: message !== undefined,
     progress: {
-      startedAt: progress.startedAt,
+      startedAt: beginsDraining ? nowMs : progress.startedAt,
+      deregisteredAt: step === 'deregister' ? nowMs : progress.deregisteredAt,
       signalled: [...signalled.values()],
       removed: [...removed.values()],
       failure: message === undefined ? undefined : { step, count: earlier + 1, at: nowMs, message },

@@ -3,7 +3,7 @@ import type { Observation } from '../model/collector.ts';
 import type { Ledger } from '../model/ledger.ts';
 import type { OwnerOnHost } from '../model/owner.ts';
 import type { Blindness } from '../model/reason.ts';
-import type { ServerAnswer, Source } from '../model/source.ts';
+import { blindingFailure, type ServerAnswer, type Source, unseenIn } from '../model/source.ts';
 import { causeOf } from '../model/verdict.ts';
 
 const JUDGE_MS = 30_000;
@@ -21,7 +21,7 @@ export async function askServer(
   );
   const memos = new Map(entries.map(({ owner, memo }) => [owner.id, memo]));
   const owners = source.attribute(host, memos);
-  const unreadable = source.needs.map((reader) => host.failures.get(reader)).find(Boolean);
+  const unreadable = blindingFailure(source, host);
   if (unreadable) return blindAnswer(source, owners, unreadable);
 
   try {
@@ -45,6 +45,7 @@ export async function askServer(
       judged,
       claims,
       history,
+      unseen: unseenIn(source, host, collect),
       cluster: cluster.knowsNode ? cluster.id : undefined,
     };
   } catch (error) {

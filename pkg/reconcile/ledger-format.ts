@@ -31,6 +31,7 @@ const status = z.object({
 
 const progress = z.object({
   startedAt: z.number(),
+  deregisteredAt: z.number().optional(),
   signalled: z.array(z.object({ task: z.string(), at: z.number(), killedAt: z.number().optional() })),
   removed: resources,
   failure: z.object({ step: z.enum(STEPS), count: z.number(), at: z.number(), message: z.string() }).optional(),
@@ -52,6 +53,7 @@ const entry = z.object({
   memo: z.unknown().optional(),
   traits: z.object({ job: z.string().optional(), labels: z.record(z.string(), z.string()).optional() }).optional(),
   hold: z.boolean().optional(),
+  unseen: z.boolean().optional(),
   wait: wait.optional(),
   statuses: z.array(status),
 });

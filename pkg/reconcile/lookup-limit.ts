@@ -1,3 +1,4 @@
+import { isAgentService } from '../model/kinds/consul.ts';
 import type { Ledger } from '../model/ledger.ts';
 import { livenessOf, ownerKey, type OwnerOnHost } from '../model/owner.ts';
 import type { JudgedOwner, ServerAnswer, Source } from '../model/source.ts';
@@ -19,7 +20,7 @@ const WAITING = {
 const mayWait = (onHost: OwnerOnHost): boolean =>
   livenessOf(onHost).is === 'dead' &&
   onHost.resources.length > 0 &&
-  onHost.resources.every(({ step }) => PLAIN_STEPS.includes(step));
+  onHost.resources.every((one) => PLAIN_STEPS.includes(one.step) || isAgentService(one));
 
 /** Each leak takes a lookup of its own. When a slow server cannot answer them all in time, asks about a few at a time. */
 export class LookupLimit {

@@ -1,5 +1,6 @@
 import type { Clock } from '../model/clock.ts';
 import type { Observation } from '../model/collector.ts';
+import { isLive } from '../model/resource.ts';
 import type { Source } from '../model/source.ts';
 import { type Stage, STAGES, type Step } from '../model/step.ts';
 import type { Work } from '../plan/types.ts';
@@ -77,6 +78,7 @@ async function observeAndPlan(
 
 /** Guesses where an owner goes next, so that the pass knows which stages are worth an observation. */
 function after(stage: Stage, work: Work): Work[] {
+  if (work.next === 'deregister' && work.resources.some(isLive)) return [{ ...work, next: 'stop' }];
   const later = STAGES.slice(STAGES.indexOf(stage) + 1).flat();
   const next = later.find((step) => work.resources.some((resource) => resource.step === step));
   return next && work.next !== 'stop' ? [{ ...work, next }] : [];

@@ -1,4 +1,6 @@
 import { createHash } from 'node:crypto';
+import type { ResourceRef } from '../model/kinds/common.ts';
+import { isAgentService } from '../model/kinds/consul.ts';
 import { awaitsApproval, type Entry, isOpenLeak, type Ledger, type Status } from '../model/ledger.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
 import { type Kind, refOf } from '../model/resource.ts';
@@ -10,6 +12,8 @@ import { API_VERSION, type Condition, type Leak } from './objects.ts';
 const MAX_NAME = 256;
 const MAX_MESSAGE = 1024;
 const CONTROLLERS_KINDS: readonly string[] = ['service', 'csi-claim'] satisfies Kind[];
+
+const isControllers = (one: ResourceRef): boolean => CONTROLLERS_KINDS.includes(one.kind) && !isAgentService(one);
 
 /** A Kubernetes name that is unique in a cluster, also for owners such as `address-172.26.64.9` that every node may have. */
 function nameOf(node: string, owner: Owner, status: Status): string {
@@ -41,7 +45,7 @@ function conditionsOf({ phase, because, since }: Status, message: string): Condi
 
 function toLeak(node: string, { owner, hold, wait }: Omit<Entry, 'statuses'>, status: Status, report?: string): Leak {
   const name = nameOf(node, owner, status);
-  const flags = status.resources.some(({ kind }) => CONTROLLERS_KINDS.includes(kind)) ? ' --controller' : '';
+  const flags = status.resources.some(isControllers) ? ' --controller' : '';
   const commands =
     report === undefined ? onNode(owner.id, (words) => `allocgc ${words}${flags}`) : inKubectl(name, report, owner.id);
   const advice = adviceOn(status, wait !== undefined, commands);

@@ -76,6 +76,11 @@ function* factsOf(passResult: PassResult, collectedBefore: ReadonlySet<string>):
       const ended = 'the agent can check this scheduler again, and is no longer blind';
       yield [`blind ${source}`, { state: reason, level: 'error', fields, message, ended }];
     }
+    if (serverAnswer.unseen) {
+      const { daemon, reason, message } = serverAnswer.unseen;
+      const [fields, ended] = [{ source: daemon, blind: reason }, `${daemon} is no longer reported as unreadable`];
+      yield [`blind ${daemon}`, { state: reason, level: 'error', fields, message, ended }];
+    }
     for (const { owner, verdict } of serverAnswer.judged) {
       if (serverAnswer.blind || verdict.is === 'unwanted' || verdict.reason === 'Wanted') continue;
       if (ledger.owners[ownerKey(owner)]?.statuses.length) continue;

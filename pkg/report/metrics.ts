@@ -50,7 +50,7 @@ export function createMetrics(info: MetricsInfo, clock: Clock): Metrics {
   const overdueAge = gauge('oldest_overdue_leak_age_seconds', 'Time since the oldest overdue leak was first seen.');
   const paused = gauge('paused', '1 while an operator has paused this node.');
   const brake = gauge('brake_engaged', '1 while the brake holds a leak.');
-  const blind = gauge('blind', '1 while the host or the scheduler cannot be read, by cause.', ['source', 'reason']);
+  const blind = gauge('blind', '1 while the host, the scheduler or Consul cannot be read.', ['source', 'reason']);
   const success = gauge('last_success_timestamp_seconds', 'When the last pass that was not blind ended.');
   const removals = 'Removals that this process attempted, and those that a sweep on the same node made.';
   const collected = new Counter(named(registry, 'collected_resources_total', removals, ['kind', 'result']));
@@ -65,6 +65,9 @@ export function createMetrics(info: MetricsInfo, clock: Clock): Metrics {
   /** Sources that have had a good pass. Until then a zero would be a guess. */
   const sighted = new Set<string>();
   const blindSeries = new Map(info.sources.map((source) => [source, new Set(['Unreachable'])]));
+
+  /** By source, the optional daemon that it has once failed to list. Other nodes have no series for it. */
+  const daemons = new Map<string, string>();
 
   let others = new OthersRemovals();
 
@@ -113,6 +116,12 @@ export function createMetrics(info: MetricsInfo, clock: Clock): Metrics {
         const cause = blindness(serverAnswer);
         if (!cause) sighted.add(serverAnswer.source);
         setBlind(serverAnswer.source, cause?.reason);
+        const { unseen, source } = serverAnswer;
+        if (unseen) daemons.set(source, unseen.daemon);
+        const daemon = daemons.get(source);
+        if (daemon === undefined || serverAnswer.blind) continue;
+        if (!blindSeries.has(daemon)) blindSeries.set(daemon, new Set());
+        setBlind(daemon, unseen?.reason);
       }
       cleared.inc(passResult.cleared);
       paused.set(Number(passResult.ledger.paused));

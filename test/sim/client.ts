@@ -53,7 +53,7 @@ export class Client {
         this.#later(workload, START_MS, () => this.startNow(workload));
       if (workload.supervised && !workload.stopping && placement?.desired !== 'run') this.#stop(workload);
       if (!workload.supervised && workload.ended && !placement) {
-        Object.assign(workload, { hasDirectory: false, hasSecrets: false });
+        Object.assign(workload, { hasDirectory: false, hasSecrets: false, services: [] });
       }
     }
   }
@@ -75,6 +75,7 @@ export class Client {
         cgroup: exec ? this.#node.uuid() : undefined,
       });
       if (volume) this.#node.staged.add(volume);
+      if (workload.job.services) workload.services = ['http', 'http-sidecar-proxy'];
       for (const task of workload.tasks) if (task.name !== 'poststop') this.#run(workload, task);
       for (const task of workload.tasks)
         if (task.name === 'init') Object.assign(task, { container: undefined, logger: undefined });
@@ -110,6 +111,7 @@ export class Client {
   /** The shutdown delay, the tasks in turn, a gap, the poststop task, the report, and only then the network. */
   #stop(workload: Workload): void {
     workload.stopping = true;
+    workload.services = [];
     const { job, tasks } = workload;
     const end = (task: Task) => () =>
       Object.assign(task, { container: undefined, logmon: undefined, logger: undefined });

@@ -287,6 +287,7 @@ export const jobs: fc.Arbitrary<Event['job']> = fc.record({
   clearUpMs: mostly<number | undefined>(undefined, seconds(1, 50)),
   prestart: mostly(false, fc.constant(true), 7),
   secrets: mostly(false, fc.constant(true)),
+  services: mostly(false, fc.constant(true), 2),
   volume: mostly<string | undefined>(undefined, fc.constantFrom(...VOLUMES), 5),
   precious: mostly(false, fc.constant(true), 30),
 });

@@ -182,6 +182,11 @@ export class Oracle {
     }
   }
 
+  deregistering(program: Program, workload: Workload): void {
+    this.#touching(program, workload, 'service');
+    if (workload.foreign) this.fail(`deregistered a service of ${workload.id}, which is another's`);
+  }
+
   removing(program: Program, workload: Workload, what: string): void {
     this.#touching(program, workload, what);
     if (workload.running) this.fail(`removed the ${what} of ${workload.id} while it was running`);

@@ -1,5 +1,6 @@
 import type { Container, Process } from '../../pkg/model/kinds/runtime.ts';
 import type { NomadReaders } from '../../pkg/source/nomad/attribute.ts';
+import { consulOf } from './consul.ts';
 import { ALLOC_DIR, collectorOf, type Listed, processFacts } from './listed.ts';
 import { networkReadersOf } from './network-readers.ts';
 import { podmanProcesses, podmanReadersOf } from './podman.ts';
@@ -160,6 +161,7 @@ export function readersOf(world: World, program: Program): NomadReaders {
     ...podmanReadersOf(world, program, (workload, task) => taskContainer(world, program, workload, task)),
     processes: collectorOf(program, 'process', processes),
     ...storageReadersOf(world, program),
+    services: consulOf(world, program),
     binds: { name: 'binds', list: () => program.read('binds', binds) },
     ...network,
     namespaces: { ...network.namespaces, list: namespaces },

@@ -1,6 +1,7 @@
 import type { Reply } from '../../pkg/source/replies.ts';
 import type { Source } from '../../pkg/model/source.ts';
 import { nomadSource } from '../../pkg/source/nomad/source.ts';
+import { CONSUL_FAULTS } from './consul.ts';
 import type { Events } from './event.ts';
 import { PODMAN_FAULTS } from './podman.ts';
 import type { Program } from './program.ts';
@@ -24,6 +25,7 @@ export const NOMAD: Scheduler = {
   name: 'nomad',
   adapt: (job) => job,
   lacks: [],
+  faults: CONSUL_FAULTS,
   faults: PODMAN_FAULTS,
   sourceFor: (world, program) =>
     nomadSource(readersOf(world, program), {
@@ -58,6 +60,7 @@ export const PLAIN = {
   clearUpMs: undefined,
   prestart: false,
   secrets: false,
+  services: false,
 };
 
 export const json = (status: number, body: unknown): Reply => ({ status, headers: {}, body: JSON.stringify(body) });

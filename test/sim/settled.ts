@@ -1,3 +1,4 @@
+import { stillRouted } from './consul.ts';
 import { isExempt, type Workload } from './workload.ts';
 import type { World } from './world.ts';
 
@@ -64,6 +65,8 @@ export function unsettled(world: World): string | undefined {
     if (!state?.startsWith('Held') || !mayBeHeld(world, workload))
       return `${workload.id} still has ${remains}, and is ${state}`;
   }
+  const routed = stillRouted(world);
+  if (routed) return `${routed.id} still has a service, and is ${world.stateOf(routed)}`;
   const isSpokenFor = (address: string) =>
     node.workloads.some((one) => one.address === address && node.remainsOf(one).length > 0);
   const isUsed = (volume: string) =>

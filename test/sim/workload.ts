@@ -28,6 +28,8 @@ export interface Job {
   prestart?: boolean;
   secrets?: boolean;
   volume?: string;
+  /** It has a Consul service with a sidecar. */
+  services?: boolean;
   /** It has the label that exempts it. */
   precious?: boolean;
   /** It is the CSI plugin. */
@@ -105,6 +107,8 @@ export class Workload {
   /** Its rules that carry its ID. */
   hasRules = false;
   hasCache = false;
+  /** What the Consul agent has of it. */
+  services: string[] = [];
   /** Cancels what the client has scheduled for it. */
   cancel?: () => void;
 

@@ -8,7 +8,7 @@ import type { ConsulConnection } from './connection.ts';
 const TIMEOUT_MS = 10_000;
 
 export interface ConsulRequest {
-  readonly method: 'GET' | 'PUT';
+  readonly method: 'GET' | 'PUT' | 'POST';
   /** From `/v1/`, with its query. `ns` there takes the place of CONSUL_NAMESPACE. */
   readonly path: string;
   /** Sent as JSON. */

@@ -4,6 +4,7 @@ import type { PodmanCoverage } from '../../collector/podman/podman.ts';
 import type { Binds } from '../../host/binds.ts';
 import type { Observation, Reader } from '../../model/collector.ts';
 import { collate, groupBy } from '../../model/group.ts';
+import type { AgentService } from '../../model/kinds/consul.ts';
 import type { Namespace } from '../../model/kinds/network.ts';
 import type { Container, Process } from '../../model/kinds/runtime.ts';
 import type { Cgroup, Directory, Mount } from '../../model/kinds/storage.ts';
@@ -31,6 +32,7 @@ export interface NomadReaders extends NetworkReaders {
   readonly binds: Reader<Binds>;
   readonly cgroups: Reader<Cgroup>;
   readonly directories: Reader<Directory>;
+  readonly services: Reader<AgentService>;
 }
 
 /** What the host shows of one allocation. */
@@ -99,6 +101,8 @@ export function attribute(
   const mounts: Owned[] = client ? ownedMounts(host.of(readers.mounts), client) : [];
   const files = collate([...mounts, ...cgroups.owned, ...ownedDirectories(host.of(readers.directories))]);
 
+  const services = groupBy(host.of(readers.services), ({ allocation }) => [allocation]);
+
   const onHost = (id: string): AllocationOnHost => {
     const of = <T>(groups: ReadonlyMap<string, readonly T[]>): readonly T[] => groups.get(id) ?? [];
     const local = of(helpers).filter((helper) => helper.allocDir === allocDir);
@@ -122,6 +126,7 @@ export function attribute(
         ...of(network.byHolder),
         ...of(published),
         ...of(files),
+        ...of(services),
       ],
       occupants: occupantsOf(of(namespaces), of(containers), [...ownProcesses, ...processesOf(of(containers))]),
       helpers: local,
@@ -142,7 +147,17 @@ export function attribute(
     };
   };
 
-  const groups = [containers, helpers, tasks.processes, namespaces, network.byHolder, published, files, memos];
+  const groups = [
+    containers,
+    helpers,
+    tasks.processes,
+    namespaces,
+    network.byHolder,
+    published,
+    files,
+    services,
+    memos,
+  ];
   const allocations = [...new Set(groups.flatMap((group) => [...group.keys()]))].filter(isUuid).map(onHost);
   return [
     ...allocations.filter(({ resources, leftStaged }) => resources.length > 0 || leftStaged),

@@ -1,3 +1,4 @@
+import { isAgentService } from '../../model/kinds/consul.ts';
 import { isRunning, livenessOf } from '../../model/owner.ts';
 import type { Cause, LeakReason, SourceHoldReason } from '../../model/reason.ts';
 import { isData, isLive, type Resource } from '../../model/resource.ts';
@@ -112,9 +113,10 @@ function isSupervised({ onHost, hasRunner }: Facts): boolean {
   );
 }
 
-/** Safety rule 2. */
+/** Safety rule 2. A service does not name its cluster, and its allocation may run on any host. */
 function lacksProof({ onHost, memo, client }: Facts): boolean {
-  return memo.proof === undefined && (isRunning(onHost) || onHost.foreign || client.hasSecondClient);
+  const hasOnlyServices = onHost.resources.length > 0 && onHost.resources.every(isAgentService);
+  return memo.proof === undefined && (isRunning(onHost) || onHost.foreign || client.hasSecondClient || hasOnlyServices);
 }
 
 /** A running allocation may be the only copy that still serves, or the servers may have been restored or rebuilt. */
@@ -152,7 +154,10 @@ function reasonsToKeepData({ answer, memo, isClusterProven }: Facts): SourceHold
   return [...(isOwnCluster ? [] : [unproven]), ...(memo.rewound ? [rewound] : [])];
 }
 
-/** Safety rule 7 for the directory. An ended allocation also keeps Nomad's own mounts in it, until the client's GC. */
+/**
+ * Safety rule 7 for the directory, and rule 2 for services. An ended allocation also keeps Nomad's own mounts in its
+ * directory, until the client's GC.
+ */
 function keptOnPurpose(
   { onHost, answer, memo, hasSuccessor, keepsContainers }: Facts,
   terminated: boolean,
@@ -160,6 +165,7 @@ function keptOnPurpose(
   const keepsExited = terminated && (keepsContainers ?? !memo.outlived);
   return onHost.resources.filter((resource) => {
     if (resource.step === 'directory') return answer.record !== undefined || hasSuccessor;
+    if (isAgentService(resource)) return memo.proof === undefined;
     if (resource.step === 'container') return keepsExited && !isLive(resource);
     return terminated && isScaffolding(resource);
   });
