@@ -11,7 +11,7 @@ export async function nftablesChecks(host: Host, signal: AbortSignal): Promise<C
   const collector = nftablesCollector(host, { leases: ipamCollector(host), caches: cniCacheCollector(host) });
   const context: ReadContext = { signal, note: () => undefined, once: (read) => read(context) };
   const sets = await Promise.resolve(collector.list(context)).catch(() => []);
-  const unread = sets.filter(({ unreadable }) => unreadable);
+  const unread = sets.filter(({ place }) => !place);
   if (unread[0]) {
     const message = `${counted(unread.length, 'workload')} may have nftables rules that cannot be read: ${unread[0].detail}`;
     const remedy =

@@ -84,7 +84,7 @@ export function attributeNetwork(
   for (const set of nativeRules) {
     const { tie, addresses } = set;
     if (tie.by === 'comment') place(set, [tie]);
-    else if (!addresses.some((address) => holders.has(address))) {
+    else if (!set.unreadable && !addresses.some((address) => holders.has(address))) {
       place({ ...set, vetoedBy: [...addresses.map(addressUse), NEXT_ADDRESS] }, undefined, `masquerade-${tie.hash}`);
     }
   }

@@ -21,7 +21,7 @@ export function modulesUnloaded(host: Host): () => boolean {
   let areModules: boolean | undefined;
   return () => {
     const loaded = (areModules ??= MODULES.every(isModule)) && unlessAbsent(() => readText(host.at('/proc/modules')));
-    return typeof loaded === 'string' && !LOADED.test(loaded);
+    return loaded ? !LOADED.test(loaded) : false;
   };
 }
 

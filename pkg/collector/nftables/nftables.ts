@@ -8,11 +8,6 @@ import { eraseAll } from './erase.ts';
 import { findRuleSets } from './rule-sets.ts';
 import { listTable, NoNft, parseTable, TABLES } from './tables.ts';
 
-interface Parsed {
-  readonly sets: readonly NativeRuleSet[];
-  readonly notes: readonly string[];
-}
-
 /** Safety rule 4: stands for the rules that a CNI result shows to exist. It cannot be removed, so the lease stays. */
 function unreadSet({ network, holder, addresses }: CniCache, why: string): NativeRuleSet {
   const unreadable = `its network may have nftables rules, and they cannot be read: ${why}. Install nftables on the host`;
@@ -26,20 +21,16 @@ export function nftablesCollector(
   host: Host,
   cni: { readonly leases: Reader<Lease>; readonly caches: Reader<CniCache> },
 ): Collector<NativeRuleSet> {
-  const tables = TABLES.map((place) => ({ place, parser: unlessUnchanged<Parsed>() }));
+  const tables = TABLES.map((place) => ({ place, parser: unlessUnchanged<NativeRuleSet[]>() }));
   const isUnloaded = modulesUnloaded(host);
   const absence = new KnownAbsence();
   let hadRules = false;
 
   /** One item for each table that exists. */
-  const read = async (signal: AbortSignal): Promise<Parsed[]> => {
+  const read = async (signal: AbortSignal): Promise<NativeRuleSet[][]> => {
     const found = tables.map(async ({ place, parser }) => {
       const text = await listTable(host, place, signal);
-      if (text === undefined) return [];
-      return parser(text, () => {
-        const notes: string[] = [];
-        return { sets: findRuleSets(place, parseTable(text), (note) => notes.push(note)), notes };
-      });
+      return text === undefined ? [] : [parser(text, () => findRuleSets(place, parseTable(text)))];
     });
     return (await Promise.all(found)).flat();
   };
@@ -52,9 +43,8 @@ export function nftablesCollector(
     try {
       const found = await read(context.signal);
       if (found.length === 0) absence.record(caches);
-      for (const note of found.flatMap(({ notes }) => notes)) context.note(note);
-      hadRules = found.some(({ sets }) => sets.length > 0);
-      return found.flatMap(({ sets }) => sets);
+      hadRules = found.flat().length > 0;
+      return found.flat();
     } catch (error) {
       if (!(error instanceof NoNft) || hadRules) throw new Blind('FirewallUnreadable', messageOf(error));
       const unread = caches.filter(({ backend }) => backend).map((cache) => unreadSet(cache, error.message));
@@ -68,8 +58,7 @@ export function nftablesCollector(
     kinds: ['nftables'],
     list,
     remove(batch, removal) {
-      const readSets = async (signal: AbortSignal): Promise<NativeRuleSet[]> =>
-        (await read(signal)).flatMap(({ sets }) => sets);
+      const readSets = async (signal: AbortSignal): Promise<NativeRuleSet[]> => (await read(signal)).flat();
       const readable = batch.filter(({ unreadable }) => !unreadable);
       const result = eraseAll(host, readSets, readable, removal);
       return batch.map(async (set) => {

@@ -77,20 +77,28 @@ function tieOf({ table }: NativeTable, comment: string): NativeTie | undefined {
   return CONTAINER_ID.test(comment) ? { by: 'comment', holder: comment } : undefined;
 }
 
-/** Safety rule 8: only a rule with exactly the plugins' chain, shape and comment belongs to a set. */
-export function findRuleSets(
-  place: NativeTable,
-  listed: readonly ListedRule[],
-  note: (text: string) => void,
-): NativeRuleSet[] {
+const translates = ({ expr }: ListedRule): boolean =>
+  expr.some((one) => one instanceof Object && ('dnat' in one || 'masquerade' in one));
+
+/** Safety rule 4: a later release of the plugins may have written it, so it keeps its workload's lease. */
+function unknownShape(place: NativeTable, { chain, handle }: ListedRule, tie: NativeTie): NativeRuleSet {
+  const detail = `rule ${handle} in chain ${chain} of table ${place.family} ${place.table}`;
+  const unreadable = `cannot understand ${detail}. Check it, and delete it yourself`;
+  const id = `${place.family}/${place.table}/${chain}/${handle}`;
+  return { kind: 'nftables', id, detail, step: 'rules', place, tie, rules: [], addresses: [], unreadable };
+}
+
+/** Safety rule 8: only a rule with exactly the plugins' chain, shape and comment is ever removed. */
+export function findRuleSets(place: NativeTable, listed: readonly ListedRule[]): NativeRuleSet[] {
+  const unknown: NativeRuleSet[] = [];
   const understood = listed.flatMap((one) => {
     const shape = SHAPES.get(`${place.table} ${one.chain}`);
-    if (!shape || !tieOf(place, one.comment ?? '')) return [];
-    const rule = ruleOf(one, shape);
-    if (!rule) note(`cannot understand rule ${one.handle} of table ${place.family} ${place.table}; it is left alone`);
+    const tie = shape && tieOf(place, one.comment ?? '');
+    const rule = tie && ruleOf(one, shape);
+    if (tie && !rule && translates(one)) unknown.push(unknownShape(place, one, tie));
     return rule ?? [];
   });
-  return [...groupBy(understood, ({ comment }) => [comment])].flatMap(([comment, rules]) => {
+  const sets = [...groupBy(understood, ({ comment }) => [comment])].flatMap(([comment, rules]): NativeRuleSet | [] => {
     const tie = tieOf(place, comment);
     if (!tie) return [];
     const ports = rules.flatMap(({ forwards }) => forwards ?? []);
@@ -106,4 +114,5 @@ export function findRuleSets(
       addresses: [...new Set(rules.map(({ address }) => address))],
     };
   });
+  return [...sets, ...unknown];
 }

@@ -66,7 +66,7 @@ export interface NativeRuleSet extends OfKind<'nftables', 'rules'>, Shared {
   readonly tie: NativeTie;
   readonly rules: readonly NativeRule[];
   readonly addresses: readonly string[];
-  /** Why its rules and their table are not known, if only a CNI result shows that they exist. */
+  /** Why its rules are not known. It then cannot be removed. Without a `place`, only a CNI result shows them. */
   readonly unreadable?: string;
 }
 
