@@ -14,7 +14,7 @@ const MOUNT = `mkdir -p /run/fw/upper /run/fw/work /run/fw/root
 mount -t overlay overlay -o lowerdir=$0,upperdir=/run/fw/upper,workdir=/run/fw/work /run/fw/root
 cd /run/fw/root; mkdir -p proc dev run/dbus var/log; ln -sfn /run var/run
 for path in proc dev run/dbus; do mount --bind /$path $path; done
-cp /etc/passwd /etc/group etc/`;
+cp /etc/passwd /etc/group /etc/protocols /etc/services etc/`;
 
 /** Starts Debian's firewalld on a D-Bus of the host's own, and returns its `firewall-cmd`. */
 export async function startFirewalld(host: LabHost): Promise<(...args: string[]) => Promise<string>> {

@@ -42,7 +42,7 @@ async function erase(host: Host, read: ReadSets, sets: readonly NativeRuleSet[],
   ): Promise<void> => {
     if (some.length === 0) return;
     const fresh = new Map((await read(signal)).map((set) => [set.id, set.rules]));
-    const changes = some.flatMap((set) => {
+    const changes = some.map((set) => {
       const rules = (fresh.get(set.id) ?? []).filter((rule) => takes(rule, set));
       const deletions = rules.map(({ chain, handle }) => ({ delete: { rule: { ...set.place, chain, handle } } }));
       return rules.length > 0 ? [...deletions, ...markers(set, marks(set))] : [];

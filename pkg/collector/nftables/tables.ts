@@ -3,6 +3,7 @@
 import { z } from 'zod';
 import { CommandFailed } from '../../host/command.ts';
 import type { Host } from '../../host/host.ts';
+import { groupBy } from '../../model/group.ts';
 import type { NativeTable } from '../../model/kinds/network.ts';
 import { conform } from '../shape.ts';
 
@@ -46,8 +47,20 @@ export async function listTable(
   }
 }
 
-/** The kernel makes all of these changes, or none. They are JSON, so no comment is ever read as a command. */
-export async function transact(host: Host, changes: readonly object[], signal: AbortSignal): Promise<void> {
-  if (changes.length === 0) return;
-  await host.run('nft', ['-j', '-f', '-'], { input: JSON.stringify({ nftables: changes }), signal });
+/** Well below what the kernel allows for a command's arguments. It holds the rules of several hundred workloads. */
+const MAX_TRANSACTION_BYTES = 1024 * 1024;
+
+/**
+ * The kernel makes all of these changes, or none. Only more than one command can carry are split, between two groups.
+ * They are JSON, so no comment is ever read as a command. They are arguments, which nft joins, because nft cannot read
+ * the socket that Node gives a child as its input.
+ */
+export async function transact(host: Host, groups: readonly (readonly object[])[], signal: AbortSignal): Promise<void> {
+  let bytes = 0;
+  const texts = groups.map((changes) => changes.map((change) => JSON.stringify(change)));
+  const transactions = groupBy(texts, (group) => [Math.floor((bytes += group.join().length) / MAX_TRANSACTION_BYTES)]);
+  for (const transaction of transactions.values()) {
+    const changes = transaction.flat().map((change, i) => (i > 0 ? `,${change}` : change));
+    if (changes.length > 0) await host.run('nft', ['-j', '{"nftables":[', ...changes, ']}'], { signal });
+  }
 }

@@ -101,8 +101,8 @@ scenario(
     expect(heir.log()).toBe('');
 
     // allocgc dies right after its first transaction.
-    nft(`[ "$2" != -f ] || { ${NFT} "$@"; kill -KILL $PPID; exit; }`);
-    expect((await allocgc(host, ['sweep', dead.id])).status).not.toBe(0);
+    nft(`[ "$2" = list ] || { ${NFT} "$@"; kill -KILL $PPID; exit; }`);
+    expect((await allocgc(host, ['sweep', dead.id])).stdout).toBe('');
     const left = await naming(host, dead.id);
     expect([left.length, left.filter((line) => / continue comment /.test(line)).length]).toEqual([4, 4]);
     expect(await flows()).not.toBe('');
@@ -116,7 +116,7 @@ scenario(
 
 scenario("a vanished sandbox's native rules go, and a pod that has lost its own is a finding", async (lab) => {
   const host = await lab.host();
-  const cluster = await Kubernetes.startNode(host, await lab.host(), { nftables: true });
+  const cluster = await Kubernetes.startNode(host, await lab.host(), false, { nftables: true });
   const network = { ...POD_NETWORK, nftables: true };
   const gone = await attach(host, { ...network, id: 'c0de'.repeat(16), ports: [{ hostPort: 8080 }] });
   await host.run(['ip', 'netns', 'delete', gone.id]);

@@ -78,7 +78,8 @@ function given(files: Record<string, string> = {}) {
     ...{ hasNft: true, complaint: '', commands: 0, leases: [] as Lease[], caches: [] as CniCache[] },
     rules: undefined as ListedRule[] | undefined,
   };
-  const run = async (_: string, args: readonly string[], { input }: { input?: string } = {}) => {
+  const run = async (_: string, args: readonly string[]) => {
+    const input = args[1] === 'list' ? undefined : args.slice(1).join(' ');
     state.commands++;
     if (state.complaint) throw new CommandFailed('nft', 1, state.complaint);
     for (const change of input ? JSON.parse(input).nftables : [])
