@@ -55,7 +55,7 @@ scenario(
 
     expect((await sweep(host)).status).toBe(0);
     await until('the replacement answers in both families', async () => (await answers()).every((id) => id === heir));
-    expect(before.filter((line) => isOld(line) && line.includes('comment'))).toHaveLength(7);
+    expect(before.filter((line) => isOld(line) && line.includes('comment'))).toHaveLength(9);
     expect(await ruleset(host)).toEqual(before.filter((line) => !isOld(line)));
     expect(await kindsLeft(host, old)).toEqual([]);
   },
