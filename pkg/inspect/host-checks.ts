@@ -101,7 +101,13 @@ async function firewallBackends(host: Host): Promise<Check> {
 function savedRules(host: Host): Check[] {
   const found = SAVED_RULES.flatMap((path) => {
     const text = unlessAbsent(() => readFileSync(host.at(host.resolve(path)), 'utf8')) ?? '';
-    const { size } = new Set(text.replace(/^\s*#.*/gm, '').match(/CNI-(DN-)?[0-9a-f]{21,24}/g));
+    const rules = text.replace(/^\s*#.*/gm, '');
+    const [, table] = /^\s*table \w+ (cni_hostport|cni_plugins_masquerade) \{/m.exec(rules) ?? [];
+    if (table) {
+      const message = `${path} contains the table ${table}, so the old rules of workloads come back at each boot`;
+      return [warning('saved rules', message, `Delete the tables whose names begin with cni_ from ${path}.`)];
+    }
+    const { size } = new Set(rules.match(/CNI-(DN-)?[0-9a-f]{21,24}/g));
     const message = `${path} contains ${counted(size, 'CNI chain')} of workloads, so their old rules come back at each boot`;
     const remedy = `Delete the lines that contain CNI- from ${path}. The CNI plugins create the rules that they need.`;
     return size > 0 ? [warning('saved rules', message, remedy)] : [];

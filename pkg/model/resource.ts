@@ -33,7 +33,10 @@ type Removed = 'default' | 'named' | 'approved' | 'never';
 export const KINDS: Readonly<Record<Kind, { readonly removed: Removed; readonly meaning: string }>> = {
   container: { removed: 'default', meaning: 'A Docker or CRI container of a task, or a sandbox. Its volumes stay.' },
   iptables: { removed: 'default', meaning: 'The CNI rules of one network or address, with their conntrack entries.' },
-  nftables: { removed: 'default', meaning: 'The same in the native tables of the portmap and bridge plugins.' },
+  nftables: {
+    removed: 'default',
+    meaning: 'The native rules of the portmap and bridge plugins, with their conntrack entries.',
+  },
   'ip-lease': { removed: 'default', meaning: 'A host-local lease under `/var/lib/cni/networks` or `/var/run/cni`.' },
   'cni-cache': { removed: 'default', meaning: 'A file in `/var/lib/cni/results`.' },
   netns: { removed: 'default', meaning: 'A network namespace under `/var/run/netns`.' },

@@ -240,7 +240,10 @@ const FAULTS: Events = {
     (world, event) =>
       world.during(event.ms, () => {
         world.unreadable.push(
-          among(['container', 'process', 'iptables', 'ip-lease', 'netns', 'csi-mount', 'mount', 'binds'], event)!,
+          among(
+            ['container', 'process', 'iptables', 'nftables', 'ip-lease', 'netns', 'csi-mount', 'mount', 'binds'],
+            event,
+          )!,
         );
         return () => world.unreadable.shift();
       }),

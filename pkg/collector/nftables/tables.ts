@@ -15,7 +15,7 @@ export const TABLES: readonly NativeTable[] = [
 
 /** The kernel has no nftables, or this nft is too old to print JSON. The plugins cannot use it either. */
 const UNUSABLE =
-  /Protocol not supported|cache initialization failed: Invalid argument|JSON support not compiled|invalid option -- 'j'/;
+  /(Protocol|Operation) not supported|cache initialization failed: Invalid argument|JSON support not compiled|invalid option -- 'j'/;
 
 export class NoNft extends Error {}
 
