@@ -1,21 +1,23 @@
 import { mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { strandedAttachments } from '../../pkg/cluster/kubernetes.ts';
-import type { Term } from '../../pkg/fleet/election.ts';
 import { nomadRecords } from '../../pkg/cluster/nomad/source.ts';
 import { ghostTasks } from '../../pkg/cluster/swarm.ts';
+import { consulTransport } from '../../pkg/collector/consul/client.ts';
+import { isConsulConfigured, readConsulConnection } from '../../pkg/collector/consul/connection.ts';
 import { Engine } from '../../pkg/collector/docker/engine.ts';
 import type { Config } from '../../pkg/config/settings.ts';
+import type { Term } from '../../pkg/fleet/election.ts';
 import { systemClock } from '../../pkg/host/clock.ts';
 import { lockHost } from '../../pkg/host/flock.ts';
 import { hostAt } from '../../pkg/host/host.ts';
-import type { KubeClient } from '../../pkg/source/kubernetes/client.ts';
-import { ledgerFile } from '../../pkg/reconcile/ledger-file.ts';
 import { rotating } from '../../pkg/host/token.ts';
 import type { Source } from '../../pkg/model/source.ts';
 import { messageOf } from '../../pkg/model/verdict.ts';
+import { ledgerFile } from '../../pkg/reconcile/ledger-file.ts';
 import type { Machine } from '../../pkg/reconcile/reconciler.ts';
 import { auditLog } from '../../pkg/report/audit-log.ts';
+import type { KubeClient } from '../../pkg/source/kubernetes/client.ts';
 import { readConnection } from '../../pkg/source/nomad/connection.ts';
 import { httpTransport, send } from '../../pkg/source/nomad/http.ts';
 import { swarmManagers } from '../../pkg/source/swarm/managers.ts';
@@ -35,6 +37,8 @@ export function clusterSources(config: Config, cluster?: KubeClient): (term?: Te
     throw new Error('--source: to ask kubernetes, the controller needs --kubeconfig');
 
   const nomad = names.includes('nomad') && rotating(() => readConnection(env, config.nomadTokenFile));
+  const consul =
+    nomad && isConsulConfigured(env) ? consulTransport(rotating(() => readConsulConnection(env))) : undefined;
   const others: Source[] = [];
   if (names.includes('swarm'))
     others.push(ghostTasks(swarmManagers(config.swarmManager ?? [new Engine(host).address], host, env)));
@@ -42,7 +46,7 @@ export function clusterSources(config: Config, cluster?: KubeClient): (term?: Te
   return (term) => {
     if (!nomad) return others;
     const remove = (path: string, signal: AbortSignal): ReturnType<typeof send> => send(nomad, 'DELETE', path, signal);
-    return [nomadRecords({ ...httpTransport(nomad), delete: remove }, term), ...others];
+    return [nomadRecords({ ...httpTransport(nomad), delete: remove }, term, consul), ...others];
   };
 }
 

@@ -73,7 +73,7 @@ export interface OptionalDaemon {
 export interface Collector<R extends Resource = Resource> extends Reader<R> {
   readonly kinds: readonly Kind[];
   /** Set, here and on its resources, when another collector lists the same kind. */
-  readonly via?: 'cri' | 'podman' | 'consul-agent';
+  readonly via?: 'cri' | 'podman' | 'consul-agent' | 'consul-catalog';
   /** Starts removing the batch. Returns one outcome for each resource, in order, so that a slow one holds up no other. */
   remove(batch: readonly R[], removal: Removal): readonly Promise<void>[];
   /** Signals a live resource without waiting for it to end. With no name, sends its usual stop signal. `signal` is as in `Removal`. */

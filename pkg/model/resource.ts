@@ -1,7 +1,7 @@
 import type { Port, ResourceRef } from './kinds/common.ts';
 import type { AgentService } from './kinds/consul.ts';
 import type { CniCache, Lease, Namespace, NativeRuleSet, RuleSet, ZoneSource } from './kinds/network.ts';
-import type { Registration, ReportedRecord, VolumeClaim } from './kinds/records.ts';
+import type { CatalogService, Registration, ReportedRecord, VolumeClaim } from './kinds/records.ts';
 import type { Container, PodContainer, Process } from './kinds/runtime.ts';
 import type { Cgroup, Directory, Mount, VolumePath } from './kinds/storage.ts';
 import { NETWORK_STEPS } from './step.ts';
@@ -22,6 +22,7 @@ export type Resource =
   | Directory
   | AgentService
   | Registration
+  | CatalogService
   | VolumeClaim
   | ReportedRecord;
 export type Runnable = Container | PodContainer | Process;

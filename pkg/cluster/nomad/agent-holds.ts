@@ -8,7 +8,8 @@ import { staleness } from '../../fleet/node-report.ts';
 import { inKubectl } from '../../report/advice.ts';
 import type { Leak, NodeReport } from '../../report/objects.ts';
 import { unknown } from '../../source/verdicts.ts';
-import { allocationOf, NOMAD } from './source.ts';
+import { allocationOf } from './judge.ts';
+import { NOMAD } from './source.ts';
 import { recallMemo } from './verdict.ts';
 
 /** One agent that asks Nomad, as its objects show it. */

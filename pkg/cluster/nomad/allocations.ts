@@ -12,6 +12,8 @@ const stubs = list(
   z.object({
     ID: z.string(),
     Name: z.string(),
+    Namespace: z.string(),
+    JobID: z.string(),
     NodeID: z.string(),
     NodeName: z.string().optional(),
     DesiredStatus: z.string(),
@@ -20,9 +22,14 @@ const stubs = list(
   }),
 );
 
-export interface Running {
-  /** The allocations that the list shows as wanted, by ID. */
-  readonly running: ReadonlyMap<string, z.infer<typeof stubs>[number]>;
+export type Stub = z.infer<typeof stubs>[number];
+
+export const looksWanted = ({ DesiredStatus, ClientStatus }: Stub): boolean =>
+  DesiredStatus === 'run' && !['complete', 'failed'].includes(ClientStatus);
+
+export interface Listed {
+  /** By ID. */
+  readonly listed: ReadonlyMap<string, Stub>;
   /** The index of the last change to any allocation. */
   readonly index: number;
   readonly serverTimeMs: number;
@@ -32,16 +39,12 @@ export interface Running {
  * Reads the list page by page. Nomad before 1.10.2 compares page tokens as text, so it takes index 999 to come after
  * 1000 and goes back to an earlier page. It never skips one. When a token comes twice, the list is read in one reply.
  */
-export async function runningAllocations(api: NomadApi): Promise<Running> {
-  const running = new Map<string, z.infer<typeof stubs>[number]>();
-  const read = async (paging: string): Promise<Running & { next?: string }> => {
+export async function listAllocations(api: NomadApi): Promise<Listed> {
+  const listed = new Map<string, Stub>();
+  const read = async (paging: string): Promise<Listed & { next?: string }> => {
     const { value, ...page } = await api.read(stubs, PATH + paging, WHAT, 'read-job');
-    for (const stub of value) {
-      const isWanted = stub.DesiredStatus === 'run' && !['complete', 'failed'].includes(stub.ClientStatus);
-      if (isWanted) running.set(stub.ID, stub);
-      else running.delete(stub.ID);
-    }
-    return { running, ...page };
+    for (const stub of value) listed.set(stub.ID, stub);
+    return { listed, ...page };
   };
 
   const tokens = new Set<string>();

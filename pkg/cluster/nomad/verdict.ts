@@ -13,6 +13,7 @@ const memo = z.object({
   version: z.literal(1),
   name: z.string().optional(),
   namespace: z.string().optional(),
+  job: z.string().optional(),
   node: z.string().optional(),
   nodeName: z.string().optional(),
   /** The index of its last record. */
@@ -58,6 +59,8 @@ export function updateMemo(before: Memo, answer: Answer, node: NodeRecord | unde
   return {
     ...before,
     name: record.Name,
+    namespace: record.Namespace,
+    job: record.JobID,
     seenAt: record.ModifyIndex,
     nodeDeleted: (!node && isGivenUp(record)) || undefined,
     onlyCopy: onlyCopy || undefined,

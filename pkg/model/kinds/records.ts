@@ -13,6 +13,16 @@ export interface Registration extends OfKind<'service', 'deregister'>, OfAllocat
   readonly modifyIndex: number;
 }
 
+/** A service or a sidecar in Consul's catalog. Its checks go with it. */
+export interface CatalogService extends OfKind<'service', 'deregister'> {
+  readonly via: 'consul-catalog';
+  readonly allocation: string;
+  readonly serviceId: string;
+  readonly consulNode: string;
+  /** The Consul agent of its node is alive, and would write it to the catalog again. */
+  readonly hasAgent: boolean;
+}
+
 export interface VolumeClaim extends OfKind<'csi-claim', 'detach'>, OfAllocation, Shared {
   readonly volume: string;
   /** The server does not report this. The source adds it, from the allocation. */

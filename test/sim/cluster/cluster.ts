@@ -1,3 +1,4 @@
+import type { ConsulRequest } from '../../../pkg/collector/consul/client.ts';
 import type { Listener } from '../../../pkg/reconcile/reconciler.ts';
 import type { PassResult } from '../../../pkg/reconcile/source-planner.ts';
 import type { Reply } from '../../../pkg/source/replies.ts';
@@ -5,6 +6,7 @@ import { type ApiObject, ApiServer } from '../api-server.ts';
 import { seeded, Time } from '../time.ts';
 import { type Settings, withDefaults } from '../world.ts';
 import { ReportingAgent } from './agent.ts';
+import { Catalog } from './catalog.ts';
 import { CONTROLLER, LEASE_MS, Replica } from './replica.ts';
 import { type Allocation, ClusterServers } from './servers.ts';
 
@@ -16,6 +18,7 @@ export class Cluster {
   readonly time = new Time();
   readonly api = new ApiServer();
   readonly servers = new ClusterServers(this.time);
+  readonly catalog = new Catalog();
   readonly settings: Settings;
   readonly random: () => number;
   readonly replicas: Replica[] = [];
@@ -80,8 +83,9 @@ export class Cluster {
   place(more: Partial<Allocation> = {}): Allocation {
     const id = `${String(++this.#serial).padStart(8, '0')}-aaaa-aaaa-aaaa-aaaaaaaaaaaa`;
     const allocation: Allocation = { id, node: 'a', namespace: 'default', claims: false, ...more };
-    this.servers.update(allocation, {});
-    this.servers.register(allocation);
+    if (!allocation.foreign) this.servers.update(allocation, {});
+    if (allocation.inConsul) this.catalog.register(allocation);
+    else this.servers.register(allocation);
     if (allocation.claims) this.servers.state.claimed.add(allocation);
     return allocation;
   }
@@ -91,7 +95,7 @@ export class Cluster {
     make();
     this.#changedAt = this.time.now;
     const { registered, claimed } = this.servers.state;
-    for (const allocation of [...registered.keys(), ...claimed]) {
+    for (const allocation of [...registered.keys(), ...claimed, ...this.catalog.services]) {
       if (!this.isWanted(allocation) && !this.#unwantedSince.has(allocation))
         this.#unwantedSince.set(allocation, this.time.now);
     }
@@ -137,6 +141,21 @@ export class Cluster {
     return { status: found ? 200 : 500, headers: {}, body: found ? '' : 'service registration not found' };
   }
 
+  askConsul(replica: Replica, request: ConsulRequest): Reply {
+    const refusal = this.catalog.refusal(request);
+    if (refusal || request.method !== 'PUT') return refusal ?? this.catalog.reply(request);
+    this.writing(replica, request.path);
+    for (const allocation of this.catalog.deregister(request)) {
+      const protection = allocation.foreign
+        ? "is another cluster's"
+        : this.#protection(replica, allocation, 'service', [allocation]);
+      if (protection) this.fail(`deleted the service of ${allocation.id}, which ${protection}`);
+      this.deletions.push({ allocation, what: 'service', at: this.time.now });
+      this.reached.add('step: service');
+    }
+    return this.catalog.reply(request);
+  }
+
   #protection(replica: Replica, allocation: Allocation, what: string, together: Allocation[]): string | undefined {
     const { time, settings } = this;
     const status = this.servers.state.nodes.get(allocation.node);
@@ -145,6 +164,7 @@ export class Cluster {
     // A freeze too short to end a term can fall between the last question and the deletion.
     if (this.#changedAt >= askedAt - BLIND_SPOT_MS && time.now - askedAt < LEASE_MS) return undefined;
     if (this.isWanted(allocation)) return 'is wanted';
+    if (what === 'service' && this.catalog.agents.has(allocation.node)) return 'is on a Consul agent that runs';
     if (what === 'claim' ? status && status !== 'down' : status && status !== 'ready')
       return `is on a node that is ${status}`;
     if (time.now - askedAt > LEASE_MS) return 'was not looked up just before';

@@ -125,7 +125,22 @@ const HAPPENINGS: Record<string, [number, Play]> = {
     ({ cluster }, event) => {
       giveUp(cluster, among(NODES, event)!, 'lost');
       cluster.servers.state.nodes.delete(among(NODES, event)!);
+      if (event.flag) cluster.catalog.agents.delete(among(NODES, event)!);
     },
+  ],
+  'Consul agent down': [
+    1,
+    (stage, event) => {
+      const { cluster } = stage;
+      const node = among(NODES, event)!;
+      if (!cluster.catalog.agents.delete(node)) return false;
+      return lasting(stage, event.ms, () => () => cluster.change(() => cluster.catalog.agents.add(node)));
+    },
+  ],
+  "another cluster's service": [
+    1,
+    ({ cluster }, event) =>
+      cluster.place({ node: event.flag ? 'elsewhere' : among(NODES, event), inConsul: true, foreign: true }),
   ],
   'mass disappearance': [
     1,
@@ -218,6 +233,13 @@ const FAULTS: Record<string, [number, Play]> = {
     2,
     (stage, event) => (stage.cluster.vanished.length > 0 ? false : distort('filtered')(stage, event)),
   ],
+  'Consul down or filtered': [
+    2,
+    (stage, { ms, flag }) => {
+      const [{ distortions }, name] = [stage.cluster.catalog, flag ? 'down' : 'filtered'] as const;
+      return lasting(stage, ms, () => (distortions[name]++, () => distortions[name]--));
+    },
+  ],
   'stale answers': [1, distort('follower')],
   'restored servers': [
     2,
@@ -232,7 +254,7 @@ const FAULTS: Record<string, [number, Play]> = {
       cluster.held.clear();
       cluster.vanished = [];
       // Their clients know no better, and register them again when a task restarts.
-      const again = () => lost.forEach((one) => (servers.register(one), cluster.serving.add(one)));
+      const again = () => lost.forEach((one) => (one.inConsul || servers.register(one), cluster.serving.add(one)));
       return lasting(stage, ms, () => () => cluster.change(again));
     },
   ],
@@ -241,12 +263,18 @@ const FAULTS: Record<string, [number, Play]> = {
 function place(cluster: Cluster, pick: number): unknown {
   const node = NODES[pick % NODES.length];
   if (cluster.servers.state.nodes.get(node) !== 'ready' || cluster.vanished.length > 0) return false;
-  return cluster.place({ node, namespace: pick % 4 === 1 ? 'billing' : 'default', claims: pick % 5 < 2 });
+  return cluster.place({
+    node,
+    namespace: pick % 4 === 1 ? 'billing' : 'default',
+    claims: pick % 5 < 2,
+    inConsul: pick % 7 > 4,
+  });
 }
 
 /** Once the faults have stopped, each registration is wanted, gone, or Held on a ground that the model shares. */
 function unsettled(cluster: Cluster): string | undefined {
   const { registered, claimed, placements, nodes } = cluster.servers.state;
+  const { services, agents } = cluster.catalog;
   const grounds = {
     OperatorHold: 'event: hold on an object',
     OnlyCopy: 'event: failed restore',
@@ -254,10 +282,13 @@ function unsettled(cluster: Cluster): string | undefined {
   };
   const mayStay = (id: string) => {
     const [phase, , because] = cluster.stateOf(id)?.split(' ') ?? [];
-    if (because === 'Brake') return cluster.deletions.length + registered.size > 3;
+    if (because === 'Brake') return cluster.deletions.length + registered.size + services.size > 3;
     return phase === 'Held' && (because === 'InUse' || cluster.reached.has(grounds[because as keyof typeof grounds]));
   };
-  const left = [...registered.keys()].find(
+  // What no leader saw before the servers forgot it can only be reported.
+  const isUnproven = (one: Allocation) => !placements.has(one) && cluster.stateOf(one.id)?.includes('Unproven');
+  const inCatalog = [...services].filter((one) => !agents.has(one.node) && !isUnproven(one));
+  const left = [...registered.keys(), ...inCatalog].find(
     (one) =>
       !cluster.isWanted(one) &&
       nodes.get(one.node) !== 'down' &&

@@ -1,4 +1,5 @@
 import { type Role, runReplica } from '../../../pkg/cluster/controller.ts';
+import type { ConsulTransport } from '../../../pkg/collector/consul/client.ts';
 import { Refused } from '../../../pkg/fleet/store.ts';
 import { type ApiObject, isWrite } from '../api-server.ts';
 import { nomadRecords } from '../../../pkg/cluster/nomad/source.ts';
@@ -74,6 +75,7 @@ export class Replica {
         return this.#deliver(reply);
       },
     };
+    const consul: ConsulTransport = async (request) => this.#deliver(cluster.askConsul(this, request));
     const parts: Parameters<typeof runReplica>[0] = {
       store: { ...Object.fromEntries(calls), watch },
       clock,
@@ -83,7 +85,7 @@ export class Replica {
         this.#spring('audit');
         return this.#deliver(undefined);
       },
-      sourcesFor: (term) => [nomadRecords(access, term)],
+      sourcesFor: (term) => [nomadRecords(access, term, consul)],
       listenerFor: () => cluster.listener,
       became: (role) => (this.role = role),
     };

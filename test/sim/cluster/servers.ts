@@ -9,6 +9,10 @@ export interface Allocation {
   readonly node: string;
   readonly namespace: 'default' | 'billing';
   readonly claims: boolean;
+  /** Its service is in Consul, not in Nomad. */
+  readonly inConsul?: boolean;
+  /** It belongs to another Nomad cluster, which these servers know nothing of. */
+  readonly foreign?: boolean;
 }
 
 export interface Placement {

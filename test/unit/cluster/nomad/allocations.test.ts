@@ -1,12 +1,12 @@
 import { describe, expect, test } from '@jest/globals';
-import { runningAllocations } from '../../../../pkg/cluster/nomad/allocations.ts';
+import { listAllocations } from '../../../../pkg/cluster/nomad/allocations.ts';
 import type { Reply } from '../../../../pkg/source/replies.ts';
 import { NomadApi } from '../../../../pkg/source/nomad/api.ts';
 import { Cluster } from '../../../sim/cluster/cluster.ts';
 
 describe('the list of allocations', () => {
   const read = (get: (path: string) => Reply) =>
-    runningAllocations(new NomadApi({ get: async (path) => get(path) }, new AbortController().signal));
+    listAllocations(new NomadApi({ get: async (path) => get(path) }, new AbortController().signal));
 
   test.each([
     ['in order', 100_000, 3],
@@ -16,11 +16,11 @@ describe('the list of allocations', () => {
     cluster.servers.state.index = index;
     for (let i = 0; i < 10_001; i++) cluster.place();
     let asked = 0;
-    const { running } = await read((path) => {
+    const { listed } = await read((path) => {
       if (++asked > 20) throw new Error('the paging does not end');
       return cluster.servers.reply(path);
     });
-    expect([running.size, asked]).toEqual([10_001, requests]);
+    expect([listed.size, asked]).toEqual([10_001, requests]);
   });
 
   test('makes the pass blind when a server always has another page', async () => {

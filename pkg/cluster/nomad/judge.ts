@@ -1,0 +1,161 @@
+import pLimit from 'p-limit';
+import { z } from 'zod';
+import type { CatalogService, Registration, VolumeClaim } from '../../model/kinds/records.ts';
+import type { OwnerOnHost } from '../../model/owner.ts';
+import type { BrakeFacts, JudgeContext, JudgedOwner, Verdicts } from '../../model/source.ts';
+import { volumeUse } from '../../model/use.ts';
+import { Blind, type Verdict } from '../../model/verdict.ts';
+import { memoReader } from '../../source/memos.ts';
+import { type Answer, type NamedNode, NomadApi } from '../../source/nomad/api.ts';
+import { compareKeys, signingKeys } from '../../source/nomad/identity.ts';
+import { traitsOf } from '../../source/nomad/record.ts';
+import { LOOKUPS_AT_ONCE } from '../../source/replies.ts';
+import { keep, keepWithFinding, unknown } from '../../source/verdicts.ts';
+import { listAllocations, looksWanted, type Stub } from './allocations.ts';
+import type { RecordCollector, Servers } from './records.ts';
+import { type Memo, recallMemo, updateMemo, verdictOnClaim, verdictOnServices } from './verdict.ts';
+
+/** For this long after the servers lost state, clients may register allocations that were lost with it. */
+const DOUBT_PERIOD_MS = 24 * 3600_000;
+const WANTED = { reason: 'Wanted', message: 'the server wants it' } as const;
+
+const ON_AGENT = { reason: 'Stopping', message: 'its services are on a Consul agent that still runs' } as const;
+const UNPROVEN = keepWithFinding(
+  'Unproven',
+  "its services are in Consul's catalog, on a node whose Consul agent is gone, and nothing shows that it was an allocation of this Nomad cluster. If that machine will not return, run `consul force-leave -prune` with its name",
+);
+
+/** An allocation with its registrations; or one claim, as `<allocation>/<volume>`, so that it is approved on its own. */
+export interface Records extends OwnerOnHost {
+  readonly resources: readonly (Registration | VolumeClaim | CatalogService)[];
+}
+
+const history = z.object({
+  version: z.literal(1),
+  index: z.number(),
+  rewoundAt: z.number().optional(),
+  /** The IDs of the cluster's signing keys, as last seen. */
+  keys: z.array(z.string()).optional(),
+});
+const { recall: recallHistory } = memoReader(history, { version: 1, index: 0 });
+
+export const isNomads = (one: Records['resources'][number]): one is Registration | VolumeClaim => !('via' in one);
+const isClaim = (id: string): boolean => id.includes('/');
+export const allocationOf = (id: string): string => id.split('/')[0] ?? '';
+
+export async function judge(
+  servers: Servers,
+  owners: readonly Records[],
+  { memos, signal, history: recalled }: JudgeContext,
+  collectors: Record<'services' | 'claims', Pick<RecordCollector<Registration>, 'requireReadable'>>,
+): Promise<Verdicts> {
+  const api = new NomadApi(servers, signal);
+  const [region, keys, { listed, index, serverTimeMs }] = await Promise.all([
+    api.region(),
+    signingKeys(servers, signal),
+    listAllocations(api),
+  ]);
+  const before = recallHistory(recalled);
+  requireSameCluster(before.keys ?? [], keys);
+  const rewoundAt = index < before.index ? serverTimeMs : before.rewoundAt;
+  const inDoubtPeriod = rewoundAt !== undefined && !(serverTimeMs - rewoundAt > DOUBT_PERIOD_MS);
+  const limit = pLimit(LOOKUPS_AT_ONCE);
+  const answers = once((id): Promise<Answer> => limit(() => api.allocation(id)));
+  const nodes = once((id): Promise<NamedNode | undefined> => limit(() => api.node(id)));
+  const readable = {
+    services: once((namespace) => collectors.services.requireReadable(namespace, api)),
+    claims: once((namespace) => collectors.claims.requireReadable(namespace, api)),
+  };
+
+  const judgeOwner = async (found: Records): Promise<JudgedOwner[]> => {
+    const { id, namespace } = found.owner;
+    if (found.resources.length === 0)
+      return readable[isClaim(id) ? 'claims' : 'services'](namespace ?? '').then(() => []);
+    const stub = listed.get(allocationOf(id));
+    const known = { ...recallMemo(memos.get(id)), namespace: namespace ?? stub?.Namespace };
+    const seenAt = known.seenAt ?? 0;
+    if (stub && looksWanted(stub))
+      return [judgedAs(found, keep(WANTED), seenIn(known, stub), { forgotten: false, node: stub.NodeID })];
+
+    // A Consul agent that runs would write its services to the catalog again. They are the node agent's to remove.
+    const onHost = { ...found, resources: found.resources.filter((one) => isNomads(one) || !one.hasAgent) };
+    const [first] = onHost.resources;
+    // Safety rule 2: a service in Consul does not name its cluster.
+    const isProven = found.resources.some(isNomads) || stub !== undefined || known.seenAt !== undefined;
+    if (!isProven)
+      return first ? [{ ...onHost, verdict: UNPROVEN, brakeFacts: { mayRun: false, forgotten: false } }] : [];
+    if (!first) {
+      const memo = { ...(stub ? seenIn(known, stub) : known), suspect: undefined };
+      return [judgedAs(found, keep(ON_AGENT), memo, { forgotten: !stub, node: memo.node })];
+    }
+
+    // Safety rule 1: an allocation that is missing from the list is looked up by ID before anything is removed.
+    const answer = await answers(allocationOf(id));
+    const nodeId = answer.record?.NodeID ?? onHost.resources.find(isNomads)?.node ?? known.node;
+    const node = nodeId === undefined ? undefined : await nodes(nodeId);
+    // A registration that is newer than the last change to any allocation comes from a client that runs a lost one.
+    const newest = Math.max(seenAt, ...registrationsOf(onHost).map(({ modifyIndex }) => modifyIndex));
+    const placed = { ...known, node: nodeId, nodeName: node?.Name ?? known.nodeName };
+    const memo = updateMemo(placed, answer, node, inDoubtPeriod ? Infinity : newest);
+    const facts = { answer, memo, node };
+    const verdict = first.kind === 'csi-claim' ? verdictOnClaim(facts, first) : verdictOnServices(facts);
+    const suspect = verdict.is === 'unwanted' || verdict.findings.length > 0;
+    const forgotten = verdict.is === 'keep' ? !answer.record : verdict.reason === 'Forgotten';
+    const traits = answer.record ? traitsOf(answer.record) : { job: registrationsOf(onHost)[0]?.job ?? memo.job };
+    const judged = judgedAs(onHost, verdict, { ...memo, suspect: suspect || undefined }, { forgotten, node: node?.ID });
+    return [{ ...judged, traits }];
+  };
+
+  const judged = owners.map((onHost) =>
+    judgeOwner(onHost).catch((error: unknown) => [{ ...onHost, verdict: unknown(error) }]),
+  );
+  return {
+    judged: (await Promise.all(judged)).flat(),
+    claims: [],
+    history: { version: 1, index, rewoundAt: inDoubtPeriod ? rewoundAt : undefined, keys },
+    cluster: { id: `region ${region}`, knowsNode: true },
+  };
+}
+
+/** Safety rule 11. A cluster that has shown signing keys always has some. */
+function requireSameCluster(known: readonly string[], keys: readonly string[]): void {
+  if (known.length === 0 || compareKeys(known, keys) === 'same') return;
+  const seen =
+    keys.length > 0 ? 'have none of the signing keys' : 'show no signing keys at /.well-known/jwks.json, unlike those';
+  throw new Blind(
+    'OtherCluster',
+    `the Nomad servers ${seen} of the cluster in the controller's ledger. Check NOMAD_ADDR. If the cluster was really replaced, start with an empty --state-dir. In Kubernetes, stop the controller and delete its NodeReport and leaks.`,
+  );
+}
+
+function seenIn(known: Memo, stub: Stub): Memo {
+  const { Name: name, JobID: job, NodeID: node, NodeName: nodeName, ModifyIndex } = stub;
+  return { ...known, name, job, node, nodeName, seenAt: Math.max(known.seenAt ?? 0, ModifyIndex), suspect: undefined };
+}
+
+const registrationsOf = ({ resources }: Records): Registration[] =>
+  resources.filter(isNomads).filter((one) => one.kind === 'service');
+
+function judgedAs(onHost: Records, verdict: Verdict, memo: Memo, facts: Omit<BrakeFacts, 'mayRun'>): JudgedOwner {
+  const owner = { ...onHost.owner, namespace: memo.namespace, name: memo.name ?? registrationsOf(onHost)[0]?.job };
+  const judged = { ...onHost, owner, verdict, memo };
+  // The controller cannot see the node, so any allocation may be running.
+  if (!isClaim(owner.id)) return { ...judged, brakeFacts: { mayRun: true, ...facts } };
+  return { ...judged, resources: onHost.resources.map((claim) => onNode(claim as VolumeClaim, memo.node)) };
+}
+
+/** Safety rule 3: a detach takes the volume from the whole node, so any other claim from there is a veto. */
+function onNode(claim: VolumeClaim, node: string | undefined): VolumeClaim {
+  const uses = [volumeUse(`${claim.namespace}/${claim.volume} on node ${node ?? 'unknown'}`)];
+  return { ...claim, node, uses, vetoedBy: uses };
+}
+
+/** Makes each request only once for one observation. */
+function once<T>(ask: (key: string) => Promise<T>): (key: string) => Promise<T> {
+  const asked = new Map<string, Promise<T>>();
+  return (key) => {
+    const answer = asked.get(key) ?? ask(key);
+    asked.set(key, answer);
+    return answer;
+  };
+}
