@@ -8,10 +8,10 @@ import { consulGet, type ConsulTransport, refusal } from './client.ts';
 import { allocationOfService, parentOfSidecar } from './ids.ts';
 import { CONSUL, examineAgentToken, mayAccess } from './policy.ts';
 
-/** Every observation waits for the list, and the agent answers it from memory. */
-const LIST_MS = 2000;
+/** Every observation waits for the list, which the agent answers from memory. Other readers use up some of this time. */
+const LIST_MS = 5000;
 /** An agent that hangs is not asked again for this long, or each stage of a teardown would wait for it. */
-const REST_MS = 15_000;
+const REST_MS = 30_000;
 
 const REMEDY =
   'Start the Consul agent, or set CONSUL_HTTP_ADDR, the CONSUL_* variables for TLS, and a CONSUL_HTTP_TOKEN with the policy from `allocgc doctor --print-policy consul`. To do without Consul, leave `service` out of --collect.';

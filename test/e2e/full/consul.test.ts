@@ -79,6 +79,7 @@ scenario('a Consul that is down or refuses the token holds up nothing but its se
   await host.run([CONSUL, 'tls', 'cert', 'create', '-cli']);
   const config = {
     ports: { dns: -1, https: 8501 },
+    addresses: { http: '0.0.0.0 unix:///run/consul.sock' },
     verify_incoming_https: true,
     ca_file: host.file('consul-agent-ca.pem'),
     cert_file: host.file('dc1-server-consul-0.pem'),
@@ -107,6 +108,7 @@ scenario('a Consul that is down or refuses the token holds up nothing but its se
       ?.slice(1)
       .join(': ');
   expect(await doctor(env)).toMatch(/^ok/);
+  expect(await doctor({ CONSUL_HTTP_ADDR: 'unix:///run/consul.sock', CONSUL_HTTP_TOKEN_FILE: writer })).toMatch(/^ok/);
   expect(await doctor({ ...env, CONSUL_CACERT: '' })).toMatch(/^failed.*CONSUL_CACERT/);
   expect(await doctor(reader)).toBe('failed: the token cannot deregister every service');
   expect(await doctor({})).toMatch(/^failed.*hides its services/);

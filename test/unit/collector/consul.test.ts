@@ -78,7 +78,7 @@ test.each([
   const collector = consulCollector(hang, () => isPresent, clock);
   for (let stage = 0; stage < 3; stage++) {
     const observing = observe([collector], clock);
-    await time.run(2500);
+    await time.run(6000);
     expect((await observing).failures.size).toBe(requests);
   }
   expect(asked).toBe(requests);
