@@ -21,6 +21,7 @@ const ELECTION: readonly Key[] = ['leaseName', 'leaseDuration', 'forgetAfter'];
 const HOST: readonly Key[] = [
   'nomadDataDir',
   'nomadAllocDir',
+  'nomadConfig',
   'podmanSockets',
   'kubeletRoot',
   'criEndpoint',

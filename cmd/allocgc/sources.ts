@@ -35,9 +35,11 @@ import { kubeletReader } from '../../pkg/source/kubernetes/kubelet.ts';
 import { pluginFinder } from '../../pkg/source/kubernetes/plugins.ts';
 import { kubernetesSource } from '../../pkg/source/kubernetes/source.ts';
 import { networkOf, type TakesOwnerless } from '../../pkg/source/network.ts';
-import { clientReader, findClientDirs } from '../../pkg/source/nomad/client.ts';
+import { clientReader } from '../../pkg/source/nomad/client.ts';
 import { readConnection } from '../../pkg/source/nomad/connection.ts';
 import { csiLayout } from '../../pkg/source/nomad/csi-layout.ts';
+import { devNodeId } from '../../pkg/source/nomad/dev-agent.ts';
+import { findClient } from '../../pkg/source/nomad/find-client.ts';
 import { httpTransport } from '../../pkg/source/nomad/http.ts';
 import { nomadSource } from '../../pkg/source/nomad/source.ts';
 import { CGROUP_PARENTS, NOMAD_INTEREST } from '../../pkg/source/nomad/tasks.ts';
@@ -69,8 +71,11 @@ export async function createSources(config: Config, host: Host, engine: Engine):
   const uses = (name: Name, found: boolean): boolean => config.source?.includes(name) ?? found;
 
   const connection = mayUse('nomad') ? rotating(() => readConnection(env, config.nomadTokenFile)) : undefined;
-  const dirs = connection && findClientDirs(host, { dataDir: config.nomadDataDir, allocDir: config.nomadAllocDir });
-  if (uses('nomad', false) && !dirs) throw new Error(NO_NOMAD);
+  const unread: string[] = [];
+  const failure = (message: string): Error => new Error([message, ...unread].join(' Also, allocgc '));
+  const given = { dataDir: config.nomadDataDir, allocDir: config.nomadAllocDir, config: config.nomadConfig };
+  const nomad = connection && findClient(host, given, (problem) => unread.push(problem));
+  if (uses('nomad', false) && !nomad) throw failure(NO_NOMAD);
   const kubelet = mayUse('kubernetes')
     ? findKubelet(host, { root: config.kubeletRoot, criEndpoint: config.criEndpoint })
     : undefined;
@@ -93,18 +98,23 @@ export async function createSources(config: Config, host: Host, engine: Engine):
   };
 
   const sources: Source[] = [];
-  if (dirs) {
+  if (nomad) {
+    const transport = httpTransport(connection);
+    const client = clientReader(host, nomad, {
+      allocDir: given.allocDir,
+      devNodeId: (agent, signal) => devNodeId(agent, new URL(connection().address), transport, signal),
+    });
     const readers = {
       ...shared,
-      client: clientReader(host, dirs),
+      client,
       containers,
-      volumes: csiCollector(host, csiLayout(dirs.dataDir)),
+      volumes: csiCollector(host, (tree, context) => csiLayout(client.layoutIn(context).stateDir, tree)),
       services: consulServices(env),
       cgroups: cgroupCollector(host, CGROUP_PARENTS),
-      directories: directoryCollector(host, dirs.allocDir),
+      directories: directoryCollector(host, (context) => client.layoutIn(context).allocDirs),
     };
     const options = { ownId: env.NOMAD_ALLOC_ID, takesOwnerless: hasKubernetes ? inNomadsNetwork : undefined };
-    sources.push(nomadSource(readers, httpTransport(connection), options));
+    sources.push(nomadSource(readers, transport, options));
   }
   if (hasSwarm) {
     const readers = { processes, containers, member: memberReader(engine) };
@@ -123,10 +133,10 @@ export async function createSources(config: Config, host: Host, engine: Engine):
         get: await connectToKubernetes(config, env),
         ownId: env.ALLOCGC_POD_UID,
         findPlugin: pluginFinder(host),
-        takesOwnerless: (resources) => !dirs || !inNomadsNetwork(resources),
+        takesOwnerless: (resources) => !nomad || !inNomadsNetwork(resources),
       }),
     );
   }
-  if (sources.length === 0) throw new Error(NO_SCHEDULER);
+  if (sources.length === 0) throw failure(NO_SCHEDULER);
   return sources;
 }

@@ -38,7 +38,8 @@ export const SETTINGS = {
     'the schedulers to check: nomad, swarm or kubernetes; detected by default',
   ),
   nomadDataDir: setting('dir', nonEmpty, "the Nomad client's data_dir; detected by default"),
-  nomadAllocDir: setting('dir', nonEmpty, "the Nomad client's alloc_dir, if it is not under data_dir"),
+  nomadAllocDir: setting('dir', nonEmpty, "the Nomad client's alloc_dir; detected by default"),
+  nomadConfig: setting('paths', listOf(nonEmpty), "the Nomad client's config files or folders; detected by default"),
   nomadTokenFile: setting('file', nonEmpty, 'a file with the Nomad token, instead of NOMAD_TOKEN; it may be rotated'),
   podmanSockets: setting(
     'sockets',

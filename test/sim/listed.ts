@@ -4,6 +4,9 @@ import { type Resource, vetoesOf } from '../../pkg/model/resource.ts';
 import type { Program } from './program.ts';
 
 export const ALLOC_DIR = '/opt/nomad/data/alloc';
+/** The client's `data_dir` is a symlink, and Docker reports it as it was written. */
+export const CONFIGURED_ALLOC_DIR = '/var/lib/nomad/alloc';
+export const MOUNTS_DIR = '/var/lib/alloc_mounts';
 
 /** A listed resource, with what removing or signalling it does to the model. */
 export type Listed<R> = R & { erase(): void; send?(signal: string | undefined): void };

@@ -1,7 +1,7 @@
 import type { Container, Process } from '../../pkg/model/kinds/runtime.ts';
 import type { NomadReaders } from '../../pkg/source/nomad/attribute.ts';
 import { consulOf } from './consul.ts';
-import { ALLOC_DIR, collectorOf, type Listed, processFacts } from './listed.ts';
+import { ALLOC_DIR, collectorOf, CONFIGURED_ALLOC_DIR, type Listed, MOUNTS_DIR, processFacts } from './listed.ts';
 import { networkReadersOf } from './network-readers.ts';
 import { podmanProcesses, podmanReadersOf } from './podman.ts';
 import type { Program } from './program.ts';
@@ -34,7 +34,7 @@ export function taskContainer(world: World, program: Program, workload: Workload
     labels: { 'com.hashicorp.nomad.alloc_id': workload.id },
     live: container.running,
     state: container.running ? 'running' : 'exited',
-    binds: [`${workload.foreign ? '/srv/other/alloc' : ALLOC_DIR}/${workload.id}/alloc`],
+    binds: [`${workload.foreign ? '/srv/other/alloc' : CONFIGURED_ALLOC_DIR}/${workload.id}/alloc`],
     erase() {
       if (task.container !== container) return;
       if (container.running) throw new Error('cannot remove a running container');
@@ -140,8 +140,10 @@ export function readersOf(world: World, program: Program): NomadReaders {
         program.read('client', () => [
           {
             nodeId: NODE_ID,
-            dataDir: '/opt/nomad/data',
-            allocDir: ALLOC_DIR,
+            stateDir: '/opt/nomad/data/client',
+            allocDirs: [ALLOC_DIR],
+            configuredAllocDir: CONFIGURED_ALLOC_DIR,
+            mountsDirs: [MOUNTS_DIR],
             agent: world.client.pid?.toString(),
             hasSecondClient: false,
             plugins: new Set(node.workloads.filter(({ job, hasRun }) => job.plugin && hasRun).map(({ id }) => id)),

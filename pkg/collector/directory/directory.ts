@@ -1,23 +1,28 @@
 import { subdirectories } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
 import { removeTree } from '../../host/remove-tree.ts';
-import type { Collector } from '../../model/collector.ts';
+import type { Collector, ReadContext } from '../../model/collector.ts';
 import type { Directory } from '../../model/kinds/storage.ts';
 import { eachOf } from '../batch.ts';
 
-/** The real directories in a configured root. */
-export function directoryCollector(host: Host, root: string): Collector<Directory> {
+/** The real directories in the configured roots. */
+export function directoryCollector(
+  host: Host,
+  rootsIn: (context: ReadContext) => readonly string[],
+): Collector<Directory> {
   return {
-    name: root,
+    name: 'the directories',
     kinds: ['directory'],
-    list: () =>
-      subdirectories(host.at(root)).map((name) => ({
-        kind: 'directory',
-        id: `${root}/${name}`,
-        detail: 'with all its contents',
-        step: 'directory',
-        name,
-      })),
+    list: (context) =>
+      rootsIn(context).flatMap((root) =>
+        subdirectories(host.at(root)).map((name) => ({
+          kind: 'directory',
+          id: `${root}/${name}`,
+          detail: 'with all its contents',
+          step: 'directory',
+          name,
+        })),
+      ),
     remove: (batch, { signal }) => eachOf(batch, signal, ({ id }) => removeTree(host, id, signal)),
   };
 }

@@ -25,7 +25,12 @@ export function mountCollector(host: Host): Collector<Mount> {
         return names.map((_, i) => names.slice(0, i + 1).join('/')).find((above) => points.has(above)) ?? point;
       };
       const trees = [...new Set([...points].map(outermost))];
-      const results = eachOf(trees, signal, (tree) => unmountTree(host, tree, signal));
+      const results = eachOf(trees, signal, async (tree) => {
+        await unmountTree(host, tree, signal);
+        if (batch.some(({ id, removesPoint }) => id === tree && removesPoint)) {
+          await host.run('rmdir', ['--ignore-fail-on-non-empty', '--', tree], { signal });
+        }
+      });
       const resultOf = new Map(trees.map((tree, i) => [tree, results[i]]));
       return batch.map(async ({ id }) => resultOf.get(outermost(id)));
     },

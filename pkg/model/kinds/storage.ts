@@ -37,6 +37,8 @@ export interface VolumePath extends OfKind<'csi-mount', 'unpublish' | 'unstage'>
 /** Its ID is the mount point. Mounts stacked on one point are one resource. */
 export interface Mount extends OfKind<'mount', 'mount' | 'unpublish'>, Mounted {
   readonly type: string;
+  /** Its empty mount point goes too. That also ends the copies of the mount that other mount namespaces have. */
+  readonly removesPoint?: boolean;
   /** What each mount on this point shows. */
   readonly shows?: readonly { readonly device: string; readonly root: string }[];
 }

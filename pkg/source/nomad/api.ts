@@ -104,6 +104,11 @@ export class NomadApi {
     }
   }
 
+  /** What the agent at the configured address says of itself. */
+  async self<T>(shape: z.ZodType<T>, what: string): Promise<T> {
+    return this.#parse(shape, await this.#get('/v1/agent/self'), what, 'agent:read');
+  }
+
   /** Any other consistent read. `next` is the token of the next page. */
   async read<T>(shape: z.ZodType<T>, path: string, what: string, right: string): Promise<Page<T>> {
     const reply = await this.#get(path);

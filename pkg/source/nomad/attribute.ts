@@ -14,8 +14,9 @@ import { type UnusedResources, unusedResources } from '../verdicts.ts';
 import type { Client } from './client.ts';
 import { homesOf, namespaceHolder, ownedContainer, processesOf, runsIn, withNamespace } from './containers.ts';
 import type { NomadVolumePath } from './csi-layout.ts';
-import { type Owned, ownedDirectories, ownedMounts, sortCgroups } from './files.ts';
+import { type Owned, ownedDirectories, ownedMounts, provesClient, sortCgroups } from './files.ts';
 import { type Helper, helperOf } from './helpers.ts';
+import { isAllocDir } from './layout.ts';
 import type { Memo } from './memo.ts';
 import { attributeTasks } from './tasks.ts';
 
@@ -72,7 +73,7 @@ export function attribute(
   { ownId, takesOwnerless }: NomadOptions,
 ): NomadOwner[] {
   const [client] = host.of(readers.client);
-  const allocDir = client?.allocDir ?? '';
+  const allocDirs = client?.allocDirs ?? [];
   const processes = host.of(readers.processes);
   const self = processes.find((process) => process.self);
 
@@ -86,7 +87,7 @@ export function attribute(
   const remembered = [...memos].flatMap(([id, memo]) =>
     (memo.cgroups ?? []).map(({ name, task }) => [name, { id, task }] as const),
   );
-  const tasks = attributeTasks(processes, allHelpers, allocDir, new Map(remembered));
+  const tasks = attributeTasks(processes, allHelpers, allocDirs, new Map(remembered));
   const taskCgroups = groupBy(tasks.cgroups, ([, { id }]) => [id]);
 
   const holderOf = namespaceHolder(ownedContainers);
@@ -105,7 +106,7 @@ export function attribute(
 
   const onHost = (id: string): AllocationOnHost => {
     const of = <T>(groups: ReadonlyMap<string, readonly T[]>): readonly T[] => groups.get(id) ?? [];
-    const local = of(helpers).filter((helper) => helper.allocDir === allocDir);
+    const local = of(helpers).filter((helper) => allocDirs.includes(helper.allocDir));
     const ownProcesses = [
       ...of(tasks.processes),
       ...local.map(({ process, role, task }) => ({ ...process, detail: `nomad ${role} of task ${task}` })),
@@ -115,7 +116,9 @@ export function attribute(
       ...of(containers).flatMap((one) => homesOf(one, id)),
     ];
     const isHere =
-      homes.includes(allocDir) || of(published).length > 0 || of(files).some(({ kind }) => kind !== 'cgroup');
+      homes.some((home) => client && isAllocDir(client, home)) ||
+      of(published).length > 0 ||
+      of(files).some(provesClient);
     return {
       is: 'allocation',
       owner: { source: NOMAD, id },
@@ -130,7 +133,7 @@ export function attribute(
       ],
       occupants: occupantsOf(of(namespaces), of(containers), [...ownProcesses, ...processesOf(of(containers))]),
       helpers: local,
-      helpersElsewhere: of(helpers).filter((helper) => helper.allocDir !== allocDir),
+      helpersElsewhere: of(helpers).filter((helper) => !allocDirs.includes(helper.allocDir)),
       namespaces: of(namespaces),
       cgroups: of(taskCgroups)
         .filter(([name]) => of(files).some((one) => one.kind === 'cgroup' && one.detail === name))
@@ -138,7 +141,7 @@ export function attribute(
       published: of(published),
       leftStaged: staged(memos.get(id)),
       hasDirectory: of(files).some(({ kind }) => kind === 'directory'),
-      proof: isHere ? `a mount, descriptor or directory of it is under ${client?.dataDir ?? ''}` : undefined,
+      proof: isHere ? "a mount, descriptor or directory of it is in this client's directories" : undefined,
       foreign: !isHere && homes.length > 0,
       own:
         id === ownId ||

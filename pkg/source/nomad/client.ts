@@ -1,123 +1,99 @@
-import { closeSync, existsSync, openSync, readdirSync, readFileSync } from 'node:fs';
-import { posix } from 'node:path';
+import { closeSync, openSync } from 'node:fs';
 import { CommandFailed } from '../../host/command.ts';
 import { subdirectories, unlessAbsent } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
-import { argumentsOf, descriptorsOf, outsideHost, walkProcesses, withoutDeleted } from '../../host/processes.ts';
-import type { Reader } from '../../model/collector.ts';
-import type { ProcessFacts } from '../../model/kinds/runtime.ts';
-import { isUuid, UUID } from '../../model/owner.ts';
+import { outsideHost, walkProcesses } from '../../host/processes.ts';
+import type { ReadContext, Reader } from '../../model/collector.ts';
 import { Blind } from '../../model/verdict.ts';
-import { isNomad } from './helpers.ts';
-
-const CONFIG_DIRS = ['/etc/nomad.d', '/etc/nomad'];
-const USUAL_DATA_DIRS = ['/opt/nomad/data', '/opt/nomad', '/var/lib/nomad'];
-const STATE_DB = /^(\/.*)\/client\/state\.db$/s;
-const IN_ALLOC_DIR = new RegExp(`^(/.*)/alloc/${UUID}/`, 's');
-
-export interface ClientDirs {
-  readonly dataDir: string;
-  readonly allocDir: string;
-}
+import { type Agent, runningClients, settingsOfAgent } from './agents.ts';
+import { withTemporaryDirs } from './dev-agent.ts';
+import { type FoundClient, readNodeId } from './find-client.ts';
+import { type Layout, layoutOf } from './layout.ts';
 
 /** The local Nomad client, as the host shows it. */
-export interface Client extends ClientDirs {
+export interface Client extends Layout {
   readonly nodeId: string;
   /** Its process, as `pid@start`. Absent while it is not running. */
   readonly agent?: string;
-  /** A client with another data directory runs here too. */
+  /** A client with other directories runs here too. */
   readonly hasSecondClient: boolean;
   /** The allocations that have a directory for a CSI plugin's socket. */
   readonly plugins: ReadonlySet<string>;
 }
 
-/** A client holds its state database open; a server has none. */
-function runningClients(processes: readonly ProcessFacts[]): { agent: string; dataDir: string }[] {
-  return processes
-    .filter((one) => isNomad(one) && argumentsOf(one)[0] === 'agent')
-    .flatMap((one) =>
-      descriptorsOf(one).flatMap((descriptor) => {
-        const dataDir = STATE_DB.exec(withoutDeleted(descriptor))?.[1];
-        return dataDir ? [{ agent: `${one.pid}@${one.started}`, dataDir }] : [];
-      }),
-    );
+export interface ClientReader extends Reader<Client> {
+  /** Its directories in this observation, for the collectors that list them. */
+  layoutIn(context: ReadContext): Layout;
 }
 
-function readNodeId(host: Host, dataDir: string): string | undefined {
-  const id = unlessAbsent(() => readFileSync(host.at(`${dataDir}/client/client-id`), 'utf8'))?.trim();
-  return isUuid(id) ? id : undefined;
+export interface ClientOptions {
+  /** `--nomad-alloc-dir`, which replaces whatever is detected. */
+  readonly allocDir?: string;
+  readonly devNodeId: (agent: Agent, signal: AbortSignal) => Promise<string>;
 }
 
-function configuredDataDirs(host: Host): string[] {
-  return CONFIG_DIRS.flatMap((directory) =>
-    (unlessAbsent(() => readdirSync(host.at(host.resolve(directory)))) ?? [])
-      .filter((name) => /\.(hcl|json)$/.test(name))
-      .flatMap((name) => {
-        const text = unlessAbsent(() => readFileSync(host.at(host.resolve(`${directory}/${name}`)), 'utf8'));
-        return /^[\s{]*"?data_dir"?\s*[=:]\s*"([^"]+)"/m.exec(text ?? '')?.[1] ?? [];
-      }),
-  );
+/** The same process is the same `-dev` agent. After a restart, it takes the only one that runs. */
+function devAgentAmong(agents: readonly Agent[], last: string | undefined): Agent {
+  const all = agents.filter(({ stateDir }) => stateDir === undefined);
+  const agent = all.find(({ id }) => id === last) ?? (all.length === 1 ? all[0] : undefined);
+  if (agent) return agent;
+  const why = all.length === 0 ? 'is not running' : 'has ended, and several others run';
+  throw new Blind('NoNodeId', `the Nomad -dev agent ${why}. Only a running -dev agent has a node ID.`);
 }
 
-/** Takes the first kind of evidence that there is: a running client, its helpers, its configuration, the usual places. */
-function detectDataDir(host: Host): string | undefined {
-  const processes = walkProcesses();
-  const clues = [
-    () => runningClients(processes).map(({ dataDir }) => dataDir),
-    () =>
-      processes
-        .filter(isNomad)
-        .flatMap(descriptorsOf)
-        .flatMap((path) => IN_ALLOC_DIR.exec(path)?.[1] ?? []),
-    () => configuredDataDirs(host),
-    () => USUAL_DATA_DIRS,
-  ];
-  for (const clue of clues) {
-    const found = [...new Set(clue().map((path) => host.resolve(path)))].filter((path) => readNodeId(host, path));
-    if (found.length > 1) {
-      throw new Error(`this host has several Nomad clients (${found.join(', ')}). Choose one with --nomad-data-dir.`);
+/**
+ * Lists exactly one client. Its settings are read once for each of its starts, and kept while it is down.
+ * The node ID is read every time, since wiping a client gives it a new one.
+ */
+export function clientReader(host: Host, found: FoundClient, { allocDir, devNodeId }: ClientOptions): ClientReader {
+  const withLayout = (one: FoundClient): FoundClient & { layout: Layout } => ({
+    ...one,
+    layout: layoutOf(host, { ...one.settings, ...(allocDir ? { allocDir } : {}) }),
+  });
+  let known = withLayout(found);
+
+  function observe(context: ReadContext): { layout: Layout; agent?: Agent; hasSecondClient: boolean } {
+    const processes = context.once(walkProcesses);
+    const agents = runningClients(processes);
+    const agent = found.isDev
+      ? devAgentAmong(agents, known.agent)
+      : agents.find(({ stateDir }) => stateDir === known.layout.stateDir);
+    const lacksAllocDir = (): boolean => !found.isDev && known.layout.allocDirs.length === 0;
+    if (agent && (agent.id !== known.agent || lacksAllocDir())) {
+      const note = (problem: string): void => context.note(problem);
+      const settings = settingsOfAgent(host, agent, { processes, known: known.settings, note });
+      known = withLayout({ settings, agent: agent.id });
     }
-    if (found[0]) return found[0];
+    if (lacksAllocDir()) {
+      throw new Blind('HostUnreadable', "cannot find the Nomad client's alloc_dir. Give it with --nomad-alloc-dir.");
+    }
+    const hasSecondClient = agents.some((other) => other !== agent);
+    if (!agent || !found.isDev) return { layout: known.layout, agent, hasSecondClient };
+    // Safety rule 2: nothing shows which of two -dev agents a temporary directory belongs to.
+    if (known.layout.allocDirs.length === 0 && agents.some((other) => other !== agent && !other.stateDir)) {
+      throw new Blind('NoNodeId', 'several Nomad -dev agents run, and their directories cannot be told apart');
+    }
+    return { layout: withTemporaryDirs(host, agent, known.layout), agent, hasSecondClient };
   }
-  return undefined;
-}
 
-/** Undefined when none is given and the host has no client. */
-export function findClientDirs(host: Host, given: Partial<ClientDirs>): ClientDirs | undefined {
-  const dataDir = given.dataDir ? host.resolve(posix.resolve(given.dataDir)) : detectDataDir(host);
-  if (dataDir === undefined) return undefined;
-  if (!readNodeId(host, dataDir)) {
-    throw new Error(
-      `--nomad-data-dir: ${dataDir} is not the data_dir of a Nomad client: it has no node ID in client/client-id`,
-    );
-  }
-  const allocDir = host.resolve(posix.resolve(given.allocDir ?? `${dataDir}/alloc`));
-  if (given.allocDir && !existsSync(host.at(allocDir)))
-    throw new Error(`--nomad-alloc-dir: ${allocDir} does not exist`);
-  return { dataDir, allocDir };
-}
-
-/** Lists exactly one client. The node ID is read every time, since wiping a client gives it a new one. */
-export function clientReader(host: Host, dirs: ClientDirs): Reader<Client> {
   return {
     name: 'the Nomad client',
+    layoutIn: (context) => context.once(observe).layout,
     async list(context) {
-      const clients = runningClients(context.once(walkProcesses));
-      const nodeId = readNodeId(host, dirs.dataDir);
-      if (!nodeId) throw new Blind('NoNodeId', `${dirs.dataDir}/client/client-id contains no node ID`);
-      const agent = clients.find(({ dataDir }) => dataDir === dirs.dataDir)?.agent;
-      if (!agent) await requireNoHiddenClient(host, dirs.dataDir, context.signal);
-      const plugins = new Set(subdirectories(host.at(`${dirs.dataDir}/client/csi/plugins`)));
-      return [
-        { ...dirs, nodeId, agent, hasSecondClient: clients.some(({ dataDir }) => dataDir !== dirs.dataDir), plugins },
-      ];
+      const { layout, agent, hasSecondClient } = context.once(observe);
+      const { stateDir } = layout;
+      const nodeId = agent && found.isDev ? await devNodeId(agent, context.signal) : readNodeId(host, stateDir);
+      if (!nodeId) throw new Blind('NoNodeId', `${stateDir ?? ''}/client-id contains no node ID`);
+      if (!agent && stateDir) await requireNoHiddenClient(host, stateDir, context.signal);
+      const plugins = new Set(stateDir ? subdirectories(host.at(`${stateDir}/csi/plugins`)) : []);
+      return [{ ...layout, nodeId, agent: agent?.id, hasSecondClient, plugins }];
     },
   };
 }
 
 /** Safety rule 4: a running client locks its database. If we cannot see that client, we cannot see its tasks. */
-async function requireNoHiddenClient(host: Host, dataDir: string, signal: AbortSignal): Promise<void> {
-  const fd = unlessAbsent(() => openSync(host.at(`${dataDir}/client/state.db`), 'r'));
+async function requireNoHiddenClient(host: Host, stateDir: string, signal: AbortSignal): Promise<void> {
+  const fd = unlessAbsent(() => openSync(host.at(`${stateDir}/state.db`), 'r'));
   if (fd === undefined) return;
   try {
     // A client that was killed keeps its lock a moment longer than it shows in /proc.

@@ -61,19 +61,16 @@ function pathsOf(tree: Tree, plugin: string, root: string, area: 'per-alloc' | '
   });
 }
 
-export const csiLayout =
-  (dataDir: string) =>
-  (tree: Tree): NomadVolumePath[] =>
-    ['node', 'monolith'].flatMap((type) => {
-      const plugins = `${dataDir}/client/csi/${type}`;
-      return tree
-        .entries(plugins)
-        .folders.flatMap((plugin) =>
-          (['per-alloc', 'staging'] as const)
-            .filter((area) => tree.entries(`${plugins}/${plugin}`).folders.includes(area))
-            .flatMap((area) => pathsOf(tree, plugin, `${plugins}/${plugin}`, area)),
-        );
-    });
+export const csiLayout = (stateDir: string | undefined, tree: Tree): NomadVolumePath[] =>
+  (stateDir ? [`${stateDir}/csi/node`, `${stateDir}/csi/monolith`] : []).flatMap((plugins) =>
+    tree
+      .entries(plugins)
+      .folders.flatMap((plugin) =>
+        (['per-alloc', 'staging'] as const)
+          .filter((area) => tree.entries(`${plugins}/${plugin}`).folders.includes(area))
+          .flatMap((area) => pathsOf(tree, plugin, `${plugins}/${plugin}`, area)),
+      ),
+  );
 
-export const pluginSocket = (dataDir: string, allocation: string): string =>
-  `${dataDir}/client/csi/plugins/${allocation}/csi.sock`;
+export const pluginSocket = (stateDir: string, allocation: string): string =>
+  `${stateDir}/csi/plugins/${allocation}/csi.sock`;

@@ -1,12 +1,12 @@
-import { posix } from 'node:path';
 import type { Cgroup, Directory, Mount } from '../../model/kinds/storage.ts';
-import { isUuid } from '../../model/owner.ts';
+import { isUuid, UUID } from '../../model/owner.ts';
 import type { Resource } from '../../model/resource.ts';
 import { ANYTHING, type Use } from '../../model/use.ts';
-import type { ClientDirs } from './client.ts';
+import type { Layout } from './layout.ts';
 import { namedCgroup, randomCgroup, type Tasks } from './tasks.ts';
 
-const ID_LENGTH = 36;
+const IN_ALLOC_DIR = new RegExp(`^/(${UUID})(/.*)?$`, 's');
+const IN_MOUNTS_DIR = new RegExp(`^/(${UUID})-[^/]+(/.*)?$`, 's');
 /** What Nomad itself mounts in a task's directory. Anything else there is a volume. */
 const SCAFFOLDING = /^\/[^/]+\/(secrets|private|alloc|alloc\/logs|(dev|proc|sys)(\/.*)?)$/s;
 
@@ -15,6 +15,7 @@ export type Owned = readonly [id: string, resource: Resource];
 export interface AllocationMount extends Mount {
   /** Nomad keeps it until it deletes the directory. */
   readonly scaffolding: boolean;
+  readonly inMountsDir: boolean;
 }
 
 export const isScaffolding = (resource: Resource): boolean =>
@@ -22,22 +23,27 @@ export const isScaffolding = (resource: Resource): boolean =>
 
 const mountedIn = (id: string): Use => ({ is: 'directory', owner: id });
 
-/** Mounts under `<alloc_dir>/<ID>`, and from Nomad 1.8 under `alloc_mounts/<ID>-<task>` beside the data directory. */
-export function ownedMounts(mounts: readonly Mount[], { allocDir, dataDir }: ClientDirs): Owned[] {
+/** Mounts under `<alloc_dir>/<ID>`, and from Nomad 1.8 under `<alloc_mounts_dir>/<ID>-<task>`. */
+export function ownedMounts(mounts: readonly Mount[], { allocDirs, mountsDirs }: Layout): Owned[] {
   const places = [
-    { root: `${allocDir}/`, separator: '/' },
-    { root: `${posix.join(dataDir, '..', 'alloc_mounts')}/`, separator: '-' },
+    ...allocDirs.map((root) => ({ root, below: IN_ALLOC_DIR, inMountsDir: false })),
+    ...mountsDirs.map((root) => ({ root, below: IN_MOUNTS_DIR, inMountsDir: true })),
   ];
-  return mounts.flatMap((mount): Owned[] => {
-    const place = places.find(({ root }) => mount.id.startsWith(root));
-    const below = mount.id.slice(place?.root.length);
-    const [id, rest] = [below.slice(0, ID_LENGTH), below.slice(ID_LENGTH)];
-    if (!place || !isUuid(id) || !(rest === '' || rest.startsWith(place.separator))) return [];
-    const scaffolding = place.separator === '-' || mount.type === 'tmpfs' || SCAFFOLDING.test(rest);
-    const owned: AllocationMount = { ...mount, scaffolding, uses: [mountedIn(id)] };
-    return [[id, owned]];
-  });
+  return mounts.flatMap((mount) =>
+    places.flatMap(({ root, below, inMountsDir }): Owned[] => {
+      const [, id, rest = ''] = (mount.id.startsWith(root) && below.exec(mount.id.slice(root.length))) || [];
+      if (!id) return [];
+      const scaffolding = inMountsDir || mount.type === 'tmpfs' || SCAFFOLDING.test(rest);
+      const removesPoint = inMountsDir && rest === '';
+      const owned: AllocationMount = { ...mount, scaffolding, inMountsDir, removesPoint, uses: [mountedIn(id)] };
+      return [[id, owned]];
+    }),
+  );
 }
+
+/** Safety rule 2. All clients of a host share the cgroups, and those with neighbouring data directories share `alloc_mounts`. */
+export const provesClient = (resource: Resource): boolean =>
+  resource.kind !== 'cgroup' && !('inMountsDir' in resource && resource.inMountsDir === true);
 
 /** An owner that cannot be read may be the successor that is waiting for this directory's data. */
 export const ownedDirectories = (directories: readonly Directory[]): Owned[] =>

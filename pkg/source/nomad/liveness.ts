@@ -14,7 +14,8 @@ import { EXECUTOR_DRIVERS } from './record.ts';
 import type { NodeRecord } from './schema.ts';
 import { attributeTasks } from './tasks.ts';
 
-const LISTED_DRIVERS = ['docker', ...EXECUTOR_DRIVERS];
+/** Every process of an exec2 task is born in a cgroup that names the task. */
+const LISTED_DRIVERS = ['docker', 'exec2', ...EXECUTOR_DRIVERS];
 
 const unlisted = (drivers: readonly string[]): string[] => drivers.filter((name) => !LISTED_DRIVERS.includes(name));
 
@@ -73,11 +74,11 @@ export function livenessEvidence(
     ...new Set(helpersElsewhere.map(({ allocDir }) => allocDir)),
   ];
   const usersOfDirectory = (one: AllocationOnHost): ProcessFacts[] =>
-    [client.allocDir, ...otherDirsOf(one)].flatMap((allocDir) => binds.usersOf(`${allocDir}/${one.owner.id}`));
+    [...client.allocDirs, ...otherDirsOf(one)].flatMap((allocDir) => binds.usersOf(`${allocDir}/${one.owner.id}`));
 
   const tasksElsewhere = (one: AllocationOnHost): string[] =>
     otherDirsOf(one).flatMap((allocDir) => {
-      const tasks = attributeTasks(host.of(readers.processes), one.helpersElsewhere, allocDir, new Map()).processes;
+      const tasks = attributeTasks(host.of(readers.processes), one.helpersElsewhere, [allocDir], new Map()).processes;
       return describe(
         tasks.get(one.owner.id) ?? [],
         `is its task under ${allocDir}, which --nomad-alloc-dir must name`,

@@ -23,8 +23,8 @@ export function nomadSource(
     examine: async (host, signal) => [
       ...host
         .of(readers.client)
-        .map(({ dataDir, nodeId, agent }) =>
-          ok('nomad client', `node ${nodeId.slice(0, 8)} in ${dataDir}, ${agent ? 'running' : 'not running'}`),
+        .map(({ stateDir = 'a temporary directory', nodeId, agent }) =>
+          ok('nomad client', `node ${nodeId.slice(0, 8)} in ${stateDir}, ${agent ? 'running' : 'not running'}`),
         ),
       ...(readers.podmanCoverage ? host.of(readers.podmanCoverage) : []).flatMap(podmanChecks),
       ...(await examineToken(transport, signal)),

@@ -4,10 +4,11 @@ import type { Process } from '../../model/kinds/runtime.ts';
 import { UUID } from '../../model/owner.ts';
 import { type Helper, isNomad, logPlace, type Place } from './helpers.ts';
 
-/** Where Nomad makes the cgroups of tasks: v1, then v2 before and from 1.7. */
+/** Where Nomad makes the cgroups of tasks: v1, then v2, each before and from 1.7. */
 export const CGROUP_PARENTS = [
   '/nomad',
   '/nomad/reserved',
+  '/nomad/reserve',
   '/nomad.slice',
   '/nomad.slice/share.slice',
   '/nomad.slice/reserve.slice',
@@ -15,7 +16,7 @@ export const CGROUP_PARENTS = [
 
 const RANDOM_CGROUP = new RegExp(`/nomad/(${UUID})(?:/|$)`);
 const NAMED_CGROUP = new RegExp(
-  `/nomad(?:/reserved|\\.slice(?:/share\\.slice|/reserve\\.slice)?)?/(${UUID})[.-]([^/]+?)(?:\\.scope)?(?:/|$)`,
+  `/nomad(?:/reserved?|\\.slice(?:/share\\.slice|/reserve\\.slice)?)?/(${UUID})[.-]([^/]+?)(?:\\.scope)?(?:/|$)`,
 );
 const CHROOT = new RegExp(`/(${UUID})/([^/]+?)(?://deleted)?$`);
 
@@ -28,6 +29,8 @@ export function namedCgroup(path: string): TaskRef | undefined {
   const [, id, task] = NAMED_CGROUP.exec(path) ?? [];
   return id && task ? { id, task } : undefined;
 }
+
+const isExec2Shim = ({ inspected }: Process): boolean => inspected?.args[0] === 'exec2-shim';
 
 const firstOf = <T>(texts: readonly string[], read: (text: string) => T | undefined): T | undefined =>
   texts.map(read).find(Boolean);
@@ -42,7 +45,7 @@ export const NOMAD_INTEREST: Interest = {
 };
 
 export interface Tasks {
-  /** The processes of `exec` and `raw_exec` tasks, by allocation. */
+  /** The processes of tasks that are not containers, by allocation. */
   readonly processes: ReadonlyMap<string, Process[]>;
   /** The allocation that each random cgroup belongs to. */
   readonly cgroups: ReadonlyMap<string, TaskRef>;
@@ -59,16 +62,16 @@ export interface Tasks {
 export function attributeTasks(
   all: readonly Process[],
   helpers: readonly Helper[],
-  allocDir: string,
+  allocDirs: readonly string[],
   remembered: ReadonlyMap<string, TaskRef>,
 ): Tasks {
   const byPid = new Map(all.map((process) => [process.pid, process]));
   const helperPids = new Set(helpers.map(({ process }) => process.pid));
   const placed = new Map<number, TaskRef>();
   for (const helper of helpers)
-    if (helper.role === 'executor' && helper.allocDir === allocDir) placed.set(helper.process.pid, helper);
+    if (helper.role === 'executor' && allocDirs.includes(helper.allocDir)) placed.set(helper.process.pid, helper);
   for (const process of all) {
-    const place = helperPids.has(process.pid) ? undefined : ownPlace(process, allocDir);
+    const place = helperPids.has(process.pid) ? undefined : ownPlace(process, allocDirs);
     if (place) placed.set(process.pid, place);
   }
 
@@ -91,24 +94,30 @@ export function attributeTasks(
   }
 
   const isTask = (pid: number): boolean => placed.has(pid) && !helperPids.has(pid);
+  // exec2 runs a task under `unshare` and a shim. Neither passes a signal on, and the task is killed when they end.
+  const shims = all.filter(isExec2Shim);
+  const isFollower = ({ pid, parent }: Process): boolean =>
+    shims.some((shim) => shim.pid === pid || shim.parent === pid) ||
+    (isTask(parent) && !shims.some((shim) => shim.pid === parent));
   const tasks = all.flatMap((process): [string, Process][] => {
     const place = isTask(process.pid) ? placed.get(process.pid) : undefined;
     if (!place) return [];
     const { id, task } = place;
     const detail = `${process.detail} of task ${task}`;
-    return [[id, { ...process, detail, live: true, task, follower: isTask(process.parent) }]];
+    return [[id, { ...process, detail, live: true, task, follower: isFollower(process) }]];
   });
   return { processes: collate(tasks), cgroups, occupied: new Set(members.keys()) };
 }
 
-function ownPlace({ cgroups, outputs, root }: Process, allocDir: string): TaskRef | undefined {
+function ownPlace({ cgroups, outputs, root }: Process, allocDirs: readonly string[]): TaskRef | undefined {
   const log = firstOf(
     outputs.filter((path) => path.includes('.fifo')),
     logPlace,
   );
-  if (log) return log.allocDir === allocDir ? log : undefined;
+  if (log) return allocDirs.includes(log.allocDir) ? log : undefined;
   const [, id, task] = CHROOT.exec(root ?? '') ?? [];
   // The mount table gives the root within its own file system, which may be mounted anywhere above the alloc_dir.
-  if (id && task && allocDir.endsWith(root?.slice(0, root.lastIndexOf(`/${id}/`)) ?? '')) return { id, task };
+  const above = root?.slice(0, root.lastIndexOf(`/${id ?? ''}/`)) ?? '';
+  if (id && task && allocDirs.some((allocDir) => allocDir.endsWith(above))) return { id, task };
   return firstOf(cgroups, namedCgroup);
 }

@@ -144,7 +144,7 @@ export class Volumes {
     const plugins = this.#allocations.filter(({ memo, onHost }) => memo?.last?.plugins?.length && isRunning(onHost));
     for (const { onHost, memo } of plugins.sort((a, b) => rank(a) - rank(b))) {
       const baseDir = memo?.last?.plugins?.find((plugin) => plugin.id === id)?.baseDir;
-      const socket = pluginSocket(this.#setting.client.dataDir, onHost.owner.id);
+      const socket = pluginSocket(this.#setting.client.stateDir ?? '', onHost.owner.id);
       if (baseDir !== undefined && (await this.#setting.answers(socket))) return { socket, baseDir };
     }
     return undefined;

@@ -67,28 +67,34 @@ scenario(
   },
 );
 
-scenario('an exec task under a moved alloc_dir keeps its volume until it has ended', async (lab) => {
-  const host = await lab.host();
-  await startDocker(host);
-  const nomad = await new Nomad(host, { client: { alloc_dir: host.file('moved') } }).start();
-  const plugin = await Plugin.start(nomad, { driver: 'docker' });
-  await plugin.addVolume('db');
-  const Config = { command: '/bin/sleep', args: ['33333'] };
-  const id = await nomad.run(jobWithVolume('db', { Driver: 'exec', Config, Resources: { CPU: 20, MemoryMB: 32 } }));
-  await nomad.orphan({ db: id });
-  const mounts = [published(id, 'db'), plugin.staged('db')];
-  expect(await plugin.mounts()).toEqual(mounts);
+scenario(
+  'an exec task outside the alloc_dir that allocgc was given keeps its volume until it has ended',
+  async (lab) => {
+    const host = await lab.host();
+    await startDocker(host);
+    const nomad = await new Nomad(host, { client: { alloc_dir: host.file('moved') } }).start();
+    const plugin = await Plugin.start(nomad, { driver: 'docker' });
+    await plugin.addVolume('db');
+    const Config = { command: '/bin/sleep', args: ['33333'] };
+    const id = await nomad.run(jobWithVolume('db', { Driver: 'exec', Config, Resources: { CPU: 20, MemoryMB: 32 } }));
+    await nomad.orphan({ db: id });
+    const mounts = [published(id, 'db'), plugin.staged('db')];
+    expect(await plugin.mounts()).toEqual(mounts);
 
-  const held = await sweep(host, [id]);
-  expect([held.status, held.of(id).message]).toEqual([
-    2,
-    expect.stringContaining(`its task under ${host.file('moved')}`),
-  ]);
-  expect([await plugin.mounts(), await processesRunning(host, 'sleep 33333')]).toEqual([mounts, ['/bin/sleep 33333']]);
+    const held = await sweep(host, ['--nomad-alloc-dir', nomad.dataDir, id]);
+    expect([held.status, held.of(id).message]).toEqual([
+      2,
+      expect.stringContaining(`its task under ${host.file('moved')}`),
+    ]);
+    expect([await plugin.mounts(), await processesRunning(host, 'sleep 33333')]).toEqual([
+      mounts,
+      ['/bin/sleep 33333'],
+    ]);
 
-  expect((await sweep(host, ['--nomad-alloc-dir', host.file('moved'), id])).status).toBe(0);
-  expect([await plugin.mounts(), await processesRunning(host, 'sleep 33333')]).toEqual([[], []]);
-});
+    expect((await sweep(host, [id])).status).toBe(0);
+    expect([await plugin.mounts(), await processesRunning(host, 'sleep 33333')]).toEqual([[], []]);
+  },
+);
 
 scenario("a raw_exec task's process that outlives its executor is a finding that names it", async (lab) => {
   // Nomad 1.11 ends such a process itself.

@@ -22,7 +22,7 @@ test('rule 8: a task is found by its FIFOs, cgroup, root or descent, and never b
       ({ detail, pid: 100 + i, parent: 1, cgroups: [], outputs: [], ...facts }) as unknown as Process,
   );
 
-  const { processes } = attributeTasks(all, [], '/data/alloc', new Map([[OTHER, { id: ID, task: 'web' }]]));
+  const { processes } = attributeTasks(all, [], ['/data/alloc'], new Map([[OTHER, { id: ID, task: 'web' }]]));
   expect([...processes.keys()]).toEqual([ID]);
   expect(processes.get(ID)!.map(({ detail, follower }) => `${detail}${follower ? ', follower' : ''}`)).toEqual([
     'writer of task web',
