@@ -1,9 +1,10 @@
 import { IDLE, IMAGE } from '../lab/docker.ts';
 import type { Spec } from '../lab/jobs.ts';
 import type { Machine } from '../lab/machine.ts';
-import { NO_PROBES, Nomad } from '../lab/nomad.ts';
+import { Nomad } from '../lab/nomad.ts';
 import { until } from '../lab/wait.ts';
 
+const NO_PROBES = 'env_aws,env_gce,env_azure,env_digitalocean,consul,vault';
 const DATA_DIR = '/opt/nomad/data';
 const STATE = `${DATA_DIR}/client/state.db`;
 
@@ -95,9 +96,12 @@ export class SystemdNomad extends Nomad {
     await this.startClient();
   }
 
-  override async failRestore(id: string): Promise<void> {
-    await this.#whileStopped(() => this.#machine.sh('rm -r "$1"; touch "$1"', `${DATA_DIR}/alloc/${id}/alloc/tmp`));
-    await until('the restore fails', async () => (await this.allocation(id)).ClientStatus === 'failed');
+  override async failRestore(...ids: string[]): Promise<void> {
+    const folders = ids.map((id) => `${DATA_DIR}/alloc/${id}/alloc/tmp`);
+    await this.#whileStopped(() => this.#machine.sh('rm -r "$@"; touch "$@"', ...folders));
+    for (const id of ids) {
+      await until('the restore fails', async () => (await this.allocation(id)).ClientStatus === 'failed');
+    }
   }
 
   /** Keeps a copy of the client's state. The allocations that it has now outlive `abandon`. */

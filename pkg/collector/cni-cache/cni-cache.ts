@@ -5,10 +5,12 @@ import { readSmallFile, unlessAbsent } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
 import type { Collector, ReadContext } from '../../model/collector.ts';
 import type { CachedResult, CniCache } from '../../model/kinds/network.ts';
+import { UUID } from '../../model/owner.ts';
 import { eachOf } from '../batch.ts';
 
 const RESULTS = '/var/lib/cni/results';
 const MAX_CACHE_BYTES = 1024 * 1024;
+const FULL_ID = new RegExp(`-(${UUID}|[0-9a-f]{64})(?=-)`);
 
 const cacheFile = z.object({
   kind: z.literal('cniCacheV1'),
@@ -38,8 +40,18 @@ function firewallIn(config: unknown, hasIptables: () => boolean): Pick<CachedRes
   return { hasPortmap, backend: hasIptables() ? undefined : 'unknown' };
 }
 
+/** libcni does not flush its file, so a power cut can leave it empty, or full of zeros. */
+const isUnwritten = (text: string): boolean => text.replaceAll('\0', '') === '';
+
+/** Only a name with exactly one full ID in it says whose the file is. */
+function namedBy(name: string): CachedResult | undefined {
+  const [network, holder, ifName, ...more] = name.split(FULL_ID);
+  return network && holder && ifName && more.length === 0 ? { network, holder, addresses: [] } : undefined;
+}
+
 /** The parts of a file's name can hold hyphens, so the content decides, and the name must agree with it. */
 export function parseCache(name: string, text: string, hasIptables = () => true): CachedResult | undefined {
+  if (isUnwritten(text)) return namedBy(name);
   try {
     const { containerId, networkName, ifName, config, cniArgs, result } = cacheFile.parse(JSON.parse(text));
     if (name !== `${networkName}-${containerId}-${ifName}`) return undefined;

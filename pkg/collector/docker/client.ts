@@ -8,6 +8,7 @@ import type { Host } from '../../host/host.ts';
 import { rotating } from '../../host/token.ts';
 import { messageOf } from '../../model/verdict.ts';
 import { exchange, type Exchange, type Terms } from '../exchange.ts';
+import { wouldStartDocker } from './activation.ts';
 
 export const DOCKER_SOCKET = '/var/run/docker.sock';
 
@@ -50,7 +51,12 @@ export async function connect(options: Docker.DockerOptions & { agent: http.Agen
 export function dockerClient(address: string, host: Host, env: NodeJS.ProcessEnv): DockerClient {
   const socket = /^unix:\/\/(.*)/.exec(address)?.[1];
   if (socket !== undefined) {
-    const socketPath = (): string => host.at(host.resolve(socket || DOCKER_SOCKET));
+    const wouldStart = wouldStartDocker(host);
+    const socketPath = (): string => {
+      const path = host.resolve(socket || DOCKER_SOCKET);
+      if (wouldStart(path)) throw new Error('Docker is stopped, and allocgc does not start it through docker.socket');
+      return host.at(path);
+    };
     return (call, terms) =>
       exchange(http.globalAgent, terms, async (agent) => call(await connect({ socketPath: socketPath(), agent })));
   }

@@ -4,6 +4,7 @@ import type { Host } from '../../host/host.ts';
 import { programOf } from '../../host/processes.ts';
 import type { ProcessFacts } from '../../model/kinds/runtime.ts';
 import { conform } from '../shape.ts';
+import { wouldStartDocker } from './activation.ts';
 import { complaintOf, DOCKER_SOCKET, type DockerCall, type DockerClient, dockerClient } from './client.ts';
 
 const RECONNECT_MS = 5000;
@@ -19,6 +20,7 @@ export class Engine {
   readonly #host: Host;
   readonly #address = process.env.DOCKER_HOST ?? '';
   readonly #client: DockerClient;
+  readonly #wouldStart: (socket: string) => boolean;
   readonly address = this.#address || `unix://${DOCKER_SOCKET}`;
   readonly socket = /^unix:\/\/(.+)/.exec(this.address)?.[1];
   /** Whether its last reply came from Podman's compatible API. */
@@ -26,6 +28,7 @@ export class Engine {
 
   constructor(host: Host) {
     this.#host = host;
+    this.#wouldStart = wouldStartDocker(host);
     this.#client = dockerClient(this.address, host, process.env);
   }
 
@@ -52,8 +55,9 @@ export class Engine {
 
   /** Safety rule 4: an engine that is merely stopped still has containers, so it is not absent. */
   isAbsent(processes: readonly ProcessFacts[]): boolean {
-    if (this.#address || this.#has(DOCKER_SOCKET) || processes.some((one) => programOf(one) === 'dockerd'))
-      return false;
+    if (this.#address || processes.some((one) => programOf(one) === 'dockerd')) return false;
+    // Some distributions have systemd listen for a Docker that nobody has ever used.
+    if (this.#has(DOCKER_SOCKET) && !this.#wouldStart(this.#host.resolve(DOCKER_SOCKET))) return false;
     return (
       !this.#has('/run/docker/containerd') && !(this.#has('/var/lib/docker/containers') && this.#host.find('dockerd'))
     );

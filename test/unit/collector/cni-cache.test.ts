@@ -14,3 +14,13 @@ test("a pod's CNI result names the pod, and the backend of its portmap plugin", 
   expect(resultWith({ type: 'portmap', backend: 'nftables' })?.backend).toBe('nftables');
   expect(resultWith({ type: 'bridge', ipMasq: true, ipMasqBackend: 'nftables' })?.backend).toBe('nftables');
 });
+
+test('a file that a power cut left unwritten belongs to the one full ID in its name', () => {
+  const [allocation, sandbox] = ['09c23102-e455-83dc-bafe-1e302d93a753', 'ab'.repeat(32)];
+  expect(parseCache(`nomad-${allocation}-eth0`, '')).toEqual({ network: 'nomad', holder: allocation, addresses: [] });
+  expect(parseCache(`cni-loopback-${sandbox}-lo`, '\0\0')).toMatchObject({ network: 'cni-loopback', holder: sandbox });
+  for (const name of [`net-${allocation}-${sandbox}-eth0`, 'nomad-09c23102-eth0', `nomad-${allocation}`]) {
+    expect(parseCache(name, '')).toBeUndefined();
+  }
+  expect(parseCache(`nomad-${allocation}-eth0`, 'another format')).toBeUndefined();
+});
