@@ -7,6 +7,7 @@
 import { execFileSync, spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { chownSync } from 'node:fs';
+import { callbackify } from 'node:util';
 import { Server, ServerCredentials } from '@grpc/grpc-js';
 import protobuf from 'protobufjs';
 
@@ -107,7 +108,7 @@ function register(name, input, output, handle, type) {
   server.register(`/${name}`, handle, encode, (bytes) => root.lookupType(input).decode(bytes), type);
 }
 for (const [name, [input, output, handle]] of Object.entries(calls))
-  register(name, input, output, async ({ request }, done) => done(null, await handle(request)), 'unary');
+  register(name, input, output, callbackify(async ({ request }) => handle(request)), 'unary');
 for (const [name, handle] of Object.entries(streams)) register(name, 'Empty', 'Fingerprint', handle, 'serverStream');
 
 const socket = `/run/driver-${process.pid}.sock`;

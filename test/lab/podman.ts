@@ -49,6 +49,11 @@ export class Podman {
     return this.host.file(`podman-${this.uid}`);
   }
 
+  /** A lab host covers parts of /proc and /sys, so the kernel gives a user no new mount of them. It gets the host's. */
+  get #flags(): string[] {
+    return this.uid === 0 ? [] : ['--volume=/sys:/sys:ro', '--volume=/proc:/proc'];
+  }
+
   /** The command line that runs `podman` as this user. */
   get command(): string[] {
     const { uid } = this;
@@ -82,7 +87,7 @@ export class Podman {
 
   /** Starts a container by hand. */
   run(name: string, flags: string[] = [], script = IDLE): Promise<string> {
-    return this.cli('run', '--detach', '--name', name, '--network=none', ...flags, IMAGE, 'sh', '-c', script);
+    return this.cli('run', '--detach', '--name', name, '--network=none', ...this.#flags, ...flags, IMAGE, 'sh', '-c', script);
   }
 
   /** The state of each container, by name. */
@@ -93,7 +98,7 @@ export class Podman {
 
   /** A task for `nomadWithPodman`, in this store. `flags` are added to `podman run`. */
   task(name: string, script = IDLE, more: Spec = {}, flags: string[] = []): Spec {
-    const Env = { PODMAN: JSON.stringify({ command: this.command, uid: this.uid, run: [...flags, IMAGE, 'sh', '-c', script] }) };
+    const Env = { PODMAN: JSON.stringify({ command: this.command, uid: this.uid, run: [...this.#flags, ...flags, IMAGE, 'sh', '-c', script] }) };
     return dockerTask(name, '', { Driver: 'podman', Config: { note: name }, Env, ...more });
   }
 }

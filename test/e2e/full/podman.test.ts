@@ -1,4 +1,4 @@
-import { chmodSync, existsSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
+import { existsSync, readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { expect } from '@jest/globals';
 import { Agent, allocgc, audit, scan, sweep } from '../../lab/allocgc.ts';
 import { inventory } from '../../lab/inventory.ts';
@@ -69,7 +69,6 @@ scenario("a rootless Podman container goes, but only once the driver's socket ca
   const host = await lab.host();
   const [root, user] = [await Podman.start(host), await Podman.start(host, NOBODY)];
   const nomad = await nomadWithPodman(host, [user.socket]);
-  chmodSync(nomad.dataDir, 0o711);
   const ids: Record<string, string> = {};
   for (const name of ['runs', 'ended', 'exempt'])
     ids[name] = await nomad.run({ ...job(name, [user.task('main')]), Meta: { role: name } });
