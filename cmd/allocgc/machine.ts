@@ -6,7 +6,7 @@ import { inPod } from '../../pkg/source/kubernetes/connection.ts';
 import { type Machine, Reconciler } from '../../pkg/reconcile/reconciler.ts';
 import { clusterSources, controllerOnDisk, controllerStateDir, stateIn } from './cluster-machine.ts';
 import { type Invocation, policyOf } from './invocation.ts';
-import { createSources } from './sources.ts';
+import { createSources, type Runtimes } from './sources.ts';
 
 export const stateDirOf = ({ config, forController }: Invocation): string =>
   forController ? controllerStateDir(config) : config.stateDir;
@@ -23,12 +23,12 @@ export function stateOf({ config, forController }: Invocation): Omit<Machine, 's
 }
 
 /** Wires the loop to the real host, or to the schedulers' servers. */
-export async function realMachine(call: Invocation): Promise<Machine & { runtimes: { engine: Engine; podmanEvents: PodmanEvents } }> {
+export async function realMachine(call: Invocation): Promise<Machine & { runtimes: Runtimes }> {
   const { config, forController, hook } = call;
   const state = stateOf(call);
   const host = localHost();
   const runtimes = { engine: new Engine(host), podmanEvents: new PodmanEvents(host) };
-  const sources = forController ? clusterSources(config)() : await createSources(config, host, runtimes.engine);
+  const sources = forController ? clusterSources(config)() : await createSources(config, host, runtimes);
   return { ...state, sources, hook, runtimes };
 }
 

@@ -19,6 +19,8 @@ import { iptablesCollector } from '../../pkg/collector/iptables/iptables.ts';
 import { mountCollector } from '../../pkg/collector/mount/mount.ts';
 import { netnsCollector } from '../../pkg/collector/netns/netns.ts';
 import { nftablesCollector } from '../../pkg/collector/nftables/nftables.ts';
+import type { PodmanEvents } from '../../pkg/collector/podman/events.ts';
+import { podman } from '../../pkg/collector/podman/podman.ts';
 import { processCollector } from '../../pkg/collector/process/process.ts';
 import type { Config } from '../../pkg/config/settings.ts';
 import { bindReader } from '../../pkg/host/binds.ts';
@@ -41,6 +43,7 @@ import { csiLayout } from '../../pkg/source/nomad/csi-layout.ts';
 import { devNodeId } from '../../pkg/source/nomad/dev-agent.ts';
 import { findClient } from '../../pkg/source/nomad/find-client.ts';
 import { httpTransport } from '../../pkg/source/nomad/http.ts';
+import { podmanOptions } from '../../pkg/source/nomad/podman.ts';
 import { nomadSource } from '../../pkg/source/nomad/source.ts';
 import { CGROUP_PARENTS, NOMAD_INTEREST } from '../../pkg/source/nomad/tasks.ts';
 import { memberReader, swarmManagers } from '../../pkg/source/swarm/managers.ts';
@@ -64,8 +67,14 @@ function consulServices(env: NodeJS.ProcessEnv): Collector<AgentService> {
   return consulCollector(transport, isConsulConfigured(env) ? () => true : consulPresence(systemClock), systemClock);
 }
 
+/** What `run` listens to for events. */
+export interface Runtimes {
+  readonly engine: Engine;
+  readonly podmanEvents: PodmanEvents;
+}
+
 /** Wires up the sources that `--source` names, or else those that the host has. They share one set of collectors. */
-export async function createSources(config: Config, host: Host, engine: Engine): Promise<Source[]> {
+export async function createSources(config: Config, host: Host, { engine, podmanEvents }: Runtimes): Promise<Source[]> {
   const { env } = process;
   const mayUse = (name: Name): boolean => config.source?.includes(name) ?? true;
   const uses = (name: Name, found: boolean): boolean => config.source?.includes(name) ?? found;
@@ -83,7 +92,7 @@ export async function createSources(config: Config, host: Host, engine: Engine):
   const hasSwarm = uses('swarm', config.swarmManager !== undefined || (mayUse('swarm') && (await engine.isInSwarm())));
 
   const processes = processCollector(NOMAD_INTEREST);
-  const containers = dockerCollector(engine);
+  let containers = dockerCollector(engine);
   const cni = { leases: ipamCollector(host), caches: cniCacheCollector(host) };
   const shared = {
     // First, so that its commands run while the others are read.
@@ -104,9 +113,14 @@ export async function createSources(config: Config, host: Host, engine: Engine):
       allocDir: given.allocDir,
       devNodeId: (agent, signal) => devNodeId(agent, new URL(connection().address), transport, signal),
     });
+    const ofDriver = podmanOptions((context) => client.layoutIn(context), config.podmanSockets);
+    const stores = podman(host, { ...ofDriver, binds: shared.binds, events: podmanEvents });
+    containers = dockerCollector(engine, stores.idsAt);
     const readers = {
       ...shared,
       client,
+      podman: stores.containers,
+      podmanCoverage: stores.coverage,
       containers,
       volumes: csiCollector(host, (tree, context) => csiLayout(client.layoutIn(context).stateDir, tree)),
       services: consulServices(env),

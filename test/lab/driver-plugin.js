@@ -108,7 +108,13 @@ function register(name, input, output, handle, type) {
   server.register(`/${name}`, handle, encode, (bytes) => root.lookupType(input).decode(bytes), type);
 }
 for (const [name, [input, output, handle]] of Object.entries(calls))
-  register(name, input, output, callbackify(async ({ request }) => handle(request)), 'unary');
+  register(
+    name,
+    input,
+    output,
+    callbackify(async ({ request }) => handle(request)),
+    'unary',
+  );
 for (const [name, handle] of Object.entries(streams)) register(name, 'Empty', 'Fingerprint', handle, 'serverStream');
 
 const socket = `/run/driver-${process.pid}.sock`;

@@ -87,7 +87,19 @@ export class Podman {
 
   /** Starts a container by hand. */
   run(name: string, flags: string[] = [], script = IDLE): Promise<string> {
-    return this.cli('run', '--detach', '--name', name, '--network=none', ...this.#flags, ...flags, IMAGE, 'sh', '-c', script);
+    return this.cli(
+      'run',
+      '--detach',
+      '--name',
+      name,
+      '--network=none',
+      ...this.#flags,
+      ...flags,
+      IMAGE,
+      'sh',
+      '-c',
+      script,
+    );
   }
 
   /** The state of each container, by name. */
@@ -98,7 +110,13 @@ export class Podman {
 
   /** A task for `nomadWithPodman`, in this store. `flags` are added to `podman run`. */
   task(name: string, script = IDLE, more: Spec = {}, flags: string[] = []): Spec {
-    const Env = { PODMAN: JSON.stringify({ command: this.command, uid: this.uid, run: [...this.#flags, ...flags, IMAGE, 'sh', '-c', script] }) };
+    const Env = {
+      PODMAN: JSON.stringify({
+        command: this.command,
+        uid: this.uid,
+        run: [...this.#flags, ...flags, IMAGE, 'sh', '-c', script],
+      }),
+    };
     return dockerTask(name, '', { Driver: 'podman', Config: { note: name }, Env, ...more });
   }
 }

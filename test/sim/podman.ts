@@ -31,7 +31,7 @@ export const podmanProcesses = ({ job, tasks }: Workload) =>
 
 function listed(one: Listed<Container>, { id }: Workload, task: string, uid: number): Listed<PodmanContainer>[] {
   const container = { ...one, labels: {}, binds: [...one.binds, `${ALLOC_DIR}/${id}/${task}/local`] };
-  const claim = podmanClaim(container, (home) => ({ allocDir: ALLOC_DIR, isHere: home === ALLOC_DIR }));
+  const claim = podmanClaim(container, { allocDirs: [ALLOC_DIR], mountsDirs: [] });
   const evidence = { conmons: [], members: [], binds: { usersOf: () => [] } };
   const result = claim && believed(container, claim, { path: '', uid, inode: String(uid) }, evidence);
   return result ? [{ ...result, erase: one.erase, send: one.send }] : [];

@@ -46,6 +46,7 @@ function openExactly(host: Host, path: string): number {
 
 /** Safety rule 8: a user must not lead allocgc to another's socket, such as Docker's, with a link in their own directory. */
 function open(host: Host, path: string): (Socket & { fd: number }) | undefined {
+  if (!path.startsWith('/')) throw new Error('allocgc can use only a Unix socket');
   const user = IN_USER_DIRECTORY.exec(path)?.[1];
   const fd = unlessAbsent(() => openExactly(host, user ? path.replace(/^\/var/, '') : host.resolve(path)));
   if (fd === undefined) return undefined;

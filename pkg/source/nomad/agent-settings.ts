@@ -15,10 +15,14 @@ const SETTINGS = [
   { name: 'mountsDir', key: 'client.alloc_mounts_dir', flag: 'alloc-mounts-dir' },
 ] as const;
 
+const PODMAN_SOCKET = /^plugin\.[^.]*podman[^.]*\.config\.(socket\.)?socket_path$/;
+
 type Setting = (typeof SETTINGS)[number];
 
 /** Each as it was written. One that is not set has no key, so that a spread merges them as Nomad does. */
-export type AgentSettings = { readonly [Name in Setting['name']]?: string };
+export type AgentSettings = { readonly [Name in Setting['name']]?: string } & {
+  readonly podmanSockets?: readonly string[];
+};
 
 /** Nomad ignores an empty value, and does not start with a relative one. */
 const settingsBy = (valueOf: (setting: Setting) => string | undefined): AgentSettings =>
@@ -67,8 +71,9 @@ export function settingsOfPath(host: Host, path: string): AgentSettings[] {
     explained(file, () => {
       const text = readSmallFile(at(file), MAX_FILE_BYTES);
       if (text === null) throw new Error('it is not a regular file of at most 4 MiB');
-      const strings = stringsOf(text);
-      return settingsBy(({ key }) => strings.get(key));
+      const podmanSockets: string[] = [];
+      const strings = stringsOf(text, (name, value) => value && PODMAN_SOCKET.test(name) && podmanSockets.push(value));
+      return { ...settingsBy(({ key }) => strings.get(key)), ...(podmanSockets.length > 0 && { podmanSockets }) };
     }),
   );
 }

@@ -25,8 +25,8 @@ export const NOMAD = 'nomad';
 export interface NomadReaders extends NetworkReaders {
   readonly client: Reader<Client>;
   readonly containers: Reader<Container>;
-  readonly podman?: Reader<PodmanContainer>;
-  readonly podmanCoverage?: Reader<PodmanCoverage>;
+  readonly podman: Reader<PodmanContainer>;
+  readonly podmanCoverage: Reader<PodmanCoverage>;
   readonly processes: Reader<Process>;
   readonly volumes: CsiCollector<NomadVolumePath>;
   readonly mounts: Reader<Mount>;
@@ -79,7 +79,7 @@ export function attribute(
 
   const ownedContainers = [
     ...host.of(readers.containers).flatMap(ownedContainer),
-    ...(readers.podman ? host.of(readers.podman) : []).map((one) => [one.claim.owner, one] as const),
+    ...host.of(readers.podman).map((one) => [one.claim.owner, one] as const),
   ];
   const containers = collate(ownedContainers);
   const allHelpers = processes.flatMap((process) => helperOf(process) ?? []);

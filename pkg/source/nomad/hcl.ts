@@ -25,8 +25,9 @@ function unquote(text: string): string {
 /**
  * Each string by its full name in lower case, such as `client.state_dir`. A later one replaces an earlier one.
  * Throws, with the line, for a text that is neither HCL nor JSON.
+ * @param onEach also gets those that are replaced, for a block that may be repeated
  */
-export function stringsOf(file: string): Map<string, string> {
+export function stringsOf(file: string, onEach?: (name: string, value: string) => void): Map<string, string> {
   const text = file.replaceAll('\r\n', '\n');
   const strings = new Map<string, string>();
   const open: { readonly names: readonly string[]; readonly closer: string }[] = [];
@@ -49,7 +50,10 @@ export function stringsOf(file: string): Map<string, string> {
     }
     if (sign === '{' || sign === '[') open.push({ names, closer: sign === '{' ? '}' : ']' });
     else if (value === undefined && (sign === undefined || open.pop()?.closer !== sign)) throw unexpected();
-    else if (isValue && quoted !== undefined) strings.set(names.join('.'), value ?? '');
+    else if (isValue && quoted !== undefined) {
+      strings.set(names.join('.'), value ?? '');
+      onEach?.(names.join('.'), value ?? '');
+    }
     [keys, isValue] = [[], false];
   }
   if (open.length > 0 || keys.length > 0) throw new Error('it ends in the middle of a block or setting');

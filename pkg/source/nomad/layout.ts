@@ -12,6 +12,8 @@ export interface Layout {
   readonly configuredAllocDir?: string;
   /** Its `alloc_mounts_dir`. */
   readonly mountsDirs: readonly string[];
+  /** Each `socket_path` of its Podman driver, as it was written. */
+  readonly podmanSockets?: readonly string[];
 }
 
 export const isAllocDir = ({ allocDirs, configuredAllocDir }: Layout, path: string): boolean =>
@@ -30,5 +32,6 @@ export function layoutOf(host: Host, settings: AgentSettings): Layout {
     allocDirs: resolved(allocDir),
     configuredAllocDir: allocDir && posix.resolve(allocDir),
     mountsDirs: resolved(mountsDir),
+    podmanSockets: settings.podmanSockets,
   };
 }

@@ -67,7 +67,7 @@ export function livenessEvidence(
 ): LivenessEvidence {
   const [binds] = host.of(readers.binds);
   if (!binds) throw new Blind('HostUnreadable', 'cannot read the mounts of other namespaces');
-  const [coverage] = readers.podmanCoverage ? host.of(readers.podmanCoverage) : [];
+  const [coverage] = host.of(readers.podmanCoverage);
 
   /** Its helpers show where its directory is, also under an `alloc_dir` that allocgc was not told of. */
   const otherDirsOf = ({ helpersElsewhere }: AllocationOnHost): string[] => [

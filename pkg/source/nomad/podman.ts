@@ -1,30 +1,38 @@
 // What Nomad's Podman driver leaves on a host. It sets no label unless it has `extra_labels`.
 import type { Claim } from '../../collector/podman/belief.ts';
-import type { PodmanCoverage } from '../../collector/podman/podman.ts';
+import type { PodmanCoverage, PodmanOptions } from '../../collector/podman/podman.ts';
 import { type Check, ok } from '../../model/check.ts';
+import type { ReadContext } from '../../model/collector.ts';
 import type { Container } from '../../model/kinds/runtime.ts';
 import { UUID } from '../../model/owner.ts';
 import { homesOf } from './containers.ts';
+import { isAllocDir, type Layout } from './layout.ts';
 
 export const PODMAN = 'podman';
 
 const NAME = new RegExp(`^(.+)-(${UUID})$`);
 
-/**
- * Safety rule 8: a name is not enough. The driver also binds the allocation's `alloc` and that task's `local` directory.
- * @param resolve gives the real path of this client's `alloc_dir`, and whether `home` is a way to write it
- */
-export function podmanClaim(
-  container: Container,
-  resolve: (home: string) => { allocDir: string; isHere: boolean },
-): Claim | undefined {
+/** Safety rule 8: a name is not enough. The driver also binds the allocation's `alloc` and that task's `local` directory. */
+export function podmanClaim(container: Container, layout: Layout): Claim | undefined {
   const [, task, owner] = NAME.exec(container.name) ?? [];
   if (!task || !owner) return undefined;
   const home = homesOf(container, owner).find((one) => container.binds.includes(`${one}/${owner}/${task}/local`));
-  if (home === undefined) return undefined;
-  const { allocDir, isHere } = resolve(home);
-  return { owner, task, directory: `${allocDir}/${owner}/alloc`, isHere };
+  const allocDir = layout.allocDirs.find((one) => one === home) ?? layout.allocDirs[0];
+  if (home === undefined || allocDir === undefined) return undefined;
+  return { owner, task, directory: `${allocDir}/${owner}/alloc`, isHere: isAllocDir(layout, home) };
 }
+
+/** @param given `--podman-sockets`, which replaces whatever is detected */
+export const podmanOptions = (
+  layoutIn: (context: ReadContext) => Layout,
+  given: readonly string[] | undefined,
+): Pick<PodmanOptions, 'paths' | 'claimOf'> => ({
+  paths: (context) => ({
+    named: given ?? layoutIn(context).podmanSockets?.map((path) => path.replace(/^unix:(\/\/)?/, '')) ?? [],
+    search: given === undefined,
+  }),
+  claimOf: (container, context) => podmanClaim(container, layoutIn(context)),
+});
 
 /** Why Podman's listings do not show that an allocation has ended. */
 export interface PodmanGaps {

@@ -26,7 +26,7 @@ export function nomadSource(
         .map(({ stateDir = 'a temporary directory', nodeId, agent }) =>
           ok('nomad client', `node ${nodeId.slice(0, 8)} in ${stateDir}, ${agent ? 'running' : 'not running'}`),
         ),
-      ...(readers.podmanCoverage ? host.of(readers.podmanCoverage) : []).flatMap(podmanChecks),
+      ...host.of(readers.podmanCoverage).flatMap(podmanChecks),
       ...(await examineToken(transport, signal)),
     ],
     judge: (owners, context) => judge(owners, context, readers, transport),

@@ -27,7 +27,7 @@ const entry = (State = 'exited', home = '/alloc') => ({
   Mounts: ['alloc', 'main/local'].map((path) => ({ Source: `${home}/${ALLOC}/${path}` })),
 });
 const claimOf = (container: ReturnType<typeof toContainer>) =>
-  podmanClaim(container, (home) => ({ allocDir: '/alloc', isHere: home === '/alloc' }));
+  podmanClaim(container, { allocDirs: ['/alloc'], mountsDirs: [] });
 
 const servers: Server[] = [];
 afterEach(() => {
@@ -156,7 +156,7 @@ describe('a listed container', () => {
     expect(claims).toEqual([undefined, undefined, expect.objectContaining({ owner: ALLOC, task: 'main' })]);
   });
 
-  test("of root runs in every state that is not known as ended, and while a process is in its cgroup", () => {
+  test('of root runs in every state that is not known as ended, and while a process is in its cgroup', () => {
     const states = ['running', 'paused', 'stopping', 'unknown', 'stopped', 'exited', 'created', 'configured'];
     expect(states.filter((state) => belief(0, entry(state))!.live)).toEqual(states.slice(0, 4));
     expect(belief(0, entry('exited'), { members: [task] })!.live).toBe(true);

@@ -1,7 +1,24 @@
 import { describe, expect, test } from '@jest/globals';
+import { hostAt } from '../../../../pkg/host/host.ts';
+import { settingsOfPath } from '../../../../pkg/source/nomad/agent-settings.ts';
 import { podmanGaps } from '../../../../pkg/source/nomad/podman.ts';
 import { podmanOf } from '../../../sim/podman.ts';
 import { changesDuring, leaveRemains, orphan, running, timeUntilGone } from '../../given.ts';
+import { scratchFile } from '../../scratch.ts';
+
+test("every socket of the driver is read from the client's configuration, and no other plugin's", () => {
+  const text = `plugin "nomad-driver-podman" {
+    config {
+      # socket_path = "unix:///old.sock"
+      socket { name = "default"  socket_path = "unix:///run/podman/podman.sock" }
+      socket { name = "app"  socket_path = "unix:///run/user/1001/podman/podman.sock" }
+    }
+  }
+  plugin "other" { config { socket_path = "unix:///other.sock" } }`;
+  expect(settingsOfPath(hostAt(''), scratchFile('client.hcl', text))).toEqual([
+    { podmanSockets: ['unix:///run/podman/podman.sock', 'unix:///run/user/1001/podman/podman.sock'] },
+  ]);
+});
 
 describe('an allocation of the Podman driver', () => {
   test('is stopped and removed without an approval', async () => {
