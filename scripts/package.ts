@@ -55,7 +55,7 @@ function deb(root: string): string {
     Priority: 'optional',
     'Installed-Size': run('du', '-sk', root).split('\t')[0],
     Depends: 'libc6 (>= 2.28), libstdc++6, libgcc-s1, mount',
-    Recommends: 'iptables, conntrack',
+    Recommends: 'iptables, nftables, conntrack',
     Description: description,
   };
   writeFileSync(

@@ -15,6 +15,7 @@ After=network-online.target
 
 [Service]
 ExecStart=/usr/local/bin/nomad agent -config ${config}
+ExecReload=/bin/kill -HUP $MAINPID
 KillMode=process
 KillSignal=SIGINT
 TasksMax=infinity
@@ -41,7 +42,8 @@ export class SystemdNomad extends Nomad {
   override async start(): Promise<this> {
     const machine = this.#machine;
     await machine.sh(
-      `mkdir -p /opt/image/bin; cp /bin/busybox /opt/image/bin; chroot /opt/image /bin/busybox --install /bin
+      `mkdir -p /opt/cni/bin; cd /usr/lib/cni; cp bridge firewall host-local loopback portmap /opt/cni/bin
+       mkdir -p /opt/image/bin; cp /bin/busybox /opt/image/bin; chroot /opt/image /bin/busybox --install /bin
        tar -C /opt/image -c . | docker import -c 'ENV PATH=/bin' -c "CMD $1" - "$2"`,
       JSON.stringify(['sh', '-c', IDLE]),
       IMAGE,
@@ -57,7 +59,7 @@ export class SystemdNomad extends Nomad {
       client: {
         enabled: true,
         servers: [`${machine.ip}:4647`],
-        cni_path: '/usr/lib/cni',
+        cni_path: '/opt/cni/bin',
         network_interface: 'eth0',
         cpu_total_compute: 100000,
         max_kill_timeout: '1h',
@@ -70,7 +72,7 @@ export class SystemdNomad extends Nomad {
       ],
     });
     await machine.systemctl('enable', '--now', 'nomad-server', 'nomad');
-    await until('the node is ready', async () => (await this.api('GET', '/v1/nodes'))[0].Status === 'ready');
+    await this.startClient();
     return this;
   }
 
@@ -88,6 +90,14 @@ export class SystemdNomad extends Nomad {
   override async startClient(): Promise<void> {
     await this.#machine.systemctl('start', 'nomad');
     await until('the client is up', () => this.#machine.fetch('http://127.0.0.1:4646/v1/agent/health?type=client'));
+    // The client gives each CNI plugin only a moment to name its version, and asks again at a reload.
+    await until('it has found the CNI plugins', async () => {
+      const [{ ID }] = await this.api('GET', '/v1/nodes');
+      const { Status, Attributes } = await this.api('GET', `/v1/node/${ID}`);
+      const found = Object.keys(Attributes).filter((name) => name.startsWith('plugins.cni.version.'));
+      if (found.length < 5) await this.#machine.sh('systemctl reload nomad; sleep 10');
+      return Status === 'ready' && found.length === 5;
+    });
   }
 
   async #whileStopped(change: () => Promise<unknown>): Promise<void> {
