@@ -96,6 +96,7 @@ async function playHistory(scheduler: Scheduler, history: History, trace?: (line
   world.traps = [];
   const isQuiet = () =>
     world.faults === 0 &&
+    time.now >= world.disturbedAt &&
     client.pid !== undefined &&
     time.now >= client.deafUntil &&
     !node.workloads.some(

@@ -1,6 +1,6 @@
 import { join } from 'node:path';
 import { expect } from '@jest/globals';
-import { runningAllocations } from '../../../pkg/cluster/nomad/allocations.ts';
+import { listAllocations } from '../../../pkg/cluster/nomad/allocations.ts';
 import { NomadApi } from '../../../pkg/source/nomad/api.ts';
 import { allocgc, scan, sweep } from '../../lab/allocgc.ts';
 import { kubeconfigOf, reportingCluster } from '../../lab/chart.ts';
@@ -152,9 +152,9 @@ scenario('the list of allocations is read whole from a Nomad whose pages go in a
     tokens.push(headers['x-nomad-nexttoken']);
     return { status: 200, headers, body };
   };
-  const { running } = await runningAllocations(new NomadApi({ get }, new AbortController().signal));
+  const { listed } = await listAllocations(new NomadApi({ get }, new AbortController().signal));
   expect(tokens.slice(-3)).toEqual([expect.any(String), tokens.at(-3), undefined]);
-  expect([...running.keys()]).toEqual(ids);
+  expect([...listed.keys()]).toEqual(ids);
 });
 
 scenario('a Swarm task that never ends on a removed node is reported with its address, and left', async (lab) => {
