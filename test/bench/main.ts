@@ -1,13 +1,15 @@
 // npm run bench [-- NAME…]: each measure beside its baseline, one after the other.
+import { compare } from './compare.ts';
 import { fleet } from './fleet.ts';
 import { heal } from './heal.ts';
 import { idle } from './idle.ts';
 import { pass } from './pass.ts';
 import { removal } from './removal.ts';
 
-const BENCHMARKS = new Map(Object.entries({ removal, pass, idle, fleet, heal }));
+const USUAL = { removal, pass, idle, fleet, heal };
+const BENCHMARKS = new Map(Object.entries({ ...USUAL, compare }));
 
-const names = process.argv.length > 2 ? process.argv.slice(2) : [...BENCHMARKS.keys()];
+const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(USUAL);
 const unknown = names.find((name) => !BENCHMARKS.has(name));
 if (unknown) {
   console.error(`there is no benchmark "${unknown}". They are ${[...BENCHMARKS.keys()].join(', ')}.`);

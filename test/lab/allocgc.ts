@@ -5,13 +5,14 @@ import type { Leak } from '../../pkg/report/objects.ts';
 import { type Daemon, type LabHost, PROJECT, type Result, type RunOptions } from './lab-host.ts';
 import { until } from './wait.ts';
 
-export const ALLOCGC = ['node', join(PROJECT, 'dist/cmd/allocgc/main.js')];
+const allocgcOf = (checkout: string) => ['node', join(checkout, 'dist/cmd/allocgc/main.js')];
+export const ALLOCGC = allocgcOf(PROJECT);
 /** The same program with a step hook, which `LAB_FAULT` sets. */
 const HOOKED = ['node', join(PROJECT, 'test/lab/hooked.js')];
 
 const program = (options?: RunOptions) => [
   ...(options?.as ? ['setpriv', `--reuid=${options.as}`, '--regid=65534', '--clear-groups'] : []),
-  ...(options?.env?.LAB_FAULT ? HOOKED : ALLOCGC),
+  ...(options?.env?.LAB_FAULT ? HOOKED : allocgcOf(options?.checkout ?? PROJECT)),
 ];
 
 export interface Report extends Result {

@@ -24,6 +24,8 @@ export interface Result {
 }
 
 export interface RunOptions {
+  /** A built checkout whose allocgc runs in place of this one's. */
+  checkout?: string;
   input?: string | Buffer;
   /** The user that allocgc runs as, in place of root. */
   as?: string;
