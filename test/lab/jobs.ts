@@ -33,6 +33,12 @@ export const scriptJob = (ID: string, Driver: string, script: string, group: Spe
   ],
 });
 
+/** A job of one task of any driver, with enough memory for a JVM or a small virtual machine. */
+export const programJob = (ID: string, Driver: string, Config: Spec, cpu: Spec): Spec =>
+  scriptJob(ID, Driver, '', {
+    Tasks: [dockerTask('main', '', { Driver, Config, Resources: { ...cpu, MemoryMB: 256 } })],
+  });
+
 /** For a group that stays wanted while its client is away. Each release of Nomad ignores one of the two. */
 export const SURVIVES = { MaxClientDisconnect: seconds(3600), Disconnect: { LostAfter: seconds(3600) } };
 

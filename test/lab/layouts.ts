@@ -1,4 +1,5 @@
-import { readFileSync, rmSync } from 'node:fs';
+import { readFileSync, realpathSync, rmSync } from 'node:fs';
+import { basename, dirname } from 'node:path';
 import { IMAGE, startDocker } from './docker.ts';
 import type { LabHost } from './lab-host.ts';
 import { Nomad } from './nomad.ts';
@@ -81,4 +82,46 @@ export async function startDevAgent(host: LabHost): Promise<Nomad> {
   nomad.client = await host.start('dev', [nomad.binary, 'agent', '-dev', `-config=${config}`]);
   await until('its node is ready', async () => (await nomad.api('GET', '/v1/nodes'))[0].Status === 'ready');
   return nomad;
+}
+
+/** A `chroot_env` with the machine's JVM and the libraries that it needs. Nomad's default would copy all of /usr. */
+export async function javaChroot(host: LabHost): Promise<Record<string, string>> {
+  const home = dirname(dirname(realpathSync('/usr/bin/java')));
+  const linked = await host.run(['ldd', `${home}/bin/java`, `${home}/lib/server/libjvm.so`]);
+  const libraries = linked.match(/(?<=\s)\/lib\S+(?= \()/g) ?? [];
+  const same = [home, `/etc/${basename(home).replace(/-[^-]+$/, '')}`, '/etc/passwd'];
+  return Object.fromEntries([
+    ...same.map((path) => [path, path]),
+    ...libraries.map((path) => [realpathSync(path), path]),
+  ]);
+}
+
+const EXEC2 = `set -e
+dir=$1 mounts=$2 scope=$3 seconds=$4 plugin=$PWD/nomad-driver-exec2
+mkdir -p "$dir/alloc/logs" "$dir/app/alloc" "$dir/app/secrets" "$mounts" "$scope"
+mount -t tmpfs tmpfs "$dir/app/secrets"
+mount --bind "$dir/app" "$mounts"
+mount --bind "$dir/alloc" "$mounts/alloc"
+mount --bind "$dir/app/secrets" "$mounts/secrets"
+mkfifo "$dir/alloc/logs/.app.stdout.fifo"
+[ -e "$plugin" ] || cp /bin/dash "$plugin"
+echo 0 >"$scope/cgroup.procs"
+exec unshare --ipc --pid --mount-proc --fork --kill-child=SIGKILL -- "$plugin" exec2-shim \\
+  "$mounts/alloc/logs/.app.stdout.fifo" "trap 'echo TERM >signal-$seconds; exit' TERM; sleep $seconds & wait"`;
+
+/**
+ * The exec2 driver cannot be installed here. This makes the mounts, cgroup and processes of a task `app` as Nomad and
+ * that driver do. The shim is a shell, and like the real one it passes no signal on. The task runs `sleep SECONDS`.
+ */
+export async function layOutExec2(
+  host: LabHost,
+  { allocDir, mountsDir }: { allocDir: string; mountsDir: string },
+  id: string,
+  seconds: number,
+): Promise<void> {
+  const unified = (await host.run(['findmnt', '-nfo', 'TARGET', '-t', 'cgroup2'])).trim();
+  host.write(host.file('exec2-shim'), 'trap : INT TERM; sh -c "$2" 1<>"$1"; exit');
+  const paths = [`${allocDir}/${id}`, `${mountsDir}/${id}-app`, `${unified}/nomad.slice/share.slice/${id}.app.scope`];
+  await host.start(`exec2-${seconds}`, ['sh', '-c', EXEC2, '-', ...paths, String(seconds)]);
+  await until('the task runs', () => host.run(['pgrep', '--full', `^sleep ${seconds}`]));
 }

@@ -92,6 +92,7 @@ export class Client {
     const { now } = this.#time;
     if (job.logs) task.logmon ??= this.#node.helper(now);
     if ((job.logs && !job.runtime && !job.podman) || job.exec) task.logger = this.#node.helper(now);
+    if (job.exec && job.exec2) task.logger = undefined;
     task.container = { id: this.#node.serial(64), running: true, startedAt: now };
     if (job.exec) Object.assign(task.container, this.#node.helper(now));
   }

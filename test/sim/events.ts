@@ -285,6 +285,7 @@ export const jobs: fc.Arbitrary<Event['job']> = fc.record({
   stubborn: mostly(false, fc.constant(true), 5),
   poststopMs: mostly(0, seconds(1, 70)),
   exec: mostly(false, fc.constant(true), 5),
+  exec2: mostly(false, fc.constant(true), 2),
   runtime: mostly<Job['runtime']>(undefined, fc.constantFrom('container', 'machine'), 15),
   podman: mostly<Job['podman']>(undefined, fc.constantFrom('plain', 'hidden'), 6),
   clearUpMs: mostly<number | undefined>(undefined, seconds(1, 50)),

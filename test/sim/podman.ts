@@ -4,7 +4,7 @@ import type { Container } from '../../pkg/model/kinds/runtime.ts';
 import type { NomadReaders } from '../../pkg/source/nomad/attribute.ts';
 import { podmanClaim } from '../../pkg/source/nomad/podman.ts';
 import { among, type Events } from './event.ts';
-import { ALLOC_DIR, collectorOf, type Listed, processFacts } from './listed.ts';
+import { ALLOC_DIR, collectorOf, CONFIGURED_ALLOC_DIR, type Listed, processFacts } from './listed.ts';
 import type { Program } from './program.ts';
 import type { Task, Workload } from './workload.ts';
 import type { World } from './world.ts';
@@ -30,8 +30,12 @@ export const podmanProcesses = ({ job, tasks }: Workload) =>
   );
 
 function listed(one: Listed<Container>, { id }: Workload, task: string, uid: number): Listed<PodmanContainer>[] {
-  const container = { ...one, labels: {}, binds: [...one.binds, `${ALLOC_DIR}/${id}/${task}/local`] };
-  const claim = podmanClaim(container, { allocDirs: [ALLOC_DIR], mountsDirs: [] });
+  const container = { ...one, labels: {}, binds: [...one.binds, `${CONFIGURED_ALLOC_DIR}/${id}/${task}/local`] };
+  const claim = podmanClaim(container, {
+    allocDirs: [ALLOC_DIR],
+    configuredAllocDir: CONFIGURED_ALLOC_DIR,
+    mountsDirs: [],
+  });
   const evidence = { conmons: [], members: [], binds: { usersOf: () => [] } };
   const result = claim && believed(container, claim, { path: '', uid, inode: String(uid) }, evidence);
   return result ? [{ ...result, erase: one.erase, send: one.send }] : [];

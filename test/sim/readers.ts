@@ -1,6 +1,7 @@
 import type { Container, Process } from '../../pkg/model/kinds/runtime.ts';
 import type { NomadReaders } from '../../pkg/source/nomad/attribute.ts';
 import { consulOf } from './consul.ts';
+import { exec2Processes } from './exec2.ts';
 import { ALLOC_DIR, collectorOf, CONFIGURED_ALLOC_DIR, type Listed, MOUNTS_DIR, processFacts } from './listed.ts';
 import { networkReadersOf } from './network-readers.ts';
 import { podmanProcesses, podmanReadersOf } from './podman.ts';
@@ -108,12 +109,17 @@ export function readersOf(world: World, program: Program): NomadReaders {
     send: signaller(world, program, workload, task),
   });
 
+  const ofTask: typeof exec2Processes = (workload, task, own) =>
+    workload.job.exec2 ? exec2Processes(workload, task, own) : [own];
+
   const processes = () =>
     node.workloads.flatMap((workload) =>
       workload.tasks.flatMap((task) => [
         ...(task.logmon ? [helper(workload, task, 'logmon', task.logmon)] : []),
         ...(task.logger ? [helper(workload, task, 'logger', task.logger)] : []),
-        ...(workload.job.exec && task.container?.running ? [taskProcess(workload, task, task.container)] : []),
+        ...(workload.job.exec && task.container?.running
+          ? ofTask(workload, task, taskProcess(workload, task, task.container))
+          : []),
       ]),
     );
 

@@ -164,7 +164,7 @@ export function recordOf({
   const { id, job, tasks } = workload;
   const Tasks = tasks.map(({ name }) => ({
     Name: name,
-    Driver: job.exec ? 'raw_exec' : job.runtime ? 'virt' : job.podman ? 'podman' : 'docker',
+    Driver: job.exec ? (job.exec2 ? 'exec2' : 'raw_exec') : job.runtime ? 'virt' : job.podman ? 'podman' : 'docker',
     CSIPluginConfig: job.plugin ? { ID: 'disks', Type: 'node' } : undefined,
     Leader: name === 'leader',
     KillTimeout: KILL_TIMEOUT_MS * 1e6,

@@ -1,6 +1,7 @@
 import type { Cgroup, Directory, Mount } from '../../pkg/model/kinds/storage.ts';
 import { volumeUse } from '../../pkg/model/use.ts';
 import { type NomadVolumePath, pluginUse } from '../../pkg/source/nomad/csi-layout.ts';
+import { scopeOf, strangersMounts } from './exec2.ts';
 import { ALLOC_DIR, collectorOf, type Listed } from './listed.ts';
 import type { Program } from './program.ts';
 import { externalId, type Workload } from './workload.ts';
@@ -71,15 +72,18 @@ export function storageReadersOf(world: World, program: Program) {
         },
       }));
 
+  const cgroupOf = (workload: Workload) =>
+    workload.job.exec2 ? scopeOf(workload, workload.tasks[0]) : `/nomad/${workload.cgroup}`;
+
   const cgroups = (): Listed<Cgroup>[] =>
     node.workloads
       .filter(({ cgroup }) => cgroup)
       .map((workload) => ({
         kind: 'cgroup',
-        id: `/sys/fs/cgroup/freezer/nomad/${workload.cgroup}`,
+        id: `/sys/fs/cgroup${workload.job.exec2 ? '' : '/freezer'}${cgroupOf(workload)}`,
         detail: workload.cgroup!,
         step: 'cgroup',
-        path: `/nomad/${workload.cgroup}`,
+        path: cgroupOf(workload),
         erase() {
           if (workload.tasks[0].container?.running) throw new Error('EBUSY');
           oracle.removingCgroup();
@@ -107,7 +111,7 @@ export function storageReadersOf(world: World, program: Program) {
       ...collectorOf(program, 'csi-mount', volumes),
       answers: async (socket: string) => pluginAt(socket) !== undefined,
     },
-    mounts: collectorOf(program, 'mount', mounts),
+    mounts: collectorOf(program, 'mount', () => [...mounts(), ...strangersMounts(world, program)]),
     cgroups: collectorOf(program, 'cgroup', cgroups),
     directories: collectorOf(program, 'directory', directories),
   };

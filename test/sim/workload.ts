@@ -17,6 +17,8 @@ export interface Job {
   clearUpMs?: number;
   /** Its tasks are plain processes under an executor, on the host's network. */
   exec?: boolean;
+  /** With `exec`: its driver is exec2, which has no executor. A stranger gets a mount in `alloc_mounts`. */
+  exec2?: boolean;
   /**
    * Its driver is a plugin that allocgc cannot list. A `container` binds its directory from a mount namespace of its
    * own. A `machine` shows nothing but a process in its network namespace, if it has one.
