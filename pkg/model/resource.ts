@@ -32,7 +32,10 @@ export type Kind = Resource['kind'];
 type Removed = 'default' | 'named' | 'approved' | 'never';
 
 export const KINDS: Readonly<Record<Kind, { readonly removed: Removed; readonly meaning: string }>> = {
-  container: { removed: 'default', meaning: 'A Docker or CRI container of a task, or a sandbox. Its volumes stay.' },
+  container: {
+    removed: 'default',
+    meaning: 'A Docker, Podman or CRI container of a task, or a sandbox. Its volumes stay.',
+  },
   iptables: { removed: 'default', meaning: 'The CNI rules of one network or address, with their conntrack entries.' },
   nftables: {
     removed: 'default',

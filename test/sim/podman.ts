@@ -1,5 +1,6 @@
 // Podman on the simulated node: root's store, which the driver uses, and a user's store that makes false claims.
 import { believed, type PodmanContainer } from '../../pkg/collector/podman/belief.ts';
+import type { ReadContext } from '../../pkg/model/collector.ts';
 import type { Container } from '../../pkg/model/kinds/runtime.ts';
 import type { NomadReaders } from '../../pkg/source/nomad/attribute.ts';
 import { podmanClaim } from '../../pkg/source/nomad/podman.ts';
@@ -63,16 +64,23 @@ export function podmanReadersOf(
         1000,
       );
     });
-  const problem = () => (model.down > 0 ? 'connect ECONNREFUSED' : undefined);
-  const collector = collectorOf(program, 'container', () => [...(model.down > 0 ? [] : ofRoot()), ...ofUser()]);
+  // As in the product, the containers and what was covered come from one reading.
+  const read = () =>
+    program.read('container', () => [
+      model.down > 0
+        ? { containers: ofUser(), problem: 'connect ECONNREFUSED' }
+        : { containers: [...ofRoot(), ...ofUser()], problem: undefined },
+    ]);
+  const reading = async (context: ReadContext) => (await context.once(read))[0];
+  const list = async (context: ReadContext) => (await reading(context)).containers;
   return {
-    podman: { ...collector, via: 'podman' } as NomadReaders['podman'],
+    podman: { ...collectorOf(program, 'container', ofRoot), via: 'podman', list } as NomadReaders['podman'],
     podmanCoverage: {
       name: 'podman',
-      list: () =>
-        program.read('container', () => [
-          { stores: [{ path: '/run/podman/podman.sock', expected: true, problem: problem() }], unlisted: [] },
-        ]),
+      async list(context) {
+        const { problem } = await reading(context);
+        return [{ stores: [{ path: '/run/podman/podman.sock', expected: true, problem }], unlisted: [] }];
+      },
     },
   };
 }

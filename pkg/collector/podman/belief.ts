@@ -1,7 +1,7 @@
 // How much of a store's listing is believed. Any user can serve a socket, and claim any ID, name, state or bind on it.
 import type { Binds } from '../../host/binds.ts';
 import type { Container, ProcessFacts } from '../../model/kinds/runtime.ts';
-import { type Conmon, isConmon } from './conmon.ts';
+import type { Conmon } from './conmon.ts';
 import type { Socket } from './socket.ts';
 
 export interface PodmanContainer extends Container {
@@ -33,6 +33,9 @@ export interface Evidence {
 /** Its first process exists, and waits to be started. */
 const UNSTARTED = ['created', 'initialized'];
 
+/** Under systemd, conmon's own cgroup is named after the container too. A user can give any name to one of theirs. */
+const NOT_INSIDE = /\/libpod-conmon-|\/user@\d+\.service\//;
+
 /** Undefined for a container that is left out. */
 export function believed(
   listed: Container,
@@ -43,8 +46,9 @@ export function believed(
   const base = { via: 'podman', socket, podmanId: listed.id, claim } as const;
   const children = conmons.filter(({ uid }) => uid === socket.uid).flatMap(({ processes }) => processes);
   if (socket.uid === 0) {
-    const processes = [...new Set([...children, ...members])].filter((one) => !isConmon(one));
-    const hasSurvivor = !UNSTARTED.includes(listed.state) && members.some((one) => !isConmon(one));
+    const inside = members.filter(({ cgroups }) => !cgroups.some((path) => NOT_INSIDE.test(path)));
+    const processes = [...new Set([...children, ...inside])];
+    const hasSurvivor = !UNSTARTED.includes(listed.state) && inside.length > 0;
     return { ...listed, ...base, task: claim.task, processes, live: listed.live === true || hasSurvivor };
   }
 

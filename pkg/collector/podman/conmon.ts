@@ -13,10 +13,8 @@ export interface Conmon {
   readonly processes: readonly ProcessFacts[];
 }
 
-export const isConmon = (process: ProcessFacts): boolean => programOf(process) === 'conmon';
-
 export function conmonsAmong(all: readonly ProcessFacts[]): Conmon[] {
-  const conmons = all.filter(isConmon);
+  const conmons = all.filter((one) => programOf(one) === 'conmon');
   const children = groupBy(conmons.length > 0 ? all : [], ({ parent }) => [parent]);
   return conmons.flatMap((conmon) => {
     const args = argumentsOf(conmon);

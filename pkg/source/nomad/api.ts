@@ -96,7 +96,9 @@ export class NomadApi {
     try {
       const reply = await this.#transport.get('/v1/agent/self', this.#signal, { node, region });
       const { Client, Plugins } = this.#parse(schema.agentSelf, reply, "the client's settings", 'agent:read').config;
-      const settings = Plugins.filter(({ Name }) => Name === 'docker').flatMap(({ Config }) => Config?.gc ?? []);
+      const settings = Plugins.filter(({ Name }) => /^docker$|podman/.test(Name)).flatMap(
+        ({ Config }) => Config?.gc ?? [],
+      );
       const values = [...settings.map(({ container }) => container), Client?.Options?.['docker.cleanup.container']];
       return values.some((value) => value === false || value === 'false');
     } catch {

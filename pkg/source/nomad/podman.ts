@@ -1,7 +1,7 @@
 // What Nomad's Podman driver leaves on a host. It sets no label unless it has `extra_labels`.
 import type { Claim } from '../../collector/podman/belief.ts';
 import type { PodmanCoverage, PodmanOptions } from '../../collector/podman/podman.ts';
-import { type Check, ok } from '../../model/check.ts';
+import { type Check, ok, warning } from '../../model/check.ts';
 import type { ReadContext } from '../../model/collector.ts';
 import type { Container } from '../../model/kinds/runtime.ts';
 import { UUID } from '../../model/owner.ts';
@@ -53,5 +53,12 @@ export function podmanGaps(coverage: PodmanCoverage | undefined, id: string): Po
 }
 
 /** A store that cannot be listed is among the observation's notes. */
-export const podmanChecks = ({ stores }: PodmanCoverage): Check[] =>
-  stores.filter(({ problem }) => problem === undefined).map(({ path }) => ok('podman', `${path} answers`));
+export function podmanChecks({ stores, unlisted }: PodmanCoverage): Check[] {
+  const listed = stores
+    .filter(({ problem }) => problem === undefined)
+    .map(({ path }) => ok('podman', `${path} answers`));
+  const hidden = unlisted.find((name) => NAME.test(name));
+  if (hidden === undefined) return listed;
+  const remedy = "Run `systemctl enable --now podman.socket`, or give the driver's sockets with --podman-sockets.";
+  return [...listed, warning('podman', `container ${hidden} runs, and no Podman socket lists it`, remedy)];
+}

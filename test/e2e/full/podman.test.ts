@@ -48,6 +48,7 @@ scenario("a forgotten allocation's Podman containers stop in order and go, and a
   await nomad.orphan({ web: id });
   expect(await host.answer(8080)).toBe(id);
   await podman.service.stop('TERM');
+  expect((await allocgc(host, ['doctor'])).stdout).toContain('runs, and no Podman socket lists it');
   const unseen = await sweep(host, [id]);
   expect([unseen.status, unseen.of(id).phase, audit(host)]).toEqual([2, 'Held', []]);
 

@@ -14,6 +14,8 @@ export const BREAKS: Break[] = [
     from: 'expected && problem !== undefined', to: 'problem !== undefined' },
   { rule: 4, what: 'Podman: a process that outlives its container is overlooked', file: collector('belief'), tests: 'collector/podman',
     from: ' || hasSurvivor', to: '' },
+  { rule: 8, what: "Podman: a user's cgroup keeps root's container running", file: collector('belief'), tests: 'collector/podman',
+    from: 'NOT_INSIDE.test(path)', to: 'false' },
   { rule: 7, what: 'Podman: volumes are removed with their container', file: collector('podman'), tests: 'collector/podman',
     from: 'v: false', to: 'v: true' },
   { rule: 8, what: "Podman: a name and the shared directory make a container an allocation's", file: nomad('podman'), tests: 'collector/podman',

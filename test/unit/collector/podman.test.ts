@@ -162,6 +162,11 @@ describe('a listed container', () => {
     expect(belief(0, entry('exited'), { members: [task] })!.live).toBe(true);
   });
 
+  test.each([`/nomad.slice/libpod-conmon-${ID}.scope`, `/user.slice/user-1000.slice/user@1000.service/${ID}`])(
+    'of root is not kept running by a process in %s',
+    (path) => expect(belief(0, entry('exited'), { members: [{ ...task, cgroups: [path] }] })!.live).toBe(false),
+  );
+
   test("of a user runs only if that user's conmon has a process with the directory mounted", () => {
     expect(belief(1000, entry('exited'), { conmons: [conmon(1000)], binds: bound })).toMatchObject({ live: true });
     expect(belief(1000, entry('running'), { conmons: [conmon(1000)] })).toBeUndefined();

@@ -1,9 +1,12 @@
 import { describe, expect, test } from '@jest/globals';
 import { hostAt } from '../../../../pkg/host/host.ts';
 import { settingsOfPath } from '../../../../pkg/source/nomad/agent-settings.ts';
+import { NomadApi } from '../../../../pkg/source/nomad/api.ts';
 import { podmanGaps } from '../../../../pkg/source/nomad/podman.ts';
+import type { NodeRecord } from '../../../../pkg/source/nomad/schema.ts';
+import { json } from '../../../sim/scheduler.ts';
 import { podmanOf } from '../../../sim/podman.ts';
-import { changesDuring, leaveRemains, orphan, running, timeUntilGone } from '../../given.ts';
+import { changesDuring, leaveRemains, orphan, running, signal, timeUntilGone } from '../../given.ts';
 import { scratchFile } from '../../scratch.ts';
 
 test("every socket of the driver is read from the client's configuration, and no other plugin's", () => {
@@ -18,6 +21,12 @@ test("every socket of the driver is read from the client's configuration, and no
   expect(settingsOfPath(hostAt(''), scratchFile('client.hcl', text))).toEqual([
     { podmanSockets: ['unix:///run/podman/podman.sock', 'unix:///run/user/1001/podman/podman.sock'] },
   ]);
+});
+
+test("the driver's gc.container = false keeps exited containers, as Docker's does", async () => {
+  const Plugins = [{ Name: 'nomad-driver-podman', Config: { gc: [{ container: false }] } }];
+  const api = new NomadApi({ get: () => Promise.resolve(json(200, { config: { Plugins } })) }, signal);
+  expect(await api.keepsContainers({} as NodeRecord, 'global')).toBe(true);
 });
 
 describe('an allocation of the Podman driver', () => {
