@@ -22,6 +22,32 @@ function unquote(text: string): string {
   }
 }
 
+/** Either a sign or a text. */
+interface Token {
+  readonly at: number;
+  readonly sign?: string;
+  readonly text?: string;
+  readonly isQuoted: boolean;
+}
+
+const invalid = (text: string, at: number): Error =>
+  new Error(`line ${text.slice(0, at).split('\n').length} is not valid HCL or JSON`);
+
+function tokensOf(text: string): Token[] {
+  const tokens: Token[] = [];
+  for (let at = 0; at < text.length; at = TOKEN.lastIndex) {
+    TOKEN.lastIndex = at;
+    const groups = TOKEN.exec(text)?.groups;
+    if (!groups) throw invalid(text, at);
+    const { blank, heredoc, quoted, word, sign } = groups;
+    const isQuoted = quoted !== undefined;
+    if (blank === undefined) tokens.push({ at, sign, text: isQuoted ? unquote(quoted) : (heredoc ?? word), isQuoted });
+  }
+  return tokens;
+}
+
+const CLOSERS: Partial<Record<string, string>> = { '{': '}', '[': ']' };
+
 /**
  * Each string by its full name in lower case, such as `client.state_dir`. A later one replaces an earlier one.
  * Throws, with the line, for a text that is neither HCL nor JSON.
@@ -33,26 +59,24 @@ export function stringsOf(file: string, onEach?: (name: string, value: string) =
   const open: { readonly names: readonly string[]; readonly closer: string }[] = [];
   let keys: string[] = [];
   let isValue = false;
-  for (let at = 0; at < text.length; at = TOKEN.lastIndex) {
-    const unexpected = (): Error => new Error(`line ${text.slice(0, at).split('\n').length} is not valid HCL or JSON`);
-    TOKEN.lastIndex = at;
-    const { blank, heredoc, quoted, word, sign } = TOKEN.exec(text)?.groups ?? {};
-    if (blank !== undefined) continue;
-    const value = quoted === undefined ? (heredoc ?? word) : unquote(quoted);
-    const names = [...(open.at(-1)?.names ?? []), ...keys];
+  for (const { at, sign = '', text: value, isQuoted } of tokensOf(text)) {
+    const within = open.at(-1) ?? { names: [], closer: '' };
     if (sign === '=' || sign === ':') {
       isValue = true;
       continue;
     }
-    if (value !== undefined && !isValue && open.at(-1)?.closer !== ']') {
+    if (value !== undefined && !isValue && within.closer !== ']') {
       keys.push(value.toLowerCase());
       continue;
     }
-    if (sign === '{' || sign === '[') open.push({ names, closer: sign === '{' ? '}' : ']' });
-    else if (value === undefined && (sign === undefined || open.pop()?.closer !== sign)) throw unexpected();
-    else if (isValue && quoted !== undefined) {
-      strings.set(names.join('.'), value ?? '');
-      onEach?.(names.join('.'), value ?? '');
+    const [names, closer] = [[...within.names, ...keys], CLOSERS[sign]];
+    if (closer) open.push({ names, closer });
+    else if (value === undefined) {
+      if (within.closer !== sign) throw invalid(text, at);
+      open.pop();
+    } else if (isValue && isQuoted) {
+      strings.set(names.join('.'), value);
+      onEach?.(names.join('.'), value);
     }
     [keys, isValue] = [[], false];
   }

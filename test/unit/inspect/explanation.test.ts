@@ -33,7 +33,7 @@ describe('explain', () => {
     const { rules } = await explained(world, first);
     expect(rules.filter(({ result }) => result === 'passes').map(({ name, message }) => [name, message])).toEqual([
       ['lookup', `a lookup by its ID returned 404 at index ${world.servers.state.index}`],
-      ['ownership', expect.stringContaining('is under /opt/nomad/data')],
+      ['ownership', expect.stringContaining("is in this client's directories")],
       ['sight', expect.stringContaining('it is dead: no container or process of it runs')],
       ['brake', expect.any(String)],
       ['operator', expect.any(String)],
