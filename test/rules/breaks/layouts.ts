@@ -2,7 +2,7 @@ import { type Break, nomad } from '../break.ts';
 
 // prettier-ignore
 export const BREAKS: Break[] = [
-  { rule: 2, what: 'layout: a mount in a shared alloc_mounts is proof', file: nomad('files'), tests: 'source/nomad/exec2', simulated: 'nomad',
+  { rule: 2, what: 'layout: a mount in a shared alloc_mounts is proof', file: nomad('files'), tests: 'source/nomad/exec2',
     from: 'resource.inMountsDir === true', to: 'false' },
   { rule: 2, what: "layout: a config that names another state_dir than the client's is believed", file: nomad('agents'), tests: 'source/nomad/layout',
     from: 'fits ? told :', to: 'fits ? told : told.dataDir ? told :' },
