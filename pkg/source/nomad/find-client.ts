@@ -6,7 +6,7 @@ import type { Host } from '../../host/host.ts';
 import { walkProcesses } from '../../host/processes.ts';
 import type { ProcessFacts } from '../../model/kinds/runtime.ts';
 import { isUuid } from '../../model/owner.ts';
-import { messageOf } from '../../model/verdict.ts';
+import { Blind, messageOf } from '../../model/verdict.ts';
 import { type AgentSettings, merged, settingsOfPath } from './agent-settings.ts';
 import { allocDirOf, type Note, runningClients, settingsOfAgent } from './agents.ts';
 import { layoutOf } from './layout.ts';
@@ -52,9 +52,19 @@ const lazy = <T>(read: () => T): (() => T) => {
   return () => (kept ??= { value: read() }).value;
 };
 
+/** A wrong `--nomad-data-dir` is named also where the host's processes cannot be seen. */
+function unlessBlind(list: () => ProcessFacts[]): ProcessFacts[] {
+  try {
+    return list();
+  } catch (error) {
+    if (error instanceof Blind) return [];
+    throw error;
+  }
+}
+
 /** The kinds of evidence, the best first. Each is read only if the ones before it show no client. */
 function cluesOf(host: Host, given: Given, list: () => ProcessFacts[], note: Note): (() => FoundClient[])[] {
-  const processes = lazy(list);
+  const processes = lazy(given.dataDir ? () => unlessBlind(list) : list);
   const agents = lazy(() =>
     runningClients(processes()).map((agent) => ({
       settings: settingsOfAgent(host, agent, { processes: processes(), note }),
