@@ -102,7 +102,10 @@ export function podman(host: Host, options: PodmanOptions): Podman {
   async function remove(one: PodmanContainer, signal: AbortSignal): Promise<void> {
     const { socket, podmanId } = one;
     const call: DockerCall = (api) => api.getContainer(podmanId).remove({ v: false, force: false });
-    if (socket.uid === 0) return void (await stores.ask(socket, call, signal, [GONE]));
+    if (socket.uid === 0) {
+      await stores.ask(socket, call, signal, [GONE]);
+      return;
+    }
     const timeout = AbortSignal.timeout(USER_REMOVAL_MS);
     await stores
       .ask(socket, call, AbortSignal.any([signal, timeout]), [GONE])
