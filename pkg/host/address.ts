@@ -1,8 +1,9 @@
+import { isIPv4 } from 'node:net';
 import ipaddr from 'ipaddr.js';
 
 /** The one spelling of an IP address, so that leases, rules and interfaces compare as text. Undefined for anything else. */
 export function canonicalAddress(text: string): string | undefined {
-  if (ipaddr.IPv4.isValidFourPartDecimal(text)) return text;
+  if (isIPv4(text)) return text;
   // ipaddr.js alone also accepts zones, overlong groups and octal parts.
   const isIPv6 = ipaddr.IPv6.isValid(text) && URL.canParse(`http://[${text}]`);
   return isIPv6 ? ipaddr.IPv6.parse(text).toRFC5952String() : undefined;

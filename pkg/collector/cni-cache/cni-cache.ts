@@ -32,12 +32,12 @@ const MASQUERADE = /"ipMasq"\s*:\s*true/;
 const NFTABLES = /"(?:backend|ipMasqBackend)"\s*:\s*"nftables"/;
 
 /** The configuration is searched and not parsed, because a plugin such as flannel nests that of its delegate. */
-function firewallIn(config: unknown, hasIptables: () => boolean): Pick<CachedResult, 'hasPortmap' | 'backend'> {
+function firewallIn(config: unknown, hasIptables: boolean): Pick<CachedResult, 'hasPortmap' | 'backend'> {
   const text = typeof config === 'string' ? Buffer.from(config, 'base64').toString() : '';
   const hasPortmap = PORTMAP.test(text);
   if (!hasPortmap && !MASQUERADE.test(text)) return {};
   if (NFTABLES.test(text)) return { hasPortmap, backend: 'nftables' };
-  return { hasPortmap, backend: hasIptables() ? undefined : 'unknown' };
+  return { hasPortmap, backend: hasIptables ? undefined : 'unknown' };
 }
 
 /** libcni does not flush its file, so a power cut can leave it empty, or full of zeros. */
@@ -50,7 +50,7 @@ function namedBy(name: string): CachedResult | undefined {
 }
 
 /** The parts of a file's name can hold hyphens, so the content decides, and the name must agree with it. */
-export function parseCache(name: string, text: string, hasIptables = () => true): CachedResult | undefined {
+export function parseCache(name: string, text: string, hasIptables = true): CachedResult | undefined {
   if (isUnwritten(text)) return namedBy(name);
   try {
     const { containerId, networkName, ifName, config, cniArgs, result } = cacheFile.parse(JSON.parse(text));
@@ -78,15 +78,25 @@ export function parseCache(name: string, text: string, hasIptables = () => true)
 
 /** libcni's record of each successful ADD. */
 export function cniCacheCollector(host: Host): Collector<CniCache> {
+  /** Each file is read in every pass, but parsed again only when it has changed. */
+  let parsed = new Map<string, { readonly text: string; readonly cached: CachedResult | undefined }>();
+  let hadIptables: boolean | undefined;
   const list = (context: ReadContext): CniCache[] => {
     const directory = host.resolve(RESULTS);
-    let found: boolean | undefined;
-    const hasIptables = (): boolean => (found ??= host.find('iptables') !== undefined);
+    const hasIptables = host.find('iptables') !== undefined;
+    const before = hasIptables === hadIptables ? parsed : undefined;
+    [parsed, hadIptables] = [new Map(), hasIptables];
+    const parse = (name: string, text: string): CachedResult | undefined => {
+      const last = before?.get(name);
+      const next = last?.text === text ? last : { text, cached: parseCache(name, text, hasIptables) };
+      parsed.set(name, next);
+      return next.cached;
+    };
     return (unlessAbsent(() => readdirSync(host.at(directory))) ?? []).flatMap((name) => {
       const id = `${directory}/${name}`;
       const text = unlessAbsent(() => readSmallFile(host.at(id), MAX_CACHE_BYTES));
       if (text === undefined) return [];
-      const cached = text === null ? undefined : parseCache(name, text, hasIptables);
+      const cached = text === null ? undefined : parse(name, text);
       if (cached) return { ...cached, kind: 'cni-cache', id, detail: `network ${cached.network}`, step: 'cni-cache' };
       context.note(`cannot understand the CNI cache file ${id}; it is left alone`);
       return [];
