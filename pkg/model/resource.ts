@@ -81,6 +81,7 @@ export function isData(resource: Resource): boolean {
 }
 
 export const isLive = (one: Resource): one is Runnable & { readonly live: true } => 'live' in one && one.live === true;
+export const isHarmless = (one: Resource): boolean => 'harmless' in one && one.harmless === true;
 export const isNetwork = ({ step }: Resource): boolean => NETWORK_STEPS.includes(step);
 export const hostPortsOf = (one: Resource): readonly Port[] => ('ports' in one && one.ports) || [];
 export const usesOf = (one: Resource): readonly Use[] => ('uses' in one && one.uses) || [];

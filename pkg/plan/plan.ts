@@ -1,6 +1,6 @@
 import { type Entry, isOpenLeak, type Ledger, type Wait } from '../model/ledger.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
-import { APPROVABLE_KINDS, OPT_IN_KINDS, type Resource, resourceKey } from '../model/resource.ts';
+import { APPROVABLE_KINDS, isHarmless, OPT_IN_KINDS, type Resource, resourceKey } from '../model/resource.ts';
 import type { JudgedOwner } from '../model/source.ts';
 import type { Step } from '../model/step.ts';
 import type { Keep } from '../model/verdict.ts';
@@ -136,7 +136,11 @@ function leakEntry(state: LeakState, decision: Decision, entry: Entry | undefine
   const wait: Wait = finished
     ? { ...state.wait, approval: undefined, progress: undefined }
     : { ...state.wait, progress: decision.progress };
-  if (held?.reason !== 'Exempt' && (collects || leaked.some(({ kind }) => !OPT_IN_KINDS.includes(kind)))) {
+  const isRemoved = (one: Resource): boolean =>
+    collect.has(one.kind) && (!isHarmless(one) || mayAct(state, now.policy));
+  const countsAsLeak = (one: Resource): boolean =>
+    isRemoved(one) || !(isHarmless(one) || OPT_IN_KINDS.includes(one.kind));
+  if (held?.reason !== 'Exempt' && leaked.some(countsAsLeak)) {
     return { ...kept, wait, statuses: [leakStatus(state, decision, entry, now.input.wall)] };
   }
   return { ...kept, wait, statuses: [uncollectedStatus(state, entry, now.input.wall)] };

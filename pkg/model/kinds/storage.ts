@@ -22,6 +22,8 @@ export interface PluginCall {
 export interface VolumePath extends OfKind<'csi-mount', 'unpublish' | 'unstage'>, Mounted {
   /** Something is mounted at it or below it. */
   readonly mounted: boolean;
+  /** The scheduler leaves such a directory after every clean stop, so it alone is not reported as a leak. */
+  readonly harmless?: boolean;
   /** Empty directories above it go with it, up to this one, which stays. */
   readonly floor: string;
   /** The scheduler's own note beside it, which is unlinked once nothing is mounted. */

@@ -49,6 +49,7 @@ function pathsOf(tree: Tree, plugin: string, root: string, area: 'per-alloc' | '
       id,
       detail: mounted ? `volume ${volume ?? ''} of plugin ${plugin}` : 'an empty directory',
       mounted,
+      harmless: !mounted,
       floor,
       plugin,
       volume,

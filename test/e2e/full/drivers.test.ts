@@ -80,6 +80,8 @@ scenario('an exec2 task gets its stop signal and goes with its mounts; emptied C
     `${plugin.root}/per-alloc/${stopped}/old`,
     plugin.root + plugin.staged('old'),
   ]);
+  const healthy = await scan(host);
+  expect([healthy.status, healthy.states[stopped]]).toEqual([0, 'Reported Terminated']);
 
   const id = randomUUID();
   const dirs = { allocDir: host.file('data/alloc'), mountsDir };

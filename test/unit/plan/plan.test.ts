@@ -73,6 +73,17 @@ const exempting = (more: object) => ({ exempt: { ...NO_EXEMPTIONS, ...more } });
 const UNSEEN = { unlessRunning: { is: 'unknown', why: 'its driver' } };
 const REMOVING = 'Collecting Teardown';
 
+test('the empty directory that a clean stop leaves is a finding, unless it is to be removed or more is left', () => {
+  const empty = one('csi-mount', 'unpublish', { harmless: true });
+  const policy = { mode: 'report' };
+  expect(planned({ resources: [empty], policy })).toEqual(['Reported Finding']);
+  expect(planned({ resources: [empty, DIRECTORY], policy: { ...policy, collect: new Set(DEFAULT_KINDS) } })).toEqual([
+    'Reported Finding',
+  ]);
+  expect(planned({ resources: [empty, LEASE], policy })).toEqual(['Confirmed NotEnforced']);
+  expect(planned({ resources: [empty] })).toEqual([REMOVING, 'csi-mount']);
+});
+
 /** For each hold: a leak that it keeps, and whether an approval releases that. */
 const HOLDS: Record<HoldReason, [Case, boolean]> = {
   Exempt: [{ policy: exempting({ namespaces: ['shop'] }) }, false],
