@@ -11,7 +11,7 @@ export const BREAKS: Break[] = [
     from: ' || hasOnlyServices', to: '' },
   { rule: 4, what: "a Consul list that a token cannot read is taken for empty", file: COLLECTOR, tests: SERVICES,
     from: 'all.length === 0 && ', to: 'false && ' },
-  { rule: 4, what: 'the proof of ownership is forgotten while Consul is down', file: plan('unseen'), tests: SERVICES, simulated: 'nomad',
+  { rule: 4, what: 'the proof of ownership is forgotten while Consul is down', file: plan('unseen'), tests: SERVICES,
     from: 'if (!unseen || blind) continue;', to: 'continue;' },
   { rule: 4, what: 'a Consul service that cannot be seen counts as collected', file: plan('unseen'), tests: SERVICES,
     from: ' || hidden.length === 0', to: ' || true' },
