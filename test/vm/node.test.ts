@@ -1,6 +1,7 @@
 // One node's life, from the last release's package to a purge. Booting is slow, so each part goes on from the one before.
-import { expect, test } from '@jest/globals';
-import { IDLE } from '../lab/docker.ts';
+import { randomUUID } from 'node:crypto';
+import { beforeAll, expect, test } from '@jest/globals';
+import { IDLE, IMAGE } from '../lab/docker.ts';
 import { cgroups, inventory, kindsLeft, mountsNaming, processesRunning } from '../lab/inventory.ts';
 import { dockerTask, scriptJob, seconds } from '../lab/jobs.ts';
 import { Machine } from '../lab/machine.ts';
@@ -16,16 +17,22 @@ const ALONE = { others: [] };
 let machine: Machine;
 let nomad: SystemdNomad;
 let agent: Service;
-/** A web job that stays wanted, and a leak that an operator holds. */
-let neighbour: string, held: string;
 let failed: string | undefined;
+
+beforeAll(async () => {
+  machine = await Machine.boot();
+  [nomad, agent] = [new SystemdNomad(machine), new Service(machine)];
+}, 20 * 60_000);
+
+/** The leak that an operator holds. The machine keeps its ID, so that a later run can go on from any part. */
+const heldLeak = () => machine.sh('cat /root/held');
 
 function part(title: string, play: () => Promise<void>): void {
   const guarded = async () => {
     if (failed) throw new Error(`not reached, because this part failed: ${failed}`);
     failed = title;
     await play().catch(async (error) => {
-      if (machine) process.stderr.write(`logs of "${title}" are in ${await machine.keepLogs(title)}\n`);
+      process.stderr.write(`logs of "${title}" are in ${await machine.keepLogs(title)}\n`);
       throw error;
     });
     failed = undefined;
@@ -55,11 +62,8 @@ async function shadow(job: string, port: number, ...ids: string[]): Promise<stri
 }
 
 part('the released package, installed before Nomad, finds Nomad once that has started', async () => {
-  const deb = await releasedDeb();
-  machine = await Machine.boot();
-  [nomad, agent] = [new SystemdNomad(machine), new Service(machine)];
   expect(await machine.sh('cat /proc/1/comm; stat -fc %T /sys/fs/cgroup')).toBe('systemd\ncgroup2fs');
-  await machine.install(deb);
+  await machine.install(await releasedDeb());
   await machine.sh(`printf 'grace: 10s\\nexemptJobs: [precious]\\n' >>${SETTINGS}`);
   await machine.sh('echo ALLOCGC_INTERVAL=15s >>/etc/allocgc/agent.env');
   await until('it has found no scheduler', async () => (await agent.log()).includes('found no Nomad client'));
@@ -68,8 +72,8 @@ part('the released package, installed before Nomad, finds Nomad once that has st
 });
 
 part('an upgrade keeps the settings, a hold and the history, and the new agent runs', async () => {
-  const [old, kept] = await Promise.all([nomad.runWeb('first', 8082, ALONE), nomad.runWeb('kept', 8083, ALONE)]);
-  held = kept;
+  const [old, held] = await Promise.all([nomad.runWeb('first', 8082, ALONE), nomad.runWeb('kept', 8083, ALONE)]);
+  await machine.put('/root/held', held);
   await shadow('first', 8082, old, held);
   await agent.sees(old, 'Confirmed Terminated');
   await Promise.all([machine.run(['allocgc', 'hold', held]), machine.run(['allocgc', 'approve', old])]);
@@ -95,8 +99,11 @@ part("the unit shares the host's namespaces, and heals a failed restore with nob
   const namespaces = (pid: string) => machine.sh('readlink /proc/$1/ns/*', pid);
   expect(await namespaces(await agent.show('MainPID'))).toBe(await namespaces('1'));
 
-  const [old, other] = await Promise.all([nomad.runWeb('web', 8080, ALONE), nomad.runWeb('neighbour', 8081, ALONE)]);
-  neighbour = other;
+  const [old, neighbour] = await Promise.all([
+    nomad.runWeb('web', 8080, ALONE),
+    nomad.runWeb('neighbour', 8081, ALONE),
+  ]);
+  const held = await heldLeak();
   const replacement = await shadow('web', 8080, old);
   const others = () => Promise.all([inventory(machine, neighbour), inventory(machine, held)]);
   const before = await others();
@@ -113,6 +120,7 @@ part('exec and raw_exec orphans go with their cgroups and mounts, and live neigh
       nomad.run(scriptJob(`${name}-exec`, 'exec', sleepers(n), group)),
       nomad.run(scriptJob(`${name}-raw`, 'raw_exec', sleepers(n + 100))),
     ]);
+  const neighbour = await nomad.awaitAllocation('neighbour', 'running');
   const live = await runBoth('live', 100);
   await nomad.saveState();
   const orphans = await runBoth('orphan', 300, BRIDGE);
@@ -168,6 +176,7 @@ part('after a power cut in the middle of a teardown, the agent starts at boot an
   expect(await agent.stepsOf(id)).toEqual(expect.arrayContaining(['container', 'sandbox', 'cni-cache']));
   expect((await agent.history()).slice(0, before.length)).toEqual(before);
   expect(await machine.sh('ls /var/lib/allocgc')).not.toContain('damaged');
+  const held = await heldLeak();
   await agent.sees(held, 'Held');
 
   const startOf = async (unit: string, property: string) => Number(await machine.show(unit, property));
@@ -201,6 +210,35 @@ part('the agent does not start a stopped Docker, and sees again when Docker and 
   await agent.ready();
   expect(await agent.show('MainPID')).toBe(pid);
 });
+
+part(
+  "Podman starts by its socket, a dead allocation's container goes with its scopes, and a user's stays",
+  async () => {
+    const id = randomUUID();
+    const scopes = (container: string) => machine.sh('find /sys/fs/cgroup -type d -name "libpod-*$1*"', container);
+    // As Nomad's driver makes them: no label, and the allocation's folders bound.
+    const [leaked, own] = (
+      await machine.sh(
+        `tar -C /opt/image -c . | podman import --quiet - "$3" >/dev/null
+       mkdir -p "$2/alloc/logs" "$2/main/local" "$2/main/secrets"
+       podman run --detach --name "main-$1" --cgroup-parent nomad.slice --network none \\
+         -v "$2/alloc:/alloc" -v "$2/main/local:/local" -v "$2/main/secrets:/secrets" "$3" /bin/sh -c "$4"
+       podman run --detach --name "mine-$1" --network none "$3" /bin/sh -c "$4"
+       systemctl stop podman.service; systemctl start podman.socket`,
+        id,
+        `${nomad.dataDir}/alloc/${id}`,
+        `localhost/${IMAGE}`,
+        IDLE,
+      )
+    ).split('\n');
+    expect(await scopes(leaked)).toContain('/nomad.slice/');
+    await agent.sees(id, 'Held Forgotten');
+    await machine.run(['allocgc', 'approve', id]);
+    await agent.sees(id, 'Collected');
+    expect(await machine.sh('podman ps --all --no-trunc --format "{{.ID}} {{.State}}"')).toBe(`${own} running`);
+    await until('its scopes are gone', async () => (await scopes(leaked)) === '');
+  },
+);
 
 part('removal stops the agent, a new install starts it, and a purge leaves only the ledger and history', async () => {
   const id = await nomad.runWeb('last', 8085, ALONE);

@@ -67,7 +67,11 @@ export class SystemdNomad extends Nomad {
         options: { 'driver.denylist': 'java,qemu', 'fingerprint.denylist': NO_PROBES },
       },
       plugin: [
-        { docker: { config: [{ infra_image: IMAGE, gc: [{ image: false }] }] } },
+        {
+          docker: {
+            config: [{ infra_image: IMAGE, gc: [{ image: false, dangling_containers: [{ enabled: false }] }] }],
+          },
+        },
         { raw_exec: { config: [{ enabled: true }] } },
       ],
     });
