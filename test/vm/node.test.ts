@@ -71,14 +71,18 @@ part('the released package, installed before Nomad, finds Nomad once that has st
   await agent.ready();
 });
 
-part('an upgrade keeps the settings, a hold and the history, and the new agent runs', async () => {
+part('the released agent finds two failed restores, and an operator holds one', async () => {
   const [old, held] = await Promise.all([nomad.runWeb('first', 8082, ALONE), nomad.runWeb('kept', 8083, ALONE)]);
   await machine.put('/root/held', held);
   await shadow('first', 8082, old, held);
   await agent.sees(old, 'Confirmed Terminated');
-  await Promise.all([machine.run(['allocgc', 'hold', held]), machine.run(['allocgc', 'approve', old])]);
-  await agent.sees(old, 'Collected Terminated');
+  await machine.run(['allocgc', 'hold', held]);
   await agent.sees(held, 'Held Terminated');
+});
+
+part('an upgrade keeps the settings, a hold and the history, and the new agent runs', async () => {
+  const held = await heldLeak();
+  await machine.run(['allocgc', 'sweep', await nomad.awaitAllocation('first', 'failed')]);
   const settings = () => machine.sh('cd /etc/allocgc; stat -c "%n %a" *; cat *');
   const before = { settings: await settings(), audit: await agent.audit(), pid: await agent.show('MainPID') };
   expect(before.audit.map(({ step }) => step)).toContain('lease');
@@ -99,19 +103,16 @@ part("the unit shares the host's namespaces, and heals a failed restore with nob
   const namespaces = (pid: string) => machine.sh('readlink /proc/$1/ns/*', pid);
   expect(await namespaces(await agent.show('MainPID'))).toBe(await namespaces('1'));
 
-  const [old, neighbour] = await Promise.all([
-    nomad.runWeb('web', 8080, ALONE),
-    nomad.runWeb('neighbour', 8081, ALONE),
-  ]);
+  const [old, neighbour] = await Promise.all(['first', 'kept'].map((job) => nomad.awaitAllocation(job, 'running')));
   const held = await heldLeak();
-  const replacement = await shadow('web', 8080, old);
+  const replacement = await shadow('first', 8082, old);
   const others = () => Promise.all([inventory(machine, neighbour), inventory(machine, held)]);
   const before = await others();
   await machine.sh(`sed -i 's/^mode: report/mode: enforce/' ${SETTINGS}; systemctl restart allocgc`);
   await agent.sees(old, 'Collected Terminated');
-  expect([await kindsLeft(machine, old), await machine.answer(8080)]).toEqual([[], replacement]);
-  expect([await others(), await machine.answer(8081)]).toEqual([before, neighbour]);
-  for (const job of ['first', 'kept', 'web']) await nomad.stopJob(job);
+  expect([await kindsLeft(machine, old), await machine.answer(8082)]).toEqual([[], replacement]);
+  expect(await others()).toEqual(before);
+  for (const job of ['first', 'kept']) await nomad.stopJob(job);
 });
 
 part('exec and raw_exec orphans go with their cgroups and mounts, and live neighbours stay', async () => {
@@ -120,7 +121,6 @@ part('exec and raw_exec orphans go with their cgroups and mounts, and live neigh
       nomad.run(scriptJob(`${name}-exec`, 'exec', sleepers(n), group)),
       nomad.run(scriptJob(`${name}-raw`, 'raw_exec', sleepers(n + 100))),
     ]);
-  const neighbour = await nomad.awaitAllocation('neighbour', 'running');
   const live = await runBoth('live', 100);
   await nomad.saveState();
   const orphans = await runBoth('orphan', 300, BRIDGE);
@@ -148,7 +148,8 @@ part('exec and raw_exec orphans go with their cgroups and mounts, and live neigh
   for (const job of ['orphan-exec', 'orphan-raw']) await nomad.stopJob(job, true);
   await nomad.forget(...orphans);
   for (const id of orphans) await until('its mounts are gone', async () => (await everythingOf(id)).length === 0);
-  expect([await ofTheLive(), await machine.answer(8081)]).toEqual([before, neighbour]);
+  expect(await ofTheLive()).toEqual(before);
+  for (const job of ['live-exec', 'live-raw']) await nomad.stopJob(job);
 });
 
 part('after a power cut in the middle of a teardown, the agent starts at boot and the node comes clean', async () => {
@@ -241,7 +242,7 @@ part(
 );
 
 part('removal stops the agent, a new install starts it, and a purge leaves only the ledger and history', async () => {
-  const id = await nomad.runWeb('last', 8085, ALONE);
+  await nomad.run(scriptJob('last', 'raw_exec', 'exec sleep 9001'));
   const settings = await machine.sh(`cat ${SETTINGS}`);
   await machine.run(['dpkg', '--remove', 'allocgc']);
   expect([await agent.show('ActiveState'), await processesRunning(machine, '^/usr/lib/allocgc')]).toEqual([
@@ -261,5 +262,5 @@ part('removal stops the agent, a new install starts it, and a purge leaves only 
   await machine.run(['dpkg', '--purge', 'allocgc']);
   expect(await machine.sh('find /etc /usr /var/lib/systemd /var/lib/dpkg -name "allocgc*"')).toBe('');
   expect(await machine.sh('ls /var/lib/allocgc')).toMatch(/audit\.log.*ledger\.json/s);
-  expect([await agent.show('LoadState'), await machine.answer(8085)]).toEqual(['not-found', id]);
+  expect([await agent.show('LoadState'), await sleeping()]).toEqual(['not-found', ['sleep 9001']]);
 });
