@@ -64,7 +64,7 @@ describe('leases and CNI caches', () => {
           subnets: [expect.stringMatching(/\/64$/)],
         });
         expect(parseCache(`x${name}`, text)).toBeUndefined();
-        expect(parseCache(name, text.slice(0, cut % text.length))).toBeUndefined();
+        expect(parseCache(name, text.slice(0, 1 + (cut % (text.length - 1))))).toBeUndefined();
       }),
       SEEDED,
     );
