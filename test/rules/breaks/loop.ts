@@ -62,4 +62,6 @@ export const BREAKS: Break[] = [
     from: '({ ...last, approved: true })', to: 'last' },
   { rule: 9, what: 'a pass writes over a pause without the lock of the ledger', file: 'pkg/reconcile/ledger-store.ts', tests: 'reconcile/permission',
     from: 'this.#file.shared?.lock()', to: 'Promise.resolve(() => undefined)' },
+  { rule: 9, what: 'a change that was made before the lock is written over a pause', file: 'pkg/reconcile/ledger-store.ts', tests: 'reconcile/ledger-store',
+    from: 'early && before.text === seen.text ?', to: 'early ?' },
 ];

@@ -67,3 +67,18 @@ test('a reader that does not wait sees each command as soon as it has returned',
   }
   expect(seen).toEqual([false, true, false, true]);
 }, 30_000);
+
+test('an update that changes nothing takes no lock, and one that loses the race keeps the other change', async () => {
+  const directory = join(scratch, 'quiet');
+  const file = ledgerFile(directory);
+  let locks = 0;
+  let meanwhile = () => Promise.resolve();
+  const lock = async () => (locks++, await meanwhile(), file.shared!.lock());
+  const store = new LedgerStore({ ...file, shared: { ...file.shared!, lock } });
+  for (let i = 0; i < 5; i++) await store.update((ledger) => ({ ledger }));
+  expect(locks).toBe(1);
+
+  meanwhile = () => amendLedger({ ledger: ledgerFile(directory) }, paused);
+  await store.update((ledger) => ({ ledger: withOwners(ledger, [{ source: 'nomad', id: 'a' }]) }));
+  expect(await store.load()).toMatchObject({ paused: true, owners: { 'nomad/a': {} } });
+}, 30_000);
