@@ -97,7 +97,7 @@ export function cniCacheCollector(host: Host): Collector<CniCache> {
       const text = unlessAbsent(() => readSmallFile(host.at(id), MAX_CACHE_BYTES));
       if (text === undefined) return [];
       const cached = text === null ? undefined : parse(name, text);
-      if (cached) return { ...cached, kind: 'cni-cache', id, detail: `network ${cached.network}`, step: 'cni-cache' };
+      if (cached) return { kind: 'cni-cache', id, detail: `network ${cached.network}`, step: 'cni-cache', ...cached };
       context.note(`cannot understand the CNI cache file ${id}; it is left alone`);
       return [];
     });

@@ -68,13 +68,13 @@ export function netnsCollector(host: Host): Collector<Namespace> {
         const [held, processes] = [addresses.get(inode) ?? [], occupied.get(inode) ?? []];
         const detail = inode ? [inode, ...held].join(' ') : 'not mounted';
         return {
-          ...facts,
           kind: 'netns',
           step: 'netns',
           detail,
           addresses: held,
           processes,
           uses: held.map(addressUse),
+          ...facts,
         };
       });
     },

@@ -31,8 +31,8 @@ export function processCollector(interest: Interest): Collector<Process> {
       const processes = context.once(walkProcesses);
       const accepted = acceptedUnixSockets();
       const byPid = new Map(processes.map((facts) => [facts.pid, facts]));
+      // V8 builds an object many times faster when no new field follows a leading spread.
       return processes.map((facts) => ({
-        ...facts,
         kind: 'process',
         id: `${facts.pid}@${facts.started}`,
         detail: programOf(facts),
@@ -40,6 +40,7 @@ export function processCollector(interest: Interest): Collector<Process> {
         self: facts.pid === process.pid,
         inspected: interest.inspects(facts) ? inspect(facts, accepted) : undefined,
         root: interest.needsRoot(facts, byPid.get(facts.parent)) ? rootOf(facts) : undefined,
+        ...facts,
       }));
     },
     remove: (batch, { signal }) => batch.map((helper) => end(helper, signal)),

@@ -35,7 +35,7 @@ export function ownedMounts(mounts: readonly Mount[], { allocDirs, mountsDirs }:
       if (!id) return [];
       const scaffolding = inMountsDir || mount.type === 'tmpfs' || SCAFFOLDING.test(rest);
       const removesPoint = inMountsDir && rest === '';
-      const owned: AllocationMount = { ...mount, scaffolding, inMountsDir, removesPoint, uses: [mountedIn(id)] };
+      const owned: AllocationMount = { scaffolding, inMountsDir, ...mount, removesPoint, uses: [mountedIn(id)] };
       return [[id, owned]];
     }),
   );
