@@ -10,6 +10,7 @@ export async function until<T>(what: string, check: () => Promise<T> | T, second
   const end = Date.now() + seconds * SLOWNESS * 1000;
   let last: unknown;
   do {
+    const startedAt = Date.now();
     try {
       const result = await check();
       if (result) return result;
@@ -17,7 +18,8 @@ export async function until<T>(what: string, check: () => Promise<T> | T, second
     } catch (error) {
       last = error;
     }
-    await sleep(250 * SLOWNESS);
+    // On the emulated machine, checks must leave most of the processor to what they wait for.
+    await sleep(SLOWNESS > 1 ? 1000 + 3 * Math.min(3000, Date.now() - startedAt) : 250);
   } while (Date.now() < end);
   throw new Error(`not within ${seconds * SLOWNESS} s: ${what} (last: ${String(last)})`);
 }

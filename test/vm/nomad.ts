@@ -85,6 +85,7 @@ export class SystemdNomad extends Nomad {
     const common = {
       advertise: { http: ip, rpc: ip, serf: ip },
       disable_update_check: true,
+      telemetry: { collection_interval: '10m' },
       consul: { auto_advertise: false, server_auto_join: false, client_auto_join: false },
     };
     await this.#machine.put(`/etc/${name}.d/nomad.json`, JSON.stringify({ ...common, ...config }, null, 2));
