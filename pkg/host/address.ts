@@ -1,9 +1,11 @@
-import { isIPv4 } from 'node:net';
 import ipaddr from 'ipaddr.js';
+
+/** Four decimal parts up to 255. A pass checks thousands of addresses, and ipaddr.js takes much longer for each. */
+const IPV4 = /^(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?:\.(?!$)|$)){4}$/;
 
 /** The one spelling of an IP address, so that leases, rules and interfaces compare as text. Undefined for anything else. */
 export function canonicalAddress(text: string): string | undefined {
-  if (isIPv4(text)) return text;
+  if (IPV4.test(text)) return text;
   // ipaddr.js alone also accepts zones, overlong groups and octal parts.
   const isIPv6 = ipaddr.IPv6.isValid(text) && URL.canParse(`http://[${text}]`);
   return isIPv6 ? ipaddr.IPv6.parse(text).toRFC5952String() : undefined;

@@ -73,7 +73,6 @@ export async function judge(
       return readable[isClaim(id) ? 'claims' : 'services'](namespace ?? '').then(() => []);
     const stub = listed.get(allocationOf(id));
     const known = { ...recallMemo(memos.get(id)), namespace: namespace ?? stub?.Namespace };
-    const seenAt = known.seenAt ?? 0;
     if (stub && looksWanted(stub))
       return [judgedAs(found, keep(WANTED), seenIn(known, stub), { forgotten: false, node: stub.NodeID })];
 
@@ -89,12 +88,16 @@ export async function judge(
       return [judgedAs(found, keep(ON_AGENT), memo, { forgotten: !stub, node: memo.node })];
     }
 
-    // Safety rule 1: an allocation that is missing from the list is looked up by ID before anything is removed.
-    const answer = await answers(allocationOf(id));
+    return [await lookUp(onHost, first, known)];
+  };
+
+  /** Safety rule 1: an allocation that is missing from the list is looked up by ID before anything is removed. */
+  const lookUp = async (onHost: Records, first: Records['resources'][number], known: Memo): Promise<JudgedOwner> => {
+    const answer = await answers(allocationOf(onHost.owner.id));
     const nodeId = answer.record?.NodeID ?? onHost.resources.find(isNomads)?.node ?? known.node;
     const node = nodeId === undefined ? undefined : await nodes(nodeId);
     // A registration that is newer than the last change to any allocation comes from a client that runs a lost one.
-    const newest = Math.max(seenAt, ...registrationsOf(onHost).map(({ modifyIndex }) => modifyIndex));
+    const newest = Math.max(known.seenAt ?? 0, ...registrationsOf(onHost).map(({ modifyIndex }) => modifyIndex));
     const placed = { ...known, node: nodeId, nodeName: node?.Name ?? known.nodeName };
     const memo = updateMemo(placed, answer, node, inDoubtPeriod ? Infinity : newest);
     const facts = { answer, memo, node };
@@ -103,7 +106,7 @@ export async function judge(
     const forgotten = verdict.is === 'keep' ? !answer.record : verdict.reason === 'Forgotten';
     const traits = answer.record ? traitsOf(answer.record) : { job: registrationsOf(onHost)[0]?.job ?? memo.job };
     const judged = judgedAs(onHost, verdict, { ...memo, suspect: suspect || undefined }, { forgotten, node: node?.ID });
-    return [{ ...judged, traits }];
+    return { ...judged, traits };
   };
 
   const judged = owners.map((onHost) =>

@@ -85,7 +85,8 @@ export function cniCacheCollector(host: Host): Collector<CniCache> {
     const directory = host.resolve(RESULTS);
     const hasIptables = host.find('iptables') !== undefined;
     const before = hasIptables === hadIptables ? parsed : undefined;
-    [parsed, hadIptables] = [new Map(), hasIptables];
+    parsed = new Map();
+    hadIptables = hasIptables;
     const parse = (name: string, text: string): CachedResult | undefined => {
       const last = before?.get(name);
       const next = last?.text === text ? last : { text, cached: parseCache(name, text, hasIptables) };

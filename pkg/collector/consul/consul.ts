@@ -50,7 +50,8 @@ export function consulCollector(
       }
     },
     remove(batch, { signal }) {
-      const start = (some: readonly AgentService[], before?: (one: AgentService) => Promise<unknown> | undefined) =>
+      type Before = (one: AgentService) => Promise<unknown> | undefined;
+      const start = (some: readonly AgentService[], before?: Before): ReturnType<typeof eachOf> =>
         eachOf(some, signal, async (one) => {
           await before?.(one);
           await deregister(transport, one, signal);
