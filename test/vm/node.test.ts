@@ -162,7 +162,8 @@ part('after a power cut in the middle of a teardown, the agent starts at boot an
   await until('both tasks have had their signal', async () => (await signals()).length === 2);
   await agent.sees(id, 'Collecting');
   const left = await inventory(machine, id);
-  expect(left.containers.map((line) => line.split(' ')[1]).sort()).toEqual(['exited', 'running', 'running']);
+  // The client has removed the sandbox itself, and left both tasks.
+  expect(left.containers.map((line) => line.split(' ')[1]).sort()).toEqual(['exited', 'running']);
   expect(Object.keys(left)).toEqual(expect.arrayContaining(['rules', 'leases', 'caches', 'processes']));
   const before = await agent.audit();
   expect(await agent.stepsOf(id)).toEqual(['stop']);
@@ -174,7 +175,7 @@ part('after a power cut in the middle of a teardown, the agent starts at boot an
   expect(await bootId()).not.toBe(firstBoot);
   await agent.sees(id, 'Collected');
   expect([await kindsLeft(machine, id), await cgroupsOf(id)]).toEqual([[], []]);
-  expect(await agent.stepsOf(id)).toEqual(expect.arrayContaining(['container', 'sandbox', 'cni-cache']));
+  expect(await agent.stepsOf(id)).toEqual(expect.arrayContaining(['container', 'cni-cache']));
   expect((await agent.history()).slice(0, before.length)).toEqual(before);
   expect(await machine.sh('ls /var/lib/allocgc')).not.toContain('damaged');
   const held = await heldLeak();
