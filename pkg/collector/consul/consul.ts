@@ -51,7 +51,7 @@ export function consulCollector(
     },
     remove(batch, { signal }) {
       type Before = (one: AgentService) => Promise<unknown> | undefined;
-      const start = (some: readonly AgentService[], before?: Before): ReturnType<typeof eachOf> =>
+      const start = (some: readonly AgentService[], before?: Before): Promise<void>[] =>
         eachOf(some, signal, async (one) => {
           await before?.(one);
           await deregister(transport, one, signal);
