@@ -235,7 +235,7 @@ part(
     ).split('\n');
     expect(await scopes(leaked)).toContain('/nomad.slice/');
     await agent.sees(id, 'Held Forgotten');
-    await machine.run(['allocgc', 'approve', id]);
+    await machine.run(['allocgc', 'sweep', id]);
     await agent.sees(id, 'Collected');
     expect(await machine.sh('podman ps --all --no-trunc --format "{{.ID}} {{.State}}"')).toBe(`${own} running`);
     await until('its scopes are gone', async () => (await scopes(leaked)) === '');
