@@ -1,5 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { expect } from '@jest/globals';
+import { CSI_CALL_MS } from '../../../pkg/model/kinds/storage.ts';
 import { Agent, allocgc, audit } from '../../lab/allocgc.ts';
 import { attach } from '../../lab/cni.ts';
 import { Plugin, withVolume } from '../../lab/csi.ts';
@@ -38,7 +39,7 @@ scenario('pause and hold return while a CSI call hangs, and nothing starts after
   expect([refused.status, refused.stderr]).toEqual([1, expect.stringContaining('this node is paused')]);
   expect(readFileSync(host.file('allocgc/ledger.json'), 'utf8')).not.toContain('approval"');
 
-  await until('the call has timed out', async () => !(await isLocked()));
+  await until('the call has timed out', async () => !(await isLocked()), CSI_CALL_MS / 1000 + 30);
   await agent.passes(2);
   expect([audit(host).length, plugin.releases().length, await host.answer(8082)]).toEqual([steps, 1, kept]);
 
