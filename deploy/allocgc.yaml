@@ -42,6 +42,13 @@ rules:
     verbs:
       - deletecollection
   - apiGroups:
+      - allocgc.dev
+    resources:
+      - fleetcontrols
+    verbs:
+      - create
+      - patch
+  - apiGroups:
       - storage.k8s.io
     resources:
       - volumeattachments
@@ -122,6 +129,14 @@ rules:
       - nodereports/status
     verbs:
       - update
+  - apiGroups:
+      - allocgc.dev
+    resources:
+      - fleetcontrols
+    verbs:
+      - get
+      - list
+      - watch
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,7 +1,7 @@
 // The CRDs, from the schemas of the objects.
 import { stringify } from 'yaml';
 import { z } from 'zod';
-import { GROUP, leak, nodeReport, VERSION } from '../pkg/report/objects.ts';
+import { fleetControl, GROUP, leak, nodeReport, VERSION } from '../pkg/report/objects.ts';
 
 export const GENERATED = '# Written by `npm run generate`. Edit its source instead.\n';
 
@@ -53,6 +53,12 @@ export const KINDS = [
       column('Message', '.status.conditions[?(@.type=="Ready")].message', 'string', 1),
     ],
   },
+  {
+    kind: 'FleetControl',
+    shape: fleetControl,
+    shortNames: [],
+    columns: [column('Paused', '.spec.paused', 'boolean'), column('Braked', '.spec.braked', 'boolean')],
+  },
 ];
 
 /** No field of a status is required, so that agents of several releases can write it during an upgrade. */
@@ -65,7 +71,11 @@ export function schemaOf(shape: z.ZodType): Schema {
     },
   }) as Schema;
   const { spec, status } = schema.properties!;
-  return { ...schema, required: ['spec'], properties: { spec, status: { ...status, required: undefined } } };
+  return {
+    ...schema,
+    required: ['spec'],
+    properties: { spec, ...(status && { status: { ...status, required: undefined } }) },
+  };
 }
 
 export function crdFiles(): Record<string, string> {
@@ -75,7 +85,7 @@ export function crdFiles(): Record<string, string> {
       name: VERSION,
       served: true,
       storage: true,
-      subresources: { status: {} },
+      subresources: 'status' in shape.shape ? { status: {} } : undefined,
       additionalPrinterColumns: columns,
       schema: { openAPIV3Schema: schemaOf(shape) },
     };

@@ -28,14 +28,16 @@ const ALLOWED = {
   source: { packages: ['model', 'host', 'collector'] },
   reconcile: { packages: ['model', 'host', 'plan'] },
   report: { packages: ['model', 'host', 'plan', 'reconcile'] },
-  fleet: { packages: ['model', 'host', 'plan', 'reconcile', 'report', 'source/kubernetes'] },
+  fleet: {
+    packages: ['model', 'host', 'plan', 'reconcile', 'report', 'collector', 'source/kubernetes', 'source/nomad'],
+  },
   cluster: { packages: ['model', 'host', 'collector', 'source', 'plan', 'reconcile', 'report', 'fleet'] },
-  inspect: { packages: ['model', 'host', 'config', 'collector', 'source', 'plan', 'reconcile', 'report'] },
+  inspect: { packages: ['model', 'host', 'config', 'collector', 'source', 'plan', 'reconcile', 'report', 'fleet'] },
 };
 
 /** The scheduler that a path under pkg belongs to, such as `nomad` for source/nomad/api.ts and cluster/nomad.ts. */
 const schedulerOf = (path) =>
-  (/^source\/([^/]+)\//.exec(path) ?? /^cluster\/(nomad|swarm|kubernetes)[/.]/.exec(path))?.[1];
+  (/^source\/([^/]+)\//.exec(path) ?? /^(?:cluster|fleet)\/(nomad|swarm|kubernetes)[/.]/.exec(path))?.[1];
 
 const packageOf = (path) => path.split('/')[0];
 

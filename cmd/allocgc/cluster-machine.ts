@@ -19,7 +19,7 @@ import type { Machine } from '../../pkg/reconcile/reconciler.ts';
 import { auditLog } from '../../pkg/report/audit-log.ts';
 import type { KubeClient } from '../../pkg/source/kubernetes/client.ts';
 import { readConnection } from '../../pkg/source/nomad/connection.ts';
-import { httpTransport, send } from '../../pkg/source/nomad/http.ts';
+import { call, httpTransport } from '../../pkg/source/nomad/http.ts';
 import { swarmManagers } from '../../pkg/source/swarm/managers.ts';
 
 /** Those that `--source` names, or else each that has an address. With none at all, Nomad at its default address. */
@@ -27,7 +27,7 @@ export function clusterSources(config: Config, cluster?: KubeClient): (term?: Te
   const { env } = process;
   const host = hostAt('');
   const given = {
-    nomad: env.NOMAD_ADDR ?? env.NOMAD_TOKEN ?? config.nomadTokenFile,
+    nomad: env.NOMAD_ADDR ?? env.NOMAD_TOKEN ?? config.nomadTokenFile ?? config.reporter === 'nomad',
     swarm: config.swarmManager,
     kubernetes: cluster,
   };
@@ -45,7 +45,8 @@ export function clusterSources(config: Config, cluster?: KubeClient): (term?: Te
   if (names.includes('kubernetes') && cluster) others.push(strandedAttachments(cluster.read));
   return (term) => {
     if (!nomad) return others;
-    const remove = (path: string, signal: AbortSignal): ReturnType<typeof send> => send(nomad, 'DELETE', path, signal);
+    const remove = (path: string, signal: AbortSignal): ReturnType<typeof call> =>
+      call(nomad, { method: 'DELETE', path, signal });
     return [nomadRecords({ ...httpTransport(nomad), delete: remove }, term, consul), ...others];
   };
 }
@@ -57,7 +58,7 @@ export function stateIn(directory: string, lock: Machine['lock']): Omit<Machine,
   return { clock: systemClock, ledger: ledgerFile(directory), audit: auditLog(directory), lock };
 }
 
-/** The controller without Kubernetes: its ledger is on disk, and its lock lies beside that, so it needs no root. */
+/** The controller without a store: its ledger is on disk, and its lock lies beside that, so it needs no root. */
 export function controllerOnDisk(config: Config): Omit<Machine, 'sources'> {
   const directory = controllerStateDir(config);
   const lock: Machine['lock'] = async () => {

@@ -16,7 +16,7 @@ export interface CommandSpec {
   readonly act: (call: Invocation) => Promise<number>;
 }
 
-const SERVING: readonly Key[] = ['mode', 'metricsListen', 'reporter', 'maxObjects', 'keepCollected', 'heartbeat'];
+const SERVING: readonly Key[] = ['mode', 'metricsListen', 'maxObjects', 'keepCollected', 'heartbeat'];
 const ELECTION: readonly Key[] = ['leaseName', 'leaseDuration', 'forgetAfter'];
 const HOST: readonly Key[] = [
   'nomadDataDir',

@@ -1,12 +1,12 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
 import { type Role, runReplica } from '../../pkg/cluster/controller.ts';
-import { kubernetesStore } from '../../pkg/fleet/kubernetes/store.ts';
 import { systemClock as clock } from '../../pkg/host/clock.ts';
 import { kindsOf } from '../../pkg/model/source.ts';
-import type { AuditRecord } from '../../pkg/reconcile/audit.ts';
+import type { AuditRecord, CommandRecord } from '../../pkg/reconcile/audit.ts';
 import { runLoop } from '../../pkg/reconcile/loop.ts';
 import { type Listener, Reconciler } from '../../pkg/reconcile/reconciler.ts';
+import { commandLog } from '../../pkg/report/command-log.ts';
 import { allOf } from '../../pkg/report/listeners.ts';
 import { changeLog, createLogger } from '../../pkg/report/log.ts';
 import { addControllerMetrics, createMetrics } from '../../pkg/report/metrics.ts';
@@ -14,24 +14,34 @@ import { stderr } from '../../pkg/host/streams.ts';
 import { onWake } from './agent.ts';
 import { clusterSources, controllerOnDisk, controllerStateDir } from './cluster-machine.ts';
 import { type Invocation, policyOf } from './invocation.ts';
-import { clusterOf, reporterOptions, serveRoutes, untilStopped } from './serve.ts';
+import { reporterOptions, serveRoutes, untilStopped } from './serve.ts';
+import { clusterOf, storeOf } from './stores.ts';
 
 export async function controller(call: Invocation): Promise<number> {
   const { config, version } = call;
   const { mode, interval, leaseName } = config;
   const log = createLogger(config.logLevel);
   const client = await clusterOf(config);
+  const store = await storeOf(config, client);
   const sourcesFor = clusterSources(config, client);
   const sources = sourcesFor().map(({ name }) => name);
-  const onDisk = client ? undefined : controllerOnDisk(config);
+  const onDisk = store ? undefined : controllerOnDisk(config);
   // A directory that cannot be used should end the start, not fail each pass.
   (await onDisk?.lock())?.();
 
-  let role: Role = { leads: !client };
+  let role: Role = { leads: !store };
   const metrics = createMetrics({ version, mode, sources, kinds: kindsOf(sourcesFor()) }, clock);
   addControllerMetrics(metrics.registry, () => ({ leads: role.leads, staleNodes: role.staleCounts?.() }));
   const routes = await serveRoutes(config, leaseName, metrics.registry);
-  const listenerFor = (): Listener => allOf(changeLog(log), metrics.listener, routes.listener);
+  // With a store, the audit log is part of the controller's log, at a level that no setting hides.
+  const audited = createLogger('info', stderr);
+  const audit = (records: readonly (AuditRecord | CommandRecord)[]): Promise<void> =>
+    Promise.resolve(
+      records.forEach((record) =>
+        audited.info({ audit: record }, 'step' in record ? `about to ${record.step}` : `command ${record.command}`),
+      ),
+    );
+  const listenerFor = (): Listener => allOf(commandLog(log, audit), changeLog(log), metrics.listener, routes.listener);
   log.info({ version, mode, sources, listen: routes.server.address() }, `started; asking ${sources.join(', ')}`);
 
   return untilStopped(log, async (stop) => {
@@ -41,16 +51,12 @@ export async function controller(call: Invocation): Promise<number> {
       onWake(controllerStateDir(config), () => reconciler.timer.wake(0), stop);
       await runLoop(reconciler, clock, interval, stop);
     }
-    if (!client) return;
+    if (!store) return;
     const became = (next: Role): void => {
       role = next;
       if (!next.leads) metrics.forget();
       routes.idle(next.leads ? 'no pass has ended yet' : next.trouble);
     };
-    // The audit log is part of the pod's log, at a level that no setting hides.
-    const audited = createLogger('info', stderr);
-    const audit = (records: readonly AuditRecord[]): Promise<void> =>
-      Promise.resolve(records.forEach((record) => audited.info({ audit: record }, `about to ${record.step}`)));
     const options = {
       lease: { name: leaseName, identity: `${hostname()}_${randomUUID()}`, durationMs: config.leaseDuration },
       reporter: reporterOptions(call, leaseName, sources),
@@ -58,7 +64,7 @@ export async function controller(call: Invocation): Promise<number> {
       intervalMs: interval,
       forgetAfterMs: config.forgetAfter,
     };
-    const parts = { store: kubernetesStore(client), clock, log, audit, sourcesFor, listenerFor, became };
+    const parts = { store, clock, log, audit, sourcesFor, listenerFor, became };
     await runReplica(parts, options, stop);
   });
 }

@@ -1,4 +1,4 @@
-import { kubernetesStore } from '../../pkg/fleet/kubernetes/store.ts';
+import { objectApi } from '../../pkg/fleet/kubernetes/api-client.ts';
 import { stdout } from '../../pkg/host/streams.ts';
 import { paint } from '../../pkg/inspect/colour.ts';
 import { exemptions } from '../../pkg/inspect/exemption-checks.ts';
@@ -19,7 +19,7 @@ import { agentStatus } from './agent.ts';
 import { type Invocation, policyOf } from './invocation.ts';
 import { realMachine, stateDirOf, stateOf } from './machine.ts';
 import { policyText } from './print-policy.ts';
-import { clusterOf } from './serve.ts';
+import { clusterOf } from './stores.ts';
 
 const STYLES = { ok: 'green', warning: 'yellow', failed: 'red' } as const;
 
@@ -66,8 +66,7 @@ async function reporting({ config }: Invocation): Promise<Check[]> {
     const client = await clusterOf(config);
     if (!client) return [];
     // No node has this key, so the lists are empty in a cluster of any size.
-    for (const kind of ['Leak', 'NodeReport'] as const)
-      await kubernetesStore(client).list({ kind, node: 'allocgc-probe' });
+    for (const kind of ['Leak', 'NodeReport'] as const) await objectApi(client).list({ kind, node: 'allocgc-probe' });
     return [ok('reporting', 'the CRDs are installed, and their objects can be listed')];
   } catch (error) {
     return [failed('reporting', messageOf(error), "Install the chart's CRDs and roles, or pass --reporter off.")];

@@ -14,6 +14,11 @@ export const stateDirOf = ({ config, forController }: Invocation): string =>
 /** The ledger that a command is about, with its lock and audit log. */
 export function stateOf({ config, forController }: Invocation): Omit<Machine, 'sources'> {
   if (!forController) return stateIn(config.stateDir, () => lockHost(localHost()));
+  if (config.reporter === 'nomad') {
+    throw new Error(
+      `--controller: with --reporter nomad, the controller keeps its ledger in Nomad. Use \`--fleet --node ${config.leaseName}\`.`,
+    );
+  }
   if (config.reporter === 'on' && (config.kubeconfig ?? inPod(process.env))) {
     throw new Error(
       `--controller: in a cluster, the controller keeps its ledger in its objects. Run \`kubectl get leaks -l allocgc.dev/node=${config.leaseName}\`.`,

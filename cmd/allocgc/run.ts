@@ -1,18 +1,29 @@
-import { kindsOf } from '../../pkg/model/source.ts';
+import { kindsOf, nodeIdOf } from '../../pkg/model/source.ts';
 import { runLoop } from '../../pkg/reconcile/loop.ts';
-import { Reconciler } from '../../pkg/reconcile/reconciler.ts';
-import { kubernetesStore } from '../../pkg/fleet/kubernetes/store.ts';
+import { observe } from '../../pkg/reconcile/observe.ts';
+import { type Machine, Reconciler } from '../../pkg/reconcile/reconciler.ts';
 import { Reporter } from '../../pkg/fleet/reporter.ts';
+import { auditLog } from '../../pkg/report/audit-log.ts';
+import { commandLog } from '../../pkg/report/command-log.ts';
 import { allOf } from '../../pkg/report/listeners.ts';
 import { changeLog, createLogger } from '../../pkg/report/log.ts';
 import { createMetrics } from '../../pkg/report/metrics.ts';
 import { onWake } from './agent.ts';
 import { type Invocation, nodeName, policyOf } from './invocation.ts';
 import { realMachine } from './machine.ts';
-import { clusterOf, reporterOptions, serveRoutes, untilStopped } from './serve.ts';
+import { reporterOptions, serveRoutes, untilStopped } from './serve.ts';
+import { storeOf } from './stores.ts';
 
 /** A burst of container events costs one pass. */
 const EVENT_DELAY_MS = 1500;
+
+/** The node's commands are kept under its ID, and must be read before the first pass. */
+async function nomadNodeId({ sources, clock }: Machine): Promise<string | undefined> {
+  const source = sources.find(({ node }) => node);
+  if (!source?.node)
+    throw new Error('--reporter nomad: there is no Nomad client on this node, so it has no node ID to report under');
+  return nodeIdOf(source, await observe([source.node], clock));
+}
 
 export async function run(call: Invocation): Promise<number> {
   const { config, version } = call;
@@ -23,11 +34,18 @@ export async function run(call: Invocation): Promise<number> {
   const log = createLogger(config.logLevel);
   const sources = machine.sources.map(({ name }) => name);
   const metrics = createMetrics({ version, mode, sources, kinds: kindsOf(machine.sources) }, machine.clock);
-  const cluster = await clusterOf(config);
+  const store = await storeOf(config);
+  const nodeId = store?.name === 'nomad' ? await nomadNodeId(machine) : undefined;
   const reporter =
-    cluster && new Reporter(kubernetesStore(cluster), reporterOptions(call, node, sources), machine.clock, log);
+    store && new Reporter(store, { nodeId, ...reporterOptions(call, node, sources) }, machine.clock, log);
   const routes = await serveRoutes(config, node, metrics.registry);
-  const listener = allOf(changeLog(log), metrics.listener, routes.listener, reporter?.listener ?? {});
+  const listener = allOf(
+    commandLog(log, auditLog(config.stateDir)),
+    changeLog(log),
+    metrics.listener,
+    routes.listener,
+    reporter?.listener ?? {},
+  );
   const reconciler = new Reconciler({ ...machine, commands: reporter?.commands }, policy, interval, listener);
 
   const found = `${config.source ? 'asking' : 'found'} ${sources.join(', ')}`;

@@ -3,9 +3,7 @@ import { setTimeout as sleep } from 'node:timers/promises';
 import type { Logger } from 'pino';
 import type { Registry } from 'prom-client';
 import type { Config } from '../../pkg/config/settings.ts';
-import type { KubeClient } from '../../pkg/source/kubernetes/client.ts';
-import { inPod, openClient } from '../../pkg/source/kubernetes/connection.ts';
-import type { ReporterOptions } from '../../pkg/fleet/reporter.ts';
+import type { LinkOptions } from '../../pkg/fleet/store.ts';
 import { createRoutes, listen, type Routes } from '../../pkg/report/routes.ts';
 import { catchSignals } from './exit.ts';
 import type { Invocation } from './invocation.ts';
@@ -13,17 +11,10 @@ import type { Invocation } from './invocation.ts';
 /** A pass that takes longer to stop is abandoned; the next start finishes its work. */
 const SHUTDOWN_MS = 5000;
 
-export function reporterOptions({ config, version }: Invocation, node: string, sources: string[]): ReporterOptions {
+export function reporterOptions({ config, version }: Invocation, node: string, sources: string[]): LinkOptions {
   // Only a pass moves the heartbeat.
   const heartbeatMs = Math.max(config.heartbeat, config.interval);
   return { node, sources, version, mode: config.mode, maxObjects: config.maxObjects, heartbeatMs };
-}
-
-/** The cluster to report to. `KUBECONFIG` alone never gives one: it may be an administrator's. */
-export async function clusterOf({ kubeconfig, reporter }: Config): Promise<KubeClient | undefined> {
-  if (reporter === 'off') return undefined;
-  if (kubeconfig) return openClient({ path: kubeconfig });
-  return inPod(process.env) ? openClient('pod') : undefined;
 }
 
 export async function serveRoutes(config: Config, node: string, registry: Registry): Promise<Routes> {

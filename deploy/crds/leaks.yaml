@@ -137,6 +137,11 @@ spec:
                       - id
                       - detail
                   description: What is left or, once Collected, what was removed. Kubernetes stores the first 100.
+                ports:
+                  type: array
+                  items:
+                    type: integer
+                  description: The host ports that these resources have.
                 approved:
                   type: boolean
                   description: Whether an approval is in effect.

@@ -83,6 +83,9 @@ spec:
                   items:
                     type: string
                   description: The schedulers that the agent checks.
+                nodeId:
+                  type: string
+                  description: The node's ID in Nomad.
                 heartbeat:
                   type: string
                   description: When the agent last wrote this report.
@@ -119,6 +122,50 @@ spec:
                 paused:
                   type: boolean
                   description: Whether a pause is in effect, set on this object or on the node.
+                fleet:
+                  type: object
+                  properties:
+                    pause:
+                      type: object
+                      properties:
+                        isOn:
+                          type: boolean
+                          description: Whether it is in effect.
+                        by:
+                          type: string
+                          description: Who set it.
+                        at:
+                          type: string
+                          description: When it was set.
+                          format: date-time
+                        reason:
+                          type: string
+                          description: Why it was set.
+                      required:
+                        - isOn
+                        - at
+                      description: The fleet's pause.
+                    brake:
+                      type: object
+                      properties:
+                        isOn:
+                          type: boolean
+                          description: Whether it is in effect.
+                        by:
+                          type: string
+                          description: Who set it.
+                        at:
+                          type: string
+                          description: When it was set.
+                          format: date-time
+                        reason:
+                          type: string
+                          description: Why it was set.
+                      required:
+                        - isOn
+                        - at
+                      description: The fleet's brake.
+                  description: The fleet's pause and brake, as this agent last read them.
                 counts:
                   type: object
                   properties:
@@ -136,7 +183,10 @@ spec:
                       description: The problems that are reported, but not removed.
                     unlisted:
                       type: integer
-                      description: Leaks and findings that have no object, because of --max-objects.
+                      description: Leaks and findings that have no object, because of --max-objects or the size of a report.
+                    forgotten:
+                      type: integer
+                      description: The running owners that count for the fleet brake, because they recently turned Forgotten.
                   required:
                     - leaks
                     - held

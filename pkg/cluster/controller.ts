@@ -1,23 +1,21 @@
 import type { Logger } from 'pino';
-import { Collection } from '../fleet/collection.ts';
-import { fenced, type LeaseOptions, type Term, terms } from '../fleet/election.ts';
-import { nodeKey } from '../fleet/leak-objects.ts';
-import { Reporter, type ReporterOptions } from '../fleet/reporter.ts';
-import { markSilentAgents, staleCounts } from '../fleet/silent-agents.ts';
-import type { Store } from '../fleet/store.ts';
+import { type LeaseOptions, type Term, terms } from '../fleet/election.ts';
+import { Reporter } from '../fleet/reporter.ts';
+import { staleCounts } from '../fleet/silent-agents.ts';
+import type { LinkOptions, Store } from '../fleet/store.ts';
+import { keepFleet } from '../fleet/upkeep.ts';
 import { type Clock, pause } from '../model/clock.ts';
-import { type Ledger, openLeaks } from '../model/ledger.ts';
+import { openLeaks } from '../model/ledger.ts';
 import type { Source } from '../model/source.ts';
 import { messageOf } from '../model/verdict.ts';
 import type { Policy } from '../plan/types.ts';
 import type { Audit } from '../reconcile/audit.ts';
+import type { LedgerFile } from '../reconcile/ledger-store.ts';
 import { runLoop } from '../reconcile/loop.ts';
 import { type Listener, type Machine, Reconciler } from '../reconcile/reconciler.ts';
 import { allOf } from '../report/listeners.ts';
-import type { Leak, NodeReport } from '../report/objects.ts';
 import { respectingAgents } from './nomad/agent-holds.ts';
 import { NOMAD } from './nomad/source.ts';
-import { ledgerInMemory, ledgerOf, shareOfLeak, shareOfReport } from './stored-ledger.ts';
 
 const RETRY_MS = 2000;
 /** A new leader loses the part of a wait since the last pass, so a suspect gets this many passes in its grace period. */
@@ -28,6 +26,7 @@ export interface Role {
   readonly leads: boolean;
   readonly trouble?: string;
   readonly staleCounts?: () => Map<string, number>;
+  readonly isFollowing?: () => boolean;
 }
 
 export interface ControllerParts {
@@ -43,7 +42,7 @@ export interface ControllerParts {
 
 export interface ControllerOptions {
   readonly lease: LeaseOptions;
-  readonly reporter: ReporterOptions;
+  readonly reporter: LinkOptions;
   readonly policy: Policy;
   readonly intervalMs: number;
   readonly forgetAfterMs: number;
@@ -61,41 +60,47 @@ export async function runReplica(parts: ControllerParts, options: ControllerOpti
     if (!leading) became({ leads: false, trouble });
   };
 
-  for await (const term of terms(store, options.lease, clock, note, stop)) {
+  const candidate = store.candidate(options.lease, clock);
+  for await (const term of terms(candidate, options.lease, clock, note, stop)) {
     leading = true;
     log.info('this replica is the leader');
-    await lead(parts, options, term);
+    await lead(parts, options, term, () => candidate.inherit(term, options.policy.graceMs));
     leading = false;
     became({ leads: false, trouble });
     log.info('this replica is a standby');
   }
 }
 
-/** The agent's own loop, on a ledger that the last leader left in the objects. Returns when the term ends. */
-async function lead(parts: ControllerParts, options: ControllerOptions, term: Term): Promise<void> {
+/** The agent's own loop, on a ledger that the last leader left in the store. Returns when the term ends. */
+async function lead(
+  parts: ControllerParts,
+  options: ControllerOptions,
+  term: Term,
+  inherit: () => Promise<LedgerFile>,
+): Promise<void> {
   const { clock, log } = parts;
   const { policy, intervalMs } = options;
   const { node } = options.reporter;
-  const store = fenced(parts.store, term);
+  const store = parts.store.during(term);
   const listener = parts.listenerFor();
-  const reports = new Collection<NodeReport>(store, { kind: 'NodeReport' });
-  parts.became({ leads: true, staleCounts: () => staleCounts(reports) });
+  const reporter = new Reporter(store, { ...options.reporter, controller: policy }, clock, log);
+  const control = store.followControl({ clock, changed: () => undefined, stop: term.signal });
+  const nodes = keepFleet({ ...options, store, control, by: node, clock, log }, term.signal);
+  parts.became({ leads: true, staleCounts: () => staleCounts(nodes()), isFollowing: () => reporter.isFollowing });
   // Without the last leader's holds, nothing may be done.
-  let inherited: Ledger | undefined;
+  let inherited: LedgerFile | undefined;
   while (!inherited) {
     if (term.signal.aborted) return;
-    inherited = await inherit(store, nodeKey(node)).catch(async (error: unknown) => {
+    inherited = await inherit().catch(async (error: unknown) => {
       during(term, listener).passed?.(error as Error, 0);
       return pause(clock, RETRY_MS).then(() => undefined);
     });
   }
 
-  const shares = { ofLeak: shareOfLeak.bind(undefined, policy.graceMs), ofReport: shareOfReport };
-  const reporter = new Reporter(store, { ...options.reporter, shares }, clock, log);
   const machine: Machine = {
     sources: parts.sourcesFor(term).map((one) => (one.name === NOMAD ? respectingAgents(one, store, node) : one)),
     clock,
-    ledger: ledgerInMemory(inherited),
+    ledger: inherited,
     lock: () => new Promise((resolve) => (term.check(), resolve(() => undefined))),
     audit: async (records) => (term.check(), parts.audit(records)),
     commands: reporter.commands,
@@ -109,19 +114,8 @@ async function lead(parts: ControllerParts, options: ControllerOptions, term: Te
   const listeners = during(term, allOf(listener, reporter.listener, passAgain));
   const reconciler = new Reconciler(machine, policy, intervalMs, listeners);
 
-  void markSilentAgents(reports, { ...options, clock, log }, term.signal);
   void reporter.start(reconciler.timer, term.signal).then(() => runLoop(reconciler, clock, intervalMs, term.signal));
   if (!term.signal.aborted) await new Promise((ended) => term.signal.addEventListener('abort', ended, { once: true }));
-}
-
-/** The ledger that the last leader left in its objects. */
-async function inherit(store: Store, node: string): Promise<Ledger> {
-  const [leaks, reports] = await Promise.all([
-    store.list<Leak>({ kind: 'Leak', node }),
-    store.list<NodeReport>({ kind: 'NodeReport', node }),
-  ]);
-  const shares = leaks.items.flatMap(({ status }) => status?.ledger ?? []);
-  return ledgerOf(reports.items[0]?.status?.ledger, shares);
 }
 
 /** A pass may outlast its term, and its result is then out of date. */

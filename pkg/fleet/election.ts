@@ -1,9 +1,9 @@
 import { type Clock, pause, within } from '../model/clock.ts';
 import { Blind } from '../model/verdict.ts';
-import { isRefusal, type Lease, type Store } from './store.ts';
+import { isRefusal } from './refused.ts';
 
 /** Shares of the lease's duration: how long a renewal entitles us to act, and the time between tries. */
-const ENTITLED = 2 / 3;
+export const ENTITLED = 2 / 3;
 const RETRY = 1 / 7;
 
 /** A time as the leader. */
@@ -21,32 +21,37 @@ export interface LeaseOptions {
   readonly durationMs: number;
 }
 
+/** One process's claim on a store's lease or lock. */
+export interface Candidate {
+  /**
+   * Takes or renews it. After true, no other candidate gets it for two thirds of the duration, counted from this call.
+   * False means that another has it.
+   */
+  claim(signal: AbortSignal): Promise<boolean>;
+  /** Lets a standby take over at once, if this candidate has it. */
+  resign(): Promise<void>;
+}
+
 /**
- * Leader election by a Lease. No two clocks are compared: a standby waits until it has itself seen the Lease unchanged
- * for its whole duration, and a leader stops after two thirds of that, counted from before its last renewal was sent.
- * It is no fence: a request that is already on its way when a term ends may still arrive.
+ * Leader election. No two clocks are compared: a leader stops after two thirds of the duration, counted from before its
+ * last renewal was sent. It is no fence: a request that is already on its way when a term ends may still arrive.
  * Yields each term that this process wins, until `stop`. The caller must stop acting before it asks for the next.
  * @param tried is told of each try, with its error if it failed
  */
 export async function* terms(
-  store: Store,
-  options: LeaseOptions,
+  candidate: Candidate,
+  { durationMs }: LeaseOptions,
   clock: Clock,
   tried: (error?: unknown) => void,
   stop: AbortSignal,
 ): AsyncGenerator<Term> {
-  const { name, identity, durationMs } = options;
-  let seen: { lease: Lease; since: number } | undefined;
   let renewed = { monotonic: -Infinity, wall: -Infinity };
 
   while (!stop.aborted) {
     if (await claim()) yield beginTerm();
     else await pause(clock, durationMs * RETRY * (1 + clock.random() / 5));
   }
-  // Resigning lets a standby take over at once.
-  const last = await store.readLease(name).catch(() => undefined);
-  if (last?.spec?.holderIdentity !== identity) return;
-  await store.writeLease({ ...last, spec: { ...last.spec, holderIdentity: '' } }).catch(() => undefined);
+  await candidate.resign().catch(() => undefined);
 
   /** The monotonic clock stands still while a machine is suspended, so the wall clock can end a term too. */
   function leftMs(): number {
@@ -68,8 +73,7 @@ export async function* terms(
       for (;;) {
         await pause(clock, durationMs * RETRY);
         if (!isLeader()) return;
-        await claim(isLeader);
-        if (seen?.lease.spec?.holderIdentity !== identity) ended.abort();
+        if ((await claim(isLeader)) === false) ended.abort();
       }
     };
     expire();
@@ -80,48 +84,30 @@ export async function* terms(
     return { signal, check };
   }
 
-  /** Takes or renews the Lease. A renewal that comes too late does not extend the term. */
-  async function claim(inTime = (): boolean => true): Promise<boolean> {
+  /** Undefined after a failure. A renewal that comes too late does not extend the term. */
+  async function claim(inTime = (): boolean => true): Promise<boolean | undefined> {
     try {
-      const held = await within(clock, durationMs / 3, 'the Lease', async (signal) => {
-        const lease = await store.readLease(name, signal);
-        if (lease && !isFree(lease)) return false;
-        const sent = { monotonic: clock.monotonic(), wall: clock.wall() };
-        const written = await store.writeLease(claimed(lease, options, new Date(sent.wall)), signal);
-        seen = { lease: written, since: clock.monotonic() };
-        if (inTime()) renewed = sent;
-        return true;
-      });
+      const sent = { monotonic: clock.monotonic(), wall: clock.wall() };
+      const held = await within(clock, durationMs / 3, 'the election', (signal) => candidate.claim(signal));
+      if (held && inTime()) renewed = sent;
       tried();
       return held;
     } catch (error) {
       tried(isRefusal(error, 'conflict') ? undefined : error);
-      return false;
+      return undefined;
     }
   }
-
-  function isFree(lease: Lease): boolean {
-    const now = clock.monotonic();
-    if (!seen || seen.lease.metadata?.resourceVersion !== lease.metadata?.resourceVersion) seen = { lease, since: now };
-    const { holderIdentity, leaseDurationSeconds = 0 } = lease.spec ?? {};
-    if (!holderIdentity || holderIdentity === identity) return true;
-    return now - seen.since >= leaseDurationSeconds * 1000;
-  }
 }
 
-function claimed(lease: Lease | undefined, { name, identity, durationMs }: LeaseOptions, now: Date): Lease {
-  const { holderIdentity, leaseTransitions = -1 } = lease?.spec ?? {};
-  const change = holderIdentity !== identity && { acquireTime: now, leaseTransitions: leaseTransitions + 1 };
-  const claim = { holderIdentity: identity, leaseDurationSeconds: Math.ceil(durationMs / 1000), renewTime: now };
-  return { metadata: lease?.metadata ?? { name }, spec: { ...lease?.spec, ...change, ...claim } };
-}
-
-/** A store that sends nothing once the term has ended, and then aborts the calls that are under way. */
-export function fenced(store: Store, term: Term): Store {
-  const calls = Object.entries(store) as [string, (request: unknown, signal: AbortSignal) => Promise<unknown>][];
+/**
+ * A client that sends nothing once the term has ended, and then aborts the calls that are under way.
+ * @param client is a plain object, and each of its functions takes one request and a signal
+ */
+export function fenced<T extends object>(client: T, term: Term): T {
+  const calls = Object.entries(client) as [string, (request: unknown, signal: AbortSignal) => Promise<unknown>][];
   const guarded = calls.map(([name, call]) => [
     name,
     async (request: unknown) => (term.check(), call(request, term.signal)),
   ]);
-  return Object.fromEntries(guarded) as Store;
+  return Object.fromEntries(guarded) as T;
 }

@@ -1,12 +1,11 @@
 import { createHash } from 'node:crypto';
 import type { Ledger, Phase } from '../model/ledger.ts';
-import { leaksOf } from '../report/leak.ts';
+import { type CommandsFor, leaksOf } from '../report/leak.ts';
 import { LABELS, type Leak } from '../report/objects.ts';
 import { printable } from '../model/text.ts';
-import type { Stored } from './store.ts';
 
 const MAX_RESOURCES = 100;
-/** Under the cap, what needs an operator comes first. */
+/** Under the cap, what needs an operator comes first, and within a phase what has a port. */
 const URGENCY: readonly Phase[] = ['Failed', 'Held', 'Confirmed', 'Collecting', 'Suspected', 'Collected', 'Reported'];
 
 /** A node's name as a label's value and an object's name. One that would not do for both gets a hash. */
@@ -17,13 +16,12 @@ export function nodeKey(node: string): string {
   return [...words, createHash('sha256').update(node).digest('hex').slice(0, 8)].join('-');
 }
 
-/** kubectl prints much as it comes, so a workload's text is made inert here. */
+/** kubectl and the Nomad CLI print much as it comes, so a workload's text is made inert here. */
 const inert = (leak: Leak): Leak =>
   JSON.parse(JSON.stringify(leak), (_, value: unknown) =>
     typeof value === 'string' ? printable(value) : value,
   ) as Leak;
 
-/** While a hold is in force, `spec.hold` is left out, so that setting it to false is a change. */
 const asObject = ({ metadata, spec, status, ...kind }: Leak): Leak =>
   inert({
     ...kind,
@@ -31,27 +29,35 @@ const asObject = ({ metadata, spec, status, ...kind }: Leak): Leak =>
       ...metadata,
       labels: { [LABELS.node]: nodeKey(spec.node), [LABELS.source]: spec.owner.source, [LABELS.phase]: status.phase },
     },
-    spec: { ...spec, approved: false, hold: status.hold ? undefined : false },
+    spec,
     status: { ...status, resources: status.resources.slice(0, MAX_RESOURCES) },
   });
 
-/** The Leak objects that should exist, and how many leaks and findings go without one. */
-export function wantedLeaks(
-  node: string,
-  ledger: Ledger,
-  present: ReadonlyMap<string, Stored<Leak>>,
-  most: number,
-): { leaks: Leak[]; unlisted: number } {
-  const rankOf = ({ metadata, status }: Leak): number => {
-    const { approved, hold } = present.get(metadata.name)?.spec ?? {};
-    return approved === true || hold === true ? -1 : URGENCY.indexOf(status.phase);
-  };
+/** How a store lists a node's leaks. */
+export interface Listing {
+  readonly commandsFor: CommandsFor;
+  /** An operator has written on its object, so it must keep that. */
+  readonly isPinned?: (leak: Leak) => boolean;
+  /** Takes the leaks in order of urgency, and returns as many of the first as there is room for. */
+  readonly fit: (leaks: readonly Leak[]) => Leak[];
+  readonly most: number;
+}
+
+/** The leaks that the store should show, and how many leaks and findings are left out. */
+export function wantedLeaks(node: string, ledger: Ledger, listing: Listing): { leaks: Leak[]; unlisted: number } {
+  const { commandsFor, isPinned, fit, most } = listing;
+  const rankOf = (leak: Leak): number => (isPinned?.(leak) ? -1 : URGENCY.indexOf(leak.status.phase));
   // Nearly every healthy node has an idle helper.
-  const all = leaksOf(node, ledger, ledger.collected, nodeKey(node))
+  const all = leaksOf(node, ledger, ledger.collected, commandsFor)
     .filter(({ status }) => status.phase !== 'Reported' || status.reason !== 'IdleHelper')
-    .map((leak) => ({ leak, rank: rankOf(leak), age: `${leak.status.firstSeen} ${leak.metadata.name}` }))
+    .map((leak) => ({
+      leak,
+      rank: rankOf(leak) + (leak.status.ports ? 0 : 0.5),
+      age: `${leak.status.firstSeen} ${leak.metadata.name}`,
+    }))
     .sort((a, b) => a.rank - b.rank || (a.age < b.age ? -1 : 1))
     .map(({ leak }) => leak);
-  const unlisted = all.slice(most).filter(({ status }) => status.phase !== 'Collected').length;
-  return { leaks: all.slice(0, most).map(asObject), unlisted };
+  const leaks = fit(all.slice(0, most).map(asObject));
+  const unlisted = all.slice(leaks.length).filter(({ status }) => status.phase !== 'Collected').length;
+  return { leaks, unlisted };
 }

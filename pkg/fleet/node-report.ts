@@ -3,27 +3,25 @@ import { blindness } from '../model/source.ts';
 import { clip, printable } from '../model/text.ts';
 import { causeOf } from '../model/verdict.ts';
 import type { PassResult } from '../reconcile/source-planner.ts';
-import { API_VERSION, type Condition, LABELS, type NodeReport } from '../report/objects.ts';
+import { API_VERSION, LABELS, type NodeReport } from '../report/objects.ts';
 import { nodeKey } from './leak-objects.ts';
-import type { Stored } from './store.ts';
 
 export interface Identity {
   readonly node: string;
+  /** As far as it is known before the first pass. */
+  readonly nodeId?: string;
   readonly mode: string;
   readonly version: string;
   readonly sources: readonly string[];
   readonly heartbeatMs: number;
 }
 
-/** The controller's mark on the report of a silent agent. */
-export const staleness = ({ status }: Stored<NodeReport>): Condition | undefined =>
-  status?.conditions?.find((one) => one.type === 'Stale' && one.status === 'True');
-
 type Status = NodeReport['status'];
 
 /** An agent's report. It changes when something has happened, and otherwise once for each heartbeat. */
 export class Heartbeat {
   readonly #identity: Identity;
+  #nodeId: string | undefined;
   #blind: Status['blind'] | undefined;
   #passedAt = 0;
   #lastGoodPass: string | undefined;
@@ -32,6 +30,7 @@ export class Heartbeat {
 
   constructor(identity: Identity) {
     this.#identity = identity;
+    this.#nodeId = identity.nodeId;
   }
 
   /** Only a pass moves the heartbeat, so an agent that hangs falls silent. */
@@ -41,8 +40,9 @@ export class Heartbeat {
         ? this.#identity.sources.map((source) => ({ source, cause: causeOf(result, 'Error') }))
         : result.answers.map((serverAnswer) => ({ source: serverAnswer.source, cause: blindness(serverAnswer) }));
     const blind = causes.flatMap(({ source, cause }) =>
-      cause ? [{ source, reason: cause.reason, message: printable(clip(cause.message, 1024)) }] : [],
+      cause ? [{ source, reason: cause.reason, message: clip(printable(cause.message), 1024) }] : [],
     );
+    if (!(result instanceof Error)) this.#nodeId = result.answers.find(({ nodeId }) => nodeId)?.nodeId ?? this.#nodeId;
     const now = new Date(wallMs).toISOString();
     if (!this.#blind || this.#blind.length > 0 !== blind.length > 0) this.#readySince = now;
     if (blind.length === 0) this.#lastGoodPass = now;
@@ -61,7 +61,8 @@ export class Heartbeat {
     if (!blind) return undefined;
     const { node, mode, version, sources, heartbeatMs } = this.#identity;
     const counts = { ...countsOf(ledger), unlisted };
-    const facts = { brake: isBraking(ledger), paused: ledger.paused, counts, ledger: share };
+    const { paused, fleet } = ledger;
+    const facts = { nodeId: this.#nodeId, brake: isBraking(ledger), paused, fleet, counts, ledger: share };
     const summary = JSON.stringify([facts, blind.map((one) => [one.source, one.reason])]);
     if (this.#last?.summary === summary && Math.abs(this.#passedAt - this.#last.at) < heartbeatMs)
       return this.#last.report;
@@ -101,5 +102,6 @@ function countsOf(ledger: Ledger): Omit<Status['counts'], 'unlisted'> {
     findings: Object.values(ledger.owners)
       .flatMap(({ statuses }) => statuses)
       .filter(({ phase, reason }) => phase === 'Reported' && reason !== 'IdleHelper').length,
+    forgotten: ledger.forgotten.filter(({ dead, released }) => !dead && !released).length,
   };
 }

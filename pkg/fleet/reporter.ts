@@ -1,181 +1,121 @@
 import type { Logger } from 'pino';
 import { type Clock, pause } from '../model/clock.ts';
-import type { Ledger } from '../model/ledger.ts';
-import { ownerKey } from '../model/owner.ts';
+import type { FleetControl } from '../model/fleet.ts';
+import { EMPTY_LEDGER, type Ledger } from '../model/ledger.ts';
 import { messageOf } from '../model/verdict.ts';
-import { WakeTimer } from '../reconcile/wake-timer.ts';
-import type { OperatorCommand } from '../reconcile/object-commands.ts';
 import type { Listener } from '../reconcile/reconciler.ts';
-import type { Leak, NodeReport } from '../report/objects.ts';
-import { recordEvents } from './events.ts';
-import { isApplied, Mirror, commandIn } from './mirror.ts';
-import { Heartbeat, type Identity, staleness } from './node-report.ts';
-import { nodeKey, wantedLeaks } from './leak-objects.ts';
-import { isRefusal, Refused, type Store, type Stored } from './store.ts';
+import { isBehind, type StoreCommands } from '../reconcile/store-commands.ts';
+import { WakeTimer } from '../reconcile/wake-timer.ts';
+import { Heartbeat } from './node-report.ts';
+import type { Link, LinkOptions, Store } from './store.ts';
+import type { Following } from './watcher.ts';
 
 /** The least time between two rounds of writes. It also limits the writes when another program edits the objects. */
 const PACE_MS = 500;
 const MAX_RETRY_MS = 30_000;
-const FIRST_LIST_MS = 3000;
+const FIRST_READ_MS = 3000;
 const COMMAND_DELAY_MS = 200;
 const IDLE_MS = 3600_000;
 
-export interface ReporterOptions extends Identity {
-  readonly maxObjects: number;
-  /** For a ledger that has no disk: what of it each object is to carry. */
-  readonly shares?: { ofLeak(ledger: Ledger, leak: Leak): string; ofReport(ledger: Ledger): string };
-}
+const REPORTS = {
+  failing: 'reports do not reach the cluster, but passes continue',
+  working: 'reports reach the cluster again',
+};
+const CONTROL = {
+  failing: "the fleet's pause and brake cannot be read, so their last known state stays in force",
+  working: "the fleet's pause and brake can be read again",
+};
+/** What each part's trouble means to an operator. */
+const PARTS = { commands: REPORTS, writes: REPORTS, control: CONTROL };
+type Part = keyof typeof PARTS;
 
-/** Keeps one node's objects in step with the ledger, and reads the commands that operators write on them. */
+/** Keeps the store's copy of one node in step with the ledger, and reads the commands that operators give there. */
 export class Reporter {
-  readonly #options: ReporterOptions;
+  readonly #store: Store;
+  readonly #link: Link;
   readonly #clock: Clock;
   readonly #log: Pick<Logger, 'info' | 'warn'>;
-  readonly #leaks: Mirror<Leak>;
-  readonly #reports: Mirror<NodeReport>;
   readonly #heartbeat: Heartbeat;
   readonly #timer: WakeTimer;
   #ledger: Ledger | undefined;
-  /** The watches and the round of writes that fail at present. */
-  readonly #failing = new Set<object>();
+  #control: (() => FleetControl | undefined) | undefined;
+  readonly #failing = new Set<Part>();
 
-  constructor(store: Store, options: ReporterOptions, clock: Clock, log: Pick<Logger, 'info' | 'warn'>) {
-    this.#options = options;
+  constructor(store: Store, options: LinkOptions, clock: Clock, log: Pick<Logger, 'info' | 'warn'>) {
+    this.#store = store;
+    this.#link = store.link(options, clock);
     this.#clock = clock;
     this.#log = log;
-    this.#leaks = new Mirror(store, { kind: 'Leak', node: nodeKey(options.node) });
-    this.#reports = new Mirror(store, { kind: 'NodeReport', node: nodeKey(options.node) });
     this.#heartbeat = new Heartbeat(options);
     this.#timer = new WakeTimer(clock);
   }
 
   readonly listener: Listener = {
-    planned: ({ ledger }) => {
-      this.#ledger = ledger;
-      this.#timer.wake(0);
-    },
+    commanded: (_, ledger) => this.#show(ledger),
+    planned: ({ ledger }) => this.#show(ledger),
     passed: (result) => {
       this.#heartbeat.passed(result, this.#clock.wall());
       this.#timer.wake(0);
     },
   };
 
-  /** Undefined until both kinds have been listed. */
-  readonly commands = (): OperatorCommand[] | undefined => (this.#isListed ? this.#own().map(commandOn) : undefined);
+  readonly commands = (): StoreCommands => ({ control: this.#control?.(), ...this.#link.commands() });
+
+  /** Whether what operators write in the store reaches this node at present. */
+  get isFollowing(): boolean {
+    return this.#control?.() !== undefined && !this.#failing.has('control') && !this.#failing.has('commands');
+  }
 
   /**
    * Runs until `stop`. The first pass waits for this to resolve, a few seconds at most, so that it knows the holds
-   * that were set while no agent ran.
-   * @param passes is woken when an object has a command that the ledger has not applied
+   * and the pause that were set while no agent ran.
+   * @param passes is woken when the store has a command that the ledger has not applied
    */
   start(passes: WakeTimer, stop: AbortSignal): Promise<void> {
     stop.addEventListener('abort', () => this.#timer.wake(0), { once: true });
     void this.#run(stop);
     return new Promise((started) => {
-      this.#clock.after(FIRST_LIST_MS, started);
-      for (const collection of [this.#leaks, this.#reports]) {
-        const changed = (): void => {
-          this.#note(collection);
-          if (!this.#isListed) return;
-          started();
-          if (this.#own().some((object) => !isApplied(object, this.#ledger?.applied ?? {})))
-            passes.wake(COMMAND_DELAY_MS);
+      this.#clock.after(FIRST_READ_MS, started);
+      const unread = new Set<Part>(['commands', 'control']);
+      const following = (part: Part): Following => ({
+        clock: this.#clock,
+        stop,
+        changed: (trouble) => {
+          if (unread.delete(part) && unread.size === 0) started();
+          this.#note(part, trouble, stop);
+          if (isBehind(this.#ledger ?? EMPTY_LEDGER, this.commands())) passes.wake(COMMAND_DELAY_MS);
           this.#timer.wake(0);
-        };
-        const failed = (error: unknown): void => {
-          started();
-          this.#note(collection, error, stop);
-        };
-        void collection.follow(this.#clock, changed, failed, stop);
-      }
+        },
+      });
+      this.#control = this.#store.followControl(following('control'));
+      this.#link.follow(following('commands'));
     });
   }
 
-  get #isListed(): boolean {
-    return this.#leaks.listed && this.#reports.listed;
-  }
-
-  #own(): (Stored<Leak> | Stored<NodeReport>)[] {
-    const all = [...this.#leaks.objects.values(), ...this.#reports.objects.values()];
-    return all.filter(({ spec }) => spec.node === this.#options.node);
+  #show(ledger: Ledger): void {
+    this.#ledger = ledger;
+    this.#timer.wake(0);
   }
 
   async #run(stop: AbortSignal): Promise<void> {
     let failures = 0;
     while (!stop.aborted) {
-      const failure = this.#isListed ? await this.#sync(stop).catch((error: unknown) => error) : undefined;
-      this.#note(this, failure, stop);
+      const failure = await this.#link.publish(this.#ledger, this.#heartbeat, stop).catch((error: unknown) => error);
+      this.#note('writes', failure, stop);
       failures = failure === undefined ? 0 : failures + 1;
       await pause(this.#clock, Math.min(MAX_RETRY_MS, PACE_MS * 2 ** failures));
       if (failures === 0) await this.#timer.sleep(IDLE_MS);
     }
   }
 
-  /** One round. A refused object holds up no other; the first refusal is returned. */
-  async #sync(stop: AbortSignal): Promise<Refused | undefined> {
-    const { node, maxObjects, shares } = this.#options;
-    const ledger = this.#ledger;
-    const applied = ledger?.applied ?? {};
-    const { leaks, unlisted } = ledger ? wantedLeaks(node, ledger, this.#leaks.objects, maxObjects) : { leaks: [] };
-    const report = this.#report(ledger, unlisted);
-    const names = new Set(leaks.map(({ metadata }) => metadata.name));
-    const present = ledger ? [...this.#leaks.objects.values()] : [];
-    const surplus = present.filter(({ metadata, spec }) => spec.node === node && !names.has(metadata.name));
-
-    // Deletions come first, so that the cap holds at every moment.
-    const writes: (() => Promise<unknown>)[] = [
-      ...surplus.map((object) => () => this.#leaks.remove(object, applied)),
-      ...leaks.map((leak) => async () => {
-        const status = { ...leak.status, ledger: ledger && shares?.ofLeak(ledger, leak) };
-        const change = await this.#leaks.converge({ ...leak, status }, applied);
-        if (change) await recordEvents(this.#leaks.store, change, new Date(this.#clock.wall()));
-      }),
-      ...(report ? [() => this.#reports.converge(report, applied)] : []),
-    ];
-    let refusal: Refused | undefined;
-    for (const write of writes) {
-      try {
-        if (!stop.aborted) await write();
-      } catch (error) {
-        if (!(error instanceof Refused)) throw error;
-        // Someone else was first, and the watch will bring that change.
-        if (!isRefusal(error, 'not-found', 'conflict')) refusal ??= error;
-      }
-    }
-    return refusal;
-  }
-
-  #report(ledger: Ledger | undefined, unlisted: number | undefined): NodeReport | undefined {
-    const { node, shares } = this.#options;
-    // A report without its share would erase the last leader's.
-    if (shares && !ledger) return undefined;
-    const report = this.#heartbeat.report(ledger, unlisted, ledger && shares?.ofReport(ledger));
-    const present = this.#reports.objects.get(nodeKey(node));
-    if (!present || !staleness(present) || present.status?.heartbeat !== report?.status.heartbeat) return report;
-    // Only a new pass answers the controller's mark. An agent whose loop hangs must not undo it.
-    this.#heartbeat.expire();
-    return undefined;
-  }
-
   /** Logs trouble when it begins and when it ends. */
-  #note(part: object, error?: unknown, stop?: AbortSignal): void {
-    if (stop?.aborted) return;
-    if (error === undefined) {
-      if (this.#failing.delete(part) && this.#failing.size === 0) this.#log.info('reports reach the cluster again');
-      return;
-    }
-    if (this.#failing.size === 0)
-      this.#log.warn(`reports do not reach the cluster, but passes continue: ${messageOf(error)}`);
-    this.#failing.add(part);
+  #note(part: Part, trouble: unknown, stop: AbortSignal): void {
+    if (stop.aborted) return;
+    const isFailing = (): boolean => [...this.#failing].some((other) => PARTS[other] === PARTS[part]);
+    const wasFailing = isFailing();
+    if (trouble === undefined) this.#failing.delete(part);
+    else this.#failing.add(part);
+    if (wasFailing && !isFailing()) this.#log.info(PARTS[part].working);
+    if (!wasFailing && isFailing()) this.#log.warn(`${PARTS[part].failing}: ${messageOf(trouble)}`);
   }
-}
-
-function commandOn(object: Stored<Leak> | Stored<NodeReport>): OperatorCommand {
-  const { name, uid, generation } = object.metadata;
-  const command = { name, uid, generation, ...commandIn(object.spec) };
-  if (object.kind === 'NodeReport') return command;
-  const { reason, releases = [], firstSeen, observedGeneration = Infinity } = object.status ?? {};
-  const isNewCommand = reason !== undefined && firstSeen !== undefined && generation > observedGeneration;
-  const shown = isNewCommand ? { verdict: reason, releases, firstSeen } : undefined;
-  return { ...command, owner: ownerKey(object.spec.owner), shown };
 }

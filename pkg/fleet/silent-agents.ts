@@ -1,52 +1,47 @@
 import { type Clock, pause } from '../model/clock.ts';
 import { messageOf } from '../model/verdict.ts';
-import type { Condition, NodeReport } from '../report/objects.ts';
-import type { Collection } from './collection.ts';
-import { staleness } from './node-report.ts';
-import { isRefusal, type Stored } from './store.ts';
+import type { Condition } from '../report/objects.ts';
+import { allowedSilenceMs, type NodeState } from './node-state.ts';
+import { isRefusal } from './refused.ts';
+import type { Store } from './store.ts';
 
-const MISSED_HEARTBEATS = 3;
-const USUAL_HEARTBEAT_S = 300;
+/** An agent that runs has written its report again long before this. */
+const WITHOUT_REPORT_MS = 60_000;
 
-interface Options {
+export interface Upkeep {
+  readonly store: Store;
+  /** Undefined while the store cannot be followed. */
+  readonly nodes: () => readonly NodeState[] | undefined;
+  /** Grows whenever the watch fails. */
+  readonly outages: () => number;
   readonly clock: Clock;
-  readonly intervalMs: number;
-  readonly forgetAfterMs: number;
   readonly log: { warn(message: string): void };
 }
 
-const beatOf = ({ metadata, status }: Stored<NodeReport>): string => `${metadata.uid} ${status?.heartbeat ?? ''}`;
+interface Options extends Upkeep {
+  readonly intervalMs: number;
+  readonly forgetAfterMs: number;
+}
 
 /**
- * Marks the reports of agents that have fallen silent, and removes their objects once their node has long been gone.
+ * Marks the reports of agents that have fallen silent, and removes them once their node has long been gone.
  * Silence is timed on this process's clock, and only while its watch works: a node's clock may be wrong, and while the
  * store is down no agent can write.
  */
-export async function markSilentAgents(
-  reports: Collection<NodeReport>,
-  options: Options,
-  stop: AbortSignal,
-): Promise<void> {
+export async function markSilentAgents(options: Options, stop: AbortSignal): Promise<void> {
   const { clock, intervalMs, log } = options;
-  /** When each report's heartbeat was first seen, by UID and heartbeat. Undefined while the watch fails. */
-  let seenAt: Map<string, number> | undefined;
-  void reports.follow(
-    clock,
-    () => (seenAt ??= new Map()),
-    () => (seenAt = undefined),
-    stop,
-  );
+  /** When each heartbeat was first seen, since the last outage. */
+  let seenAt = new Map<string, number>();
+  const beatOf = ({ key, beat = '' }: NodeState): string => `${options.outages()} ${key} ${beat}`;
 
   const check = async (): Promise<void> => {
-    if (!seenAt) return;
-    const [now, all] = [clock.monotonic(), [...reports.objects.values()]];
-    seenAt = new Map(all.map(beatOf).map((beat) => [beat, seenAt?.get(beat) ?? now]));
-    const silentMs = (report: Stored<NodeReport>): number => now - (seenAt?.get(beatOf(report)) ?? now);
-    for (const report of all) {
-      const allowedMs = MISSED_HEARTBEATS * (report.status?.heartbeatSeconds ?? USUAL_HEARTBEAT_S) * 1000;
-      if (silentMs(report) <= allowedMs && !staleness(report)) continue;
+    const [now, all] = [clock.monotonic(), options.nodes() ?? []];
+    seenAt = new Map(all.map(beatOf).map((beat) => [beat, seenAt.get(beat) ?? now]));
+    for (const node of all) {
+      const silentMs = now - (seenAt.get(beatOf(node)) ?? now);
+      if (silentMs <= (node.beat === undefined ? WITHOUT_REPORT_MS : allowedSilenceMs(node)) && !node.stale) continue;
       // A conflict means that the agent has just written its report.
-      await settle(report, reports, options).catch((error: unknown) => {
+      await settle(node, options).catch((error: unknown) => {
         if (!isRefusal(error, 'not-found', 'conflict')) throw error;
       });
     }
@@ -58,33 +53,27 @@ export async function markSilentAgents(
   }
 }
 
-async function settle(report: Stored<NodeReport>, reports: Collection<NodeReport>, options: Options): Promise<void> {
-  const { clock, forgetAfterMs } = options;
-  const reason = (await reports.store.hasNode(report.spec.node)) ? 'AgentSilent' : 'NodeGone';
-  const marked = staleness(report);
-  if (marked?.reason !== reason) {
-    await reports.setStatus(report, { ...report.status, conditions: stale(report, reason, clock.wall()) });
-  } else if (reason === 'NodeGone' && !(clock.wall() - Date.parse(marked.lastTransitionTime) < forgetAfterMs)) {
-    await reports.store.deleteLeaksOf(report.metadata.name);
-    await reports.delete(report);
-  }
+async function settle(node: NodeState, { store, clock, forgetAfterMs }: Options): Promise<unknown> {
+  if (node.beat === undefined) return store.forget(node);
+  const reason = (await store.hasNode(node)) ? 'AgentSilent' : 'NodeGone';
+  if (node.stale?.reason !== reason) return store.mark(node, stale(node, reason, store, clock.wall()));
+  const isRecent = clock.wall() - Date.parse(node.stale.lastTransitionTime) < forgetAfterMs;
+  return reason === 'NodeGone' && !isRecent ? store.forget(node) : undefined;
 }
 
-function stale({ spec, status }: Stored<NodeReport>, reason: string, wallMs: number): Condition[] {
+function stale(node: NodeState, reason: string, { hints }: Store, wallMs: number): Condition {
   const next =
     reason === 'NodeGone'
-      ? 'The cluster has no Node of that name, so its objects will be deleted after --forget-after.'
-      : `Find the agent with \`kubectl get pods -A --field-selector spec.nodeName=${spec.node}\`.`;
-  const message = `the agent on ${spec.node} has not reported since ${status?.heartbeat ?? 'it started'}. ${next}`;
-  const common = { reason, message, lastTransitionTime: new Date(wallMs).toISOString() };
-  return [
-    { type: 'Ready', status: 'False', ...common },
-    { type: 'Stale', status: 'True', ...common },
-  ];
+      ? 'The cluster has no such node, so its report will be deleted after --forget-after.'
+      : `Find the agent with \`${hints.findAgent(node)}\`.`;
+  const message = `the agent on ${node.name} has not reported since ${node.report?.status.heartbeat ?? 'it started'}. ${next}`;
+  return { type: 'Stale', status: 'True', reason, message, lastTransitionTime: new Date(wallMs).toISOString() };
 }
 
 /** The last count of leaks of each node whose report is stale. */
-export function staleCounts(reports: Collection<NodeReport>): Map<string, number> {
-  const marked = [...reports.objects.values()].filter(staleness);
-  return new Map(marked.map(({ metadata, status }) => [metadata.name, status?.counts?.leaks ?? 0]));
-}
+export const staleCounts = (nodes: readonly NodeState[] = []): Map<string, number> =>
+  new Map(
+    nodes.flatMap(({ key, stale, report }) =>
+      stale ? [[report?.metadata.name ?? key, report?.status.counts.leaks ?? 0]] : [],
+    ),
+  );

@@ -1,98 +1,86 @@
-import type { Leak, NodeReport } from '../report/objects.ts';
+import type { Clock } from '../model/clock.ts';
+import type { FleetControl, NodeCommand, Origin, Switch, SwitchName } from '../model/fleet.ts';
+import type { Ledger } from '../model/ledger.ts';
+import type { LedgerFile } from '../reconcile/ledger-store.ts';
+import type { StoreCommands } from '../reconcile/store-commands.ts';
+import type { Condition, Leak } from '../report/objects.ts';
+import type { Candidate, LeaseOptions, Term } from './election.ts';
+import type { Heartbeat, Identity } from './node-report.ts';
+import type { NodeState } from './node-state.ts';
+import type { Refused } from './refused.ts';
+import type { Following } from './watcher.ts';
 
-export type FleetObject = Leak | NodeReport;
-
-/** An object as the store has it. Anyone may have edited its status. */
-export type Stored<T extends FleetObject> = Pick<T, 'apiVersion' | 'kind' | 'spec'> & {
-  readonly metadata: T['metadata'] & {
-    /** Differs for an object that was created again under the same name. */
-    readonly uid: string;
-    /** Grows with each change of the spec. */
-    readonly generation: number;
-    /** A number that grows with each write. */
-    readonly resourceVersion: string;
-    readonly creationTimestamp: string;
-    readonly annotations?: Readonly<Record<string, string>>;
-    readonly deletionTimestamp?: string;
-  };
-  readonly status?: Partial<T['status']>;
-};
-
-/** The objects of one kind: all of them, or those of the node with this key. */
-export interface Selection<T extends FleetObject> {
-  readonly kind: T['kind'];
-  readonly node?: string;
+export interface LinkOptions extends Identity {
+  readonly maxObjects: number;
+  /** Given by a controller, which has no disk for its ledger. */
+  readonly controller?: { readonly graceMs: number };
 }
 
-export interface Watch<T extends FleetObject> extends Selection<T> {
-  readonly from: string;
-  readonly seconds: number;
-  readonly changed: (object: Stored<T>, isDeleted: boolean) => void;
+/** One agent's own part of the store. */
+export interface Link {
+  /** Follows the commands for this node. */
+  follow(following: Following): void;
+  /** What has been read so far. It never waits. */
+  commands(): StoreCommands;
+  /**
+   * Brings the store's copy of this node up to date, with no write that changes nothing.
+   * @param ledger is undefined until a pass has read it
+   * @returns a refusal that held up only a part
+   */
+  publish(ledger: Ledger | undefined, heartbeat: Heartbeat, stop: AbortSignal): Promise<Refused | undefined>;
 }
 
-export interface LeakEvent {
-  readonly leak: Stored<Leak>;
-  /** A second event with this name is a conflict. */
-  readonly name: string;
-  readonly time: Date;
-  readonly reason: string;
-  readonly type: 'Normal' | 'Warning';
-  readonly message: string;
+/** Tells from a later state of the node whether its agent has answered the commands. It may have refused them. */
+export type Receipt = (node: NodeState) => boolean;
+
+/** What to type in this store's terms. Each is one command. */
+export interface Hints {
+  showLeak(leak: Leak): string;
+  resume(node: NodeState): string;
+  findAgent(node: NodeState): string;
+  deleteReport(node: NodeState): string;
 }
-
-/** The election's record. It has no version until it has been written. */
-export interface Lease {
-  readonly metadata?: { readonly name?: string; readonly resourceVersion?: string };
-  readonly spec?: {
-    readonly holderIdentity?: string;
-    readonly leaseDurationSeconds?: number;
-    readonly acquireTime?: Date;
-    readonly renewTime?: Date;
-    readonly leaseTransitions?: number;
-  };
-}
-
-/** `expired`: the store no longer has the changes that a watch asked for. */
-export type Refusal = 'conflict' | 'not-found' | 'expired' | 'other';
-
-export class Refused extends Error {
-  readonly refusal: Refusal;
-
-  constructor(refusal: Refusal, message: string) {
-    super(message);
-    this.refusal = refusal;
-  }
-}
-
-export const isRefusal = (error: unknown, ...refusals: Refusal[]): boolean =>
-  error instanceof Refused && refusals.includes(error.refusal);
 
 /**
  * Where the fleet's state is kept: a scheduler's own replicated store.
  *
- * Every read is consistent, and a list is whole or fails. A call throws Refused when the store answered and did not do
- * it. After any other error, a write may or may not have happened. A write is never sent twice. A write of something
- * that was read is a compare-and-set: it is a conflict if the version has changed since.
- *
- * A store is a plain object, and each of its functions takes one request and a signal, so `fenced` can wrap them all.
+ * Every read is consistent, and is whole or fails: missing rights never look like an empty fleet. A call throws Refused
+ * when the store answered and did not do it. A function that takes a node takes one that this store returned.
  */
-export interface Store {
-  list<T extends FleetObject>(of: Selection<T>, signal?: AbortSignal): Promise<{ version: string; items: Stored<T>[] }>;
-  /** Reports each change after a version, in order, for up to `seconds`. Returns the version to go on from. */
-  watch<T extends FleetObject>(watch: Watch<T>, signal: AbortSignal): Promise<string>;
-  /** It is a conflict if the name is taken. */
-  create<T extends FleetObject>(object: Omit<T, 'status'>, signal?: AbortSignal): Promise<Stored<T>>;
-  /** Adds these labels to the object of this name, whatever its version. */
-  label<T extends FleetObject>(object: Pick<T, 'kind' | 'metadata'>, signal?: AbortSignal): Promise<Stored<T>>;
-  /** Writes only the status. */
-  setStatus<T extends FleetObject>(object: Stored<T>, signal?: AbortSignal): Promise<Stored<T>>;
-  delete<T extends FleetObject>(object: Stored<T>, signal?: AbortSignal): Promise<unknown>;
-  /** Deletes them whatever their versions. */
-  deleteLeaksOf(node: string, signal?: AbortSignal): Promise<unknown>;
-  recordEvent(event: LeakEvent, signal?: AbortSignal): Promise<unknown>;
-  /** Whether the scheduler has a node of this name. */
-  hasNode(name: string, signal?: AbortSignal): Promise<boolean>;
-  readLease(name: string, signal?: AbortSignal): Promise<Lease | undefined>;
-  /** Creates a lease that has no version. */
-  writeLease(lease: Lease, signal?: AbortSignal): Promise<Lease>;
+export interface Store<N extends NodeState = NodeState> {
+  readonly name: 'kubernetes' | 'nomad';
+  readonly hints: Hints;
+
+  link(options: LinkOptions, clock: Clock): Link;
+
+  /** In the order of their names. */
+  readNodes(signal?: AbortSignal): Promise<N[]>;
+  /** Returns a function that gives the latest state, or undefined before the first read. */
+  followNodes(following: Following): () => N[] | undefined;
+  /** All of them, in order. An approval is refused if the leak is no longer what `shown` says. */
+  send(node: N, commands: readonly NodeCommand[], origin: Origin): Promise<Receipt>;
+
+  readControl(signal?: AbortSignal): Promise<FleetControl>;
+  followControl(following: Following): () => FleetControl | undefined;
+  /** Leaves the other switch as it is. Returns the setting as stored, whose time is later than that of the last one. */
+  setSwitch(name: SwitchName, to: Switch): Promise<Switch>;
+  /** The caller's name as the store knows it, if it does. */
+  whoAmI(): Promise<string | undefined>;
+
+  /** Whether the scheduler still has this node. */
+  hasNode(node: N): Promise<boolean>;
+  /** Adds the mark of a silent agent, which the agent's next report removes. It is a conflict if that came first. */
+  mark(node: N, stale: Condition): Promise<unknown>;
+  /** Deletes the node's report and leaks. It is a conflict if its agent has written since. */
+  forget(node: N): Promise<unknown>;
+
+  candidate(
+    lease: LeaseOptions,
+    clock: Clock,
+  ): Candidate & {
+    /** The ledger that the last leader left, for a term that this candidate has won. */
+    inherit(term: Term, graceMs: number): Promise<LedgerFile>;
+  };
+  /** The same store, which sends nothing once the term has ended. */
+  during(term: Term): Store<N>;
 }

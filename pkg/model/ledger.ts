@@ -1,3 +1,4 @@
+import type { FleetControl } from './fleet.ts';
 import type { ResourceRef } from './kinds/common.ts';
 import type { Owner, Traits } from './owner.ts';
 import type { BlindReason, FindingReason, HoldReason, LeakReason, PhaseReason } from './reason.ts';
@@ -21,6 +22,8 @@ export interface Status {
   readonly resources: readonly ResourceRef[];
   /** Host ports that it takes from wanted owners. */
   readonly shadows: readonly number[];
+  /** All the host ports that its resources have. */
+  readonly ports?: readonly number[];
   /** The reasons to hold it that an approval would release. */
   readonly releases?: readonly string[];
 }
@@ -31,6 +34,8 @@ export interface Approval {
   readonly releases: readonly string[];
   /** The UID of the object that gave it, if one did. It ends with that object. */
   readonly by?: string;
+  /** Who gave it, if that is known. */
+  readonly operator?: string;
 }
 
 /** An object's spec when it was last applied. Only a change from this is a new command. */
@@ -99,6 +104,12 @@ export interface Ledger {
   readonly owners: Readonly<Record<string, Entry>>;
   /** By the name of each Kubernetes object. */
   readonly applied?: Readonly<Record<string, AppliedCommand>>;
+  /** The fleet's pause and brake, as they were last read. They stay in force while the store cannot be read. */
+  readonly fleet?: FleetControl;
+  /** The IDs of the latest sent commands, so that none is applied twice. */
+  readonly taken?: readonly string[];
+  /** Counts the holds and pauses that were given on this node, and the changes of the fleet's pause. */
+  readonly stops?: number;
   /** The owners that recently turned Forgotten: the brake's window. */
   readonly forgotten: readonly {
     readonly source: string;
@@ -107,6 +118,8 @@ export interface Ledger {
     readonly at: number;
     /** It did not run, and counts only for its directory. */
     readonly dead?: boolean;
+    /** An operator has released the fleet brake since, so it does not count for that brake again. */
+    readonly released?: boolean;
   }[];
   readonly collected: readonly { readonly owner: Owner; readonly status: Status; readonly at: number }[];
 }
@@ -122,6 +135,12 @@ export const EMPTY_LEDGER: Ledger = {
   collected: [],
 };
 
+export const isFleetPaused = ({ fleet }: Pick<Ledger, 'fleet'>): boolean => fleet?.pause?.isOn === true;
+export const isFleetBraked = ({ fleet }: Pick<Ledger, 'fleet'>): boolean => fleet?.brake?.isOn === true;
+
+/** By a pause of this node, or of the fleet. */
+export const isPaused = (ledger: Ledger): boolean => ledger.paused || isFleetPaused(ledger);
+
 /** A leak, as opposed to a finding or something already collected. */
 export const isOpenLeak = ({ phase }: Status): boolean => phase !== 'Reported' && phase !== 'Collected';
 
@@ -135,9 +154,9 @@ export const openLeaks = ({ ledger }: { readonly ledger: Ledger }): { owner: Own
   );
 
 /** The leaks past their grace, except those that an operator keeps on purpose with a hold or a pause. */
-export const overdueLeaks = ({ owners, paused }: Ledger): Status[] =>
-  Object.values(owners).flatMap(({ hold, statuses }) =>
-    paused || hold ? [] : statuses.filter((status) => isOpenLeak(status) && status.phase !== 'Suspected'),
+export const overdueLeaks = (ledger: Ledger): Status[] =>
+  Object.values(ledger.owners).flatMap(({ hold, statuses }) =>
+    isPaused(ledger) || hold ? [] : statuses.filter((status) => isOpenLeak(status) && status.phase !== 'Suspected'),
   );
 
 export const shadowedPorts = (passResult: { readonly ledger: Ledger }): Set<number> =>

@@ -30,7 +30,7 @@ export type SourceHoldReason =
 // prettier-ignore
 export type HoldReason =
   | SourceHoldReason | 'Exempt' | 'OperatorHold' | 'Paused' | 'RuntimeUnseen' | 'Brake' | 'LedgerDamaged'
-  | 'MaybeExempt' | 'PluginDown' | 'VolumeUnknown' | 'StillRunning' | 'InUse';
+  | 'MaybeExempt' | 'PluginDown' | 'VolumeUnknown' | 'StillRunning' | 'InUse' | 'FleetPaused' | 'FleetBrake';
 
 /** Why a leak or a finding is in its phase. */
 export type PhaseReason =

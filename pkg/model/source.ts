@@ -65,6 +65,8 @@ export interface Source<H extends OwnerOnHost = OwnerOnHost> {
   readonly name: string;
   /** Only a failure of one of these readers makes it blind, and not that of an optional one. */
   readonly needs: readonly Reader[];
+  /** The one of `needs` that gives the scheduler's ID for this node, where that is not its name. */
+  readonly node?: Reader<{ readonly nodeId: string }>;
   /** Whether this has the form of one of its owners' full IDs. */
   isId(text: string): boolean;
   /** The names by which an exemption can mean this job. By default only its own. */
@@ -92,6 +94,7 @@ export interface ServerAnswer extends Pick<Source, 'jobNames'> {
   readonly blind?: Blindness;
   /** Set when the source saw all but some of the kinds that are collected. */
   readonly unseen?: Unseen;
+  readonly nodeId?: string;
   /** The cluster for the ledger to adopt. */
   readonly cluster?: string;
   readonly history?: unknown;
@@ -100,6 +103,8 @@ export interface ServerAnswer extends Pick<Source, 'jobNames'> {
 /** Whether a verdict would cost the owner anything. */
 export const isLeak = ({ verdict, resources }: Pick<JudgedOwner, 'verdict' | 'resources'>): boolean =>
   verdict.is === 'unwanted' && verdict.spare.length < resources.length;
+
+export const nodeIdOf = ({ node }: Source, host: Observation): string | undefined => node && host.of(node)[0]?.nodeId;
 
 /** Sources share their readers, so that the host is read once. */
 export const readersOf = (sources: readonly Source[]): Reader[] => [...new Set(sources.flatMap(({ needs }) => needs))];

@@ -12,7 +12,7 @@ type Turn = Ledger['forgotten'][number];
 const factsOf = (judged: JudgedOwner): BrakeFacts =>
   judged.brakeFacts ?? { mayRun: isRunning(judged), forgotten: judged.verdict.reason === 'Forgotten' };
 
-const mayRun = (judged: JudgedOwner): boolean => factsOf(judged).mayRun;
+export const mayRun = (judged: JudgedOwner): boolean => factsOf(judged).mayRun;
 const hasData = ({ resources }: JudgedOwner): boolean => resources.some(isData);
 const isForgotten = (judged: JudgedOwner): boolean => factsOf(judged).forgotten;
 

@@ -2,9 +2,10 @@ import { isAgentService } from '../model/kinds/consul.ts';
 import type { Phase, Progress, Wait } from '../model/ledger.ts';
 import { ownerKey } from '../model/owner.ts';
 import type { Cause, PhaseReason } from '../model/reason.ts';
-import { hostPortsOf, isLive, type Resource } from '../model/resource.ts';
+import { hostPortsOf, isData, isLive, type Resource } from '../model/resource.ts';
 import { type Step, STEPS } from '../model/step.ts';
 import type { Hold } from '../model/verdict.ts';
+import { mayRun } from './brake.ts';
 import type { Context, LeakState } from './leak-state.ts';
 import { retryInMs } from './progress.ts';
 import { findRemovable } from './removable.ts';
@@ -83,6 +84,8 @@ function advance(state: LeakState, resources: readonly Resource[], vetoes: Vetoe
   const work: Work = {
     ...intent,
     approved: wait.approval !== undefined,
+    approvedBy: wait.approval?.operator,
+    isBrakeable: (mayRun(judged) || resources.some(isData)) && !wait.approval?.releases.includes('FleetBrake'),
     next,
     signals: stop?.signals ?? [],
     isShared: (use) => vetoes.isShared(use, key),

@@ -1,5 +1,6 @@
 // Every reason to hold a leak. The planner folds this list, `explain` prints its results, and the manual's table of
 // holds is generated from it. Where several rules hold a leak, the first one is shown.
+import { originText } from '../model/fleet.ts';
 import type { Entry, Ledger } from '../model/ledger.ts';
 import { livenessOf } from '../model/owner.ts';
 import type { HoldReason, SourceHoldReason } from '../model/reason.ts';
@@ -7,7 +8,7 @@ import { isData, isLive, isNetwork, type Resource, vetoesOf } from '../model/res
 import type { JudgedOwner } from '../model/source.ts';
 import { briefly } from '../model/text.ts';
 import type { Hold, Unwanted } from '../model/verdict.ts';
-import { countsForBrake, countsForDataBrake } from './brake.ts';
+import { countsForBrake, countsForDataBrake, mayRun } from './brake.ts';
 import { hasAny } from './exemptions.ts';
 import type { Policy } from './types.ts';
 
@@ -72,6 +73,12 @@ function brake({ judged, braked, dataBraked }: LeakFacts): Check {
   return counts ? passed('it is not one of many that were forgotten at once') : undefined;
 }
 
+function fleetBrake({ judged }: LeakFacts, { fleet }: Ledger): Check {
+  if (!fleet?.brake?.isOn) return undefined;
+  const set = `the fleet brake was engaged${originText(fleet.brake)}`;
+  return mayRun(judged) ? held(set) : held(`${set}, and keeps its data`, isData);
+}
+
 const withoutPlugin =
   (reason: HoldReason) =>
   ({ leaked }: LeakFacts): Check => {
@@ -117,6 +124,10 @@ export const RULES: Readonly<Record<HoldReason, Rule>> = {
     meaning: 'An operator has paused this node.',
     remedy: 'Resume the node.',
     check: (_, { paused }) => (paused ? held('this node is paused') : passed('this node is not paused')) },
+  FleetPaused: { safetyRule: 9, approvable: false,
+    meaning: 'An operator has paused the whole fleet. The message says who, when and why.',
+    remedy: 'Ask that operator. Then run `allocgc resume --fleet`.',
+    check: (_, { fleet }) => (fleet?.pause?.isOn ? held(`the fleet was paused${originText(fleet.pause)}`) : undefined) },
   AgentHold: { safetyRule: 9, approvable: false, check: bySource('AgentHold'),
     meaning: "The controller keeps this record because the node's own agent holds the workload, or may hold it.",
     remedy: "End the hold on that node. The leak's message names the node." },
@@ -145,6 +156,9 @@ export const RULES: Readonly<Record<HoldReason, Rule>> = {
   Brake: { safetyRule: 6, approvable: true, check: brake,
     meaning: 'The server forgot most workloads of this node at once, so the server may be wrong. If it has stopped, allocgc keeps its directory and removes the rest.',
     remedy: 'Check that the servers are right. Only then approve it.' },
+  FleetBrake: { safetyRule: 6, approvable: true, check: fleetBrake,
+    meaning: 'The server forgot running workloads on many nodes at once, so the server may be wrong. If it has stopped, allocgc keeps its directory and removes the rest.',
+    remedy: 'Check that the servers are right. Only then run `allocgc resume --fleet`, or approve this one leak.' },
   LedgerDamaged: { safetyRule: 9, approvable: true,
     meaning: 'The ledger was damaged. It may have had a hold on this leak.',
     remedy: 'Hold again what must stay. Then run `allocgc resume`, which also ends this hold.',

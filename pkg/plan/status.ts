@@ -1,13 +1,18 @@
 import type { ResourceRef } from '../model/kinds/common.ts';
 import { awaitsApproval, type Entry, type Phase, type Status } from '../model/ledger.ts';
 import type { Cause, FindingReason, LeakReason } from '../model/reason.ts';
-import { refOf } from '../model/resource.ts';
+import { hostPortsOf, refOf, type Resource } from '../model/resource.ts';
 import { labelOf } from '../model/text.ts';
 import type { Decision } from './decide.ts';
 import type { LeakState } from './leak-state.ts';
 import type { Shadow } from './ports.ts';
 
 const isFinding = ({ phase }: Status): boolean => phase === 'Reported';
+
+function portsOf(resources: readonly Resource[]): number[] | undefined {
+  const ports = new Set(resources.flatMap(hostPortsOf).map(({ port }) => port));
+  return ports.size > 0 ? [...ports] : undefined;
+}
 
 function dates(earlier: Status | undefined, phase: Phase, wall: string): Pick<Status, 'firstSeen' | 'since'> {
   return { firstSeen: earlier?.firstSeen ?? wall, since: earlier?.phase === phase ? earlier.since : wall };
@@ -27,13 +32,14 @@ export function leakStatus(state: LeakState, decision: Decision, entry: Entry | 
     ...dates(earlier, decision.phase, wall),
     resources: leaked.map(refOf),
     shadows: shadows.map(({ port }) => port),
+    ports: portsOf(leaked),
     releases: releases.length > 0 ? releases : undefined,
   };
 }
 
 export function findingStatus(
   { reason, message }: Cause<FindingReason | LeakReason>,
-  resources: readonly ResourceRef[],
+  resources: readonly Resource[],
   entry: Entry | undefined,
   wall: string,
 ): Status {
@@ -47,6 +53,7 @@ export function findingStatus(
     ...times,
     resources: resources.map(refOf),
     shadows: [],
+    ports: portsOf(resources),
   };
 }
 
@@ -69,6 +76,7 @@ export function collectedStatus(last: Status, resources: readonly ResourceRef[],
     since,
     resources,
     shadows: [],
+    ports: undefined,
     releases: undefined,
   };
 }

@@ -70,6 +70,10 @@ export interface Intent {
 /** An owner whose teardown may go on now, with nothing to wait for. */
 export interface Work extends Intent {
   readonly approved: boolean;
+  /** Who approved it, if that is known. */
+  readonly approvedBy?: string;
+  /** The fleet brake would keep some of it. */
+  readonly isBrakeable: boolean;
   /** The only step whose stage may run. */
   readonly next: Step;
   readonly signals: readonly Signal[];

@@ -1,9 +1,8 @@
 import { type Clock, within } from '../model/clock.ts';
 import type { Observation } from '../model/collector.ts';
 import type { Ledger } from '../model/ledger.ts';
-import type { OwnerOnHost } from '../model/owner.ts';
 import type { Blindness } from '../model/reason.ts';
-import { blindingFailure, type ServerAnswer, type Source, unseenIn } from '../model/source.ts';
+import { blindingFailure, nodeIdOf, type ServerAnswer, type Source, unseenIn } from '../model/source.ts';
 import { causeOf } from '../model/verdict.ts';
 
 const JUDGE_MS = 30_000;
@@ -21,8 +20,13 @@ export async function askServer(
   );
   const memos = new Map(entries.map(({ owner, memo }) => [owner.id, memo]));
   const owners = source.attribute(host, memos);
+  const nodeId = nodeIdOf(source, host);
+  const blindAnswer = (blind: Blindness): ServerAnswer => {
+    const judged = owners.map((onHost) => ({ ...onHost, verdict: { is: 'unknown' as const, ...blind } }));
+    return { source: source.name, nodeId, judged, claims: [], blind };
+  };
   const unreadable = blindingFailure(source, host);
-  if (unreadable) return blindAnswer(source, owners, unreadable);
+  if (unreadable) return blindAnswer(unreadable);
 
   try {
     const { judged, claims, cluster, history } = await within(clock, JUDGE_MS, `asking ${source.name}`, (signal) =>
@@ -30,17 +34,18 @@ export async function askServer(
     );
     const known = ledger.clusters[source.name];
     if (known !== undefined && known !== cluster.id) {
-      return blindAnswer(source, owners, {
+      return blindAnswer({
         reason: 'OtherCluster',
         message: `the answers come from ${cluster.id}, but this node belongs to ${known}. If it has really moved, start with an empty --state-dir.`,
       });
     }
     if (known === undefined && !cluster.knowsNode && cluster.hint !== undefined) {
       const message = `there is no evidence that this host is or was in ${cluster.id}. Check ${cluster.hint}.`;
-      return blindAnswer(source, owners, { reason: 'UnknownNode', message });
+      return blindAnswer({ reason: 'UnknownNode', message });
     }
     return {
       source: source.name,
+      nodeId,
       jobNames: source.jobNames,
       judged,
       claims,
@@ -49,11 +54,6 @@ export async function askServer(
       cluster: cluster.knowsNode ? cluster.id : undefined,
     };
   } catch (error) {
-    return blindAnswer(source, owners, causeOf(error, 'UnexpectedReply'));
+    return blindAnswer(causeOf(error, 'UnexpectedReply'));
   }
-}
-
-function blindAnswer(source: Source, owners: readonly OwnerOnHost[], blind: Blindness): ServerAnswer {
-  const judged = owners.map((onHost) => ({ ...onHost, verdict: { is: 'unknown' as const, ...blind } }));
-  return { source: source.name, judged, claims: [], blind };
 }

@@ -16,6 +16,15 @@ const resources = z.array(resource);
 /** A reason that only a later release knows must not make the ledger count as damaged. */
 const reason = <R extends string>(): z.ZodType<R> => z.string() as unknown as z.ZodType<R>;
 
+const fleetSwitch = z.object({
+  isOn: z.boolean(),
+  at: z.iso.datetime(),
+  by: z.string().optional(),
+  reason: z.string().optional(),
+});
+
+export const fleetControl = z.object({ pause: fleetSwitch.optional(), brake: fleetSwitch.optional() });
+
 const status = z.object({
   phase: z.enum(PHASES),
   reason: reason<Status['reason']>(),
@@ -26,6 +35,7 @@ const status = z.object({
   since: z.string(),
   resources,
   shadows: z.array(z.number()),
+  ports: z.array(z.number()).optional(),
   releases: z.array(z.string()).optional(),
 });
 
@@ -37,6 +47,13 @@ const progress = z.object({
   failure: z.object({ step: z.enum(STEPS), count: z.number(), at: z.number(), message: z.string() }).optional(),
 });
 
+const approval = z.object({
+  verdict: z.string(),
+  releases: z.array(z.string()),
+  by: z.string().optional(),
+  operator: z.string().optional(),
+});
+
 const wait = z.object({
   seenMs: z.number(),
   sighted: z.boolean(),
@@ -44,7 +61,7 @@ const wait = z.object({
   running: z.boolean(),
   braked: z.boolean(),
   dataBraked: z.boolean().optional(),
-  approval: z.object({ verdict: z.string(), releases: z.array(z.string()), by: z.string().optional() }).optional(),
+  approval: approval.optional(),
   progress: progress.optional(),
 });
 
@@ -72,6 +89,7 @@ const forgotten = z.object({
   node: z.string().optional(),
   at: z.number(),
   dead: z.boolean().optional(),
+  released: z.boolean().optional(),
 });
 
 const stored = z.object({
@@ -84,6 +102,9 @@ const stored = z.object({
   histories: z.record(z.string(), z.unknown()).optional(),
   owners: z.record(z.string(), entry),
   heard: z.record(z.string(), applied).optional(),
+  fleet: fleetControl.optional(),
+  taken: z.array(z.string()).optional(),
+  stops: z.number().optional(),
   forgotten: z.array(forgotten),
   collected: z.array(z.object({ owner, status, at: z.number() })),
 });

@@ -1,18 +1,22 @@
-import type { Approval, Entry, AppliedCommand, Ledger } from '../model/ledger.ts';
-import { resumed, unapproved, withoutApprovals } from './operator-commands.ts';
+import type { Origin, Shown } from '../model/fleet.ts';
+import type { AppliedCommand, Entry, Ledger } from '../model/ledger.ts';
+import type { TakenCommand } from './audit.ts';
+import { resumed, unapproved, withApproval, withoutApprovals } from './operator-commands.ts';
 
 /** The spec of one Kubernetes object. */
 export interface OperatorCommand extends AppliedCommand {
   readonly name: string;
   /** The leak as the object showed it when its spec changed. Absent once the object has answered that change. */
-  readonly shown?: Approval & { readonly firstSeen: string };
+  readonly shown?: Shown;
+  /** Who last wrote each field. */
+  readonly origins?: { readonly approved?: Origin; readonly hold?: Origin };
 }
 
 /**
  * Safety rule 9: takes in what has changed on the objects since the ledger last applied them. A hold outlasts its object;
  * an approval does not. So deleting an object can only ever prevent a removal.
  */
-export function withCommands(ledger: Ledger, commands: readonly OperatorCommand[]): Ledger {
+export function withObjects(ledger: Ledger, commands: readonly OperatorCommand[]): Ledger {
   const owners = { ...ledger.owners };
   const applied: Record<string, AppliedCommand> = {};
   // When the node's own report has changed, a pause may have begun or ended, before or after an approval.
@@ -51,7 +55,9 @@ export const newHolds = (ledger: Ledger, commands: readonly OperatorCommand[]): 
     return changedHold(command, before) === true && (before?.generation ?? 0) <= command.generation;
   });
 
-const lastApplied = ({ applied }: Ledger, { name, uid }: OperatorCommand): AppliedCommand | undefined =>
+type Version = Pick<OperatorCommand, 'name' | 'uid' | 'generation'>;
+
+const lastApplied = ({ applied }: Pick<Ledger, 'applied'>, { name, uid }: Version): AppliedCommand | undefined =>
   applied?.[name]?.uid === uid ? applied[name] : undefined;
 
 const hasChanged = (command: OperatorCommand, ledger: Ledger): boolean =>
@@ -74,8 +80,31 @@ function changedHold({ hold }: OperatorCommand, before: AppliedCommand | undefin
   return before && before.hold !== false ? false : undefined;
 }
 
-/** The approval is for the verdict that the object showed. The planner ends it if the verdict has changed. */
-function approve(entry: Entry, { uid, shown }: OperatorCommand): Entry {
-  if (!entry.wait || !shown || !entry.statuses.some(({ firstSeen }) => firstSeen === shown.firstSeen)) return entry;
-  return { ...entry, wait: { ...entry.wait, approval: { verdict: shown.verdict, releases: shown.releases, by: uid } } };
+const approve = (entry: Entry, { uid, shown, origins }: OperatorCommand): Entry =>
+  (shown && withApproval(entry, shown, { by: uid, operator: origins?.approved?.by })) ?? entry;
+
+export const isApplied = (ledger: Pick<Ledger, 'applied'>, object: Version): boolean =>
+  (lastApplied(ledger, object)?.generation ?? 0) >= object.generation;
+
+/** What the objects have changed between two ledgers, for the audit log. */
+export function takenFromObjects(before: Ledger, after: Ledger, commands: readonly OperatorCommand[]): TakenCommand[] {
+  const changes = (was = false, is = false, names: TakenCommand['command'][]): TakenCommand['command'][] =>
+    was === is ? [] : names.slice(Number(was), Number(was) + 1);
+  return commands.flatMap(({ owner: key, uid, origins }) => {
+    if (key === undefined) {
+      return changes(before.paused, after.paused, ['pause', 'resume']).map((command) => ({
+        command,
+        ...origins?.hold,
+      }));
+    }
+    const [was, is] = [before.owners[key], after.owners[key]];
+    const isApprovedHere = (entry?: Entry): boolean => entry?.wait?.approval?.by === uid;
+    return [
+      ...changes(was?.hold, is?.hold, ['hold', 'release']).map((command) => ({ command, ...origins?.hold })),
+      ...changes(isApprovedHere(was), isApprovedHere(is), ['approve']).map((command) => ({
+        command,
+        ...origins?.approved,
+      })),
+    ].map((taken) => ({ ...taken, owner: is?.owner }));
+  });
 }

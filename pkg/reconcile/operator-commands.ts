@@ -1,4 +1,12 @@
-import type { AppliedCommand, Entry, Ledger } from '../model/ledger.ts';
+import type { Shown } from '../model/fleet.ts';
+import {
+  type AppliedCommand,
+  type Approval,
+  type Entry,
+  isFleetPaused,
+  isPaused,
+  type Ledger,
+} from '../model/ledger.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
 import { Blind } from '../model/verdict.ts';
 import { type LedgerFile, LedgerStore } from './ledger-store.ts';
@@ -27,19 +35,36 @@ export function withHold(ledger: Ledger, ids: readonly string[], hold: boolean):
       if (hold) applied = withoutPendingRelease(applied, key);
     }
   }
-  return { ...ledger, owners, applied };
+  const next = { ...ledger, owners, applied };
+  return hold ? withNewStamp(next) : next;
+}
+
+/**
+ * Safety rule 9. A sent command may wait for a long time, or come back with a restored snapshot. One that allows a
+ * removal carries the stamp that its operator saw, and counts only if nobody has stopped anything here since.
+ */
+export const stampOf = ({ stops = 0, damaged }: Ledger): string => [stops, damaged ?? []].flat().join(' ');
+
+export const withNewStamp = (ledger: Ledger): Ledger => ({ ...ledger, stops: (ledger.stops ?? 0) + 1 });
+
+/** Undefined when this is not the leak that was shown. The planner ends the approval if the verdict has changed. */
+export function withApproval(entry: Entry, shown: Shown, from: Pick<Approval, 'by' | 'operator'>): Entry | undefined {
+  if (!entry.wait || !entry.statuses.some(({ firstSeen }) => firstSeen === shown.firstSeen)) return undefined;
+  return { ...entry, wait: { ...entry.wait, approval: { verdict: shown.verdict, releases: shown.releases, ...from } } };
 }
 
 export const paused = (ledger: Ledger): Ledger =>
-  withoutApprovals({ ...ledger, paused: true, applied: withoutPendingRelease(ledger.applied) });
+  withNewStamp(withoutApprovals({ ...ledger, paused: true, applied: withoutPendingRelease(ledger.applied) }));
 
 /** Also allows removals again after the ledger was damaged. */
 export function resumed(ledger: Ledger): Ledger {
   const next = { ...ledger, paused: false, damaged: undefined };
-  if (!ledger.paused) return next;
-  // An approval that waits on an object was given during the pause, and must not count as new.
-  return withoutApprovals({ ...next, applied: mapApplied(ledger.applied, (last) => ({ ...last, approved: true })) });
+  return ledger.paused ? withoutPendingApprovals(next) : next;
 }
+
+/** An approval that waits on an object was given during the pause, and must not count as new. */
+export const withoutPendingApprovals = (ledger: Ledger): Ledger =>
+  withoutApprovals({ ...ledger, applied: mapApplied(ledger.applied, (last) => ({ ...last, approved: true })) });
 
 /** Safety rule 9: a pause cancels every approval. A teardown that one had begun needs a new approval. */
 export function withoutApprovals(ledger: Ledger): Ledger {
@@ -49,8 +74,12 @@ export function withoutApprovals(ledger: Ledger): Ledger {
 }
 
 export function refuseApprovalWhilePaused(ledger: Ledger, approve: ReadonlySet<string>): void {
-  if (!ledger.paused || approve.size === 0) return;
-  throw new Blind('Paused', 'this node is paused, so nothing was approved. Run `allocgc resume`, then sweep again.');
+  if (!isPaused(ledger) || approve.size === 0) return;
+  const [what, flag] = isFleetPaused(ledger) ? ['the fleet', ' --fleet'] : ['this node', ''];
+  throw new Blind(
+    'Paused',
+    `${what} is paused, so nothing was approved. Run \`allocgc resume${flag}\`, then try again.`,
+  );
 }
 
 export const unapproved = (entry: Entry): Entry => ({

@@ -7,16 +7,16 @@ import { readersOf, type Source } from '../model/source.ts';
 import { plan } from '../plan/plan.ts';
 import type { Policy } from '../plan/types.ts';
 import { askServer } from './ask-server.ts';
-import type { Audit } from './audit.ts';
+import type { Audit, TakenCommand } from './audit.ts';
 import { type LedgerFile, LedgerStore } from './ledger-store.ts';
 import { sharedLock, type UnderLock } from './lock.ts';
 import { LookupLimit } from './lookup-limit.ts';
-import { newHolds, type OperatorCommand, withCommands } from './object-commands.ts';
 import { observe, sharedObservation } from './observe.ts';
 import { refuseApprovalWhilePaused } from './operator-commands.ts';
 import { permission } from './permission.ts';
 import { NOBODY, type PassOptions, passOver, type PassParts } from './source-pass.ts';
 import { type Facts, type PassResult, SourcePlanner } from './source-planner.ts';
+import { newStops, type StoreCommands, withCommands } from './store-commands.ts';
 import { type StepHook, Teardown } from './teardown.ts';
 import { MIN_SLEEP_MS, WakeTimer } from './wake-timer.ts';
 
@@ -28,13 +28,15 @@ export interface Machine {
   readonly audit: Audit;
   /** Takes the host-wide lock. */
   readonly lock: () => Promise<Release>;
-  /** What operators have written on the Kubernetes objects, as far as that is known. It must not wait. */
-  readonly commands?: () => readonly OperatorCommand[] | undefined;
+  /** What operators have written in the fleet's store, as far as that is known. It must not wait. */
+  readonly commands?: () => StoreCommands;
   readonly hook?: StepHook;
 }
 
 /** Is told what happens. It must return at once: reporting never delays a teardown. */
 export interface Listener {
+  /** The ledger has taken in these commands from the fleet's store. */
+  commanded?(taken: readonly TakenCommand[], ledger: Ledger): void;
   planned?(passResult: PassResult): void;
   removed?(resource: Resource, succeeded: boolean): void;
   /** A pass has ended, with its last result or with an error. */
@@ -98,7 +100,7 @@ export class Reconciler {
     const answers = await Promise.all(sources.map((one) => askServer(one, host, ledger, this.#policy.collect, clock)));
     const wall = new Date(clock.wall()).toISOString();
     const input = { answers, resources: host.resources, outcomes: [], busy: NOBODY, approve, elapsedMs: 0, wall };
-    return { ...plan(input, this.#withCommands(ledger), this.#policy), answers, notes: host.notes };
+    return { ...plan(input, this.#withCommands(ledger).ledger, this.#policy), answers, notes: host.notes };
   }
 
   /**
@@ -154,27 +156,30 @@ export class Reconciler {
   }
 
   async #record(facts: Facts): Promise<PassResult> {
-    const result = await this.#store.update((ledger) => {
-      const current = this.#withCommands(ledger);
-      refuseApprovalWhilePaused(current, facts.approve);
-      return this.#planner.plan(facts, current);
+    const { taken, ...result } = await this.#store.update((before) => {
+      const { ledger, taken } = this.#withCommands(before);
+      refuseApprovalWhilePaused(ledger, facts.approve);
+      return { taken, ...this.#planner.plan(facts, ledger) };
     });
     this.#latest = result;
+    if (taken.length > 0) this.#listener.commanded?.(taken, result.ledger);
     this.#listener.planned?.(result);
     return result;
   }
 
-  #withCommands(ledger: Ledger): Ledger {
-    const commands = this.#machine.commands?.();
-    return commands ? withCommands(ledger, commands) : ledger;
+  #withCommands(ledger: Ledger): ReturnType<typeof withCommands> {
+    return withCommands(ledger, this.#machine.commands?.());
   }
 
-  /** Safety rule 9: a hold on an object must reach a sweep in another process, which may have the host lock. */
+  /** Safety rule 9: a hold or a pause in the store must reach a sweep in another process, which may have the host lock. */
   async #storeCommands(): Promise<void> {
     try {
       const commands = this.#machine.commands?.();
-      if (!commands?.some(({ hold }) => hold) || newHolds(await this.#store.load(), commands).length === 0) return;
-      await this.#store.update((ledger) => ({ ledger: this.#withCommands(ledger) }));
+      if (!commands) return;
+      const { pause, brake, holds } = newStops(this.#store.loadNow(), commands);
+      if (!pause && !brake && holds.length === 0) return;
+      const { taken, ledger } = await this.#store.update((before) => this.#withCommands(before));
+      if (taken.length > 0) this.#listener.commanded?.(taken, ledger);
     } catch {
       // The next pass reports what is wrong with the ledger.
     }

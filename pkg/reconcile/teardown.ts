@@ -202,7 +202,7 @@ export class Teardown {
 }
 
 function auditRecord(step: Step, work: Work, time: string): AuditRecord {
-  const { owner, verdict, approved, signals } = work;
+  const { owner, verdict, approved, approvedBy, signals } = work;
   return {
     version: 1,
     time,
@@ -212,6 +212,7 @@ function auditRecord(step: Step, work: Work, time: string): AuditRecord {
     reason: verdict.reason,
     evidence: verdict.evidence,
     approved,
+    approvedBy,
     resources:
       step === 'stop'
         ? signals.map(({ resource, name }) => ({ ...refOf(resource), signal: name ?? 'default' }))

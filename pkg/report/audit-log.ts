@@ -3,22 +3,27 @@ import { mkdir, open, rename, stat } from 'node:fs/promises';
 import { join } from 'node:path';
 import { unlessAbsent } from '../host/files.ts';
 import { explained, messageOf } from '../model/verdict.ts';
-import { type Audit, type AuditRecord, decodeRecord } from '../reconcile/audit.ts';
+import { type AuditRecord, type CommandRecord, decodeRecord } from '../reconcile/audit.ts';
 import { inertJson } from '../model/text.ts';
 
 const MAX_FILE_BYTES = 16 * 1024 * 1024;
 
+type Line = AuditRecord | CommandRecord;
+const isStep = (line: Line): line is AuditRecord => line.version === 1;
+
 /**
  * One JSON object a line in `audit.log`. A full file becomes `audit.log.1`, in place of the one before.
- * Writers hold the host lock.
+ * Those who write steps hold the host lock. A command never waits for that lock, so its line never rotates the file.
  */
-export function auditLog(stateDir: string, maxBytes = MAX_FILE_BYTES): Audit {
+export function auditLog(stateDir: string, maxBytes = MAX_FILE_BYTES): (records: readonly Line[]) => Promise<void> {
   const path = join(stateDir, 'audit.log');
 
-  const append = async (text: string): Promise<void> => {
+  const append = async (records: readonly Line[]): Promise<void> => {
+    const text = records.map((record) => `${inertJson(JSON.stringify(record))}\n`).join('');
     await mkdir(stateDir, { recursive: true, mode: 0o700 });
     const before = await stat(path).catch(() => undefined);
-    if (before?.size && before.size + Buffer.byteLength(text) > maxBytes) await rename(path, `${path}.1`);
+    if (records.some(isStep) && before?.size && before.size + Buffer.byteLength(text) > maxBytes)
+      await rename(path, `${path}.1`);
     const file = await open(path, 'a+', 0o600);
     try {
       // A full disk may have cut the last line short, and that must not spoil the next.
@@ -32,13 +37,15 @@ export function auditLog(stateDir: string, maxBytes = MAX_FILE_BYTES): Audit {
   };
 
   return (records) =>
-    append(records.map((record) => `${inertJson(JSON.stringify(record))}\n`).join('')).catch((error: unknown) => {
+    append(records).catch((error: unknown) => {
       throw new Error(`cannot write the audit log ${path}: ${messageOf(error)}`, { cause: error });
     });
 }
 
 /** Each call returns the lines that are new since the last, oldest first. It follows a file through its rotation. */
-export function auditReader(stateDir: string): () => { records: AuditRecord[]; unreadable: number } {
+export function auditReader(
+  stateDir: string,
+): () => { records: AuditRecord[]; commands: CommandRecord[]; unreadable: number } {
   let bytesRead = new Map<number, number>();
   const newLines = (path: string, next: Map<number, number>): string[] => {
     const { ino, size } = statSync(path);
@@ -57,7 +64,8 @@ export function auditReader(stateDir: string): () => { records: AuditRecord[]; u
       );
       const records = lines.flatMap((line) => decodeRecord(line) ?? []);
       bytesRead = next;
-      return { records, unreadable: lines.length - records.length };
+      const commands = records.flatMap((record) => (isStep(record) ? [] : record));
+      return { records: records.filter(isStep), commands, unreadable: lines.length - records.length };
     } catch (error) {
       throw new Error(`cannot read the audit log: ${explained(error)}`, { cause: error });
     }

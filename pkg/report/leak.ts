@@ -6,7 +6,7 @@ import { type Owner, ownerKey } from '../model/owner.ts';
 import { type Kind, refOf } from '../model/resource.ts';
 import { briefly, clip, printable, shortId, workloadOf } from '../model/text.ts';
 import type { PassResult } from '../reconcile/source-planner.ts';
-import { adviceOn, inKubectl, onNode } from './advice.ts';
+import { adviceOn, type Commands, onNode } from './advice.ts';
 import { API_VERSION, type Condition, type Leak } from './objects.ts';
 
 const MAX_NAME = 256;
@@ -43,11 +43,18 @@ function conditionsOf({ phase, because, since }: Status, message: string): Condi
   ];
 }
 
-function toLeak(node: string, { owner, hold, wait }: Omit<Entry, 'statuses'>, status: Status, report?: string): Leak {
+/** The commands for a leak that is read somewhere else than on its node, by its name and its owner's ID. */
+export type CommandsFor = (leak: string, id: string) => Commands;
+
+function toLeak(
+  node: string,
+  { owner, hold, wait }: Omit<Entry, 'statuses'>,
+  status: Status,
+  commandsFor?: CommandsFor,
+): Leak {
   const name = nameOf(node, owner, status);
   const flags = status.resources.some(isControllers) ? ' --controller' : '';
-  const commands =
-    report === undefined ? onNode(owner.id, (words) => `allocgc ${words}${flags}`) : inKubectl(name, report, owner.id);
+  const commands = commandsFor?.(name, owner.id) ?? onNode(owner.id, (words) => `allocgc ${words}${flags}`);
   const advice = adviceOn(status, wait !== undefined, commands);
   const message = clip(status.message, MAX_MESSAGE) + (advice ? `; ${advice}` : '');
   const brief = (text: string): string => printable(clip(text, 40));
@@ -67,6 +74,7 @@ function toLeak(node: string, { owner, hold, wait }: Omit<Entry, 'statuses'>, st
       message,
       firstSeen: status.firstSeen,
       resources: status.resources.map((resource) => ({ ...resource, detail: clip(resource.detail, MAX_NAME) })),
+      ports: status.ports && [...status.ports],
       ...inForce,
       releases: [...(status.releases ?? [])],
       brief: {
@@ -80,16 +88,18 @@ function toLeak(node: string, { owner, hold, wait }: Omit<Entry, 'statuses'>, st
   };
 }
 
-/**
- * The ledger's leaks and findings, and those of `collected` that have not come back.
- * @param report the name of the node's report, when they are read in kubectl
- */
-export function leaksOf(node: string, ledger: Ledger, collected: Ledger['collected'] = [], report?: string): Leak[] {
+/** The ledger's leaks and findings, and those of `collected` that have not come back. */
+export function leaksOf(
+  node: string,
+  ledger: Ledger,
+  collected: Ledger['collected'] = [],
+  commandsFor?: CommandsFor,
+): Leak[] {
   const isBack = (status: Status): boolean => isOpenLeak(status) || awaitsApproval(status);
   const stillGone = collected.filter(({ owner }) => !ledger.owners[ownerKey(owner)]?.statuses.some(isBack));
   return [
     ...Object.values(ledger.owners).flatMap((entry) =>
-      entry.statuses.map((status) => toLeak(node, entry, status, report)),
+      entry.statuses.map((status) => toLeak(node, entry, status, commandsFor)),
     ),
     ...stillGone.map(({ owner, status }) => toLeak(node, { owner }, status)),
   ];

@@ -1,4 +1,4 @@
-// The two kinds of object. The CRDs and their reference are generated from these schemas.
+// The kinds of object. The CRDs and their reference are generated from these schemas.
 import { z } from 'zod';
 import { PHASES } from '../model/ledger.ts';
 
@@ -17,7 +17,7 @@ const list = <T extends z.ZodRawShape>(description: string, fields: T): z.ZodArr
   z.array(z.object(fields)).describe(description);
 const FIXED = { 'x-kubernetes-validations': [{ rule: 'self == oldSelf', message: 'cannot be changed' }] };
 
-const condition = z.object({
+export const condition = z.object({
   type: text('The name of the condition.'),
   status: z.enum(['True', 'False']).describe('Whether the condition is true.'),
   reason: text('The cause, as one CamelCase word.'),
@@ -58,6 +58,7 @@ export const leak = group('What an unwanted workload left on a node. Deleting th
       id: text('The full ID of the resource, unique within its kind.'),
       detail: text('A short description of the resource.'),
     }),
+    ports: z.array(z.int()).describe('The host ports that these resources have.').optional(),
     approved: flag('Whether an approval is in effect.'),
     hold: flag("Whether an operator's hold is in effect, set on this object or on the node."),
     releases: z.array(z.string()).describe('The holds that an approval would release.'),
@@ -73,6 +74,15 @@ export const leak = group('What an unwanted workload left on a node. Deleting th
   }),
 });
 
+const origin = {
+  by: text('Who set it.').optional(),
+  at: time('When it was set.'),
+  reason: text('Why it was set.').optional(),
+};
+
+const fleetSwitch = (name: string): z.ZodOptional<z.ZodObject<typeof origin & { isOn: z.ZodBoolean }>> =>
+  group(`The fleet's ${name}.`, { isOn: flag('Whether it is in effect.'), ...origin }).optional();
+
 export const nodeReport = group('The state of one agent.', {
   spec: group('The node of this report, and the field that an operator sets.', {
     node: text("The node that the agent runs on, or the name of the controller's Lease.").meta(FIXED),
@@ -84,6 +94,7 @@ export const nodeReport = group('The state of one agent.', {
     mode: text("The agent's mode: report or enforce."),
     version: text("The agent's version."),
     sources: z.array(z.string()).describe('The schedulers that the agent checks.'),
+    nodeId: text("The node's ID in Nomad.").optional(),
     heartbeat: time('When the agent last wrote this report.'),
     heartbeatSeconds: whole('The seconds between writes while nothing changes.'),
     lastGoodPass: time('When the last successful pass ended, as of the last heartbeat.').optional(),
@@ -94,16 +105,34 @@ export const nodeReport = group('The state of one agent.', {
     }),
     brake: flag('Whether leaks are held because the scheduler suddenly forgot most workloads here.'),
     paused: flag('Whether a pause is in effect, set on this object or on the node.'),
+    fleet: group("The fleet's pause and brake, as this agent last read them.", {
+      pause: fleetSwitch('pause'),
+      brake: fleetSwitch('brake'),
+    }).optional(),
     counts: group('The counts from the last successful pass.', {
       leaks: whole('The leaks that have not been removed yet.'),
       held: whole('The leaks in the phase Held.'),
       resources: whole('The resources that the leaks still have.'),
       findings: whole('The problems that are reported, but not removed.'),
-      unlisted: whole('Leaks and findings that have no object, because of --max-objects.'),
+      unlisted: whole('Leaks and findings that have no object, because of --max-objects or the size of a report.'),
+      forgotten: whole(
+        'The running owners that count for the fleet brake, because they recently turned Forgotten.',
+      ).optional(),
     }),
     ledger,
     observedGeneration,
     conditions: conditions('Ready is false while the agent cannot check. Stale is true when it stops reporting.'),
+  }),
+});
+
+export const fleetControl = group('The pause and the brake of the whole fleet. Only the object named default counts.', {
+  spec: group('What every agent obeys. Deleting the object ends neither the pause nor the brake.', {
+    paused: flag('Set to true to stop all removals on every node, and to false to resume.').optional(),
+    braked: flag(
+      'While true, every running leak is held. The controller sets it, and an operator sets it to false.',
+    ).optional(),
+    pause: group('The last change of paused that allocgc made.', origin).optional(),
+    brake: group('The last change of braked that allocgc made.', origin).optional(),
   }),
 });
 
@@ -117,3 +146,4 @@ export type Condition = z.infer<typeof condition>;
 /** The one object behind `-o json`, `/leaks` and the CRD. */
 export type Leak = Named<'Leak'> & z.infer<typeof leak>;
 export type NodeReport = Named<'NodeReport'> & z.infer<typeof nodeReport>;
+export type FleetControlObject = Named<'FleetControl'> & z.infer<typeof fleetControl>;

@@ -42,18 +42,21 @@ export interface Allocation {
   TaskStates: Record<string, { State: string; StartedAt: string; FinishedAt: string }> | null;
 }
 
-/** A Nomad cluster: servers on one or more hosts, and one client. */
+/** A Nomad cluster: servers on one or more hosts, and one client. `join` adds more clients. */
 export class Nomad {
   /** The client's host. */
   readonly host: LabHost;
   readonly serverHosts: LabHost[];
   readonly servers = new Map<LabHost, Daemon>();
   readonly #options: NomadOptions;
+  /** The host that has the certificate authority, and the certificate for commands. */
+  #home: LabHost;
   client!: Daemon;
   token = '';
 
   constructor(host: LabHost, options: NomadOptions = {}, serverHosts = [host]) {
     this.host = host;
+    this.#home = host;
     this.serverHosts = serverHosts;
     this.#options = options;
     host.env.NOMAD_ADDR = `${options.secure ? 'https' : 'http'}://${serverHosts[0].ip}:4646`;
@@ -93,9 +96,9 @@ export class Nomad {
   /** The variables that give a command the cluster's certificates. */
   get tlsEnv(): Record<string, string> {
     return {
-      NOMAD_CACERT: this.host.file('nomad-agent-ca.pem'),
-      NOMAD_CLIENT_CERT: this.host.file(`${this.#region}-cli-nomad.pem`),
-      NOMAD_CLIENT_KEY: this.host.file(`${this.#region}-cli-nomad-key.pem`),
+      NOMAD_CACERT: this.#home.file('nomad-agent-ca.pem'),
+      NOMAD_CLIENT_CERT: this.#home.file(`${this.#region}-cli-nomad.pem`),
+      NOMAD_CLIENT_KEY: this.#home.file(`${this.#region}-cli-nomad-key.pem`),
     };
   }
 
@@ -104,6 +107,21 @@ export class Nomad {
     await this.startClient();
     await this.nodeIs('ready');
     return this;
+  }
+
+  /** Starts a further client of this cluster on another host, and returns the cluster as seen from there. */
+  async join(host: LabHost): Promise<Nomad> {
+    const other = new Nomad(host, this.#options, this.serverHosts);
+    other.#home = this.#home;
+    other.token = this.token;
+    if (this.#options.secure) {
+      const ca = ['-ca', this.tlsEnv.NOMAD_CACERT, '-key', this.#home.file('nomad-agent-ca-key.pem')];
+      const role = ['-client', '-region', this.#region, '-additional-ipaddress', host.ip];
+      await host.run([this.binary, 'tls', 'cert', 'create', ...ca, ...role]);
+    }
+    await other.startClient();
+    await other.nodeIs('ready');
+    return other;
   }
 
   async startServers(): Promise<this> {

@@ -1,5 +1,5 @@
 import type { Leak, NodeReport } from '../../pkg/report/objects.ts';
-import type { Stored } from '../../pkg/fleet/store.ts';
+import type { Stored } from '../../pkg/fleet/kubernetes/api.ts';
 import type { Spec } from './jobs.ts';
 import type { Kubernetes } from './kubernetes.ts';
 import { until } from './wait.ts';

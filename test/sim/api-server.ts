@@ -1,21 +1,24 @@
-import { type Refusal, Refused, type Store } from '../../pkg/fleet/store.ts';
+import type { ObjectApi } from '../../pkg/fleet/kubernetes/api.ts';
+import { kubernetesStore } from '../../pkg/fleet/kubernetes/store.ts';
+import { type Refusal, Refused } from '../../pkg/fleet/refused.ts';
+import type { Store } from '../../pkg/fleet/store.ts';
 
 // eslint-disable-next-line @typescript-eslint/no-explicit-any
 export type ApiObject = Record<string, any>;
 
-const PLURALS: Record<string, string> = { Leak: 'leaks', NodeReport: 'nodereports' };
+const PLURALS: Record<string, string> = { Leak: 'leaks', NodeReport: 'nodereports', FleetControl: 'fleetcontrols' };
 
 function refuse(refusal: Refusal): never {
   throw new Refused(refusal, `refused: ${refusal}`);
 }
 
-export const isWrite = (call: string) => !['list', 'watch', 'hasNode', 'readLease'].includes(call);
+export const isWrite = (call: string) => !['list', 'watch', 'hasNode', 'whoAmI', 'readLease'].includes(call);
 
 const copy = (object: ApiObject): ApiObject => JSON.parse(JSON.stringify(object));
 const isSelected = ({ kind, node }: ApiObject, object: ApiObject) =>
-  object.kind === kind && (node === undefined || object.spec.node === node);
+  object.kind === kind && (node === undefined || (kind === 'Leak' ? object.spec.node : object.metadata.name) === node);
 
-/** A Store in memory: versions, generations, conflicts and watches. */
+/** An API server in memory: versions, generations, conflicts and watches. */
 export class ApiServer {
   /** By "plural/name". */
   readonly objects = new Map<string, ApiObject>();
@@ -40,8 +43,12 @@ export class ApiServer {
     this.#store(plural, object, 'DELETED');
   }
 
-  /** @param reach resolves when a call may go on, and rejects when it is lost */
   store(reach: () => Promise<void>): Store {
+    return kubernetesStore(this.client(reach));
+  }
+
+  /** @param reach resolves when a call may go on, and rejects when it is lost */
+  client(reach: () => Promise<void>): ObjectApi {
     const calls = Object.entries(this.#calls).map(([name, call]) => [
       name,
       async (request: never, signal?: AbortSignal) => {
@@ -54,7 +61,7 @@ export class ApiServer {
     return { ...Object.fromEntries(calls), watch: (watch: ApiObject) => this.#watch(watch, reach) };
   }
 
-  readonly #calls: Record<Exclude<keyof Store, 'watch'>, (request: ApiObject & string) => unknown> = {
+  readonly #calls: Record<Exclude<keyof ObjectApi, 'watch'>, (request: ApiObject & string) => unknown> = {
     list: (of) => ({
       version: String(this.#log.length),
       items: this.all(PLURALS[of.kind]).filter((object) => isSelected(of, object)),
@@ -64,6 +71,12 @@ export class ApiServer {
       const object = this.#current(PLURALS[kind], { name });
       return this.#store(PLURALS[kind], { ...object, metadata: { ...object.metadata, labels } });
     },
+    edit: ({ kind, name, resourceVersion, spec }) => {
+      const object = this.#current(PLURALS[kind], { name, resourceVersion });
+      this.say(PLURALS[kind], object, JSON.parse(JSON.stringify(spec, (_, value) => value ?? undefined)));
+      return this.#current(PLURALS[kind], { name });
+    },
+    whoAmI: () => undefined,
     setStatus: ({ kind, metadata, status }) =>
       this.#store(PLURALS[kind], { ...this.#current(PLURALS[kind], metadata), status }),
     delete: ({ kind, metadata }) => this.delete(PLURALS[kind], this.#current(PLURALS[kind], metadata)),

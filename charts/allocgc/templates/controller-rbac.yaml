@@ -17,6 +17,7 @@ metadata:
     {{- include "allocgc.labels" . | nindent 4 }}
 rules:
   - { apiGroups: [allocgc.dev], resources: [leaks], verbs: [deletecollection] }
+  - { apiGroups: [allocgc.dev], resources: [fleetcontrols], verbs: [create, patch] }
   - { apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list] }
   - { apiGroups: [''], resources: [nodes], verbs: [get, list] }
   - { apiGroups: [''], resources: [namespaces], resourceNames: [kube-system], verbs: [get] }

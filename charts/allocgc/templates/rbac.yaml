@@ -66,6 +66,7 @@ metadata:
 rules:
   - { apiGroups: [allocgc.dev], resources: [leaks, nodereports], verbs: [get, list, watch, create, patch, delete] }
   - { apiGroups: [allocgc.dev], resources: [leaks/status, nodereports/status], verbs: [update] }
+  - { apiGroups: [allocgc.dev], resources: [fleetcontrols], verbs: [get, list, watch] }
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding

@@ -1,37 +1,28 @@
 // Safety rule 10: the controller respects each agent's holds.
+import type { NodeState } from '../../fleet/node-state.ts';
+import type { Hints, Store } from '../../fleet/store.ts';
 import { groupBy } from '../../model/group.ts';
 import type { JudgedOwner, Source } from '../../model/source.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
-import type { Store, Stored } from '../../fleet/store.ts';
-import { nodeKey } from '../../fleet/leak-objects.ts';
-import { staleness } from '../../fleet/node-report.ts';
-import { inKubectl } from '../../report/advice.ts';
-import type { Leak, NodeReport } from '../../report/objects.ts';
+import type { Leak } from '../../report/objects.ts';
 import { unknown } from '../../source/verdicts.ts';
 import { allocationOf } from './judge.ts';
 import { NOMAD } from './source.ts';
 import { recallMemo } from './verdict.ts';
 
-/** One agent that asks Nomad, as its objects show it. */
-interface Agent {
-  readonly node: string;
-  readonly isPaused: boolean;
-  /** Why its objects may be out of date. */
-  readonly outdated?: string;
-  /** It may hold a leak that has no object. */
-  readonly hidesHolds: boolean;
-}
-
 interface Reports {
-  readonly agents: readonly Agent[];
-  /** The agents' objects, by allocation. */
-  readonly leaks: ReadonlyMap<string, readonly Stored<Leak>[]>;
+  /** The agents that ask Nomad, and have a report. */
+  readonly agents: readonly NodeState[];
+  /** By allocation. */
+  readonly leaks: ReadonlyMap<string, readonly Leak[]>;
+  readonly waitingHolds: ReadonlyMap<string, readonly NodeState[]>;
+  readonly hints: Hints;
 }
 
 /**
- * Holds each record whose allocation an agent holds. The objects are read again, and consistently, whenever a record is
+ * Holds each record whose allocation an agent holds. The reports are read again, and consistently, whenever a record is
  * unwanted, so also right before it is deleted.
- * @param self the node that the controller's own objects name
+ * @param self the key of the controller's own report
  */
 export const respectingAgents = (source: Source, store: Store, self: string): Source => ({
   ...source,
@@ -42,7 +33,7 @@ export const respectingAgents = (source: Source, store: Store, self: string): So
     const judged = verdicts.judged.map((one): JudgedOwner => {
       if (one.verdict.is !== 'unwanted') return one;
       if (reports instanceof Blind) return { ...one, verdict: unknown(reports) };
-      const message = holdOn(one, reports);
+      const message = holdOnOwner(one, reports) ?? holdOnNode(one, reports);
       if (!message) return one;
       return { ...one, verdict: { ...one.verdict, holds: [{ reason: 'AgentHold', message }, ...one.verdict.holds] } };
     });
@@ -54,70 +45,64 @@ const unreadable = (error: unknown): Blind =>
   new Blind('ReportsUnreadable', `an agent may hold it, and the agents' reports cannot be read: ${messageOf(error)}`);
 
 async function readReports(store: Store, self: string, signal: AbortSignal): Promise<Reports> {
-  // An agent may write between two lists, so its counts from before and after are both compared with its leaks.
-  const { items: before } = await store.list<NodeReport>({ kind: 'NodeReport' }, signal);
-  const { items: leaks } = await store.list<Leak>({ kind: 'Leak' }, signal);
-  const { items: after } = await store.list<NodeReport>({ kind: 'NodeReport' }, signal);
-  // Only a controller's objects carry a ledger.
-  const isAgents = ({ spec, status }: Stored<Leak> | Stored<NodeReport>): boolean =>
-    spec.node !== self && status?.ledger === undefined;
-  const all = leaks.filter(isAgents);
-  const byNode = groupBy(all, ({ spec }) => [spec.node]);
+  const nodes = (await store.readNodes(signal)).filter(({ key, isController }) => key !== self && !isController);
+  const leaks = nodes.flatMap((node) => node.leaks);
   return {
-    agents: [...before, ...after]
-      .filter((report) => isAgents(report) && (report.status?.sources ?? [NOMAD]).includes(NOMAD))
-      .map((report) => agentOf(report, byNode.get(report.spec.node) ?? [])),
-    leaks: groupBy(all, ({ spec: { owner } }) => (owner.source === NOMAD ? [owner.id] : [])),
+    agents: nodes.filter(
+      ({ beat, report }) => beat !== undefined && (report?.status.sources ?? [NOMAD]).includes(NOMAD),
+    ),
+    leaks: groupBy(leaks, ({ spec: { owner } }) => (owner.source === NOMAD ? [owner.id] : [])),
+    waitingHolds: groupBy(nodes, ({ waiting }) => waiting.holds),
+    hints: store.hints,
   };
 }
 
-function agentOf(report: Stored<NodeReport>, leaks: readonly Stored<Leak>[]): Agent {
-  const { spec, status } = report;
-  const { held = 0, findings = 0, unlisted = 0 } = status?.counts ?? {};
-  const listed = (phase: string): number => leaks.filter((leak) => leak.status?.phase === phase).length;
-  const isBlind = status?.blind?.some(({ source }) => source === NOMAD) ?? true;
-  return {
-    node: spec.node,
-    isPaused: spec.paused === true || status?.paused === true,
-    outdated: staleness(report) ? 'is silent' : isBlind ? 'is blind' : undefined,
-    // An exempt owner is shown as a finding.
-    hidesHolds: held > listed('Held') || (unlisted > 0 && findings > listed('Reported')),
-  };
+function reasonOfHold({ status }: Leak): string | undefined {
+  if (status.hold) return 'OperatorHold';
+  if (status.phase === 'Held') return status.conditions.find(({ type }) => type === 'Held')?.reason ?? 'Held';
+  return status.phase === 'Reported' && /\bis exempt\b/.test(status.message) ? 'Exempt' : undefined;
 }
 
 /** An operator's hold counts from the moment it is written, also while the agent is down. */
-function reasonOfHold({ spec, status }: Stored<Leak>): string | undefined {
-  if (spec.hold === true || status?.hold === true) return 'OperatorHold';
-  if (status?.phase === undefined) return 'its status is not written yet';
-  if (status.phase === 'Held') return status.conditions?.find(({ type }) => type === 'Held')?.reason ?? 'Held';
-  return status.phase === 'Reported' && /\bis exempt\b/.test(status.message ?? '') ? 'Exempt' : undefined;
-}
-
-/** Why the agents' reports keep this record, if they do. */
-function holdOn({ owner, memo, brakeFacts }: JudgedOwner, { agents, leaks }: Reports): string | undefined {
-  const objects = leaks.get(allocationOf(owner.id)) ?? [];
-  for (const leak of objects) {
+function holdOnOwner({ owner }: JudgedOwner, { leaks, waitingHolds, hints }: Reports): string | undefined {
+  for (const leak of leaks.get(allocationOf(owner.id)) ?? []) {
     const reason = reasonOfHold(leak);
     if (!reason) continue;
-    return `the agent on ${leak.spec.node} holds this allocation (${reason}). See \`kubectl describe leak ${leak.metadata.name}\``;
+    return `the agent on ${leak.spec.node} holds this allocation (${reason}). See \`${hints.showLeak(leak)}\``;
   }
+  const [waiting] = waitingHolds.get(allocationOf(owner.id)) ?? [];
+  return waiting && `the agent on ${waiting.name} may hold this allocation, and has not reported on that yet`;
+}
 
-  const { nodeName } = recallMemo(memo);
+const isPaused = ({ report, waiting }: NodeState): boolean => waiting.pause || report?.status.paused === true;
+
+/** Why its report may not show a new hold. */
+function troubleOf({ report, stale }: NodeState): string | undefined {
+  if (stale) return 'is silent';
+  if (!report) return 'has a report that is not valid';
+  return report.status.blind.some(({ source }) => source === NOMAD) ? 'is blind' : undefined;
+}
+
+/** Why the state of its node's agent keeps this record, if it does. */
+function holdOnNode({ owner, memo, brakeFacts }: JudgedOwner, { agents, leaks, hints }: Reports): string | undefined {
+  const objects = leaks.get(allocationOf(owner.id)) ?? [];
+  const { node: id, nodeName } = recallMemo(memo);
   const names = [nodeName, ...objects.map(({ spec }) => spec.node)].map((name) => name?.toLowerCase());
-  const own = agents.filter(({ node }) => names.includes(node.toLowerCase()));
+  const own = agents.filter(
+    ({ name, nodeId }) => names.includes(name.toLowerCase()) || (id !== undefined && nodeId === id),
+  );
   // The name of a deleted node may not be known any more.
-  const paused = (names.some(Boolean) ? own : agents).find(({ isPaused }) => isPaused);
-  const resume = inKubectl('', nodeKey(paused?.node ?? ''), owner.id).resume;
-  if (paused) return `the agent on ${paused.node} is paused. To resume it, run \`${resume}\`.`;
+  const paused = (names.some(Boolean) || own.length > 0 ? own : agents).find(isPaused);
+  if (paused) return `the agent on ${paused.name} is paused. To resume it, run \`${hints.resume(paused)}\`.`;
 
   // The agent of a deleted node is expected to fall silent.
-  const outdated = own.find((agent) => agent.outdated && brakeFacts?.node !== undefined);
+  const outdated = brakeFacts?.node === undefined ? undefined : own.find(troubleOf);
   if (outdated) {
-    return `the agent on ${outdated.node} ${outdated.outdated ?? ''}, so its report cannot show a new hold. Repair that agent, or run \`kubectl delete nodereport ${nodeKey(outdated.node)}\`.`;
+    return `the agent on ${outdated.name} ${troubleOf(outdated) ?? ''}, so its report cannot show a new hold. Repair that agent, or run \`${hints.deleteReport(outdated)}\`.`;
   }
 
   // When no agent has the name of its node, any of them may be the one.
   const hiding = objects.length > 0 ? undefined : (own.length > 0 ? own : agents).find(({ hidesHolds }) => hidesHolds);
   if (!hiding) return undefined;
-  return `the agent on ${hiding.node} may hold this allocation: some of its holds have no Leak object. End those holds, or raise its --max-objects`;
+  return `the agent on ${hiding.name} may hold this allocation: its report does not list all its holds. End those holds, or raise its --max-objects`;
 }

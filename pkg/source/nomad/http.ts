@@ -11,22 +11,30 @@ const CLIENT_TIMEOUT_MS = 3000;
 /** All requests with the same settings share one limit. */
 const limits = new WeakMap<() => Connection, RateLimit>();
 
-/** Sends one request to the configured address, or with `client`, to that node's own agent. */
-export async function send(
-  connection: () => Connection,
-  method: 'GET' | 'DELETE',
-  ...[path, signal, client]: Parameters<Transport['get']>
-): Promise<Reply> {
+export interface Call {
+  /** GET by default. */
+  readonly method?: 'GET' | 'PUT' | 'DELETE';
+  readonly path: string;
+  readonly body?: string;
+  readonly signal?: AbortSignal;
+  /** The longest silence, for a query that waits for a change. */
+  readonly timeoutMs?: number;
+  /** Sends it to that node's own agent, and not to the configured address. */
+  readonly client?: Parameters<Transport['get']>[2];
+}
+
+export async function call(connection: () => Connection, { method = 'GET', ...rest }: Call): Promise<Reply> {
+  const { path, body, signal, timeoutMs = SERVER_TIMEOUT_MS, client } = rest;
   const { address, socketPath, region, headers, tls } = credentialsOf(connection);
   const base = client ? `${client.node.TLSEnabled ? 'https' : 'http'}://${client.node.HTTPAddr ?? ''}` : address;
   const route = client
     ? { servername: `client.${client.region}.nomad`, timeout: CLIENT_TIMEOUT_MS }
-    : { socketPath, timeout: SERVER_TIMEOUT_MS };
+    : { socketPath, timeout: timeoutMs };
   const attempt = async (): Promise<Reply> => {
     try {
       const url = new URL(base + path);
       if (region) url.searchParams.set('region', region);
-      return await request(url, { ...tls, ...route, method, headers, signal });
+      return await request(url, { ...tls, ...route, method, headers, body, signal });
     } catch (error) {
       throw error instanceof Blind ? error : unreachable(error, socketPath ?? base);
     }
@@ -44,7 +52,7 @@ export async function send(
 export const httpTransport = (connection: () => Connection): Transport => ({
   region: connection().region,
   isAnonymous: !('x-nomad-token' in connection().headers),
-  get: (...question) => send(connection, 'GET', ...question),
+  get: (path, signal, client) => call(connection, { path, signal, client }),
 });
 
 /** A proxy's prefix may be any path, so only the reply can show that the address is wrong. */

@@ -19,6 +19,7 @@ export function nomadSource(
     isId: isUuid,
     jobNames,
     needs: Object.values(readers),
+    node: readers.client,
     attribute: (host, memos) => attribute(host, readers, readableMemos(memos), options),
     examine: async (host, signal) => [
       ...host

@@ -2,11 +2,12 @@
 import { randomUUID } from 'node:crypto';
 import { setMaxListeners } from 'node:events';
 import { systemClock } from '../../../pkg/host/clock.ts';
+import { objectApi } from '../../../pkg/fleet/kubernetes/api-client.ts';
 import { kubernetesStore } from '../../../pkg/fleet/kubernetes/store.ts';
 import { openClient } from '../../../pkg/source/kubernetes/connection.ts';
 import { DEFAULT_KINDS } from '../../../pkg/model/resource.ts';
 import type { Source } from '../../../pkg/model/source.ts';
-import { ledgerInMemory } from '../../../pkg/cluster/stored-ledger.ts';
+import { ledgerInMemory } from '../../../pkg/fleet/kubernetes/stored-ledger.ts';
 import { EMPTY_LEDGER } from '../../../pkg/model/ledger.ts';
 import { runLoop } from '../../../pkg/reconcile/loop.ts';
 import { Reconciler } from '../../../pkg/reconcile/reconciler.ts';
@@ -17,7 +18,7 @@ import { sleep } from '../../lab/wait.ts';
 
 const INTERVAL_MS = 5000;
 const [kubeconfig, count, heartbeatS] = process.argv.slice(2);
-const store = kubernetesStore(await openClient({ path: kubeconfig }));
+const store = kubernetesStore(objectApi(await openClient({ path: kubeconfig })));
 const policy = { mode: 'report', graceMs: 0, collect: new Set(DEFAULT_KINDS), maxBackoffMs: 0 } as const;
 const log = createLogger('warn');
 const { signal } = new AbortController();

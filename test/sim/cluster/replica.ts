@@ -1,6 +1,7 @@
 import { type Role, runReplica } from '../../../pkg/cluster/controller.ts';
 import type { ConsulTransport } from '../../../pkg/collector/consul/client.ts';
-import { Refused } from '../../../pkg/fleet/store.ts';
+import { kubernetesStore } from '../../../pkg/fleet/kubernetes/store.ts';
+import { Refused } from '../../../pkg/fleet/refused.ts';
 import { type ApiObject, isWrite } from '../api-server.ts';
 import { nomadRecords } from '../../../pkg/cluster/nomad/source.ts';
 import type { Clock } from '../../../pkg/model/clock.ts';
@@ -40,7 +41,7 @@ export class Replica {
       after: (ms, fire) => this.#after(ms, fire),
       random: cluster.random,
     };
-    const { watch, ...store } = cluster.api.store(async () => this.#reach('api'));
+    const { watch, ...store } = cluster.api.client(async () => this.#reach('api'));
     const calls = Object.entries(store).map(([name, call]) => [
       name,
       async (request: never, signal?: AbortSignal) => {
@@ -77,7 +78,7 @@ export class Replica {
     };
     const consul: ConsulTransport = async (request) => this.#deliver(cluster.askConsul(this, request));
     const parts: Parameters<typeof runReplica>[0] = {
-      store: { ...Object.fromEntries(calls), watch },
+      store: kubernetesStore({ ...Object.fromEntries(calls), watch }),
       clock,
       log: QUIET,
       audit: (records) => {

@@ -1,6 +1,6 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from '@jest/globals';
-import { ledgerOf } from '../../../pkg/cluster/stored-ledger.ts';
+import { ledgerOf } from '../../../pkg/fleet/kubernetes/stored-ledger.ts';
 import { led } from '../cluster/given.ts';
 import { MINUTE } from '../given.ts';
 

@@ -69,7 +69,7 @@ test('an object that is restored from a backup approves nothing', async () => {
   const { metadata, spec, ...rest } = leak();
   world.api.delete('leaks', leak());
   const body = { ...rest, metadata, spec: { ...spec, approved: true } };
-  await world.api.store(async () => undefined).create(body as never);
+  await world.api.client(async () => undefined).create(body as never);
   world.startAgent();
   expect([await changesDuring(world), leak().spec.approved]).toEqual([0, false]);
 });

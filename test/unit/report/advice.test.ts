@@ -1,4 +1,5 @@
 import { expect, test } from '@jest/globals';
+import { inKubectl } from '../../../pkg/report/advice.ts';
 import { leaksOf } from '../../../pkg/report/leak.ts';
 
 const owner = { source: 'nomad', id: '93a172fc-5e0b-41c6-a3d8-7b1f02c94e6d' };
@@ -6,7 +7,12 @@ const patch = (object: string, spec: string) => `kubectl patch ${object} --type 
 
 function adviceIn(status: object, report?: string) {
   const whole = { message: 'why', resources: [{ kind: 'directory', id: '', detail: '' }], ...status };
-  const [leak] = leaksOf('node', { owners: { a: { owner, wait: {}, statuses: [whole] } } } as never, [], report);
+  const [leak] = leaksOf(
+    'node',
+    { owners: { a: { owner, wait: {}, statuses: [whole] } } } as never,
+    [],
+    report ? (name, id) => inKubectl(name, report, id) : undefined,
+  );
   return /`(.*)`/.exec(leak.status.message)?.[1].replace(leak.metadata.name, 'NAME');
 }
 

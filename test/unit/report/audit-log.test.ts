@@ -21,13 +21,13 @@ test('history reads format 1 whole, and each line once through a torn line and a
   const [path, read] = [join(folder, 'audit.log'), auditReader(folder)];
   const lines = readFileSync('test/fixtures/audit-1.log', 'utf8').trim().split('\n');
   cpSync('test/fixtures/audit-1.log', path);
-  expect(read()).toEqual({ records: lines.map((line) => JSON.parse(line)), unreadable: 0 });
+  expect(read()).toEqual({ records: lines.map((line) => JSON.parse(line)), commands: [], unreadable: 0 });
   appendFileSync(path, `{"version":1,"ti\n${lines[0]}\n`);
   renameSync(path, `${path}.1`);
   appendFileSync(path, `${lines[1]}\n${lines[2].slice(0, 20)}`);
-  expect(read()).toEqual({ records: [JSON.parse(lines[0]), JSON.parse(lines[1])], unreadable: 1 });
+  expect(read()).toEqual({ records: [JSON.parse(lines[0]), JSON.parse(lines[1])], commands: [], unreadable: 1 });
   appendFileSync(path, `${lines[2].slice(20)}\n`);
-  expect(read()).toEqual({ records: [JSON.parse(lines[2])], unreadable: 0 });
+  expect(read()).toEqual({ records: [JSON.parse(lines[2])], commands: [], unreadable: 0 });
   rmSync(folder, { recursive: true });
 });
 

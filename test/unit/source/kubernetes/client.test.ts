@@ -2,7 +2,7 @@ import { writeFileSync } from 'node:fs';
 import type { RequestListener } from 'node:http';
 import { Readable } from 'node:stream';
 import { describe, expect, test } from '@jest/globals';
-import { kubernetesStore } from '../../../../pkg/fleet/kubernetes/store.ts';
+import { objectApi } from '../../../../pkg/fleet/kubernetes/api-client.ts';
 import { KubernetesApi } from '../../../../pkg/source/kubernetes/api.ts';
 import { loadConfig } from '../../../../pkg/source/kubernetes/client.ts';
 import { signal } from '../../given.ts';
@@ -89,7 +89,7 @@ describe('a watch', () => {
     changed: (object: unknown, isDeleted: boolean) => unknown = () => undefined,
   ) =>
     serving(answer, (address) =>
-      kubernetesStore(kubernetesAt(address)).watch({ kind: 'Leak', from: '1', seconds: 1, changed }, signal),
+      objectApi(kubernetesAt(address)).watch({ kind: 'Leak', from: '1', seconds: 1, changed }, signal),
     );
 
   test('reports changes, and goes on from its last bookmark', async () => {

@@ -1,5 +1,7 @@
-import { type Clock, pause } from '../model/clock.ts';
-import { type FleetObject, isRefusal, type Selection, type Store, type Stored } from './store.ts';
+import { pause } from '../../model/clock.ts';
+import { isRefusal } from '../refused.ts';
+import type { Following } from '../watcher.ts';
+import type { FleetObject, ObjectApi, Selection, Stored } from './api.ts';
 
 const WATCH_S = 300;
 const RETRY_MS = { first: 500, most: 15_000 };
@@ -9,16 +11,16 @@ export class Collection<T extends FleetObject> {
   readonly objects = new Map<string, Stored<T>>();
   /** Until the first list, an empty `objects` means nothing. */
   listed = false;
-  readonly store: Store;
+  readonly api: ObjectApi;
   readonly #selection: Selection<T>;
 
-  constructor(store: Store, selection: Selection<T>) {
-    this.store = store;
+  constructor(api: ObjectApi, selection: Selection<T>) {
+    this.api = api;
     this.#selection = selection;
   }
 
   /** Lists and watches until `stop`, and starts again after any failure. */
-  async follow(clock: Clock, changed: () => void, failed: (error: unknown) => void, stop: AbortSignal): Promise<void> {
+  async follow({ clock, changed, stop }: Following): Promise<void> {
     const apply = (object: Stored<T>, isDeleted: boolean): void => {
       if (isDeleted) this.#forget(object);
       else this.keep(object);
@@ -27,31 +29,31 @@ export class Collection<T extends FleetObject> {
     let retryMs = RETRY_MS.first;
     while (!stop.aborted) {
       try {
-        const { version, items } = await this.store.list(this.#selection, stop);
+        const { version, items } = await this.api.list(this.#selection, stop);
         this.objects.clear();
         for (const item of items) this.keep(item);
         this.listed = true;
         changed();
         for (let from = version; ;) {
           const seconds = Math.round(WATCH_S * (1 + clock.random()));
-          from = await this.store.watch({ ...this.#selection, from, seconds, changed: apply }, stop);
+          from = await this.api.watch({ ...this.#selection, from, seconds, changed: apply }, stop);
           retryMs = RETRY_MS.first;
           await pause(clock, RETRY_MS.first);
         }
       } catch (error) {
-        if (!isRefusal(error, 'expired')) failed(error);
+        if (!isRefusal(error, 'expired')) changed(error);
         await pause(clock, retryMs * (1 + clock.random()));
         retryMs = Math.min(RETRY_MS.most, retryMs * 2);
       }
     }
   }
 
-  async setStatus(object: Stored<T>, status: Partial<T['status']>): Promise<Stored<T>> {
-    return this.keep(await this.store.setStatus<T>({ ...object, status }));
+  async setStatus(object: Stored<T>, status: Stored<T>['status']): Promise<Stored<T>> {
+    return this.keep(await this.api.setStatus<T>({ ...object, status }));
   }
 
   async delete(object: Stored<T>): Promise<void> {
-    await this.store.delete(object);
+    await this.api.delete(object);
     this.#forget(object);
   }
 

@@ -1,7 +1,9 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { AppliedCommand } from '../model/ledger.ts';
+import type { AppliedCommand } from '../../model/ledger.ts';
+import { isApplied as isInLedger } from '../../reconcile/object-commands.ts';
+import { isRefusal } from '../refused.ts';
 import { Collection } from './collection.ts';
-import { type FleetObject, isRefusal, type Stored } from './store.ts';
+import type { NodeObject, Stored } from './api.ts';
 
 type Fields = Partial<Record<'approved' | 'hold' | 'paused', boolean>>;
 type AppliedCommands = Readonly<Record<string, AppliedCommand>>;
@@ -12,22 +14,20 @@ export const commandIn = (fields: Fields): Pick<AppliedCommand, 'approved' | 'ho
   hold: fields.hold ?? fields.paused,
 });
 
-export function isApplied({ metadata }: Stored<FleetObject>, applied: AppliedCommands): boolean {
-  const last = applied[metadata.name];
-  return last?.uid === metadata.uid && last.generation >= metadata.generation;
-}
+const isApplied = ({ metadata }: Stored<NodeObject>, applied: AppliedCommands): boolean =>
+  isInLedger({ applied }, metadata);
 
 /**
  * Whether an applied spec shows a command that is not in force: an approval has lapsed, or a hold was changed on the
  * node. An agent may not edit those fields, so it creates the object again, and an operator can then set them again.
  */
-function misleads({ spec }: Stored<FleetObject>, { status }: FleetObject): boolean {
+function misleads({ spec }: Stored<NodeObject>, { status }: NodeObject): boolean {
   if ('phase' in status && status.phase === 'Collected') return false;
   const [shown, inForce] = [commandIn(spec), commandIn(status)];
   return (shown.approved && !inForce.approved) || (shown.hold !== undefined && shown.hold !== inForce.hold);
 }
 
-export interface Change<T extends FleetObject> {
+export interface Change<T extends NodeObject> {
   readonly before: Stored<T>;
   readonly after: Stored<T>;
   /** The object that it replaces. */
@@ -35,7 +35,7 @@ export interface Change<T extends FleetObject> {
 }
 
 /** Brings objects of one kind to what they should be, with no write that changes nothing. */
-export class Mirror<T extends FleetObject> extends Collection<T> {
+export class Mirror<T extends NodeObject> extends Collection<T> {
   /** What each write of a status asked for. An older CRD drops fields, and that must not look like an edit. */
   readonly #written = new Map<string, { version: string; status: string }>();
 
@@ -50,7 +50,7 @@ export class Mirror<T extends FleetObject> extends Collection<T> {
 
     const present = object.metadata.labels;
     const lacksLabel = Object.entries(labels).some(([key, value]) => present?.[key] !== value);
-    if (lacksLabel) object = this.keep(await this.store.label(wanted));
+    if (lacksLabel) object = this.keep(await this.api.label(wanted));
     const isCurrent = isApplied(object, applied);
     // Safety rule 9: until the ledger has applied an approval, the status stays what the operator approved.
     if (!isCurrent && commandIn(object.spec).approved) return undefined;
@@ -59,7 +59,7 @@ export class Mirror<T extends FleetObject> extends Collection<T> {
     const unchanged = { version: object.metadata.resourceVersion, status };
     if (isDeepStrictEqual(this.#written.get(name), unchanged)) return undefined;
     if (isDeepStrictEqual(object.status, JSON.parse(status))) return undefined;
-    const after = await this.setStatus(object, JSON.parse(status) as T['status']);
+    const after = await this.setStatus(object, JSON.parse(status) as Stored<T>['status']);
     this.#written.set(name, { version: after.metadata.resourceVersion, status });
     return { before: object, after, replaced };
   }
@@ -75,11 +75,11 @@ export class Mirror<T extends FleetObject> extends Collection<T> {
     const { labels, annotations } = replaced?.metadata ?? {};
     const carried = { ...metadata, labels: { ...labels, ...metadata.labels }, annotations };
     try {
-      return await this.store.create<T>({ apiVersion, kind, metadata: carried, spec } as unknown as T);
+      return await this.api.create<T>({ apiVersion, kind, metadata: carried, spec } as unknown as T);
     } catch (error) {
       if (!isRefusal(error, 'conflict')) throw error;
       // It exists, so it has lost the label that our watch selects by.
-      return this.store.label<T>({ kind, metadata });
+      return this.api.label<T>({ kind, metadata });
     }
   }
 }

@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
-import type { Leak } from '../report/objects.ts';
+import type { Leak } from '../../report/objects.ts';
 import type { Change } from './mirror.ts';
-import type { LeakEvent, Store, Stored } from './store.ts';
+import type { LeakEvent, ObjectApi, Stored } from './api.ts';
 
 const hasCondition = ({ status }: Stored<Leak>, type: string): boolean =>
   status?.conditions?.some((one) => one.type === type && one.status === 'True') ?? false;
@@ -22,11 +22,11 @@ function* eventsOf({
 }
 
 /** The same change gets the same name, so an edit that the agent undoes adds no event. */
-export async function recordEvents(store: Store, change: Change<Leak>, time: Date): Promise<void> {
+export async function recordEvents(api: ObjectApi, change: Change<Leak>, time: Date): Promise<void> {
   const { metadata, status } = change.after;
   for (const event of eventsOf(change)) {
     const occasion = [metadata.uid, event.reason, status?.conditions?.[0]?.lastTransitionTime].join();
     const name = `${metadata.name}.${createHash('sha256').update(occasion).digest('hex').slice(0, 12)}`;
-    await store.recordEvent({ ...event, leak: change.after, name, time });
+    await api.recordEvent({ ...event, leak: change.after, name, time });
   }
 }

@@ -1,9 +1,10 @@
 // In a cluster the controller has no disk. Each of its objects carries its share of the ledger, in the ledger's format.
-import { EMPTY_LEDGER, type Entry, type Ledger } from '../model/ledger.ts';
-import { ownerKey } from '../model/owner.ts';
-import { decodeLedger, encodeLedger } from '../reconcile/ledger-format.ts';
-import type { LedgerFile } from '../reconcile/ledger-store.ts';
-import type { Leak } from '../report/objects.ts';
+import { EMPTY_LEDGER, type Entry, type Ledger } from '../../model/ledger.ts';
+import { ownerKey } from '../../model/owner.ts';
+import { decodeLedger, encodeLedger } from '../../reconcile/ledger-format.ts';
+import type { LedgerFile } from '../../reconcile/ledger-store.ts';
+import type { Leak, NodeReport } from '../../report/objects.ts';
+import type { ObjectApi } from './api.ts';
 
 /** Past these, an object would grow too large. The brake trips long before, and each leak stores that it did. */
 const MOST = { turns: 500, holds: 1000 };
@@ -66,4 +67,14 @@ export function ledgerInMemory(first: Ledger): LedgerFile {
     write: (next) => Promise.resolve(void (text = next)),
     setAside: () => Promise.resolve(WHERE),
   };
+}
+
+/** The ledger that the last leader left in its objects. */
+export async function inheritLedger(api: ObjectApi, node: string): Promise<LedgerFile> {
+  const [leaks, reports] = await Promise.all([
+    api.list<Leak>({ kind: 'Leak', node }),
+    api.list<NodeReport>({ kind: 'NodeReport', node }),
+  ]);
+  const shares = leaks.items.flatMap(({ status }) => status?.ledger ?? []);
+  return ledgerInMemory(ledgerOf(reports.items[0]?.status?.ledger, shares));
 }

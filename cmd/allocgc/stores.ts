@@ -1,0 +1,38 @@
+// Which store the fleet's state is in.
+import type { Config } from '../../pkg/config/settings.ts';
+import { objectApi } from '../../pkg/fleet/kubernetes/api-client.ts';
+import { kubernetesStore } from '../../pkg/fleet/kubernetes/store.ts';
+import { nomadStore } from '../../pkg/fleet/nomad/store.ts';
+import { variablesClient } from '../../pkg/fleet/nomad/variables-client.ts';
+import type { Store } from '../../pkg/fleet/store.ts';
+import { rotating } from '../../pkg/host/token.ts';
+import type { KubeClient } from '../../pkg/source/kubernetes/client.ts';
+import { inPod, openClient } from '../../pkg/source/kubernetes/connection.ts';
+import { readConnection } from '../../pkg/source/nomad/connection.ts';
+
+/** `KUBECONFIG` alone never gives a cluster: it may be an administrator's. */
+export async function clusterOf({ kubeconfig, reporter }: Config): Promise<KubeClient | undefined> {
+  if (reporter === 'off') return undefined;
+  if (kubeconfig) return openClient({ path: kubeconfig });
+  return inPod(process.env) ? openClient('pod') : undefined;
+}
+
+const inNomad = ({ nomadTokenFile, fleetNamespace }: Config): Store =>
+  nomadStore(
+    variablesClient(
+      rotating(() => readConnection(process.env, nomadTokenFile)),
+      fleetNamespace,
+    ),
+  );
+
+/** The store that an agent or a controller reports to, if any. */
+export async function storeOf(config: Config, known?: KubeClient): Promise<Store | undefined> {
+  if (config.reporter === 'nomad') return inNomad(config);
+  const cluster = known ?? (await clusterOf(config));
+  return cluster && kubernetesStore(objectApi(cluster));
+}
+
+/** The store that `--fleet` means: Kubernetes when there are credentials for it, and otherwise Nomad. */
+export async function fleetStore(config: Config): Promise<Store> {
+  return (await storeOf(config.reporter === 'off' ? { ...config, reporter: 'on' } : config)) ?? inNomad(config);
+}

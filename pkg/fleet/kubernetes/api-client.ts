@@ -1,0 +1,132 @@
+/* eslint-disable @typescript-eslint/no-unsafe-class-instance-assignment -- the library's models are plain data */
+import { V1MicroTime } from '@kubernetes/client-node/dist/types.js';
+import { API_VERSION, LABELS } from '../../report/objects.ts';
+import type { Answer, Apis, KubeClient, Options } from '../../source/kubernetes/client.ts';
+import { type Refusal, Refused } from '../refused.ts';
+import type { FleetObject, Lease, ObjectApi, Selection, Stored } from './api.ts';
+
+const [group = '', version = ''] = API_VERSION.split('/');
+const RESOURCES = {
+  Leak: { group, version, plural: 'leaks' },
+  NodeReport: { group, version, plural: 'nodereports' },
+  FleetControl: { group, version, plural: 'fleetcontrols' },
+};
+const MERGE = { 'Content-Type': 'application/merge-patch+json' };
+const REFUSALS: Readonly<Record<number, Refusal>> = { 404: 'not-found', 409: 'conflict', 410: 'expired' };
+
+function selector({ kind, node }: Selection<FleetObject>): Record<string, string> {
+  if (node === undefined) return {};
+  return kind === 'Leak' ? { labelSelector: `${LABELS.node}=${node}` } : { fieldSelector: `metadata.name=${node}` };
+}
+
+function refused(what: string, { status, complaint }: Pick<Answer, 'status' | 'complaint'>): Refused {
+  const message = /"message":\s*"((?:[^"\\]|\\.)*)"/.exec(complaint)?.[1]?.replaceAll('\\"', '"') ?? complaint.trim();
+  const remedy = status === 404 && !complaint.includes('"name"') ? '. Apply the CRDs in deploy/crds/.' : '';
+  const text = `cannot ${what}: status ${status}: ${message.slice(0, 400)}${remedy}`;
+  return new Refused(REFUSALS[status] ?? 'other', text);
+}
+
+export function objectApi(client: KubeClient): ObjectApi {
+  const { namespace, read } = client;
+  const accepted = (what: string, answer: Answer): unknown => {
+    if (answer.data === undefined) throw refused(what, answer);
+    return answer.data;
+  };
+  const write = async <T>(what: string, options: Options, call: (apis: Apis) => Promise<T>): Promise<T> =>
+    accepted(what, await client.write(call, options)) as T;
+
+  return {
+    async list<T extends FleetObject>(of: Selection<T>, signal?: AbortSignal) {
+      const request = { ...RESOURCES[of.kind], ...selector(of) };
+      const answer = await read(({ custom }) => custom.listClusterCustomObject(request), { signal });
+      type List = { metadata: { resourceVersion: string }; items: Stored<T>[] };
+      const { metadata, items } = accepted(`list ${request.plural}`, answer) as List;
+      return { version: metadata.resourceVersion, items };
+    },
+    async watch({ from, seconds, changed, ...of }, signal) {
+      const { plural } = RESOURCES[of.kind];
+      const query = { ...selector(of), allowWatchBookmarks: true, timeoutSeconds: seconds, resourceVersion: from };
+      let reached = from;
+      const onEvent = (type: string, data: unknown): void => {
+        const object = data as Parameters<typeof changed>[0] & { code?: number };
+        if (type === 'ERROR')
+          throw refused(`watch ${plural}`, { status: object.code ?? 500, complaint: JSON.stringify(object) });
+        reached = object.metadata.resourceVersion;
+        if (type !== 'BOOKMARK') changed(object, type === 'DELETED');
+      };
+      const options = { signal, timeoutMs: (seconds + 30) * 1000 };
+      accepted(`watch ${plural}`, await client.watch(`/apis/${API_VERSION}/${plural}`, query, onEvent, options));
+      return reached;
+    },
+    create: (body, signal) =>
+      write(`create ${body.metadata.name}`, { signal }, ({ custom }) =>
+        custom.createClusterCustomObject({ ...RESOURCES[body.kind], body }),
+      ),
+    label: ({ kind, metadata: { name, labels } }, signal) =>
+      write(`label ${name}`, { signal, headers: MERGE }, ({ custom }) =>
+        custom.patchClusterCustomObject({ ...RESOURCES[kind], name, body: { metadata: { labels } } }),
+      ),
+    edit: ({ kind, name, resourceVersion, spec, manager: fieldManager }, signal) =>
+      write(`change ${name}`, { signal, headers: MERGE }, ({ custom }) =>
+        custom.patchClusterCustomObject({
+          ...RESOURCES[kind],
+          name,
+          fieldManager,
+          body: { metadata: { resourceVersion }, spec },
+        }),
+      ),
+    setStatus: (body, signal) =>
+      write(`update ${body.metadata.name}`, { signal }, ({ custom }) =>
+        custom.replaceClusterCustomObjectStatus({ ...RESOURCES[body.kind], name: body.metadata.name, body }),
+      ),
+    delete({ kind, metadata: { name, uid, resourceVersion } }, signal) {
+      const preconditions = { uid, resourceVersion };
+      return write(`delete ${name}`, { signal }, ({ custom }) =>
+        custom.deleteClusterCustomObject({ ...RESOURCES[kind], name, body: { preconditions } }),
+      );
+    },
+    deleteLeaksOf: (node, signal) =>
+      write(`delete the leaks of ${node}`, { signal, timeoutMs: 60_000 }, ({ custom }) =>
+        custom.deleteCollectionClusterCustomObject({ ...RESOURCES.Leak, ...selector({ kind: 'Leak', node }) }),
+      ),
+    recordEvent({ leak: { apiVersion, kind, metadata, spec }, name, time, ...event }, signal) {
+      const body = {
+        ...event,
+        metadata: { name },
+        involvedObject: { apiVersion, kind, name: metadata.name, uid: metadata.uid },
+        source: { component: 'allocgc', host: spec.node },
+        firstTimestamp: time,
+        lastTimestamp: time,
+        count: 1,
+      };
+      // Events about cluster-scoped objects are kept in `default`.
+      const request = { namespace: 'default', body };
+      return write('record an event', { signal }, ({ core }) => core.createNamespacedEvent(request));
+    },
+    async hasNode(name, signal) {
+      const answer = await read(({ core }) => core.readNode({ name }), { signal });
+      // A name that no Node could have gets 400.
+      return ![400, 404].includes(answer.status) && Boolean(accepted(`read node ${name}`, answer));
+    },
+    async whoAmI(_, signal) {
+      const body = { apiVersion: 'authentication.k8s.io/v1', kind: 'SelfSubjectReview' };
+      const request = { group: 'authentication.k8s.io', version: 'v1', plural: 'selfsubjectreviews', body };
+      const { data } = await client.write(({ custom }) => custom.createClusterCustomObject(request), { signal });
+      return (data as { status?: { userInfo?: { username?: string } } } | undefined)?.status?.userInfo?.username;
+    },
+    async readLease(name, signal) {
+      const answer = await read(({ leases }) => leases.readNamespacedLease({ name, namespace }), { signal });
+      return answer.status === 404 ? undefined : (accepted('read the Lease', answer) as Lease);
+    },
+    writeLease({ metadata = {}, spec = {} }, signal) {
+      // The server demands six decimals, and the library reads these times as plain dates.
+      const [acquireTime, renewTime] = [spec.acquireTime, spec.renewTime].map((time) => time && new V1MicroTime(time));
+      const body = { metadata, spec: { ...spec, acquireTime, renewTime } };
+      return write('write the Lease', { signal }, ({ leases }) =>
+        metadata.resourceVersion === undefined
+          ? leases.createNamespacedLease({ namespace, body })
+          : leases.replaceNamespacedLease({ name: metadata.name ?? '', namespace, body }),
+      );
+    },
+  };
+}
