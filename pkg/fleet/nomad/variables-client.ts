@@ -81,7 +81,7 @@ export function variablesClient(connection: () => Connection, namespace: string)
       return { index: indexOf(reply, prefix), listed: parseBody(z.array(listed), reply.body, prefix).map(listedOf) };
     },
     async write({ path, items, cas, lock }, signal) {
-      const { body } = await put('write', path, { cas }, { Items: items, Lock: lock && lockOf(lock) }, signal);
+      const { body } = await put('write', path, { cas }, { Items: items, Lock: lock && { ID: lock.id } }, signal);
       return listedOf(parseBody(listed, body, path));
     },
     delete: ({ path, cas }, signal) =>
