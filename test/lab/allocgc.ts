@@ -1,6 +1,6 @@
 import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
-import type { AuditRecord } from '../../pkg/reconcile/audit.ts';
+import type { AuditRecord, CommandRecord } from '../../pkg/reconcile/audit.ts';
 import type { Leak } from '../../pkg/report/objects.ts';
 import { type Daemon, type LabHost, PROJECT, type Result, type RunOptions } from './lab-host.ts';
 import { until } from './wait.ts';
@@ -22,7 +22,7 @@ export interface Report extends Result {
   of(id: string): Leak['status'];
 }
 
-function indexed(leaks: Leak[]): Pick<Report, 'leaks' | 'states' | 'of'> {
+export function indexed(leaks: Leak[]): Pick<Report, 'leaks' | 'states' | 'of'> {
   // An owner may have a leak and a finding at once, and then the leak speaks for it.
   const isFinding = ({ status }: Leak) => status.phase === 'Reported';
   const ranked = [...leaks.filter(isFinding), ...leaks.filter((leak) => !isFinding(leak))];
@@ -54,11 +54,15 @@ export const scan = (host: LabHost, args: string[] = [], options?: RunOptions) =
 export const sweep = (host: LabHost, args: string[] = [], options?: RunOptions) =>
   report(host, ['sweep', '--grace', '1s', ...args], options);
 
-export function audit(host: LabHost): AuditRecord[] {
+function auditLines(host: LabHost): (AuditRecord | CommandRecord)[] {
   const path = host.file('allocgc/audit.log');
   const lines = existsSync(path) ? readFileSync(path, 'utf8').split('\n').filter(Boolean) : [];
   return lines.map((line) => JSON.parse(line));
 }
+
+/** The steps in the audit log. */
+export const audit = (host: LabHost) => auditLines(host).filter((line) => line.version === 1);
+export const auditedCommands = (host: LabHost) => auditLines(host).filter((line) => line.version === 2);
 
 export const EAGER = ['--mode', 'enforce', '--grace', '2s', '--interval', '1s'];
 

@@ -12,6 +12,10 @@ export function startController(host: LabHost, args: string[], options?: RunOpti
   return Agent.serve(host, ['controller', '--listen', `127.0.0.1:${port}`, ...args], port, options);
 }
 
+/** The steps in the logs of controllers that have a store. */
+export const deletions = (...replicas: Agent[]) =>
+  replicas.flatMap((one) => one.logLines().filter(({ audit }) => (audit as { step?: string } | undefined)?.step));
+
 /** A batch job that is registered as a service of its name, and ends when the file `<name>.done` appears. */
 export function serviceJob(host: LabHost, name: string, job: Spec = {}, group: Spec = {}): Spec {
   const script = `until [ -e ${host.file(`${name}.done`)} ]; do sleep 0.2; done`;

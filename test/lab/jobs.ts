@@ -76,3 +76,9 @@ export function webJob(ID: string, port: number, options: WebOptions = {}): Spec
   };
   return { ID, Datacenters: ['dc1'], TaskGroups: [group], ...options.job };
 }
+
+/** The same job, placed only on the node with this ID. */
+export const onNode = (node: string, job: Spec): Spec => ({
+  ...job,
+  Constraints: [{ LTarget: '${node.unique.id}', Operand: '=', RTarget: node }],
+});

@@ -3,18 +3,19 @@ import { expect } from '@jest/globals';
 import { ALLOCGC, allocgc, scan } from '../../lab/allocgc.ts';
 import { Consul, consulService } from '../../lab/consul.ts';
 import { startController } from '../../lab/controller.ts';
-import { scriptJob, seconds } from '../../lab/jobs.ts';
+import { onNode, scriptJob, seconds } from '../../lab/jobs.ts';
 import { Nomad } from '../../lab/nomad.ts';
 import { scenario } from '../../lab/scenario.ts';
 import { until } from '../../lab/wait.ts';
 
-const job = (name: string, node: string) => ({
-  ...scriptJob(name, 'raw_exec', 'exec sleep 3600', {
-    Networks: [{ DynamicPorts: [{ Label: 'http' }] }],
-    Services: [consulService('web', { Checks: [{ Type: 'tcp', Interval: seconds(5), Timeout: seconds(1) }] })],
-  }),
-  Constraints: [{ LTarget: '${node.unique.id}', Operand: '=', RTarget: node }],
-});
+const job = (name: string, node: string) =>
+  onNode(
+    node,
+    scriptJob(name, 'raw_exec', 'exec sleep 3600', {
+      Networks: [{ DynamicPorts: [{ Label: 'http' }] }],
+      Services: [consulService('web', { Checks: [{ Type: 'tcp', Interval: seconds(5), Timeout: seconds(1) }] })],
+    }),
+  );
 
 scenario(
   "the controller removes a purged node's services from Consul's catalog, and none of a live node or another cluster",

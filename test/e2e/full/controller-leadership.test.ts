@@ -2,13 +2,18 @@ import { expect } from '@jest/globals';
 import { Agent } from '../../lab/allocgc.ts';
 import { kubeconfigOf, outsideAgent, reportingCluster } from '../../lab/chart.ts';
 import { attach } from '../../lab/cni.ts';
-import { endUnheard, LEAKS_REGISTRATIONS, registered, serviceJob, startController } from '../../lab/controller.ts';
+import {
+  deletions,
+  endUnheard,
+  LEAKS_REGISTRATIONS,
+  registered,
+  serviceJob,
+  startController,
+} from '../../lab/controller.ts';
 import type { Lab } from '../../lab/lab.ts';
 import { Objects } from '../../lab/objects.ts';
 import { scenario } from '../../lab/scenario.ts';
 import { sleep, until } from '../../lab/wait.ts';
-
-const deletions = (...replicas: Agent[]) => replicas.flatMap((one) => one.logLines().filter(({ audit }) => audit));
 
 async function setUp(lab: Lab, ...more: string[]) {
   const cluster = await reportingCluster(lab);
