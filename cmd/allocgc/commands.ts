@@ -94,10 +94,14 @@ export const GROUPS: Readonly<Record<string, readonly CommandSpec[]>> = {
       help: 'Check that allocgc can work here, and show how to fix each problem',
       keys: PASS_KEYS,
       options: [
-        ['--print-policy [for]', 'print the minimal ACL policy that allocgc needs: for nomad (default) or consul'],
+        [
+          '--print-policy [for]',
+          'print a minimal ACL policy: agent (default), controller or operator for Nomad, or consul',
+        ],
       ],
       examples: [
         ['doctor --print-policy | nomad acl policy apply allocgc -', ''],
+        ['doctor --print-policy operator | nomad acl policy apply allocgc-operator -', ''],
         ['doctor --print-policy consul | consul acl policy create -name allocgc -rules -', ''],
       ],
       act: async (call) => (await import('./doctor.ts')).doctor(call),

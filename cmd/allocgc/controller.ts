@@ -22,7 +22,7 @@ export async function controller(call: Invocation): Promise<number> {
   const { mode, interval, leaseName } = config;
   const log = createLogger(config.logLevel);
   const client = await clusterOf(config);
-  const store = await storeOf(config, client);
+  const store = await storeOf(config, client, 'controller');
   const sourcesFor = clusterSources(config, client);
   const sources = sourcesFor().map(({ name }) => name);
   const onDisk = store ? undefined : controllerOnDisk(config);

@@ -2,6 +2,7 @@
 import type { Config } from '../../pkg/config/settings.ts';
 import { objectApi } from '../../pkg/fleet/kubernetes/api-client.ts';
 import { kubernetesStore } from '../../pkg/fleet/kubernetes/store.ts';
+import type { Role } from '../../pkg/fleet/nomad/policies.ts';
 import { nomadStore } from '../../pkg/fleet/nomad/store.ts';
 import { variablesClient } from '../../pkg/fleet/nomad/variables-client.ts';
 import type { Store } from '../../pkg/fleet/store.ts';
@@ -17,22 +18,26 @@ export async function clusterOf({ kubeconfig, reporter }: Config): Promise<KubeC
   return inPod(process.env) ? openClient('pod') : undefined;
 }
 
-const inNomad = ({ nomadTokenFile, fleetNamespace }: Config): Store =>
+const inNomad = ({ nomadTokenFile, fleetNamespace }: Config, role: Role): Store =>
   nomadStore(
     variablesClient(
       rotating(() => readConnection(process.env, nomadTokenFile)),
       fleetNamespace,
+      role,
     ),
   );
 
 /** The store that an agent or a controller reports to, if any. */
-export async function storeOf(config: Config, known?: KubeClient): Promise<Store | undefined> {
-  if (config.reporter === 'nomad') return inNomad(config);
+export async function storeOf(config: Config, known?: KubeClient, role: Role = 'agent'): Promise<Store | undefined> {
+  if (config.reporter === 'nomad') return inNomad(config, role);
   const cluster = known ?? (await clusterOf(config));
   return cluster && kubernetesStore(objectApi(cluster));
 }
 
 /** The store that `--fleet` means: Kubernetes when there are credentials for it, and otherwise Nomad. */
 export async function fleetStore(config: Config): Promise<Store> {
-  return (await storeOf(config.reporter === 'off' ? { ...config, reporter: 'on' } : config)) ?? inNomad(config);
+  return (
+    (await storeOf(config.reporter === 'off' ? { ...config, reporter: 'on' } : config, undefined, 'operator')) ??
+    inNomad(config, 'operator')
+  );
 }

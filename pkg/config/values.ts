@@ -35,6 +35,12 @@ export const objectName: Parse<string> = (text) => {
   throw new Error(`"${text}" is not a name of up to 63 lower-case letters, digits and hyphens`);
 };
 
+/** Nomad's own rule. It also keeps the name harmless in a policy, where `*` would mean every namespace. */
+export const nomadNamespace: Parse<string> = (text) => {
+  if (/^[a-zA-Z0-9-]{1,128}$/.test(text)) return text;
+  throw new Error(`"${text}" is not a Nomad namespace, which has up to 128 letters, digits and hyphens`);
+};
+
 export const oneOf =
   <const T extends string>(...choices: readonly T[]): Parse<T> =>
   (text) => {

@@ -5,6 +5,7 @@ import { refusal } from '../../source/nomad/api.ts';
 import type { Connection } from '../../source/nomad/connection.ts';
 import { type Call, call } from '../../source/nomad/http.ts';
 import { Refused } from '../refused.ts';
+import { printPolicyCommand, type Role } from './policies.ts';
 import type { Listed, Lock, Variables, Wait } from './variables.ts';
 
 /** The server adds up to a sixteenth to a wait. */
@@ -35,7 +36,9 @@ function indexOf({ headers }: Reply, what: string): number {
   throw unexpected(what, 'the reply has no X-Nomad-Index');
 }
 
-export function variablesClient(connection: () => Connection, namespace: string): Variables {
+/** @param role names the policy that a refusal recommends */
+export function variablesClient(connection: () => Connection, namespace: string, role: Role = 'agent'): Variables {
+  const printPolicy = printPolicyCommand(role, namespace);
   const at = (route: string, query: Record<string, string | number | undefined> = {}, wait?: Wait): string => {
     const all = { namespace, ...query, index: wait?.after, wait: wait && `${wait.seconds}s` };
     const given = Object.entries(all).flatMap(([key, value]) => (value === undefined ? [] : [[key, String(value)]]));
@@ -47,7 +50,7 @@ export function variablesClient(connection: () => Connection, namespace: string)
     const reply = await call(connection, request);
     if (reply.status < 300 || isAnswer?.(reply)) return reply;
     if (reply.status === 409) throw new Refused('conflict', `cannot ${deed}: someone else has changed or locked it`);
-    const error = refusal(reply, deed, right, { isAnonymous: !('x-nomad-token' in connection().headers) });
+    const error = refusal(reply, deed, right, { isAnonymous: !('x-nomad-token' in connection().headers), printPolicy });
     // After a server's error, a write may still have happened.
     throw reply.status < 500 ? new Refused(reply.status === 404 ? 'not-found' : 'other', error.message) : error;
   }

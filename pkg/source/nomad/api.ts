@@ -153,16 +153,20 @@ function leaderIndex({ headers }: Reply, what: string): number {
   return Number(index);
 }
 
-type Sender = Pick<Transport, 'isAnonymous'>;
+interface Sender extends Pick<Transport, 'isAnonymous'> {
+  /** The command that prints the sender's policy. */
+  readonly printPolicy?: string;
+}
 
-function lacking(deed: string, right: string, { isAnonymous }: Sender): Blind {
+function lacking(
+  deed: string,
+  right: string,
+  { isAnonymous, printPolicy = 'allocgc doctor --print-policy' }: Sender,
+): Blind {
   const why = isAnonymous
     ? 'the server wants a token, and none is set. Set NOMAD_TOKEN or --nomad-token-file'
     : `the token lacks ${right}`;
-  return new Blind(
-    'Forbidden',
-    `cannot ${deed}: ${why}. \`allocgc doctor --print-policy\` shows a policy for NOMAD_TOKEN.`,
-  );
+  return new Blind('Forbidden', `cannot ${deed}: ${why}. \`${printPolicy}\` shows a policy for NOMAD_TOKEN.`);
 }
 
 export function refusal({ status, body }: Reply, deed: string, right: string, sender: Sender = {}): Blind {

@@ -3,13 +3,18 @@ import { parseBody } from '../../collector/shape.ts';
 import { type Check, ok, warning } from '../../model/check.ts';
 import { refusal, type Transport } from './api.ts';
 
-export const AGENT_POLICY = `# allocgc's agent only reads. Without CSI volumes, read-job will do.
+export const hclList = (names: readonly string[]): string => `[${names.map((name) => `"${name}"`).join(', ')}]`;
+
+export const AGENT_RIGHTS = ['read-job', 'csi-list-volume'];
+
+/** All that an agent needs unless it reports to Nomad. */
+export const AGENT_POLICY = `# allocgc's agent only reads workloads. Without CSI volumes, read-job will do.
 node {
   policy = "read"
 }
 
 namespace "*" {
-  capabilities = ["read-job", "csi-list-volume"]
+  capabilities = ${hclList(AGENT_RIGHTS)}
 }
 `;
 
@@ -17,13 +22,19 @@ namespace "*" {
 const NARROW = { capability: 'delete-service-registration', since: '1.11.2' };
 export const RIGHT_TO_DEREGISTER = `submit-job, or from Nomad ${NARROW.since} ${NARROW.capability}`;
 
-/** @param releases those of the servers. Without any, the policy is the one that every release accepts. */
-export function controllerPolicy(releases: readonly string[]): string {
+/** @param releases those of the servers. Without any, the rights are those that every release accepts. */
+export function controllerRights(releases: readonly string[]): string[] {
   const isNew = (release: string): boolean => release.localeCompare(NARROW.since, 'en', { numeric: true }) >= 0;
   const isNarrow = releases.length > 0 && releases.every(isNew);
+  const toDeregister = isNarrow ? NARROW.capability : 'submit-job';
+  return ['read-job', toDeregister, 'csi-list-volume', 'csi-read-volume', 'csi-mount-volume'];
+}
+
+export function controllerPolicy(releases: readonly string[]): string {
+  const rights = controllerRights(releases);
   const advice = `# From Nomad ${NARROW.since}, write ${NARROW.capability} in place of submit-job, which can also run jobs.\n`;
   return `# allocgc's controller deletes service registrations. The plugin and the csi capabilities are for CSI claims.
-${isNarrow ? '' : advice}node {
+${rights.includes(NARROW.capability) ? '' : advice}node {
   policy = "read"
 }
 
@@ -32,7 +43,7 @@ plugin {
 }
 
 namespace "*" {
-  capabilities = ["read-job", "${isNarrow ? NARROW.capability : 'submit-job'}", "csi-list-volume", "csi-read-volume", "csi-mount-volume"]
+  capabilities = ${hclList(rights)}
 }
 `;
 }

@@ -62,11 +62,11 @@ scenario(
       1,
       'failed nomad server',
     ]);
-    expect(await doctor(host, await under('b', policy.replace('"read-job", ', '')))).toEqual([
+    expect(await doctor(host, await under('b', policy.replaceAll('"read-job", ', '')))).toEqual([
       1,
       'failed nomad server',
     ]);
-    expect(await doctor(host, await under('c', policy.replace(', "csi-list-volume"', '')))).toEqual([
+    expect(await doctor(host, await under('c', policy.replaceAll(', "csi-list-volume"', '')))).toEqual([
       0,
       'warning nomad token',
     ]);
@@ -109,7 +109,7 @@ scenario(
     const right = nomad.isAtLeast('1.11.2') ? 'delete-service-registration' : 'submit-job';
     expect(policy).toContain(`["read-job", "${right}", "csi`);
     expect(await run(await nomad.tokenFor('printed', policy))).toMatch(/ok +nomad token/);
-    const without = await nomad.tokenFor('without', policy.replace(`"${right}", `, ''));
+    const without = await nomad.tokenFor('without', policy.replaceAll(`"${right}", `, ''));
     expect(await run(without)).toMatch(/warning +nomad token +it cannot delete service registrations/);
 
     // Without a token the release is not known, and the policy is one that any release accepts.
