@@ -73,6 +73,41 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: allocgc-operator
+  labels:
+    app.kubernetes.io/name: allocgc
+    app.kubernetes.io/instance: allocgc
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - apiGroups:
+      - allocgc.dev
+    resources:
+      - leaks
+      - nodereports
+    verbs:
+      - list
+      - watch
+      - patch
+  - apiGroups:
+      - allocgc.dev
+    resources:
+      - fleetcontrols
+    resourceNames:
+      - default
+    verbs:
+      - list
+      - watch
+      - patch
+  - apiGroups:
+      - allocgc.dev
+    resources:
+      - fleetcontrols
+    verbs:
+      - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: allocgc-verdicts
   labels:
     app.kubernetes.io/name: allocgc
@@ -512,16 +547,24 @@ spec:
   variables:
     - name: isController
       expression: request.userInfo.username == 'system:serviceaccount:allocgc:allocgc-controller'
+    - name: isFleetControl
+      expression: request.resource.resource == 'fleetcontrols'
     - name: node
       expression: "request.userInfo.username.startsWith('system:serviceaccount:-:') ? request.userInfo.username.substring(24) : request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([''])[0]"
   validations:
-    - expression: "oldObject == null ? ['approved', 'hold', 'paused'].all(field, !(field in object.spec) || object.spec[field] == false) : object == null || object.spec == oldObject.spec"
+    - expression: '!variables.isFleetControl || variables.isController'
+      message: an agent may not change the fleet's pause or brake
+      reason: Forbidden
+    - expression: "!variables.isFleetControl || object != null && object.metadata.name == 'default' && (oldObject == null ? size(object.spec) == 0 : object.spec.?braked.orValue(false) && has(object.spec.brake) && ['paused', 'pause'].all(field, object.spec[?field] == oldObject.spec[?field]))"
+      message: the controller may only engage the fleet brake; only an operator may release it, pause or resume
+      reason: Forbidden
+    - expression: "variables.isFleetControl || (oldObject == null ? ['approved', 'hold', 'paused'].all(field, !(field in object.spec) || object.spec[field] == false) : object == null || object.spec == oldObject.spec)"
       message: only an operator may set spec.approved, spec.hold or spec.paused
       reason: Forbidden
-    - expression: "variables.isController || variables.node != '' && (object == null ? oldObject : object).spec.node == variables.node"
+    - expression: "variables.isFleetControl || variables.isController || variables.node != '' && (object == null ? oldObject : object).spec.node == variables.node"
       message: an agent may change only the objects of its own node
       reason: Forbidden
-    - expression: variables.isController || object == null || size(variables.node) > 63 || object.metadata.?labels[?'allocgc.dev/node'].orValue('') == variables.node && (request.kind.kind != 'NodeReport' || object.metadata.name == variables.node)
+    - expression: variables.isFleetControl || variables.isController || object == null || size(variables.node) > 63 || object.metadata.?labels[?'allocgc.dev/node'].orValue('') == variables.node && (request.kind.kind != 'NodeReport' || object.metadata.name == variables.node)
       message: an agent's objects must carry the name of its own node
       reason: Forbidden
 ---

@@ -21,6 +21,7 @@ const TAKEN: Key[] = [
   'nomadTokenFile',
   'swarmManager',
   'reporter',
+  'fleetNamespace',
   'leaseName',
   'output',
 ];

@@ -112,6 +112,7 @@ crds:
   enabled: true
 
 # Stops agents from setting spec.approved, spec.hold and spec.paused, and from changing other nodes' objects.
+# It lets the controller engage the fleet brake, but not release it, pause or resume.
 # It needs Kubernetes 1.30 or later.
 admissionPolicy:
   enabled: true

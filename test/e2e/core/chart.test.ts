@@ -3,7 +3,7 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { AGENT_POLICY } from '../../../pkg/source/nomad/policy.ts';
 import { parse, parseAllDocuments } from 'yaml';
-import { CHART, chartNode, HELM, helmUpgrade } from '../../lab/chart.ts';
+import { CHART, chartNode, HELM, helmUpgrade, kubeconfigOf, outsideAgent, reportingCluster } from '../../lab/chart.ts';
 import { attach } from '../../lab/cni.ts';
 import { startDocker } from '../../lab/docker.ts';
 import { inventory, kindsLeft } from '../../lab/inventory.ts';
@@ -32,6 +32,8 @@ test.each([
   ['mode=enforcing', 'mode'],
   ['nomad.tokenSecret.nam=x', "'nam'"],
   ['settings.graze=1m', "'graze'"],
+  ['settings.reporter=nomad', "'reporter'"],
+  ['settings.fleetNamespace=x', "'fleetNamespace'"],
   ['agent.resources.limit.memory=1Gi', "'limit'"],
   ['image.repository=', 'set image.repository'],
 ])('the chart refuses %s', (value, named) => {
@@ -51,6 +53,75 @@ test("the chart's rule and dashboard are those of deploy/, with the runbooks' ad
     readFileSync('deploy/grafana/dashboard.json', 'utf8'),
   );
 });
+
+scenario(
+  "no agent can change the fleet's pause or brake, and the controller can only engage the brake",
+  async (lab) => {
+    const cluster = await reportingCluster(lab);
+    const agent = await outsideAgent(cluster, 'worker');
+    const controller = await kubeconfigOf(cluster, 'allocgc-controller', 'allocgc');
+    const create = (as: string, spec: object, name = 'default', ...flags: string[]) =>
+      cluster.kubectlWith(
+        JSON.stringify({ apiVersion: 'allocgc.dev/v1alpha1', kind: 'FleetControl', metadata: { name }, spec }),
+        ...['--kubeconfig', as, 'create', '-f', '-', ...flags],
+      );
+    const patch = (as: string, spec: object) =>
+      cluster.kubectl(
+        '--kubeconfig',
+        as,
+        'patch',
+        'fleetcontrol/default',
+        '--type=merge',
+        '-p',
+        JSON.stringify({ spec }),
+      );
+    const remove = (as: string) => cluster.kubectl('--kubeconfig', as, 'delete', 'fleetcontrol/default');
+    const noted = { at: '2026-01-01T00:00:00Z', by: 'someone' };
+    const later = { at: '2026-01-02T00:00:00Z' };
+    const [notAgents, onlyBrake] = ['an agent may not change', 'the controller may only engage'];
+
+    await expect(create(agent, {})).rejects.toThrow('cannot create resource "fleetcontrols"');
+    // With too wide a role, only the admission policy is left to refuse.
+    await cluster.kubectl('create', 'clusterrole', 'wide', '--verb=*', '--resource=fleetcontrols.allocgc.dev');
+    const wide = ['--clusterrole=wide', '--serviceaccount=allocgc-hosts:worker'];
+    await cluster.kubectl('create', 'clusterrolebinding', 'wide', ...wide);
+    await until('the policy is in force', () =>
+      create(agent, {}, 'default', '--dry-run=server').then(
+        () => false,
+        (error: Error) => error.message.includes(notAgents),
+      ),
+    );
+
+    await expect(create(controller, {}, 'other')).rejects.toThrow(onlyBrake);
+    await expect(create(controller, { paused: false })).rejects.toThrow(onlyBrake);
+    await create(controller, {});
+    await expect(patch(controller, { braked: true })).rejects.toThrow(onlyBrake);
+    await expect(patch(controller, { braked: true, brake: noted, paused: true })).rejects.toThrow(onlyBrake);
+    await patch(controller, { braked: true, brake: noted });
+    await patch(cluster.kubeconfig, { paused: true, pause: noted, braked: false });
+    await patch(controller, { braked: true, brake: later });
+
+    await cluster.kubectl(
+      'create',
+      'clusterrolebinding',
+      'wider',
+      wide[0],
+      '--serviceaccount=allocgc:allocgc-controller',
+    );
+    for (const spec of [{ braked: false }, { braked: null }, { paused: false }, { paused: null }, { pause: later }]) {
+      await expect(patch(controller, spec)).rejects.toThrow(onlyBrake);
+      await expect(patch(agent, spec)).rejects.toThrow(notAgents);
+    }
+    await expect(remove(controller)).rejects.toThrow(onlyBrake);
+    await expect(remove(agent)).rejects.toThrow(notAgents);
+    expect(JSON.parse(await cluster.kubectl('get', 'fleetcontrol/default', '-o', 'jsonpath={.spec}'))).toEqual({
+      paused: true,
+      pause: noted,
+      braked: true,
+      brake: { ...noted, ...later },
+    });
+  },
+);
 
 scenario(
   "the chart's pod heals lost state and a failed restore on its host, an upgrade keeps the ledger, and uninstalling harms nothing",
