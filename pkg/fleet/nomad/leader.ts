@@ -9,10 +9,16 @@ import { ledgerIn, packed, summaryOf } from './stored-ledger.ts';
 import type { Lock, Variables } from './variables.ts';
 
 const LEAST_TTL_MS = 10_000;
+/** Each write of the ledger sets the lock's TTL to 15 s, and the server then waits 30 s. A leader must stop well before. */
+const MOST_DURATION_MS = 30_000;
 /** A standby tries the lock this often, even if nothing shows that it has ended. */
 const TRY_ANYWAY_MS = 5 * 60_000;
 
 export function lockCandidate(variables: Variables, lease: LeaseOptions, clock: Clock): ReturnType<Store['candidate']> {
+  if (lease.durationMs > MOST_DURATION_MS)
+    throw new Error(
+      `--lease-duration can be ${MOST_DURATION_MS / 1000}s at most with --reporter nomad, because Nomad does not keep a lock for longer`,
+    );
   const path = PATHS.leaders + lease.name;
   const ttlMs = Math.max(LEAST_TTL_MS, Math.ceil(lease.durationMs * ENTITLED));
   let lock: Lock | undefined;
@@ -67,7 +73,7 @@ export function lockCandidate(variables: Variables, lease: LeaseOptions, clock: 
       async write(next) {
         const summary = summaryOf(next, graceMs);
         if (summary !== last?.summary) {
-          // The lock alone would not do: once it has ended, Nomad accepts any writer.
+          // The lock alone would not do. Once it has ended, Nomad accepts the write, and stores a lock that has no timer.
           const cas = last?.index ?? (await readAsHolder()).index;
           last = undefined;
           const items = { ...packed(next), holder: lease.identity };
@@ -80,7 +86,11 @@ export function lockCandidate(variables: Variables, lease: LeaseOptions, clock: 
 
   return {
     claim: (signal) => (lock ? renew(lock, signal) : acquire(signal)),
-    resign: async () => void (lock && (await variables.release({ path, lock }))),
+    async resign() {
+      const held = lock;
+      lock = undefined;
+      if (held) await variables.release({ path, lock: held });
+    },
     inherit,
   };
 }

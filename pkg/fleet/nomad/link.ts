@@ -1,3 +1,4 @@
+import type { Clock } from '../../model/clock.ts';
 import type { SentCommand } from '../../model/fleet.ts';
 import { EMPTY_LEDGER, type Ledger } from '../../model/ledger.ts';
 import { stampOf } from '../../reconcile/operator-commands.ts';
@@ -18,6 +19,8 @@ import { MAX_BYTES, type Variables } from './variables.ts';
 const ROOM_FOR_LEAKS = MAX_BYTES - 16 * 1024;
 /** When not all fits, more leaks are worth more than all the resources of a few. `brief` still counts them all. */
 const FEW_RESOURCES = 10;
+/** How often an agent with nothing to write checks that the store still has its report. */
+const CHECK_MS = 60_000;
 
 const bytesOf = (value: unknown): number => Buffer.byteLength(JSON.stringify(value));
 
@@ -29,18 +32,28 @@ function fit(leaks: readonly Leak[]): Leak[] {
     .filter((leak) => (used += bytesOf(leak) + 1) <= ROOM_FOR_LEAKS);
 }
 
-/** One node's report, which the agent writes and never reads, and its list of commands, which it only reads. */
+interface Written {
+  readonly text: string;
+  readonly path: string;
+  readonly index: number;
+  checkedAt: number;
+}
+
+/** One node's report, which the agent writes and only lists, and its list of commands, which it only reads. */
 export class VariableLink implements Link {
   readonly #variables: Variables;
   readonly #options: LinkOptions;
+  readonly #clock: Clock;
   #following: Following | undefined;
   #watch: { key: string; sent: () => SentCommand[] | undefined; end: AbortController } | undefined;
-  #written: string | undefined;
+  #written: Written | undefined;
+  #wasListed = true;
   #isCreated = false;
 
-  constructor(variables: Variables, options: LinkOptions) {
+  constructor(variables: Variables, options: LinkOptions, clock: Clock) {
     this.#variables = variables;
     this.#options = options;
+    this.#clock = clock;
   }
 
   follow(following: Following): void {
@@ -69,12 +82,28 @@ export class VariableLink implements Link {
     const taken = this.#watch?.sent()?.findLast(({ id }) => ledger.taken?.includes(id))?.id;
     const items = encode({ report, leaks, stamp: stampOf(ledger), taken } satisfies ReportItems);
     const text = JSON.stringify(items);
-    if (text === this.#written) return;
+    if (text === this.#written?.text) {
+      // Only a new pass brings the report back. An agent whose loop hangs must not look alive.
+      if (await this.#isLost(this.#written, stop)) heartbeat.expire();
+      return;
+    }
     // After an error, the store may have either text.
     this.#written = undefined;
-    await this.#variables.write({ path: PATHS.reports + key, items }, stop);
-    this.#written = text;
+    const { path, index } = await this.#variables.write({ path: PATHS.reports + key, items }, stop);
+    this.#written = { text, path, index, checkedAt: this.#clock.monotonic() };
     await this.#create(stop);
+  }
+
+  /** Whether the report was purged, or a restored snapshot has brought back an older one. */
+  async #isLost(written: Written, stop: AbortSignal): Promise<boolean> {
+    if (this.#clock.monotonic() - written.checkedAt < CHECK_MS) return false;
+    const { index, listed } = await this.#variables.list({ prefix: written.path }, stop);
+    written.checkedAt = this.#clock.monotonic();
+    const own = listed.find(({ path }) => path === written.path);
+    // A token that may not list it never sees it, and that must not cost a write each time.
+    const isPurged = !own && this.#wasListed;
+    this.#wasListed = own !== undefined;
+    return isPurged || (own?.index ?? index) < written.index;
   }
 
   #keyFor(nodeId: string | undefined): string | undefined {

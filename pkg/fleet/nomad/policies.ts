@@ -9,7 +9,7 @@ type Grant = readonly [path: string, ...capabilities: ('list' | 'read' | 'write'
 
 const GRANTS: Record<Role, readonly Grant[]> = {
   agent: [
-    [`${PATHS.reports}*`, 'write'],
+    [`${PATHS.reports}*`, 'list', 'write'],
     [`${PATHS.commands}*`, 'read'],
     [PATHS.control, 'read'],
     [PATHS.created, 'read', 'write'],

@@ -42,7 +42,7 @@ export function nomadStore(variables: Variables): Store<NomadNode> {
   return {
     name: 'nomad',
     hints,
-    link: (options) => new VariableLink(variables, options),
+    link: (options, clock) => new VariableLink(variables, options, clock),
     readNodes: async (signal) => (await read(undefined, signal)).nodes,
     followNodes(following) {
       let latest: NomadNode[] | undefined;

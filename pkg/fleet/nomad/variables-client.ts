@@ -10,7 +10,7 @@ import type { Listed, Lock, Variables, Wait } from './variables.ts';
 
 /** The server adds up to a sixteenth to a wait. */
 const timeoutOf = (wait?: Wait): number | undefined => wait && wait.seconds * 1100 + 10_000;
-/** A leader stops after one TTL, and the server waits for two, so no further delay is needed. */
+/** A leader stops long before the server has waited for two TTLs, so no further delay is needed. */
 const LOCK_DELAY = '1s';
 
 const listed = z.object({ Path: z.string(), ModifyIndex: z.number(), ModifyTime: z.number() });

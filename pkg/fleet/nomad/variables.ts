@@ -31,7 +31,10 @@ export interface Write {
   readonly items: Items;
   /** The index that the variable must still have; 0 if it must not exist. */
   readonly cas?: number;
-  /** It is a conflict to write a locked variable without its lock. */
+  /**
+   * It is a conflict to write a locked variable without its lock. A write cannot name a TTL or a delay, and sets both to
+   * Nomad's default of 15 s.
+   */
   readonly lock?: Lock;
 }
 
@@ -60,7 +63,7 @@ export interface Variables {
     of: { readonly path: string; readonly items: Items; readonly ttlMs: number },
     signal?: AbortSignal,
   ): Promise<Lock>;
-  /** It is a conflict, or not found, once the lock has ended. */
+  /** It is a conflict, or not found, once the lock has ended. During the delay before that, it is a server's error. */
   renew(of: { readonly path: string; readonly lock: Lock }, signal?: AbortSignal): Promise<unknown>;
   /** Keeps the items. */
   release(of: { readonly path: string; readonly lock: Lock }, signal?: AbortSignal): Promise<unknown>;
