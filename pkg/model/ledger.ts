@@ -108,8 +108,8 @@ export interface Ledger {
   readonly fleet?: FleetControl;
   /** The IDs of the latest sent commands, so that none is applied twice. */
   readonly taken?: readonly string[];
-  /** Counts the holds and pauses that were given on this node, and the changes of the fleet's pause. */
-  readonly stops?: number;
+  /** Random, and new after each hold or pause that was given on this node, and each change of the fleet's pause. */
+  readonly stamp?: string;
   /** The owners that recently turned Forgotten: the brake's window. */
   readonly forgotten: readonly {
     readonly source: string;

@@ -2,7 +2,8 @@
 import { type FleetControl, isEarlier, type Switch, SWITCHES, type SwitchName } from '../model/fleet.ts';
 import type { Ledger } from '../model/ledger.ts';
 import type { TakenCommand } from './audit.ts';
-import { withNewStamp, withoutPendingApprovals } from './operator-commands.ts';
+import { withoutPendingApprovals } from './operator-commands.ts';
+import { withNewStamp } from './stamp.ts';
 
 const COMMANDS = {
   pause: { on: 'pause-fleet', off: 'resume-fleet' },

@@ -104,7 +104,7 @@ const stored = z.object({
   heard: z.record(z.string(), applied).optional(),
   fleet: fleetControl.optional(),
   taken: z.array(z.string()).optional(),
-  stops: z.number().optional(),
+  stamp: z.string().optional(),
   forgotten: z.array(forgotten),
   collected: z.array(z.object({ owner, status, at: z.number() })),
 });

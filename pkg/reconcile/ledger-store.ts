@@ -3,6 +3,7 @@ import type { Release } from '../model/collector.ts';
 import { EMPTY_LEDGER, type Ledger } from '../model/ledger.ts';
 import { Blind, explained } from '../model/verdict.ts';
 import { decodeLedger, encodeLedger } from './ledger-format.ts';
+import { withNewStamp } from './stamp.ts';
 
 export interface LedgerFile {
   readonly path: string;
@@ -93,7 +94,8 @@ export class LedgerStore {
     // Keeping the same string that was read makes the next comparison free.
     if (this.#last && text === this.#last.text) return (this.#last = { ...this.#last, text });
     const ledger = text === undefined ? EMPTY_LEDGER : decodeLedger(text);
-    return (this.#last = { text, ledger: ledger ?? { ...EMPTY_LEDGER, damaged: this.#file.path }, isDamaged: !ledger });
+    const usable = ledger ?? withNewStamp({ ...EMPTY_LEDGER, damaged: this.#file.path });
+    return (this.#last = { text, ledger: usable, isDamaged: !ledger });
   }
 
   async #write(next: Ledger, before: Stored): Promise<Ledger> {

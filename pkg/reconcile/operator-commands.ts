@@ -10,6 +10,7 @@ import {
 import { type Owner, ownerKey } from '../model/owner.ts';
 import { Blind } from '../model/verdict.ts';
 import { type LedgerFile, LedgerStore } from './ledger-store.ts';
+import { withNewStamp } from './stamp.ts';
 
 /** Stores an operator's command, beside a running agent or without one. It never waits for the host lock. */
 export async function amendLedger(state: { ledger: LedgerFile }, amend: (ledger: Ledger) => Ledger): Promise<void> {
@@ -38,14 +39,6 @@ export function withHold(ledger: Ledger, ids: readonly string[], hold: boolean):
   const next = { ...ledger, owners, applied };
   return hold ? withNewStamp(next) : next;
 }
-
-/**
- * Safety rule 9. A sent command may wait for a long time, or come back with a restored snapshot. One that allows a
- * removal carries the stamp that its operator saw, and counts only if nobody has stopped anything here since.
- */
-export const stampOf = ({ stops = 0, damaged }: Ledger): string => [stops, damaged ?? []].flat().join(' ');
-
-export const withNewStamp = (ledger: Ledger): Ledger => ({ ...ledger, stops: (ledger.stops ?? 0) + 1 });
 
 /** Undefined when this is not the leak that was shown. The planner ends the approval if the verdict has changed. */
 export function withApproval(entry: Entry, shown: Shown, from: Pick<Approval, 'by' | 'operator'>): Entry | undefined {

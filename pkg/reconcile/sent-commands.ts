@@ -3,10 +3,12 @@ import type { NodeCommand, Origin, SentCommand } from '../model/fleet.ts';
 import { isPaused, type Ledger } from '../model/ledger.ts';
 import { ownerKey } from '../model/owner.ts';
 import type { TakenCommand } from './audit.ts';
-import { paused, resumed, stampOf, withApproval, withHold, withOwners } from './operator-commands.ts';
+import { paused, resumed, withApproval, withHold, withOwners } from './operator-commands.ts';
+import { hasStamp, isFromAnotherList, withNewStamp } from './stamp.ts';
 
 /** More than a store's list can have, so that a restored list is known too. */
 const REMEMBERED = 300;
+const OUTDATED = 'a hold, a pause or the list of commands has changed since it was given';
 
 export const untaken = ({ taken }: Pick<Ledger, 'taken'>, sent: readonly SentCommand[] = []): SentCommand[] =>
   sent.filter(({ id }) => !taken?.includes(id));
@@ -29,12 +31,12 @@ export function withCommand(ledger: Ledger, command: NodeCommand & Origin): Ledg
 }
 
 export function withSent(before: Ledger, sent: readonly SentCommand[] = []): { ledger: Ledger; taken: TakenCommand[] } {
-  let ledger = before;
+  let ledger = isFromAnotherList(before, sent, untaken(before, sent)[0]) ? withNewStamp(before) : before;
   const taken = untaken(before, sent).map((command): TakenCommand => {
-    const isOutdated = !isStop(command) && command.stamp !== stampOf(ledger);
-    const next = isOutdated ? 'a hold or a pause has changed since it was given' : withCommand(ledger, command);
+    const isOutdated = !isStop(command) && !hasStamp(ledger, command);
+    const next = isOutdated ? OUTDATED : withCommand(ledger, command);
     // The list keeps its own order, so a hold in it does not outdate a later release in it.
-    if (typeof next !== 'string') ledger = { ...next, stops: ledger.stops };
+    if (typeof next !== 'string') ledger = { ...next, stamp: ledger.stamp };
     const { action, owner, by, at, reason } = command;
     return { command: action, owner, by, at, reason, refused: typeof next === 'string' ? next : undefined };
   });

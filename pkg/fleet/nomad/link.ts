@@ -1,7 +1,7 @@
 import type { Clock } from '../../model/clock.ts';
 import type { SentCommand } from '../../model/fleet.ts';
 import { EMPTY_LEDGER, type Ledger } from '../../model/ledger.ts';
-import { stampOf } from '../../reconcile/operator-commands.ts';
+import { stampOf } from '../../reconcile/stamp.ts';
 import type { StoreCommands } from '../../reconcile/store-commands.ts';
 import { withFleet } from '../../report/advice.ts';
 import type { Leak } from '../../report/objects.ts';
