@@ -5,6 +5,7 @@ import { addVariables, type Flags, loadConfig, usualFiles } from '../../pkg/conf
 import { EXEMPTIONS, flagOf, type Key, type Setting, SETTINGS } from '../../pkg/config/settings.ts';
 import { messageOf } from '../../pkg/model/verdict.ts';
 import type { StepHook } from '../../pkg/reconcile/teardown.ts';
+import { systemClock } from '../../pkg/host/clock.ts';
 import { stderr, stdout } from '../../pkg/host/streams.ts';
 import { printable } from '../../pkg/model/text.ts';
 import { type CommandSpec, FIRST_STEPS, GROUPS, PASS_KEYS } from './commands.ts';
@@ -53,6 +54,19 @@ function invocationOf(command: Command): Omit<Invocation, 'version'> {
   return { config, owners: command.args, options, flags, forController };
 }
 
+async function act({ act: onNode, onFleet }: CommandSpec, call: Invocation): Promise<number> {
+  const { config, options, forController } = call;
+  if (onFleet && (options.fleet ?? !onNode)) {
+    if (forController)
+      throw new Error(`--controller: in the fleet, name the controller with --node ${config.leaseName}`);
+    const { fleetStore } = await import('./stores.ts');
+    return onFleet(call, { store: await fleetStore(config), clock: systemClock });
+  }
+  if (!onNode || options.node !== undefined)
+    throw new Error('--node needs --fleet. Without --fleet, a command works on the node that it runs on.');
+  return onNode(call);
+}
+
 function createProgram(hook: StepHook | undefined, done: (status: number) => void): Command {
   const { version } = manifest;
   const oneLine = (text: string): string => text.replace(/^error: /, '').replace('\n', ' ');
@@ -72,7 +86,7 @@ function createProgram(hook: StepHook | undefined, done: (status: number) => voi
       command.action(async () => {
         // This makes a pass slower, but keeps an idle agent under 100 MB: see docs/performance.md.
         if (spec.usage === 'run') setFlagsFromString('--optimize-for-size');
-        done(await spec.act({ ...invocationOf(command), version, hook }));
+        done(await act(spec, { ...invocationOf(command), version, hook }));
       });
     }
   }

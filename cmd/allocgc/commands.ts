@@ -1,6 +1,6 @@
 // The name, options and help text of each command. A command's code is loaded only when it runs.
 import { type Key, KEYS } from '../../pkg/config/settings.ts';
-import type { Invocation } from './invocation.ts';
+import type { Fleet, Invocation } from './invocation.ts';
 
 export interface CommandSpec {
   readonly usage: string;
@@ -13,7 +13,9 @@ export interface CommandSpec {
   /** What follows `allocgc`, and what that does. */
   readonly examples: readonly (readonly [string, string])[];
   /** Returns the exit status. */
-  readonly act: (call: Invocation) => Promise<number>;
+  readonly act?: (call: Invocation) => Promise<number>;
+  /** The same with `--fleet`. A command that has no `act` always works on the fleet. */
+  readonly onFleet?: (call: Invocation, fleet: Fleet) => Promise<number>;
 }
 
 const SERVING: readonly Key[] = ['mode', 'metricsListen', 'maxObjects', 'keepCollected', 'heartbeat'];
@@ -32,12 +34,21 @@ const allBut = (...left: readonly Key[]): Key[] => KEYS.filter((key) => !left.in
 /** All commands except `run` and `controller` take the same settings, so that a script can pass one set to all. */
 export const PASS_KEYS = allBut(...SERVING, ...ELECTION);
 const LEDGER = { keys: PASS_KEYS, shown: ['output', 'stateDir'] } as const;
+const STORE_KEYS = ['kubeconfig', 'nomadTokenFile', 'fleetNamespace'] as const;
+const LEDGER_OR_FLEET = { keys: PASS_KEYS, shown: [...LEDGER.shown, ...STORE_KEYS] } as const;
+
+const FLEET = [
+  ['--fleet', 'work on the whole fleet, from any machine and without root'],
+  ['--node <name>', 'with --fleet, only the node with this name or ID'],
+] as const;
+const WHY = ['--reason <text>', 'say why, for other operators and for the audit log'] as const;
+const WATCH = ['-w, --watch', 'keep running, and print each change'] as const;
 
 const FILTERS = [
   ['--reason <reasons>', 'show only these reasons, such as Forgotten'],
   ['--kind <kinds>', 'show only owners with a resource of these kinds, such as ip-lease'],
   ['-n, --namespace <names>', 'show only owners in these namespaces'],
-  ['-w, --watch', 'keep running, and print each change'],
+  WATCH,
 ] as const;
 
 export const GROUPS: Readonly<Record<string, readonly CommandSpec[]>> = {
@@ -50,13 +61,16 @@ export const GROUPS: Readonly<Record<string, readonly CommandSpec[]>> = {
         ['--port <port>', 'explain a port of this host'],
         ['--ip <address>', "explain a workload's IP address"],
         ['--pid <pid>', 'explain a process'],
+        ...FLEET,
       ],
       examples: [
         ['explain --port 8080', 'show what uses the port, and how to free it'],
         ['explain 93a172fc', 'give the start of an allocation, task, pod or container ID'],
         ['explain /run/netns/NAME', 'give the path of a namespace, mount, lease or directory'],
+        ['explain --fleet --port 8080', 'find the node on which a leak has the port'],
       ],
       act: async (call) => (await import('./explain.ts')).explain(call),
+      onFleet: async (call, fleet) => (await import('./fleet/explain.ts')).explain(call, fleet),
     },
     {
       usage: 'scan',
@@ -68,24 +82,43 @@ export const GROUPS: Readonly<Record<string, readonly CommandSpec[]>> = {
     {
       usage: 'get [owner...]',
       help: 'List current leaks and findings, and recently collected leaks',
-      ...LEDGER,
-      shown: [...LEDGER.shown, 'source'],
-      options: [['--phase <phases>', 'show only these phases, such as Held'], ...FILTERS],
+      keys: PASS_KEYS,
+      shown: [...LEDGER_OR_FLEET.shown, 'source'],
+      options: [['--phase <phases>', 'show only these phases, such as Held'], ...FILTERS, ...FLEET],
       examples: [
         ['get --phase Held', 'list the leaks that allocgc is holding back'],
         ['get --watch', 'follow each leak until it is collected'],
+        ['get --fleet', 'list the leaks of every node'],
       ],
       act: async (call) => (await import('./get.ts')).get(call),
+      onFleet: async (call, fleet) => (await import('./fleet/get.ts')).get(call, fleet),
+    },
+    {
+      usage: 'nodes',
+      help: "List the fleet's agents and controllers, and whether each is blind, paused, braked or silent",
+      keys: PASS_KEYS,
+      shown: ['output', ...STORE_KEYS],
+      options: [['--node <name>', 'only the node with this name or ID'], WATCH],
+      examples: [
+        ['nodes', "read the agents' reports from Nomad"],
+        ['nodes --kubeconfig ~/.kube/config', 'read them from Kubernetes'],
+      ],
+      onFleet: async (call, fleet) => (await import('./fleet/nodes.ts')).nodes(call, fleet),
     },
     {
       usage: 'history [owner...]',
       help: 'List what was stopped and removed, from the audit log',
       ...LEDGER,
       shown: [...LEDGER.shown, 'source'],
-      options: [['--since <duration>', 'show only steps within this time, such as 1h'], ...FILTERS],
+      options: [
+        ['--since <duration>', 'show only steps within this time, such as 1h'],
+        ['--commands', "list operators' commands in place of steps"],
+        ...FILTERS,
+      ],
       examples: [
         ['history --since 1h', 'list the steps of the past hour'],
         ['history 93a172fc -o wide', "list one owner's steps, with the evidence"],
+        ['history --commands', 'show who approved, held or paused, and why'],
       ],
       act: async (call) => (await import('./history.ts')).history(call),
     },
@@ -120,32 +153,68 @@ export const GROUPS: Readonly<Record<string, readonly CommandSpec[]>> = {
       act: async (call) => (await import('./sweep.ts')).sweep(call),
     },
     {
+      usage: 'approve <owner...>',
+      help: 'Let the agent remove these leaks now, in any mode. It needs full owner IDs',
+      ...LEDGER_OR_FLEET,
+      options: [WHY, ...FLEET],
+      examples: [
+        ['approve 93a172fc-5e0b-41c6-a3d8-7b1f02c94e6d', 'approve a leak on this node'],
+        ['approve --fleet 93a172fc-5e0b-41c6-a3d8-7b1f02c94e6d', 'approve it from any machine'],
+      ],
+      act: async (call) => (await import('./approve.ts')).approve(call),
+      onFleet: async (call, fleet) => (await import('./fleet/send.ts')).approve(call, fleet),
+    },
+    {
       usage: 'hold <owner...>',
       help: 'Protect the resources of these owners from removal',
-      ...LEDGER,
-      examples: [['hold 93a172fc', 'keep it for debugging']],
+      ...LEDGER_OR_FLEET,
+      options: [WHY, ...FLEET],
+      examples: [
+        ['hold 93a172fc', 'keep it for debugging'],
+        ['hold --fleet 93a172fc', 'hold it on each node that reports it'],
+      ],
       act: async (call) => (await import('./hold.ts')).hold(call),
+      onFleet: async (call, fleet) => (await import('./fleet/send.ts')).hold(call, fleet),
     },
     {
       usage: 'release <owner...>',
       help: 'End a hold that was set with allocgc hold',
-      ...LEDGER,
-      examples: [['release 93a172fc', 'allow its removal again']],
+      ...LEDGER_OR_FLEET,
+      options: [WHY, ...FLEET],
+      examples: [
+        ['release 93a172fc', 'allow its removal again'],
+        ['release --fleet 93a172fc', 'release it on each node that reports it'],
+      ],
       act: async (call) => (await import('./hold.ts')).release(call),
+      onFleet: async (call, fleet) => (await import('./fleet/send.ts')).release(call, fleet),
     },
     {
       usage: 'pause',
-      help: 'Stop all removals on this node until you run allocgc resume',
-      ...LEDGER,
-      examples: [['pause', 'do this before you restore the scheduler from a backup']],
+      help: 'Stop all removals on this node, or in the fleet, until you run allocgc resume',
+      ...LEDGER_OR_FLEET,
+      options: [WHY, ...FLEET],
+      examples: [
+        ['pause', 'do this before you restore the scheduler from a backup'],
+        ["pause --fleet --reason 'restoring the servers'", 'stop all removals on every node'],
+      ],
       act: async (call) => (await import('./hold.ts')).pause(call),
+      onFleet: async (call, fleet) => (await import('./fleet/pause.ts')).pause(call, fleet),
     },
     {
       usage: 'resume',
       help: 'Allow removals again after a pause, or after the ledger was damaged',
-      ...LEDGER,
-      examples: [['resume', 'allow removals again']],
+      ...LEDGER_OR_FLEET,
+      options: [
+        WHY,
+        ['--force', "also forget the fleet's pause and brake, on a node that has left its fleet"],
+        ...FLEET,
+      ],
+      examples: [
+        ['resume', 'allow removals again'],
+        ['resume --fleet', "end the fleet's pause, and release the fleet brake"],
+      ],
       act: async (call) => (await import('./hold.ts')).resume(call),
+      onFleet: async (call, fleet) => (await import('./fleet/pause.ts')).resume(call, fleet),
     },
   ],
   'Run as a service:': [

@@ -1,7 +1,4 @@
-import { resolve } from 'node:path';
 import { addressesThrough, addressTables } from '../../pkg/collector/netns/addresses.ts';
-import { numberUpTo, parsed } from '../../pkg/config/values.ts';
-import { canonicalAddress } from '../../pkg/host/address.ts';
 import { localHost } from '../../pkg/host/host.ts';
 import { readProcess, walkProcesses } from '../../pkg/host/processes.ts';
 import { listenersOn } from '../../pkg/host/sockets.ts';
@@ -18,14 +15,7 @@ import { printable, quoted } from '../../pkg/model/text.ts';
 import { agentStatus } from './agent.ts';
 import { type Invocation, printRemarks } from './invocation.ts';
 import { scanner } from './machine.ts';
-
-const MAX_PID = 2 ** 22;
-
-function address(text: string): string {
-  const canonical = canonicalAddress(text.trim().replace(/\/\d+$/, ''));
-  if (!canonical) throw new Error(`"${text}" is not an IP address`);
-  return canonical;
-}
+import { type Asked, askedIn } from './subject.ts';
 
 /** A process of each network namespace that holds the address. */
 const holdersOf = (ip: string): ProcessFacts[] =>
@@ -33,26 +23,19 @@ const holdersOf = (ip: string): ProcessFacts[] =>
     .filter((processes) => addressesThrough(processes, addressTables())?.includes(ip))
     .flatMap((processes) => processes.slice(0, 1));
 
-function subjectOf({ owners: [text], options }: Invocation): Subject {
-  if ([text, options.port, options.ip, options.pid].filter((given) => given !== undefined).length !== 1) {
-    throw new Error('explain needs exactly one of an ID, a path, --port, --ip or --pid. Example: explain --port 8080');
-  }
-  const port = parsed('--port', options.port?.replace(/^:|\/(tcp|udp)$/g, ''), numberUpTo(65535));
-  if (port !== undefined)
-    return { is: 'port', title: `Port ${port}`, port, processes: listenersOn(port, walkProcesses()) };
-  const ip = parsed('--ip', options.ip, address);
-  if (ip !== undefined) return { is: 'ip', title: `Address ${ip}`, address: ip, processes: holdersOf(ip) };
-  const pid = parsed('--pid', options.pid, numberUpTo(MAX_PID));
-  if (pid !== undefined) return { is: 'pid', title: `Process ${pid}`, processes: [readProcess(pid) ?? []].flat() };
+function subjectOf(asked: Asked): Subject {
+  if (asked.is === 'port') return { ...asked, processes: listenersOn(asked.port, walkProcesses()) };
+  if (asked.is === 'ip') return { ...asked, processes: holdersOf(asked.address) };
+  if (asked.is === 'pid') return { ...asked, processes: [readProcess(asked.pid) ?? []].flat() };
+  if (asked.is === 'owner') return asked;
   // Only the start of a path is resolved: what lies further down may be a volume that hangs.
-  if (!text || !/^\.{0,2}\//.test(text)) return { is: 'owner', title: `"${text ?? ''}"`, text: text ?? '' };
-  const path = resolve(text).replace(/^(\/[^/]+){1,2}/, (start) => localHost().resolve(start));
+  const path = asked.path.replace(/^(\/[^/]+){1,2}/, (start) => localHost().resolve(start));
   return { is: 'path', title: path, path };
 }
 
 export async function explain(call: Invocation): Promise<number> {
   const { config, flags } = call;
-  const subject = subjectOf(call);
+  const subject = subjectOf(askedIn(call));
   const [passResult, agent] = await Promise.all([scanner(call).then((one) => one.scan()), agentStatus(config)]);
   const blind = passResult.answers.flatMap((serverAnswer) => blindness(serverAnswer) ?? []);
   const found = findSubject(subject, passResult.answers);

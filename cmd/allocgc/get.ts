@@ -1,10 +1,9 @@
 import { existsSync } from 'node:fs';
-import { listOf, oneOf, parsed } from '../../pkg/config/values.ts';
 import { stdout } from '../../pkg/host/streams.ts';
 import { paint } from '../../pkg/inspect/colour.ts';
 import { isTable, renderLeaks } from '../../pkg/inspect/output.ts';
 import { Table } from '../../pkg/inspect/table.ts';
-import { type Ledger, PHASES } from '../../pkg/model/ledger.ts';
+import type { Ledger } from '../../pkg/model/ledger.ts';
 import { blindness } from '../../pkg/model/source.ts';
 import { messageOf } from '../../pkg/model/verdict.ts';
 import { LedgerStore } from '../../pkg/reconcile/ledger-store.ts';
@@ -14,7 +13,7 @@ import type { Leak } from '../../pkg/report/objects.ts';
 import { NO_PASS_YET } from '../../pkg/report/routes.ts';
 import { agentStatus } from './agent.ts';
 import { type Invocation, nodeOf, printRemarks } from './invocation.ts';
-import { filterOf, keepWatching } from './listing.ts';
+import { keepWatching, leakFilterOf, leakSummary, onlyNew } from './listing.ts';
 import { scanner, stateOf } from './machine.ts';
 
 const POLL_MS = { ledger: 500, ownPass: 5000 };
@@ -58,12 +57,8 @@ type Render = (leaks: readonly Leak[], reading: Reading) => string;
 export async function get(call: Invocation): Promise<number> {
   const { options } = call;
   const { output } = call.config;
-  const matches = filterOf(call);
-  const phases = parsed('--phase', options.phase, listOf(oneOf(...PHASES)));
-  const chosen = ({ ledger }: Reading): Leak[] =>
-    leaksOf(nodeOf(call), ledger, ledger.collected).filter(
-      ({ spec, status }) => matches({ ...spec, ...status }) && (phases?.includes(status.phase) ?? true),
-    );
+  const matches = leakFilterOf(call);
+  const chosen = ({ ledger }: Reading): Leak[] => leaksOf(nodeOf(call), ledger, ledger.collected).filter(matches);
   const table = new Table(paint);
   const isFiltered = call.owners.length > 0 || (options.reason ?? options.kind) !== undefined;
   const render: Render = (leaks, { ledger }) =>
@@ -80,15 +75,10 @@ export async function get(call: Invocation): Promise<number> {
 }
 
 function watch(call: Invocation, chosen: (reading: Reading) => Leak[], render: Render): Promise<number> {
-  const summaryOf = ({ metadata, status }: Leak): string =>
-    JSON.stringify([metadata.name, status.phase, status.message, status.hold]);
-  let before = new Set<string>();
+  const [changed, newRemarks] = [onlyNew(leakSummary), onlyNew((remark: string) => remark)];
   return keepWatching(async () => {
     const reading = await read(call);
-    const [leaks, remarks] = [chosen(reading), remarksOn(reading)];
-    printRemarks(remarks.filter((remark) => !before.has(remark)));
-    const changed = leaks.filter((leak) => !before.has(summaryOf(leak)));
-    before = new Set([...leaks.map(summaryOf), ...remarks]);
-    return { text: render(changed, reading), againInMs: reading.againInMs };
+    printRemarks(newRemarks(remarksOn(reading)));
+    return { text: render(changed(chosen(reading)), reading), againInMs: reading.againInMs };
   });
 }

@@ -6,6 +6,9 @@ import { ownersNamed } from '../../pkg/inspect/owners.ts';
 import type { Ledger } from '../../pkg/model/ledger.ts';
 import { type Owner, ownerKey } from '../../pkg/model/owner.ts';
 import { explained } from '../../pkg/model/verdict.ts';
+import type { TakenCommand } from '../../pkg/reconcile/audit.ts';
+import { withoutFleet } from '../../pkg/reconcile/fleet-control.ts';
+import { fleetWarnings } from '../../pkg/report/advice.ts';
 import { ownersOnHost } from '../../pkg/reconcile/find-owners.ts';
 import { LedgerStore } from '../../pkg/reconcile/ledger-store.ts';
 import { amendLedger, paused, resumed, withHold, withOwners } from '../../pkg/reconcile/operator-commands.ts';
@@ -14,8 +17,9 @@ import { stdout } from '../../pkg/host/streams.ts';
 import { asText } from '../../pkg/inspect/table.ts';
 import { ownerLabel, printable } from '../../pkg/model/text.ts';
 import { wakeAgent } from './agent.ts';
-import { type Invocation, nodeOf } from './invocation.ts';
+import { type Invocation, nodeOf, printRemarks } from './invocation.ts';
 import { scanner, realMachine, stateDirOf, stateOf } from './machine.ts';
+import { originOf, recordCommands } from './origin.ts';
 
 const OWN_FILE = /^(ledger\.json|audit\.log|bell$|controller$|lock$)/;
 
@@ -34,9 +38,11 @@ function checkStateDir({ config: { stateDir }, flags }: Invocation): void {
   );
 }
 
-async function store(call: Invocation, amend: (ledger: Ledger) => Ledger): Promise<void> {
-  await amendLedger(stateOf(call), amend);
+async function store(call: Invocation, amend: (ledger: Ledger) => Ledger, given: TakenCommand[]): Promise<Ledger> {
+  const ledger = await amendLedger(stateOf(call), amend);
+  await recordCommands(stateDirOf(call), given);
   wakeAgent(stateDirOf(call));
+  return ledger;
 }
 
 /** Searches the ledger, then the host, and asks the servers only about a name that neither has. */
@@ -76,12 +82,14 @@ async function withNames(owners: readonly Owner[], scan: () => Promise<Ledger>):
 
 async function setHold(call: Invocation, hold: boolean): Promise<number> {
   checkStateDir(call);
+  const origin = originOf(call);
   let scanned: Promise<Ledger> | undefined;
   const scan = (): Promise<Ledger> => (scanned ??= scanner(call).then(async (one) => (await one.scan()).ledger));
   const found = await findOwners(call, scan);
   const owners = oncePerId(found).map(({ owner }) => owner);
   const ids = owners.map(({ id }) => id);
-  await store(call, (latest) => withHold(withOwners(latest, found), ids, hold));
+  const given = owners.map((owner): TakenCommand => ({ command: hold ? 'hold' : 'release', owner, ...origin }));
+  await store(call, (latest) => withHold(withOwners(latest, found), ids, hold), given);
 
   const { output } = call.config;
   const lines = owners.map((owner) => printable(`${ownerLabel(owner)} ${hold ? 'held' : 'released'}`));
@@ -92,10 +100,15 @@ async function setHold(call: Invocation, hold: boolean): Promise<number> {
 
 async function setPause(call: Invocation, pause: boolean): Promise<number> {
   checkStateDir(call);
-  await store(call, pause ? paused : resumed);
+  const origin = originOf(call);
+  const { force } = call.options;
+  const amend = pause ? paused : (ledger: Ledger): Ledger => resumed(force ? withoutFleet(ledger) : ledger);
+  const { fleet } = await store(call, amend, [{ command: pause ? 'pause' : 'resume', ...origin }]);
   const [node, { output }] = [nodeOf(call), call.config];
   const line = `${printable(node)} ${pause ? 'paused' : 'resumed'}\n`;
-  stdout.write(isTable(output) ? line : renderData([{ node, paused: pause }], output, () => node));
+  stdout.write(isTable(output) ? line : renderData([{ node, paused: pause, fleet }], output, () => node));
+  const stops = pause ? [] : fleetWarnings(fleet);
+  if (stops.length > 0) printRemarks([...stops, 'If this node has left its fleet, run `allocgc resume --force`.']);
   return 0;
 }
 

@@ -1,5 +1,7 @@
 import { hostname } from 'node:os';
 import type { Config } from '../../pkg/config/settings.ts';
+import type { Store } from '../../pkg/fleet/store.ts';
+import type { Clock } from '../../pkg/model/clock.ts';
 import type { Policy } from '../../pkg/plan/types.ts';
 import { AGENT_MAX_BACKOFF_MS } from '../../pkg/reconcile/loop.ts';
 import type { StepHook } from '../../pkg/reconcile/teardown.ts';
@@ -9,8 +11,8 @@ import { printable } from '../../pkg/model/text.ts';
 /** The options that are not settings, as typed. */
 export type Options = Readonly<
   Partial<
-    Record<'dryRun' | 'watch', boolean> & { printPolicy: true | string } & Record<
-        'port' | 'ip' | 'pid' | 'phase' | 'reason' | 'kind' | 'namespace' | 'since',
+    Record<'dryRun' | 'watch' | 'fleet' | 'force' | 'commands', boolean> & { printPolicy: true | string } & Record<
+        'port' | 'ip' | 'pid' | 'phase' | 'reason' | 'kind' | 'namespace' | 'since' | 'node',
         string
       >
   >
@@ -27,6 +29,12 @@ export interface Invocation {
   readonly forController: boolean;
   readonly version: string;
   readonly hook?: StepHook;
+}
+
+/** What a command works on with `--fleet`, in place of this host and its ledger. */
+export interface Fleet {
+  readonly store: Store;
+  readonly clock: Clock;
 }
 
 /** In lower case, as the kubelet has it. */

@@ -14,6 +14,9 @@ import { describeResource, describeSteps } from './steps.ts';
 import { columns } from './table.ts';
 
 export interface Explanation {
+  /** These two are given only for a leak that was read from the fleet's reports. */
+  readonly node?: string;
+  readonly phase?: string;
   readonly owner: Owner;
   readonly verdict: Cause<string>;
   /** What the server answered, and the other facts behind the verdict. */
@@ -41,6 +44,8 @@ function outlookOf({ id }: Owner, review: Review, { mode, command }: Setting): O
   const holds = review.results.filter((result) => result.holds && (isApprovable(result) || !result.keeps));
   const firm = holds.find((hold) => !isApprovable(hold));
   if (firm) {
+    if (firm.reason === 'FleetPaused')
+      return { when: `Nothing is removed, since ${firm.message}.`, next: command('resume --fleet') };
     const next = firm.reason === 'OperatorHold' ? run.release : firm.reason === 'Paused' ? run.resume : undefined;
     return { when: `not while ${firm.message}`, next };
   }
@@ -98,7 +103,7 @@ const SHOWN: Readonly<Record<SafetyRuleResult['result'], readonly [Style, string
 };
 
 export function describeExplanation(explanation: Explanation, wide: boolean, paint: Paint): string[] {
-  const { owner, verdict, evidence, findings, resources, rules, steps, when, next } = explanation;
+  const { node, phase, owner, verdict, evidence, findings, resources, rules, steps, when, next } = explanation;
   const identity = [owner.id, owner.name, owner.source, owner.namespace && `namespace ${owner.namespace}`];
   // The steps of a leak name its resources already.
   const listed = steps.length > 0 && !wide ? [] : resources;
@@ -106,7 +111,9 @@ export function describeExplanation(explanation: Explanation, wide: boolean, pai
     SHOWN[result] ? [[`${rule} ${name}`, paint(...SHOWN[result]), printable(message)]] : [],
   );
   const sections: [string, readonly string[]][] = [
+    ['Node', node === undefined ? [] : [printable(node)]],
     ['Owner', [printable(identity.filter(Boolean).join(', '))]],
+    ['Phase', phase === undefined ? [] : [phase]],
     ['Verdict', [`${verdict.reason}: ${verdict.message}`, ...evidence].map(printable)],
     ['Finding', findings.map(({ reason, message }) => printable(`${reason}: ${message}`))],
     ['Has', listed.map((one) => printable(wide ? `${one.kind} ${one.id}: ${one.detail}` : describeResource(one)))],

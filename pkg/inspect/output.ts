@@ -37,16 +37,20 @@ interface View {
   readonly ledger?: Ledger;
   /** The operator asked for particular owners, reasons or kinds, so every idle helper gets a row. */
   readonly isFiltered?: boolean;
+  /** Each row names its node. A report does not tell which ports are blocked, so every leak with a port comes first. */
+  readonly isFleet?: boolean;
   readonly watch?: boolean;
 }
 
 /** A table has the most urgent leaks first, then the findings. A healthy node has many idle helpers: they share a line. */
 export function renderLeaks(leaks: readonly Leak[], format: Format, nowMs: number, view: View = {}): string {
-  const { table, ledger, isFiltered, watch } = view;
+  const { table, ledger, isFiltered, isFleet, watch } = view;
   if (!isTable(format)) return renderData(leaks, format, ({ spec }) => spec.owner.id, watch);
 
-  const blocksPort = ({ spec }: Leak): boolean | undefined =>
-    ledger?.owners[ownerKey(spec.owner)]?.statuses.some(({ shadows }) => shadows.length > 0);
+  const blocksPort = ({ spec, status }: Leak): boolean | undefined =>
+    isFleet
+      ? status.ports !== undefined
+      : ledger?.owners[ownerKey(spec.owner)]?.statuses.some(({ shadows }) => shadows.length > 0);
   const rank = (leak: Leak): number =>
     leak.status.phase !== 'Reported' && blocksPort(leak) ? 0 : PHASE_VIEWS[leak.status.phase].urgency;
   const rows = leaks
@@ -54,5 +58,5 @@ export function renderLeaks(leaks: readonly Leak[], format: Format, nowMs: numbe
     .sort((a, b) => rank(a) - rank(b) || Date.parse(a.status.firstSeen) - Date.parse(b.status.firstSeen));
   const folded = leaks.length - rows.length;
   const line = `${counted(folded, 'idle log helper')} (harmless; -o wide lists each). To remove: allocgc sweep --collect idle-helper\n`;
-  return renderTable(rows, format === 'wide', nowMs, table) + (folded > 0 ? line : '');
+  return renderTable(rows, format === 'wide', nowMs, table, isFleet) + (folded > 0 ? line : '');
 }

@@ -4,13 +4,15 @@ import type { ResourceRef } from '../model/kinds/common.ts';
 import type { Phase } from '../model/ledger.ts';
 import type { Owner } from '../model/owner.ts';
 import { briefly, clip, printable, shortId, workloadOf } from '../model/text.ts';
-import type { AuditRecord } from '../reconcile/audit.ts';
+import type { AuditRecord, CommandRecord } from '../reconcile/audit.ts';
 import type { Leak } from '../report/objects.ts';
 import { type Paint, PLAIN, type Style } from './colour.ts';
 
 const GAP = '   ';
+/** Anyone with an agent's rights may have written a cell, and a long one would widen every row. */
+const LONGEST_CELL = 300;
 
-interface Row {
+export interface Row {
   readonly cells: readonly string[];
   readonly beneath?: readonly string[];
 }
@@ -51,11 +53,18 @@ export const PHASE_VIEWS: Readonly<Record<Phase, { style: Style; urgency: number
   Reported: { style: 'dim', urgency: 7 },
 };
 
+const asCell = (text: string): string => printable(clip(text, LONGEST_CELL));
+
+export function ageOf(time: string, nowMs: number): string {
+  const ms = Math.max(0, nowMs - Date.parse(time));
+  return Number.isNaN(ms) ? '?' : prettyMs(ms, { compact: true }).replace(/^\d+ms$/, '0s');
+}
+
 const ownerHeading = (wide: boolean): string[] => ['OWNER', ...(wide ? ['SOURCE', 'NAMESPACE'] : []), 'NAME'];
 
 function ownerCells(owner: Owner, wide: boolean): string[] {
   const { id, source, namespace = '-', name = '-' } = owner;
-  return (wide ? [id, source, namespace, name] : [shortId(id), clip(workloadOf(owner) ?? '-', 40)]).map(printable);
+  return (wide ? [id, source, namespace, name] : [shortId(id), clip(workloadOf(owner) ?? '-', 40)]).map(asCell);
 }
 
 const resourceLines = (resources: readonly ResourceRef[]): string[] =>
@@ -68,29 +77,62 @@ function messageOf({ conditions, message }: Leak['status']): string {
 }
 
 /** A row for each leak with its message beneath. `wide` gives full IDs, and a line for each resource. */
-export function renderTable(leaks: readonly Leak[], wide: boolean, nowMs: number, table = new Table()): string {
-  const rows = leaks.map(({ spec: { owner }, status }) => ({
+export function renderTable(
+  leaks: readonly Leak[],
+  wide: boolean,
+  nowMs: number,
+  table = new Table(),
+  withNode = false,
+): string {
+  const rows = leaks.map(({ spec: { node, owner }, status }) => ({
     cells: [
+      ...(withNode ? [asCell(node)] : []),
       ...ownerCells(owner, wide),
       table.paint(PHASE_VIEWS[status.phase].style, status.phase),
-      printable(status.reason),
-      prettyMs(Math.max(0, nowMs - Date.parse(status.firstSeen)), { compact: true }).replace(/^\d+ms$/, '0s'),
-      printable(status.brief.resources),
+      asCell(status.reason),
+      ageOf(status.firstSeen, nowMs),
+      asCell(status.brief.resources),
     ],
     beneath: [`  ${printable(messageOf(status))}`, ...(wide ? resourceLines(status.resources) : [])],
   }));
-  return asText(table.lines(rows, [...ownerHeading(wide), 'PHASE', 'REASON', 'AGE', 'RESOURCES']));
+  const heading = [...(withNode ? ['NODE'] : []), ...ownerHeading(wide), 'PHASE', 'REASON', 'AGE', 'RESOURCES'];
+  return asText(table.lines(rows, heading));
 }
+
+const timeCell = (time: string): string => printable(time.replace(/\.\d+Z$/, 'Z'));
 
 /** A row for each step. `wide` adds the evidence, and a line for each resource. */
 export function renderHistory(records: readonly AuditRecord[], wide: boolean, table: Table): string {
-  const rows = records.map(({ time, owner, reason, approved, step, resources, evidence }) => ({
+  const rows = records.map(({ time, owner, reason, approved, approvedBy, step, resources, evidence }) => ({
     cells: [
-      printable(time.replace(/\.\d+Z$/, 'Z')),
+      timeCell(time),
       ...ownerCells(owner, wide),
       ...[reason, approved ? 'yes' : 'no', step, briefly(resources)].map(printable),
     ],
-    beneath: wide ? [`  ${printable(evidence.join('; '))}`, ...resourceLines(resources)] : [],
+    beneath: wide
+      ? [
+          `  ${printable([...evidence, ...(approvedBy ? [`approved by ${approvedBy}`] : [])].join('; '))}`,
+          ...resourceLines(resources),
+        ]
+      : [],
   }));
   return asText(table.lines(rows, ['TIME', ...ownerHeading(wide), 'REASON', 'APPROVED', 'STEP', 'RESOURCES']));
+}
+
+/** A row for each command. Its time is when this node took it up, and `wide` adds when it was given. */
+export function renderCommands(records: readonly CommandRecord[], wide: boolean, table: Table): string {
+  const rows = records.map(({ time, command, owner, by = '-', at = '-', reason = '-', refused }) => ({
+    cells: [
+      timeCell(time),
+      command,
+      ...(owner ? ownerCells(owner, wide) : ownerHeading(wide).map(() => '-')),
+      ...(wide ? [timeCell(at)] : []),
+      asCell(by),
+      asCell(reason),
+    ],
+    beneath: refused === undefined ? [] : [`  refused: ${printable(refused)}`],
+  }));
+  return asText(
+    table.lines(rows, ['TIME', 'COMMAND', ...ownerHeading(wide), ...(wide ? ['GIVEN'] : []), 'BY', 'REASON']),
+  );
 }

@@ -13,8 +13,8 @@ import { type LedgerFile, LedgerStore } from './ledger-store.ts';
 import { withNewStamp } from './stamp.ts';
 
 /** Stores an operator's command, beside a running agent or without one. It never waits for the host lock. */
-export async function amendLedger(state: { ledger: LedgerFile }, amend: (ledger: Ledger) => Ledger): Promise<void> {
-  await new LedgerStore(state.ledger).update((ledger) => ({ ledger: amend(ledger) }));
+export async function amendLedger(state: { ledger: LedgerFile }, amend: (ledger: Ledger) => Ledger): Promise<Ledger> {
+  return (await new LedgerStore(state.ledger).update((ledger) => ({ ledger: amend(ledger) }))).ledger;
 }
 
 /** Adds the owners that no pass has recorded yet, so that they can be held. */
