@@ -4,7 +4,7 @@ import { flagOf, KEYS, type Setting, SETTINGS } from '../pkg/config/settings.ts'
 import { systemClock } from '../pkg/host/clock.ts';
 import { KINDS } from '../pkg/model/resource.ts';
 import { RULES } from '../pkg/plan/holds.ts';
-import { addControllerMetrics, createMetrics } from '../pkg/report/metrics.ts';
+import { addControllerMetrics, addStoreMetrics, createMetrics } from '../pkg/report/metrics.ts';
 import { KINDS as OBJECT_KINDS, type Schema, schemaOf } from './crds.ts';
 
 const table = (heading: string[], rows: string[][]) =>
@@ -24,6 +24,7 @@ function settings(): string {
 
 function metrics(): string {
   const { registry } = createMetrics({ version: '', mode: '', sources: [], kinds: [] }, systemClock);
+  addStoreMetrics(registry, () => undefined);
   addControllerMetrics(registry, () => ({ leads: false }));
   const rows = registry.getMetricsAsArray().map((metric) => {
     const { labelNames } = metric as unknown as { labelNames: string[] };

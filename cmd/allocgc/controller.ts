@@ -9,7 +9,7 @@ import { type Listener, Reconciler } from '../../pkg/reconcile/reconciler.ts';
 import { commandLog } from '../../pkg/report/command-log.ts';
 import { allOf } from '../../pkg/report/listeners.ts';
 import { changeLog, createLogger } from '../../pkg/report/log.ts';
-import { addControllerMetrics, createMetrics } from '../../pkg/report/metrics.ts';
+import { addControllerMetrics, addStoreMetrics, createMetrics } from '../../pkg/report/metrics.ts';
 import { stderr } from '../../pkg/host/streams.ts';
 import { onWake } from './agent.ts';
 import { clusterSources, controllerOnDisk, controllerStateDir } from './cluster-machine.ts';
@@ -32,6 +32,7 @@ export async function controller(call: Invocation): Promise<number> {
   let role: Role = { leads: !store };
   const metrics = createMetrics({ version, mode, sources, kinds: kindsOf(sourcesFor()) }, clock);
   addControllerMetrics(metrics.registry, () => ({ leads: role.leads, staleNodes: role.staleCounts?.() }));
+  addStoreMetrics(metrics.registry, () => role.isFollowing?.());
   const routes = await serveRoutes(config, leaseName, metrics.registry);
   // With a store, the audit log is part of the controller's log, at a level that no setting hides.
   const audited = createLogger('info', stderr);

@@ -7,7 +7,7 @@ import { auditLog } from '../../pkg/report/audit-log.ts';
 import { commandLog } from '../../pkg/report/command-log.ts';
 import { allOf } from '../../pkg/report/listeners.ts';
 import { changeLog, createLogger } from '../../pkg/report/log.ts';
-import { createMetrics } from '../../pkg/report/metrics.ts';
+import { addStoreMetrics, createMetrics } from '../../pkg/report/metrics.ts';
 import { onWake } from './agent.ts';
 import { type Invocation, nodeName, policyOf } from './invocation.ts';
 import { realMachine } from './machine.ts';
@@ -38,6 +38,7 @@ export async function run(call: Invocation): Promise<number> {
   const nodeId = store?.name === 'nomad' ? await nomadNodeId(machine) : undefined;
   const reporter =
     store && new Reporter(store, { nodeId, ...reporterOptions(call, node, sources) }, machine.clock, log);
+  addStoreMetrics(metrics.registry, () => reporter?.isFollowing);
   const routes = await serveRoutes(config, node, metrics.registry);
   const listener = allOf(
     commandLog(log, auditLog(config.stateDir)),

@@ -25,6 +25,12 @@ tests:
         values: 0x120
       - series: allocgc_reconcile_duration_seconds_count{job="allocgc", instance="a"}
         values: 1+2x59 1+2x60
+      - series: allocgc_fleet_paused{job="allocgc", instance="a"}
+        values: 0x120
+      - series: allocgc_fleet_brake_engaged{job="allocgc", instance="a"}
+        values: 0x120
+      - series: allocgc_fleet_commands_readable{job="allocgc", instance="a"}
+        values: 1x59 0x2 1x57
     promql_expr_test:
       - { expr: 'count_over_time(ALERTS[2h])', eval_time: 2h, exp_samples: [] }
 
@@ -426,7 +432,7 @@ tests:
         exp_alerts:
           - exp_labels: { severity: warning, node: leaky }
             exp_annotations:
-              summary: A node with leaks has stopped reporting. First run `kubectl get leaks -l allocgc.dev/node=leaky`.
+              summary: A node with leaks has stopped reporting. First run `allocgc get --fleet --node leaky`.
               description: The agent on leaky has stopped reporting. It last reported 2 leaks.
               runbook_url: docs/runbooks.md#allocgcsilentnodehasleaks
 
@@ -438,9 +444,156 @@ tests:
     alert_rule_test:
       - alertname: AllocgcControllerLeaderless
         eval_time: 15m
-        exp_alerts:
+        exp_alerts: &leaderless
           - exp_labels: { severity: warning, job: allocgc-controller }
             exp_annotations:
-              summary: The controller has no leader. First run `kubectl get leases --all-namespaces`.
-              description: Every replica of allocgc-controller is a standby.
+              summary: The controller has no leader. First run `allocgc nodes`.
+              description: Every replica of allocgc-controller is a standby or is down, so the fleet brake cannot trip.
               runbook_url: docs/runbooks.md#allocgccontrollerleaderless
+
+  - name: every replica of the controller has stopped, and has left service discovery
+    interval: 1m
+    input_series:
+      - series: allocgc_controller_leader{job="allocgc-controller", instance="leader"}
+        values: 1x9 stale
+    alert_rule_test:
+      - { alertname: AllocgcControllerLeaderless, eval_time: 24m, exp_alerts: [] }
+      - { alertname: AllocgcControllerLeaderless, eval_time: 25m, exp_alerts: *leaderless }
+
+  - name: the fleet brake is one alert, and the nodes' own alerts wait for its release, but for a blocked port
+    interval: 1m
+    input_series:
+      - series: allocgc_fleet_brake_engaged{job="allocgc", instance="a"}
+        values: 0x4 1x39 0x20
+      - series: allocgc_brake_engaged{job="allocgc", instance="a"}
+        values: 0x4 1x60
+      - series: allocgc_leaks{job="allocgc", instance="a", phase="Held"}
+        values: 0x4 6x60
+      - series: allocgc_overdue_leaks{job="allocgc", instance="a"}
+        values: 0x4 6x60
+      - series: allocgc_oldest_overdue_leak_age_seconds{job="allocgc", instance="a"}
+        values: 0x4 30000x60
+      - series: allocgc_fleet_brake_engaged{job="allocgc", instance="b"}
+        values: 0x4 1x39 0x20
+      - series: allocgc_brake_engaged{job="allocgc", instance="b"}
+        values: 0x4 1x60
+      - series: allocgc_leaks{job="allocgc", instance="b", phase="Held"}
+        values: 0x4 6x60
+      - series: allocgc_overdue_leaks{job="allocgc", instance="b"}
+        values: 0x4 6x60
+      - series: allocgc_oldest_overdue_leak_age_seconds{job="allocgc", instance="b"}
+        values: 0x4 30000x60
+      - series: allocgc_overdue_shadowed_ports{job="allocgc", instance="a"}
+        values: 0x4 1x60
+      - series: allocgc_fleet_brake_engaged{job="allocgc-controller", instance="leader"}
+        values: 0x4 1x39 0x20
+    alert_rule_test:
+      - { alertname: AllocgcFleetBrakeEngaged, eval_time: 5m, exp_alerts: [] }
+      - alertname: AllocgcFleetBrakeEngaged
+        eval_time: 6m
+        exp_alerts: &fleetBrake
+          - exp_labels: { severity: critical }
+            exp_annotations:
+              summary: The scheduler no longer knows running workloads on many nodes. First run `allocgc get --fleet --phase Held`.
+              description: allocgc stops no running leak on any node without an approval. The servers may have lost data, so check them before you release the fleet brake.
+              runbook_url: docs/runbooks.md#allocgcfleetbrakeengaged
+      - { alertname: AllocgcFleetBrakeEngaged, eval_time: 45m, exp_alerts: [] }
+    promql_expr_test:
+      - expr: count by (alertname) (ALERTS{alertname!="AllocgcAgentAbsent"})
+        eval_time: 40m
+        exp_samples:
+          - { labels: '{alertname="AllocgcFleetBrakeEngaged"}', value: 1 }
+          - { labels: '{alertname="AllocgcPortShadowed"}', value: 1 }
+      - expr: count by (alertname) (ALERTS{alertname!="AllocgcAgentAbsent", alertstate="firing"})
+        eval_time: 60m
+        exp_samples:
+          - { labels: '{alertname="AllocgcBrakeEngaged"}', value: 2 }
+          - { labels: '{alertname="AllocgcLeakCountHigh"}', value: 2 }
+          - { labels: '{alertname="AllocgcLeaksGrowing"}', value: 2 }
+          - { labels: '{alertname="AllocgcLeakTooOld"}', value: 2 }
+          - { labels: '{alertname="AllocgcPortShadowed"}', value: 1 }
+
+  - name: the fleet brake alerts through an outage of the store, and ends though one agent has missed its release
+    interval: 1m
+    input_series:
+      - series: allocgc_fleet_brake_engaged{job="allocgc", instance="a"}
+        values: 1x29 0x10
+      - series: allocgc_fleet_commands_readable{job="allocgc", instance="a"}
+        values: 1x4 0x19 1x15
+      - series: allocgc_fleet_brake_engaged{job="allocgc", instance="b"}
+        values: 1x40
+      - series: allocgc_fleet_commands_readable{job="allocgc", instance="b"}
+        values: 1x4 0x35
+      - series: allocgc_fleet_brake_engaged{job="allocgc", instance="without-store"}
+        values: 0x40
+    alert_rule_test:
+      - { alertname: AllocgcFleetBrakeEngaged, eval_time: 20m, exp_alerts: *fleetBrake }
+      - { alertname: AllocgcFleetBrakeEngaged, eval_time: 30m, exp_alerts: [] }
+
+  - name: a pause of the fleet is one alert after an hour, through restarts, and no node alerts
+    interval: 1m
+    input_series:
+      - series: allocgc_fleet_paused{job="allocgc", instance="a"}
+        values: 1x29 stale _x2 1x36 0x5
+      - series: allocgc_paused{job="allocgc", instance="a"}
+        values: 0x75
+      - series: allocgc_leaks{job="allocgc", instance="a", phase="Held"}
+        values: 0+1x75
+      - series: allocgc_overdue_leaks{job="allocgc", instance="a"}
+        values: 0x75
+      - series: allocgc_fleet_paused{job="allocgc", instance="b"}
+        values: 1x29 stale _x2 1x36 0x5
+      - series: allocgc_paused{job="allocgc", instance="b"}
+        values: 0x75
+      - series: allocgc_leaks{job="allocgc", instance="b", phase="Held"}
+        values: 0+1x75
+      - series: allocgc_overdue_leaks{job="allocgc", instance="b"}
+        values: 0x75
+    alert_rule_test:
+      - { alertname: AllocgcFleetPauseForgotten, eval_time: 59m, exp_alerts: [] }
+      - alertname: AllocgcFleetPauseForgotten
+        eval_time: 1h
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: The whole fleet has been paused for an hour. First run `allocgc nodes`.
+              description: Leaks are not removed on any node, and do not alert.
+              runbook_url: docs/runbooks.md#allocgcfleetpauseforgotten
+      - { alertname: AllocgcFleetPauseForgotten, eval_time: 71m, exp_alerts: [] }
+    promql_expr_test:
+      - {
+          expr: 'count(ALERTS{alertname!="AllocgcAgentAbsent"})',
+          eval_time: 65m,
+          exp_samples: [{ labels: '{}', value: 1 }],
+        }
+
+  - name: agents that cannot read the store are one alert, which counts them
+    interval: 1m
+    input_series:
+      - series: allocgc_fleet_commands_readable{job="allocgc", instance="a"}
+        values: 1x4 0x29 1x5
+      - series: allocgc_fleet_commands_readable{job="allocgc", instance="b"}
+        values: 1x4 0x9 stale _x2 0x16 1x5
+      - series: allocgc_fleet_commands_readable{job="allocgc", instance="c"}
+        values: 1x40
+    alert_rule_test:
+      - { alertname: AllocgcFleetCommandsUnreadable, eval_time: 23m, exp_alerts: [] }
+      - alertname: AllocgcFleetCommandsUnreadable
+        eval_time: 25m
+        exp_alerts:
+          - exp_labels: { severity: warning }
+            exp_annotations:
+              summary: A pause of the fleet would not reach every agent. First run `allocgc nodes`.
+              description: 2 of the agents and controllers cannot read the fleet's commands from the store.
+              runbook_url: docs/runbooks.md#allocgcfleetcommandsunreadable
+      - { alertname: AllocgcFleetCommandsUnreadable, eval_time: 35m, exp_alerts: [] }
+
+  - name: short failures to read the store, on one node after another, do not add up
+    interval: 1m
+    input_series:
+      - series: allocgc_fleet_commands_readable{job="allocgc", instance="a"}
+        values: 1x4 0x7 1x7 0x7 1x10
+      - series: allocgc_fleet_commands_readable{job="allocgc", instance="b"}
+        values: 1x12 0x7 1x7 0x7 1x2
+    promql_expr_test:
+      - { expr: 'count_over_time(ALERTS{alertname=~"AllocgcFleet.*"}[40m])', eval_time: 39m, exp_samples: [] }

@@ -7,6 +7,8 @@
 #
 # The `overdue` gauges leave out what an operator keeps with a hold or a pause. An agent of an earlier release lacks
 # them, and is judged by what follows `or`.
+#
+# The fleet brake has one alert for the whole fleet. The alerts that it would raise on every node wait until it is released.
 groups:
   - name: allocgc-leaks
     rules:
@@ -16,6 +18,7 @@ groups:
             max by (job, instance) (allocgc_overdue_leaks)
               or sum by (job, instance) (allocgc_leaks{phase!="Suspected"})
           )[5m:]) >= 5
+          unless on (job, instance) last_over_time(max by (job, instance) (allocgc_fleet_brake_engaged)[5m:]) > 0
         for: 15m
         labels:
           severity: warning
@@ -36,6 +39,7 @@ groups:
           unless last_over_time(max by (job, instance) (allocgc_overdue_leaks)[5m:])
             - min_over_time(max by (job, instance) (allocgc_overdue_leaks)[1h:])
             < 3
+          unless on (job, instance) last_over_time(max by (job, instance) (allocgc_fleet_brake_engaged)[5m:]) > 0
         for: 15m
         labels:
           severity: warning
@@ -52,6 +56,7 @@ groups:
               or max by (job, instance) (allocgc_oldest_leak_age_seconds)
           )[5m:]) > 6 * 3600
             and last_over_time(sum by (job, instance) (allocgc_leaks{phase!="Suspected"})[5m:]) > 0
+          unless on (job, instance) last_over_time(max by (job, instance) (allocgc_fleet_brake_engaged)[5m:]) > 0
         for: 15m
         labels:
           severity: warning
@@ -87,7 +92,9 @@ groups:
           runbook_url: '{{ or $externalLabels.allocgc_docs "docs" }}/runbooks.md#allocgccollectionfailing'
 
       - alert: AllocgcBrakeEngaged
-        expr: last_over_time(max by (job, instance) (allocgc_brake_engaged)[5m:]) > 0
+        expr: |
+          last_over_time(max by (job, instance) (allocgc_brake_engaged)[5m:]) > 0
+          unless on (job, instance) last_over_time(max by (job, instance) (allocgc_fleet_brake_engaged)[5m:]) > 0
         for: 5m
         labels:
           severity: critical
@@ -139,6 +146,53 @@ groups:
             {{ with $labels.instance }}The agent on {{ . }} does not answer{{ else }}The job allocgc has no targets{{ end }}.
           runbook_url: '{{ or $externalLabels.allocgc_docs "docs" }}/runbooks.md#allocgcagentabsent'
 
+  # These have no labels of a node, so each fires once. A process that cannot read the store keeps the last pause and
+  # brake that it saw, so it is believed only while no other process can read the store either.
+  - name: allocgc-fleet
+    rules:
+      - alert: AllocgcFleetBrakeEngaged
+        expr: |
+          last_over_time(max(
+            allocgc_fleet_brake_engaged unless on (job, instance)
+              (allocgc_fleet_commands_readable == 0 and on () allocgc_fleet_commands_readable == 1)
+          )[5m:]) > 0
+        for: 1m
+        labels:
+          severity: critical
+        annotations:
+          summary: The scheduler no longer knows running workloads on many nodes. First run `allocgc get --fleet --phase Held`.
+          description: allocgc stops no running leak on any node without an approval. The servers may have lost data, so check them before you release the fleet brake.
+          runbook_url: '{{ or $externalLabels.allocgc_docs "docs" }}/runbooks.md#allocgcfleetbrakeengaged'
+
+      - alert: AllocgcFleetPauseForgotten
+        expr: |
+          last_over_time(max(
+            allocgc_fleet_paused unless on (job, instance)
+              (allocgc_fleet_commands_readable == 0 and on () allocgc_fleet_commands_readable == 1)
+          )[5m:]) > 0
+        for: 1h
+        labels:
+          severity: warning
+        annotations:
+          summary: The whole fleet has been paused for an hour. First run `allocgc nodes`.
+          description: Leaks are not removed on any node, and do not alert.
+          runbook_url: '{{ or $externalLabels.allocgc_docs "docs" }}/runbooks.md#allocgcfleetpauseforgotten'
+
+      # The wait is for each process, so that short failures on different nodes do not add up.
+      - alert: AllocgcFleetCommandsUnreadable
+        expr: |
+          count(
+            max_over_time(max by (job, instance) (allocgc_fleet_commands_readable)[10m:]) == 0
+              and last_over_time(max by (job, instance) (allocgc_fleet_commands_readable)[5m:]) == 0
+          )
+        for: 10m
+        labels:
+          severity: warning
+        annotations:
+          summary: A pause of the fleet would not reach every agent. First run `allocgc nodes`.
+          description: "{{ $value }} of the agents and controllers cannot read the fleet's commands from the store."
+          runbook_url: '{{ or $externalLabels.allocgc_docs "docs" }}/runbooks.md#allocgcfleetcommandsunreadable'
+
   - name: allocgc-controller
     rules:
       # Without `instance`, so that a change of leader does not start the wait again.
@@ -148,16 +202,17 @@ groups:
         labels:
           severity: warning
         annotations:
-          summary: A node with leaks has stopped reporting. First run `kubectl get leaks -l allocgc.dev/node={{ $labels.node }}`.
+          summary: A node with leaks has stopped reporting. First run `allocgc get --fleet --node {{ $labels.node }}`.
           description: 'The agent on {{ $labels.node }} has stopped reporting. It last reported {{ $value }} leaks.'
           runbook_url: '{{ or $externalLabels.allocgc_docs "docs" }}/runbooks.md#allocgcsilentnodehasleaks'
 
+      # Replicas that have stopped have no series. They are missed for a day.
       - alert: AllocgcControllerLeaderless
-        expr: max by (job) (allocgc_controller_leader) == 0
+        expr: max by (job) (last_over_time(allocgc_controller_leader[1d])) unless on (job) allocgc_controller_leader == 1
         for: 15m
         labels:
           severity: warning
         annotations:
-          summary: The controller has no leader. First run `kubectl get leases --all-namespaces`.
-          description: 'Every replica of {{ $labels.job }} is a standby.'
+          summary: The controller has no leader. First run `allocgc nodes`.
+          description: 'Every replica of {{ $labels.job }} is a standby or is down, so the fleet brake cannot trip.'
           runbook_url: '{{ or $externalLabels.allocgc_docs "docs" }}/runbooks.md#allocgccontrollerleaderless'

@@ -1,6 +1,16 @@
 import { Counter, Gauge, type GaugeConfiguration, Histogram, Registry } from 'prom-client';
 import type { Clock } from '../model/clock.ts';
-import { isBraking, isOpenLeak, type Ledger, openLeaks, overdueLeaks, PHASES, type Status } from '../model/ledger.ts';
+import {
+  isBraking,
+  isFleetBraked,
+  isFleetPaused,
+  isOpenLeak,
+  type Ledger,
+  openLeaks,
+  overdueLeaks,
+  PHASES,
+  type Status,
+} from '../model/ledger.ts';
 import { FINDING_REASONS, LEAK_REASONS } from '../model/reason.ts';
 import { blindness } from '../model/source.ts';
 import { causeOf } from '../model/verdict.ts';
@@ -50,6 +60,8 @@ export function createMetrics(info: MetricsInfo, clock: Clock): Metrics {
   const overdueAge = gauge('oldest_overdue_leak_age_seconds', 'Time since the oldest overdue leak was first seen.');
   const paused = gauge('paused', '1 while an operator has paused this node.');
   const brake = gauge('brake_engaged', '1 while the brake holds a leak.');
+  const fleetPaused = gauge('fleet_paused', '1 while this process obeys a pause of the whole fleet.');
+  const fleetBrake = gauge('fleet_brake_engaged', '1 while this process obeys the fleet brake.');
   const blind = gauge('blind', '1 while the host, the scheduler or Consul cannot be read.', ['source', 'reason']);
   const success = gauge('last_success_timestamp_seconds', 'When the last pass that was not blind ended.');
   const removals = 'Removals that this process attempted, and those that a sweep on the same node made.';
@@ -70,6 +82,8 @@ export function createMetrics(info: MetricsInfo, clock: Clock): Metrics {
   const daemons = new Map<string, string>();
 
   let others = new OthersRemovals();
+  /** A controller's last command may be taken after its term has ended. */
+  let standsBy = false;
 
   const portsOf = (statuses: readonly Status[]): number => new Set(statuses.flatMap(({ shadows }) => shadows)).size;
   const ageOfOldest = (statuses: readonly Status[]): number =>
@@ -110,8 +124,18 @@ export function createMetrics(info: MetricsInfo, clock: Clock): Metrics {
     brake.set(Number(isBraking(ledger)));
   };
 
+  const showSwitches = (ledger: Ledger): void => {
+    paused.set(Number(ledger.paused));
+    fleetPaused.set(Number(isFleetPaused(ledger)));
+    fleetBrake.set(Number(isFleetBraked(ledger)));
+  };
+
   const listener: Listener = {
+    commanded(_, ledger) {
+      if (!standsBy) showSwitches(ledger);
+    },
     planned(passResult) {
+      standsBy = false;
       for (const serverAnswer of passResult.answers) {
         const cause = blindness(serverAnswer);
         if (!cause) sighted.add(serverAnswer.source);
@@ -124,7 +148,7 @@ export function createMetrics(info: MetricsInfo, clock: Clock): Metrics {
         setBlind(daemon, unseen?.reason);
       }
       cleared.inc(passResult.cleared);
-      paused.set(Number(passResult.ledger.paused));
+      showSwitches(passResult.ledger);
       for (const { kind } of others.newIn(passResult.ledger, clock.monotonic()))
         collected.inc({ kind, result: 'success' });
       count(passResult.ledger);
@@ -140,12 +164,27 @@ export function createMetrics(info: MetricsInfo, clock: Clock): Metrics {
     },
   };
   const forget = (): void => {
+    standsBy = true;
     sighted.clear();
     others = new OthersRemovals();
     for (const one of [resources, leaks, findings, blind]) one.reset();
-    for (const one of [shadowed, oldest, overdue, overduePorts, overdueAge, paused, brake, success]) one.remove();
+    for (const one of [shadowed, oldest, overdue, overduePorts, overdueAge, brake, success]) one.remove();
+    for (const one of [paused, fleetPaused, fleetBrake]) one.remove();
   };
   return { registry, listener, forget };
+}
+
+/** @param isFollowing gives undefined in a process that has no store, or stands by. It then has no series. */
+export function addStoreMetrics(registry: Registry, isFollowing: () => boolean | undefined): void {
+  const help = "With a store only: 1 while the fleet's pause, brake and commands can be read from it.";
+  new Gauge({
+    ...named(registry, 'fleet_commands_readable', help),
+    collect() {
+      const now = isFollowing();
+      if (now === undefined) this.remove();
+      else this.set(Number(now));
+    },
+  });
 }
 
 export function addControllerMetrics(

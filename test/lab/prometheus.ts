@@ -27,12 +27,16 @@ export class Prometheus {
   }
 
   /** Labels the agent as the chart does. Returns after the first good scrape. */
-  static async start(host: LabHost, rules: RuleFile): Promise<Prometheus> {
+  static async start(host: LabHost, rules: RuleFile, controllerPort?: number): Promise<Prometheus> {
     const target = { targets: ['127.0.0.1:9753'], labels: { instance: host.name } };
+    const controllers = controllerPort ? [{ targets: [`127.0.0.1:${controllerPort}`] }] : [];
     const config = {
       global: { scrape_interval: '1s', evaluation_interval: '1s' },
       rule_files: [host.write(host.file('rules.json'), JSON.stringify(rules))],
-      scrape_configs: [{ job_name: 'allocgc', static_configs: [target] }],
+      scrape_configs: [
+        { job_name: 'allocgc', static_configs: [target] },
+        { job_name: 'allocgc-controller', static_configs: controllers },
+      ],
     };
     await host.start('prometheus', [
       'prometheus',

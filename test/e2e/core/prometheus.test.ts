@@ -3,7 +3,9 @@ import { readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import { expect, test } from '@jest/globals';
 import { parse } from 'yaml';
-import { Agent } from '../../lab/allocgc.ts';
+import { encode } from '../../../pkg/fleet/nomad/formats.ts';
+import { PATHS } from '../../../pkg/fleet/nomad/paths.ts';
+import { Agent, allocgc } from '../../lab/allocgc.ts';
 import { attach } from '../../lab/cni.ts';
 import { startController } from '../../lab/controller.ts';
 import { kindsLeft } from '../../lab/inventory.ts';
@@ -57,8 +59,13 @@ test.each(alerts)('$alert has a case that fires, a quiet one, and a link to its 
 
 /** The real rules, but for their waits. */
 const IMPATIENT: RuleFile = {
-  groups: groups.map((group) => ({ ...group, rules: group.rules.map((rule) => ({ ...rule, for: '2s' })) })),
+  groups: groups.map((group) => ({
+    ...group,
+    rules: group.rules.map((rule) => ({ ...rule, for: '2s', expr: rule.expr.replace('[10m:]', '[3s:]') })),
+  })),
 };
+
+const FLEET_PANELS = ['Under the fleet pause', 'Under the fleet brake', 'Cannot read commands', 'Leading controllers'];
 
 /** The highest value that each panel has shown, or undefined for one without data. */
 async function panelPeaks(prometheus: Prometheus, startMs: number, node: string) {
@@ -95,7 +102,9 @@ scenario(
     // A misspelt metric would keep its alert quiet for ever.
     const used = alerts.flatMap(({ expr }) => expr.match(/allocgc_\w+/g) ?? []);
     const controller = await startController(host, [], {}, 9754);
-    const declared = (await controller.get('/metrics'))!.match(/(?<=# HELP )allocgc_(controller|stale)_\w+/g)!;
+    const declared = (await controller.get('/metrics'))!.match(
+      /(?<=# HELP )allocgc_(controller|stale|fleet_commands)_\w+/g,
+    )!;
     await controller.daemon.stop('TERM');
     const scraped = await prometheus.labelValues('{job="allocgc"}', '__name__');
     expect([...scraped, ...declared]).toEqual(expect.arrayContaining(used));
@@ -136,7 +145,11 @@ scenario(
     const [, selector, label] = /^label_values\((.+), (\w+)\)$/.exec(nodes.query)!;
     expect(await prometheus.labelValues(selector, label)).toEqual([host.name]);
     const peaks = await panelPeaks(prometheus, startMs, host.name);
-    expect(Object.keys(peaks).filter((title) => !peaks[title])).toEqual(['Brakes engaged', 'Paused nodes']);
+    expect(Object.keys(peaks).filter((title) => !peaks[title])).toEqual([
+      'Brakes engaged',
+      'Paused nodes',
+      ...FLEET_PANELS,
+    ]);
     expect(peaks).toMatchObject({
       'Leaks past their grace': 5,
       'Leaks by node': 5,
@@ -144,10 +157,56 @@ scenario(
       'Shadowed ports': 1,
       'Brakes engaged': 0,
       'Paused nodes': 0,
+      'Under the fleet pause': 0,
+      'Under the fleet brake': 0,
       'Blind agents': 1,
       'Agents down': 1,
     });
     const elsewhere = await panelPeaks(prometheus, startMs, 'another-node');
     expect(Object.keys(elsewhere).filter((title) => elsewhere[title] !== undefined)).toEqual([]);
+  },
+);
+
+scenario(
+  "on Nomad alone, the fleet's pause, its brake, a lost store and a lost controller each raise one alert",
+  async (lab) => {
+    const { host, nomad } = await lab.node();
+    const flags = ['--reporter', 'nomad', '--interval', '1s'];
+    await Agent.start(host, flags);
+    const controller = await startController(host, flags, {}, 9754);
+    const prometheus = await Prometheus.start(host, IMPATIENT, 9754);
+    await until(
+      'both follow the store',
+      async () => (await prometheus.value('sum(allocgc_fleet_commands_readable)')) === 2,
+    );
+    await prometheus.quiet();
+    const startMs = Date.now();
+    const fleet = async (command: string) =>
+      expect(await allocgc(host, [command, '--fleet'])).toMatchObject({ status: 0 });
+    const firesAlone = async (name: string) => {
+      await prometheus.fires(name);
+      expect((await prometheus.alerts()).map(({ labels }) => labels.alertname)).toEqual([name]);
+    };
+
+    await fleet('pause');
+    await firesAlone('AllocgcFleetPauseForgotten');
+    await fleet('resume');
+    await prometheus.quiet();
+
+    const brake = { isOn: true, at: new Date().toISOString() };
+    await nomad.api('PUT', `/v1/var/${PATHS.control}`, { Items: encode({ brake }) });
+    await firesAlone('AllocgcFleetBrakeEngaged');
+    await fleet('resume');
+    await prometheus.quiet();
+
+    await controller.daemon.stop('TERM');
+    await firesAlone('AllocgcControllerLeaderless');
+
+    await nomad.servers.get(host)!.stop('KILL');
+    expect((await prometheus.fires('AllocgcFleetCommandsUnreadable')).annotations.description).toMatch(
+      /^1 of the agents/,
+    );
+    const peaks = await panelPeaks(prometheus, startMs, '.*');
+    expect(FLEET_PANELS.map((title) => peaks[title])).toEqual([2, 2, 1, 1]);
   },
 );

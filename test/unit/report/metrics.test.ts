@@ -1,7 +1,8 @@
 import { expect, test } from '@jest/globals';
-import type { Ledger } from '../../../pkg/model/ledger.ts';
+import { EMPTY_LEDGER, type Ledger } from '../../../pkg/model/ledger.ts';
 import { decodeLedger, encodeLedger } from '../../../pkg/reconcile/ledger-format.ts';
-import { leaveRemains, makePass, MINUTE, orphan, running } from '../given.ts';
+import { addStoreMetrics } from '../../../pkg/report/metrics.ts';
+import { leaveRemains, makePass, MINUTE, orphan, running, say } from '../given.ts';
 import { metricsOf } from './given.ts';
 
 test('leak gauges appear with the first good pass, and a blind pass keeps their counts', async () => {
@@ -89,3 +90,42 @@ test.each(['report', 'enforce'] as const)(
     expect(await containers()).toBe(mode === 'report' ? '2' : '4');
   },
 );
+
+const ON = { isOn: true, at: '2026-01-01T00:00:00.000Z' };
+
+test("the fleet's pause and brake show after a blind pass too, and a pause of the fleet is not the node's own", async () => {
+  const { world } = await running();
+  const { series } = metricsOf(world);
+  const switches = async (fleet: Ledger['fleet']) => {
+    await say(world, (ledger) => ({ ...ledger, fleet }));
+    await makePass(world);
+    return (await series()).filter((line) => /^allocgc_(fleet|paused)/.test(line)).join(', ');
+  };
+  world.servers.distortions.noLeader++;
+  expect(await switches({ pause: ON })).toBe('allocgc_paused 0, allocgc_fleet_paused 1, allocgc_fleet_brake_engaged 0');
+  expect(await switches({ brake: ON })).toBe('allocgc_paused 0, allocgc_fleet_paused 0, allocgc_fleet_brake_engaged 1');
+});
+
+test('a pause of the fleet shows before the next pass, but never on a controller that stands by', async () => {
+  const { world } = await running();
+  const metrics = metricsOf(world);
+  const commanded = async () => {
+    metrics.listener.commanded!([{ command: 'pause-fleet' }], { ...EMPTY_LEDGER, fleet: { pause: ON } });
+    return (await metrics.series()).filter((line) => line.startsWith('allocgc_fleet_paused'));
+  };
+  expect(await commanded()).toEqual(['allocgc_fleet_paused 1']);
+  metrics.forget();
+  expect(await commanded()).toEqual([]);
+  await makePass(world);
+  expect(await commanded()).toEqual(['allocgc_fleet_paused 1']);
+});
+
+test("only a process that follows a store says whether it can read the fleet's commands", async () => {
+  const { registry, series } = metricsOf((await running()).world);
+  let isFollowing: boolean | undefined;
+  addStoreMetrics(registry, () => isFollowing);
+  const values = [];
+  for (isFollowing of [undefined, true, false, undefined])
+    values.push((await series()).find((line) => line.startsWith('allocgc_fleet_commands_readable'))?.split(' ')[1]);
+  expect(values).toEqual([undefined, '1', '0', undefined]);
+});
