@@ -25,9 +25,9 @@ function userName(): string {
   }
 }
 
-export const originOf = ({ options }: Invocation): Origin & { readonly by: string; readonly at: string } => ({
+export const originOf = ({ options }: Invocation, wallMs = Date.now()): Origin & { readonly by: string; readonly at: string } => ({
   by: printable(`${userName()}@${hostname()}`),
-  at: new Date().toISOString(),
+  at: new Date(wallMs).toISOString(),
   reason: parsed('--reason', options.reason, reasonIn),
 });
 

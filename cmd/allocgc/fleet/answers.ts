@@ -17,7 +17,7 @@ const ANSWER_MS = 5000;
 const LOOK_MS = 100;
 
 export async function fleetOrigin(call: Invocation, { store, clock }: Fleet): Promise<ReturnType<typeof originOf>> {
-  const origin = originOf(call);
+  const origin = originOf(call, clock.wall());
   const name = await within(clock, NAME_MS, "reading the caller's name", () => store.whoAmI()).catch(() => undefined);
   if (!name) return origin;
   return { ...origin, by: `${origin.by} (${store.name === 'nomad' ? 'token' : 'user'} ${printable(clip(name, 80))})` };
