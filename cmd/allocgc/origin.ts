@@ -25,7 +25,10 @@ function userName(): string {
   }
 }
 
-export const originOf = ({ options }: Invocation, wallMs = Date.now()): Origin & { readonly by: string; readonly at: string } => ({
+export const originOf = (
+  { options }: Invocation,
+  wallMs = Date.now(),
+): Origin & { readonly by: string; readonly at: string } => ({
   by: printable(`${userName()}@${hostname()}`),
   at: new Date(wallMs).toISOString(),
   reason: parsed('--reason', options.reason, reasonIn),

@@ -22,7 +22,7 @@ import { conclude } from './scan.ts';
 
 export async function sweep(call: Invocation): Promise<number> {
   const { config, owners } = call;
-  const options = { ...policyOf(config), named: new Set(owners) };
+  const options = { ...policyOf(config), named: new Set(owners), operator: originOf(call).by };
   const machine = await realMachine(call);
   if (call.options.dryRun) return dryRun(call, machine, options);
   if (owners.length > 0) await recordApprovals(call, (await planSweep(machine, options)).passResult.ledger);

@@ -11,6 +11,7 @@ import { type Paint, PLAIN, type Style } from './colour.ts';
 const GAP = '   ';
 /** Anyone with an agent's rights may have written a cell, and a long one would widen every row. */
 const LONGEST_CELL = 300;
+const LONGEST_PATH = 1024;
 
 export interface Row {
   readonly cells: readonly string[];
@@ -68,7 +69,9 @@ function ownerCells(owner: Owner, wide: boolean): string[] {
 }
 
 const resourceLines = (resources: readonly ResourceRef[]): string[] =>
-  columns(resources.map(({ kind, id, detail }) => [kind, id, detail].map(printable))).map((line) => `    ${line}`);
+  columns(
+    resources.map(({ kind, id, detail }) => [kind, id, detail].map((text) => printable(clip(text, LONGEST_PATH)))),
+  ).map((line) => `    ${line}`);
 
 /** A hold's name leads to its row in the manual. */
 function messageOf({ conditions, message }: Leak['status']): string {

@@ -67,7 +67,7 @@ export function assess(judged: JudgedOwner, verdict: Unwanted, entry: Entry | un
   // A sweep that is refused stores no approval, or a later `release` would remove the leak.
   const isApprovedNow = now.input.approve.has(judged.owner.id) && !notApprovable;
   const stored = validApproval(earlier?.approval, verdict, approvable);
-  const approval = isApprovedNow ? { verdict: verdict.reason, releases } : stored;
+  const approval = isApprovedNow ? { verdict: verdict.reason, releases, operator: now.policy.operator } : stored;
   const seenMs = earlier ? earlier.seenMs + (earlier.sighted ? now.input.elapsedMs : 0) : 0;
   const progress = earlier?.approval && !approval ? undefined : earlier?.progress;
   const shadows = now.shadowsOf(leaked);

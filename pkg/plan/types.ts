@@ -21,6 +21,8 @@ export interface Policy {
   readonly exempt?: Exemptions;
   readonly maxBackoffMs: number;
   readonly keepCollectedMs?: number;
+  /** Who gives the approvals of a sweep. It is only recorded. */
+  readonly operator?: string;
   /** Owners that this process leaves to others. They are still judged and timed. */
   readonly skips?: (owner: Owner) => boolean;
 }

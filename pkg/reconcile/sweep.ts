@@ -11,7 +11,7 @@ const TRIES = 3;
 const PASS_EVERY_MS = 5000;
 const UNDER_WAY: readonly Phase[] = ['Suspected', 'Collecting', 'Failed'];
 
-export interface SweepOptions extends Pick<Policy, 'graceMs' | 'collect' | 'exempt'> {
+export interface SweepOptions extends Pick<Policy, 'graceMs' | 'collect' | 'exempt' | 'operator'> {
   /** Full IDs. They limit the sweep, and approve those owners. */
   readonly named: ReadonlySet<string>;
 }
@@ -21,11 +21,18 @@ export interface SweepResult {
   readonly collected: Ledger['collected'];
 }
 
-const sweepPolicy = ({ graceMs, collect, exempt, named }: SweepOptions): Policy & Required<Pick<Policy, 'skips'>> => ({
+const sweepPolicy = ({
+  graceMs,
+  collect,
+  exempt,
+  operator,
+  named,
+}: SweepOptions): Policy & Required<Pick<Policy, 'skips'>> => ({
   mode: 'enforce',
   graceMs,
   collect,
   exempt,
+  operator,
   maxBackoffMs: 1000,
   skips: ({ id }) => named.size > 0 && !named.has(id),
 });

@@ -39,17 +39,20 @@ export class Service {
     });
   }
 
-  /** The audit log, read without allocgc. */
+  /** The audit log's steps, read without allocgc. */
   async audit(): Promise<AuditRecord[]> {
     const text = await this.#machine.sh('cat /var/lib/allocgc/audit.log');
-    return text.split('\n').map((line) => JSON.parse(line));
+    return text
+      .split('\n')
+      .map((line) => JSON.parse(line))
+      .filter(({ version }) => version === 1);
   }
 
   async stepsOf(id: string): Promise<string[]> {
     return [...new Set((await this.audit()).flatMap(({ owner, step }) => (owner.id === id ? step : [])))];
   }
 
-  /** What `allocgc history` reads, which must be every line. */
+  /** What `allocgc history` reads, which must be every step. */
   async history(): Promise<AuditRecord[]> {
     const { status, stdout, stderr } = await this.#machine.attempt(['allocgc', 'history', '-o', 'json']);
     if (status !== 0 || stderr !== '') throw new Error(`allocgc history exited with ${status}: ${stderr}`);

@@ -67,8 +67,10 @@ export function approvalFor(id: string, view: FleetView): Addressed {
     new Error(`${ownerLabel(owner)} on ${nameOf(node)} was not approved: ${why}`);
   const [one, ...others] = oncePerNode(own.filter(({ leak }) => whyNotApprovable(leak) === undefined));
   if (!one) {
-    const left = own.find(({ leak }) => leak.status.phase !== 'Collected') ?? own[0];
-    throw left ? refusal(left, whyNotApprovable(left.leak)) : new Error(unlisted(id));
+    const [first, ...more] = own;
+    if (!first) throw new Error(unlisted(id));
+    const told = more.find(({ node, leak }) => node === first.node && leak.status.phase === 'Collected') ?? first;
+    throw refusal(told, whyNotApprovable(told.leak));
   }
   if (others.length > 0) {
     const names = [one, ...others].map(({ node }) => handleOf(node, view.all));

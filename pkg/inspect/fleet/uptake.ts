@@ -3,7 +3,8 @@ import { isSilent, type NodeState } from '../../fleet/node-state.ts';
 import { isEarlier, type NodeCommand, originText, type Switch, type SwitchName } from '../../model/fleet.ts';
 import { ownerKey } from '../../model/owner.ts';
 import { clip, counted } from '../../model/text.ts';
-import { stillKept } from '../approval.ts';
+import type { Leak } from '../../report/objects.ts';
+import { stillKept, whyNotApprovable } from '../approval.ts';
 import { nameOf, someOf } from './nodes.ts';
 
 export interface Uptake {
@@ -38,6 +39,18 @@ export function switchUptake(name: SwitchName, set: Switch, node: NodeState, wal
 
 const SEE_WHY = 'Run `allocgc history --commands` on that node, or read its log, to see why.';
 
+function approvalUptake(leaks: readonly Leak[]): Uptake {
+  const approved = leaks.find(({ status }) => status.approved);
+  // Only an approval on an object is kept beside a hold.
+  if (approved?.status.hold)
+    return refused('an operator holds it. The approval is kept, and counts when that hold ends');
+  if (approved) return { is: 'takenUp', message: stillKept(approved) };
+  if (leaks.some(({ status }) => status.phase === 'Collected')) return TAKEN_UP;
+  const open = leaks.find((leak) => leak.status.phase !== 'Reported' || whyNotApprovable(leak) === undefined);
+  if (!open) return { is: 'takenUp', message: 'only a finding is left of it' };
+  return refused(`the leak, a hold or a pause has changed. It now shows: ${clip(open.status.message, 1500)}`);
+}
+
 /** @param before the node when the command was given, and `node` after its agent has answered */
 export function commandUptake(command: NodeCommand, before: NodeState, node: NodeState): Uptake {
   const { action, owner } = command;
@@ -46,7 +59,7 @@ export function commandUptake(command: NodeCommand, before: NodeState, node: Nod
     if (node.report.status.paused === (action === 'pause')) return TAKEN_UP;
     return refused(`it is ${action === 'pause' ? 'not' : 'still'} paused. ${SEE_WHY}`);
   }
-  const leaksOn = ({ leaks }: NodeState): NodeState['leaks'] =>
+  const leaksOn = ({ leaks }: NodeState): Leak[] =>
     leaks.filter(({ spec }) => ownerKey(spec.owner) === ownerKey(owner));
   const leaks = leaksOn(node);
   const left = leaks.filter(({ status }) => status.phase !== 'Collected');
@@ -55,13 +68,7 @@ export function commandUptake(command: NodeCommand, before: NodeState, node: Nod
     const message = 'its report does not list this owner, so it cannot show the result';
     return { is: 'takenUp', message, isOpen: leaksOn(before).length > 0 };
   }
-  if (action === 'approve') {
-    const approved = left.find(({ status }) => status.approved);
-    if (approved ?? left.length < leaks.length) return { is: 'takenUp', message: approved && stillKept(approved) };
-    return refused(
-      `the leak, a hold or a pause has changed. It now shows: ${clip(left[0]?.status.message ?? '', 1500)}`,
-    );
-  }
+  if (action === 'approve') return approvalUptake(leaks);
   if (action === 'hold' && left.length === 0) return refused('the leak was collected before the hold arrived');
   if (left.every(({ status }) => status.hold === (action === 'hold'))) return TAKEN_UP;
   return refused(`the leak is ${action === 'hold' ? 'not' : 'still'} held. ${SEE_WHY}`);

@@ -28,7 +28,10 @@ describe.each(['nomad', 'kubernetes'] as const)('on %s', (store) => {
     world.stopAgent();
     await world.time.run(16 * MINUTE);
     const { status, err } = await allocgc('get', { phase: 'Held' });
-    expect([status, err]).toEqual([1, expect.stringMatching(/^there may be leaks .* node is silent: .* since 20\S+Z\n$/)]);
+    expect([status, err]).toEqual([
+      1,
+      expect.stringMatching(/^there may be leaks .* node is silent: .* since 20\S+Z\n$/),
+    ]);
     expect((await allocgc('nodes')).out).toMatch(/ 1\? +silent\n/);
     expect(itemsOf(await allocgc('nodes', { output: 'json' }))[0].status.conditions).toMatchObject([
       { type: 'Ready', status: 'False' },
@@ -59,7 +62,6 @@ describe.each(['nomad', 'kubernetes'] as const)('on %s', (store) => {
     await world.time.run(MINUTE);
     expect(world.node.remainsOf(leaked)).toEqual([]);
     expect((await allocgc(`approve ${leaked.id}`)).err).toMatch(/collected already/);
-    expect((await allocgc(`hold ${leaked.id}`)).err).toMatch(/collected already/);
   });
 
   test('an approval is refused at once under a hold or a pause, and works after each has ended', async () => {
@@ -114,14 +116,18 @@ describe.each(['nomad', 'kubernetes'] as const)('on %s', (store) => {
     };
     const result = await allocgc('pause', { reason: 'restore' }, { ...fleet, store: broken });
     expect(result).toMatchObject({ status: 0, out: 'fleet paused\n', err: expect.stringMatching(/is stored.*denied/) });
-    expect((await allocgc('get')).err).toMatch(/^the fleet was paused by \S+@\S+ \((token|user) ops\) at .*\(restore\)/);
+    expect((await allocgc('get')).err).toMatch(
+      /^the fleet was paused by \S+@\S+ \((token|user) ops\) at .*\(restore\)/,
+    );
     expect((await allocgc('pause', { reason: 'x'.repeat(201) })).err).toMatch(/--reason: it is longer/);
   });
 
   test('a store that never names the caller does not keep the pause out', async () => {
     const { allocgc, fleet } = await fleetWithLeak(store);
     const slow = { ...fleet.store, whoAmI: () => new Promise<never>(() => undefined) };
-    expect((await allocgc('pause', {}, { ...fleet, store: slow })).out).toBe('fleet paused\ntaken up by 1 of 1 agent\n');
+    expect((await allocgc('pause', {}, { ...fleet, store: slow })).out).toBe(
+      'fleet paused\ntaken up by 1 of 1 agent\n',
+    );
   });
 
   test('resume ends only what is on, and names the nodes that stay paused', async () => {

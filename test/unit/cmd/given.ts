@@ -52,7 +52,8 @@ export async function start(words: string, typed: Typed, fleet?: Fleet) {
 /** The node `node`, in report mode, with one confirmed leak on port 8080 and one wanted workload. */
 export async function fleetWithLeak(storeName: 'nomad' | 'kubernetes') {
   // Virtual time would run on while a command's code is being loaded.
-  for (const file of ['get', 'nodes', 'explain', 'send', 'pause']) await import(`../../../cmd/allocgc/fleet/${file}.ts`);
+  for (const file of ['get', 'nodes', 'explain', 'send', 'pause'])
+    await import(`../../../cmd/allocgc/fleet/${file}.ts`);
   await import('../../../cmd/allocgc/commands.ts');
   const world = new World(1, { mode: 'report' });
   const variables = new VariableServer(world.time);
