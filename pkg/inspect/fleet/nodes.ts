@@ -42,7 +42,10 @@ export interface Gap {
   readonly message: string;
 }
 
-const timeOf = (ms: number | undefined): string | undefined => new Date(ms ?? NaN).toJSON()?.replace(/\.\d+Z$/, 'Z');
+function timeOf(ms = NaN): string | undefined {
+  const time = new Date(ms);
+  return Number.isNaN(time.getTime()) ? undefined : time.toISOString().replace(/\.\d+Z$/, 'Z');
+}
 
 /** Safety rule 4: why a node may have leaks that its report does not show. */
 export function gapsOf(node: NodeState, wallMs: number): Gap[] {
