@@ -37,7 +37,7 @@ function reports({ here, gone, operator, writes }: Subject): void {
     await startAgent(t, gone);
     const [empty, node] = await operator.readNodes();
     assert.deepEqual([empty.name, empty.leaks, node.name, node.nodeId], ['gone', [], 'here', here.nodeId]);
-    assert.deepEqual(node.report?.status.counts, { leaks: 1, held: 1, resources: 1, findings: 0, unlisted: 0 });
+    assert.deepEqual(node.report?.status.counts, { leaks: 1, held: 1, resources: 1, findings: 0, forgotten: 0, unlisted: 0 });
     assert.deepEqual(
       node.leaks.map(({ spec, status }) => [spec.node, spec.owner, status.phase, status.ports, status.resources]),
       [['here', web.owner, 'Held', [8080], web.statuses[0].resources]],

@@ -10,6 +10,7 @@ import { openClient } from '../../pkg/source/kubernetes/connection.ts';
 import type { Kubernetes } from '../lab/kubernetes.ts';
 import { Objects } from '../lab/objects.ts';
 import { TOOLS } from '../lab/tools.ts';
+import { sleep } from '../lab/wait.ts';
 import { storeContract } from './contract.ts';
 import { run } from './subject.ts';
 
@@ -56,3 +57,13 @@ for (const [clock, offsetMs] of Object.entries({ right: 0, ahead: 3600_000, behi
     }
   });
 }
+
+test('a setting that repeats what kubectl has set keeps its own name and reason', async () => {
+  await operator.setSwitch('pause', { isOn: false, by: 'bo', at: new Date().toISOString() });
+  await kubectl('patch', 'fleetcontrol', 'default', '--type=merge', '-p', '{"spec":{"paused":true}}');
+  // The server's times are whole seconds.
+  await sleep(1100);
+  const to = { isOn: true, by: 'ana', reason: 'restore', at: new Date().toISOString() };
+  await operator.setSwitch('pause', to);
+  assert.deepEqual((await operator.readControl()).pause, to);
+});

@@ -64,7 +64,7 @@ test('a report that would pass 64 KiB keeps its counts and its worst leaks, and 
   const { report, leaks, hidesHolds, variable } = (await operator.readNodes())[0];
   const unlisted = 85 - leaks.length;
   assert.ok(unlisted > 0 && sizeOf(variable.items) > MAX_BYTES / 2);
-  assert.deepEqual(report?.status.counts, { leaks: 85, held: 3, resources: 85 * 30, findings: 0, unlisted });
+  assert.deepEqual(report?.status.counts, { leaks: 85, held: 3, resources: 85 * 30, findings: 0, forgotten: 0, unlisted });
   assert.equal(leaks.slice(0, 6).map(({ status }) => status.phase).join(), 'Failed,Failed,Held,Held,Held,Suspected');
   assert.match(leaks[0].status.brief.resources, /30/);
   assert.equal(hidesHolds, false);
@@ -158,6 +158,8 @@ test('a leader that was frozen cannot write its ledger once its lock has expired
     // This term never ends, as if the write were already on its way.
     const file = await leader.inherit(newTerm(), GRACE_MS);
     await file.write(encodeLedger(ledger));
+    // From this renewal on, the lock has the TTL that the write gave it.
+    await leader.claim(NEVER);
     const indexNow = async () => (await admin.read({ path: PATHS.leaders + name })).index;
     return { leader, file, standby: candidateIn(controller, name), indexNow, index: await indexNow() };
   };

@@ -8,7 +8,11 @@ interface ManagedFields {
   readonly manager?: string;
   readonly time?: string;
   readonly subresource?: string;
-  readonly fieldsV1?: { readonly 'f:spec'?: Readonly<Record<string, unknown>> };
+  readonly fieldsV1?: FieldSet;
+}
+
+export interface FieldSet {
+  readonly [field: string]: FieldSet | undefined;
 }
 
 /** An object as the store has it. Anyone may have edited its status. */

@@ -1,7 +1,7 @@
 // Kubernetes keeps no user's name on an object. It keeps the name that each writer gives itself, field by field.
 import type { Origin } from '../../model/fleet.ts';
 import { printable } from '../../model/text.ts';
-import type { FleetObject, Stored } from './api.ts';
+import type { FieldSet, FleetObject, Stored } from './api.ts';
 
 const PREFIX = 'allocgc:';
 
@@ -13,9 +13,10 @@ export const managerFor = ({ by = '' }: Origin): string =>
     .slice(0, 128 - PREFIX.length);
 
 /** Who last wrote this field of the spec: the operator that allocgc named, or a program such as `kubectl-patch`. */
-export function writerOf({ metadata }: Stored<FleetObject>, field: string): Origin & { readonly isOurs: boolean } {
-  const { manager, time } =
-    metadata.managedFields?.findLast(({ fieldsV1 }) => fieldsV1?.['f:spec']?.[`f:${field}`]) ?? {};
+export function writerOf({ metadata }: Stored<FleetObject>, ...path: string[]): Origin & { readonly isOurs: boolean } {
+  const fieldIn = (all?: FieldSet): FieldSet | undefined =>
+    ['spec', ...path].reduce((fields, name) => fields?.[`f:${name}`], all);
+  const { manager, time } = metadata.managedFields?.findLast(({ fieldsV1 }) => fieldIn(fieldsV1)) ?? {};
   const isOurs = manager?.startsWith(PREFIX) === true;
   return { by: isOurs ? manager.slice(PREFIX.length) || undefined : manager, at: time, isOurs };
 }

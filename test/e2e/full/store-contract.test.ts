@@ -22,6 +22,8 @@ scenario("Nomad's Variables keep the store's contract", async (lab) => {
   await nomad.client.stop();
   const only = (right: string) =>
     `namespace "default" {\n variables {\n path "allocgc/*" { capabilities = ["${right}"] }\n }\n}`;
+  await nomad.api('POST', '/v1/acl/policy/operator', { Name: 'operator', Rules: policyFor('operator', 'default') });
+  const ana = await nomad.api('POST', '/v1/acl/token', { Name: 'ana', Type: 'client', Policies: ['operator'] });
   const setup: NomadSetup = {
     binary: nomad.binary,
     nodeId: nomad.nodeId,
@@ -33,10 +35,7 @@ scenario("Nomad's Variables keep the store's contract", async (lab) => {
       lister: await nomad.tokenFor('lister', only('list')),
       reader: await nomad.tokenFor('reader', only('read')),
       writer: await nomad.tokenFor('writer', only('write')),
-      operator: await nomad.tokenFor('operator', policyFor('operator', 'default')).then(async () => {
-        return (await nomad.api('POST', '/v1/acl/token', { Name: 'ana', Type: 'client', Policies: ['operator'] }))
-          .SecretID;
-      }),
+      operator: ana.SecretID,
     },
   };
   await keepsContract(nomad.host, 'nomad', setup, { ...nomad.tlsEnv, NOMAD_TOKEN: nomad.token });
