@@ -7,9 +7,16 @@ const WAIT_S = 60;
 const RETRY_MS = { first: 500, most: 5000 };
 /** The time between queries doubles while each is answered at once, and so a command waits half a second at most. */
 const PACE_MS = { first: 20, most: 500 };
+const QUICK_MS = 1000;
+
+const paceAfter = (quickAnswers: number): number =>
+  quickAnswers % 2 === 0 ? 0 : Math.min(PACE_MS.most, PACE_MS.first * 2 ** quickAnswers);
 
 /**
  * Repeats a blocking query. After a failure it starts from no index, since the servers may have been rebuilt.
+ *
+ * A missing variable has the index of all variables, which each report of the fleet moves. After any pause that index is
+ * old, and the server answers at once. So every second query follows without a pause, or a large fleet would poll for ever.
  * @param query returns the index to wait from
  */
 export async function follow(
@@ -18,16 +25,18 @@ export async function follow(
   leastMs = 0,
 ): Promise<void> {
   const { clock, changed, stop } = following;
-  let [after, retryMs, paceMs] = [0, RETRY_MS.first, PACE_MS.first];
+  let [after, retryMs, quickAnswers] = [0, RETRY_MS.first, 0];
   while (!stop.aborted) {
     const askedAt = clock.monotonic();
     try {
       const seconds = Math.round(WAIT_S * (1 + clock.random() / 2));
-      after = Math.max(1, await query(after > 0 ? { after, seconds } : undefined));
+      const wait = after > 0 ? { after, seconds } : undefined;
+      after = Math.max(1, await query(wait));
       retryMs = RETRY_MS.first;
       changed();
-      paceMs = clock.monotonic() - askedAt > 2 * PACE_MS.most ? PACE_MS.first : Math.min(PACE_MS.most, 2 * paceMs);
-      await pause(clock, Math.max(leastMs, paceMs));
+      quickAnswers = wait && clock.monotonic() - askedAt < QUICK_MS ? quickAnswers + 1 : 0;
+      const paceMs = Math.max(leastMs, paceAfter(quickAnswers));
+      if (paceMs > 0) await pause(clock, paceMs);
     } catch (error) {
       after = 0;
       changed(error);
