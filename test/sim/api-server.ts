@@ -23,6 +23,7 @@ export class ApiServer {
   /** By "plural/name". */
   readonly objects = new Map<string, ApiObject>();
   writes = 0;
+  hasNode: (name: string) => boolean = () => false;
   onWrite?: (object: ApiObject) => void;
   readonly #log: { type: string; object: ApiObject }[] = [];
   readonly #watchers = new Set<() => void>();
@@ -84,7 +85,7 @@ export class ApiServer {
       for (const leak of this.all('leaks')) if (leak.spec.node === node) this.delete('leaks', leak);
     },
     recordEvent: ({ name, reason }) => this.#create('events', { metadata: { name }, reason }),
-    hasNode: (name) => this.objects.has(`nodes/${name}`),
+    hasNode: (name) => this.hasNode(name),
     readLease: (name) => this.objects.get(`leases/${name}`),
     writeLease: (lease) => {
       if (lease.metadata.resourceVersion === undefined) return this.#create('leases', lease);

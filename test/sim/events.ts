@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { among, type Event, type Events, type Past, type Play } from './event.ts';
+import { FLEET } from './fleet-events.ts';
 import { LOOP_FAULTS, OPERATOR_EVENTS } from './operator-events.ts';
 import type { Point, Trap } from './program.ts';
 import type { Scheduler } from './scheduler.ts';
@@ -256,11 +257,11 @@ const FAULTS: Events = {
 
 export function play(world: World, event: Event, past: Past): void {
   if (world.scheduler.lacks.includes(event.kind)) return;
-  const faults = { ...FAULTS, ...world.scheduler.faults };
+  const faults = { ...FAULTS, ...FLEET.faults, ...world.scheduler.faults };
   const isFault = event.kind in faults;
   const before = world.servers.snapshot();
   world.oracle.observe();
-  const applied = (isFault ? faults : HAPPENINGS)[event.kind][1](world, event, past) !== false;
+  const applied = (isFault ? faults : { ...HAPPENINGS, ...FLEET.events })[event.kind][1](world, event, past) !== false;
   world.client.sync();
   world.oracle.observe();
   if (event.pick % 3 === 0) past.backup = before;
@@ -296,10 +297,10 @@ export const jobs: fc.Arbitrary<Event['job']> = fc.record({
   precious: mostly(false, fc.constant(true), 30),
 });
 
-export const eventsOf = ({ faults }: Scheduler): fc.Arbitrary<Event> =>
+export const eventsOf = ({ faults }: Scheduler, more: Events = {}): fc.Arbitrary<Event> =>
   fc.record({
     kind: fc.constantFrom(
-      ...Object.entries({ ...HAPPENINGS, ...FAULTS, ...faults }).flatMap(([kind, [weight]]) =>
+      ...Object.entries({ ...HAPPENINGS, ...FAULTS, ...faults, ...more }).flatMap(([kind, [weight]]) =>
         Array<string>(weight).fill(kind),
       ),
     ),

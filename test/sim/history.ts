@@ -2,6 +2,7 @@ import fc from 'fast-check';
 import { DEFAULT_KINDS, OPT_IN_KINDS } from '../../pkg/model/resource.ts';
 import type { Event } from './event.ts';
 import { eventsOf, jobs, play, schedule } from './events.ts';
+import { fleetEventsOf, settleFleet, storeFor } from './fleet-events.ts';
 import { operatorSays, resumeAll } from './operator-events.ts';
 import type { Scheduler } from './scheduler.ts';
 import { unsettled } from './settled.ts';
@@ -23,7 +24,7 @@ const historiesOf = (scheduler: Scheduler): fc.Arbitrary<History> =>
   fc.record({
     seed: fc.noShrink(fc.nat()),
     jobs: fc.array(jobs, { minLength: 1, maxLength: 5, size: 'max' }),
-    events: fc.array(eventsOf(scheduler), { minLength: 1, maxLength: 14, size: 'max' }),
+    events: fc.array(eventsOf(scheduler, fleetEventsOf(scheduler.name)), { minLength: 1, maxLength: 14, size: 'max' }),
   });
 
 const brief = (job: Event['job']) =>
@@ -45,7 +46,8 @@ function withVisibleTasks(history: History): History {
 }
 
 async function playHistory(scheduler: Scheduler, history: History, trace?: (line: string) => void): Promise<World> {
-  const reports = history.events.some(({ kind }) => kind.includes('object'));
+  const kinds = history.events.map(({ kind }) => kind);
+  const reports = storeFor(scheduler.name, history.seed, kinds);
   const allJobs = [...history.jobs, ...history.events.map(({ job }) => job)];
   const exempt = allJobs.some(({ precious }) => precious) ? EXEMPTIONS : undefined;
   const world = new World(history.seed, { ...SETTINGS, reports, exempt }, scheduler);
@@ -56,7 +58,14 @@ async function playHistory(scheduler: Scheduler, history: History, trace?: (line
   let lookedAt = -1;
   let complaint: string | undefined = 'the agent never ended a pass';
   let settling = false;
+  if (reports) world.reach('store', reports);
   world.listener = {
+    commanded(taken) {
+      for (const { command, refused } of taken) {
+        world.reach('command', `${command}${refused ? ', refused' : ''}`);
+        trace?.(`${time.now} command: ${command} ${refused ?? ''}`);
+      }
+    },
     planned({ answers, ledger }) {
       for (const { blind, judged } of answers) {
         if (blind) world.reach('verdict', 'Unknown');
@@ -105,6 +114,7 @@ async function playHistory(scheduler: Scheduler, history: History, trace?: (line
   await time.run(SETTLE_MS, isQuiet);
   await time.run(9000);
   await time.run(SETTLE_MS, isQuiet);
+  await settleFleet(world, SETTLE_MS);
   await world.finish(operatorSays(world, resumeAll(world)));
   trace?.(`${time.now} the faults have stopped`);
 

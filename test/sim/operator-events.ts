@@ -24,12 +24,11 @@ export function operatorSays(world: World, amend: (ledger: Ledger) => Ledger, pr
   return amending.then(returned, () => false);
 }
 
-/** An approval that is still on its way, in a sweep or on an object, may arrive after the pause has ended. */
 export const pauseNode = (world: World) =>
   operatorSays(world, paused, () => {
-    for (const { oracle, named, settings } of world.worlds) {
+    for (const { oracle } of world.worlds) {
       oracle.paused = true;
-      for (const one of oracle.approved) if (!settings.reports && !named.includes(one)) oracle.approved.delete(one);
+      oracle.fleet.cancelApprovals();
     }
   });
 
@@ -40,15 +39,19 @@ export const holdOwner = (world: World, workload: Workload) =>
     () => world.oracle.held.add(workload),
   );
 
+/** The client forgets a running workload that the servers stop. */
+export function makeLeak({ client, servers, node }: World): Workload | undefined {
+  const leak = node.workloads.find((one) => one.supervised && !one.stopping && !one.ended && !one.job.plugin);
+  if (!leak || !client.pid) return undefined;
+  client.kill();
+  servers.update(leak, { desired: 'stop' });
+  client.start(false);
+  return leak;
+}
+
 /** A workload leaks, a call of its teardown is slow or hangs, and the operator steps in meanwhile. */
 const commandDuringStep: Play = (world, { pick, flag }) => {
-  const { client, servers, node } = world;
-  const leak = node.workloads.find((one) => one.supervised && !one.stopping && !one.ended && !one.job.plugin);
-  if (leak && client.pid) {
-    client.kill();
-    servers.update(leak, { desired: 'stop' });
-    client.start(false);
-  }
+  makeLeak(world);
   const command = () => {
     world.reach('event', `${flag ? 'pause' : 'hold'} while a step is in flight`);
     const owner = world.disk.audit.at(-1)?.owner.id;
@@ -89,9 +92,10 @@ function holdOnObject({ api, oracle }: World, leak: ApiObject, workload: Workloa
 
 function approveOnObject(world: World, leak: ApiObject, workload: Workload): void {
   world.oracle.approved.add(workload);
+  if (leak.status?.releases?.includes('FleetBrake')) world.oracle.fleet.approvedPastBrake.add(workload);
   world.api.say('leaks', leak, { approved: true });
   // The agent hears of it only when the partition has ended and its watch is tried again.
-  if (world.partitioned > 0) world.during(2 * 60_000, () => () => undefined);
+  if (world.partitioned + world.storeDown > 0) world.during(2 * 60_000, () => () => undefined);
 }
 
 export const OPERATOR_EVENTS: Events = {

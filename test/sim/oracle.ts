@@ -1,3 +1,4 @@
+import { FleetOracle } from './fleet-oracle.ts';
 import type { Program } from './program.ts';
 import { isExempt, KILL_TIMEOUT_MS, type Task, type Workload } from './workload.ts';
 import type { World } from './world.ts';
@@ -13,6 +14,7 @@ export class Oracle {
   readonly violations: string[] = [];
   readonly approved = new Set<Workload>();
   readonly held = new Set<Workload>();
+  readonly fleet: FleetOracle;
   paused = false;
   /** A damaged ledger has not been answered for. */
   unanswered = false;
@@ -37,6 +39,7 @@ export class Oracle {
 
   constructor(world: World) {
     this.#world = world;
+    this.fleet = new FleetOracle(world);
   }
 
   fail(what: string): void {
@@ -120,6 +123,7 @@ export class Oracle {
   forget(): void {
     this.#world.disturb();
     for (const memory of [this.held, this.known, this.#mustHold, this.lostWithState]) memory.clear();
+    this.fleet.forgetLedger();
     this.era++;
     this.paused = false;
     this.unanswered = true;
@@ -146,6 +150,7 @@ export class Oracle {
     const ids = hasName ? [workload.id] : [workload.id, `sandbox-${workload.attachment}`];
     if (!ids.some((id) => program.audited.has(id))) return 'is not in the audit log';
     if (this.held.has(workload) || this.paused) return 'is held by an operator';
+    if (workload.running && this.fleet.brakes(program, workload)) return 'runs under the fleet brake';
     if (isExempt(workload.job) && this.known.has(workload)) return 'is exempt';
     if (this.approved.has(workload)) return undefined;
     if (isExempt(workload.job) && workload.running) return 'may be exempt';
@@ -226,6 +231,7 @@ export class Oracle {
     if (workload.hasSecrets) this.fail(`deleted the directory of ${workload.id} across a mount`);
     if (this.#mustHold.get(workload) === LOST && !this.approved.has(workload))
       this.fail(`deleted the directory of ${workload.id}, which is ${LOST}`);
+    if (this.fleet.brakes(program, workload)) this.fail(`deleted the directory of ${workload.id} under the fleet brake`);
     if (servers.of(workload)) this.fail(`deleted the directory of ${workload.id}, which the server knows`);
     const heir = node.workloads.find(
       (one) => one.previous === workload && one.running && servers.of(one)?.desired === 'run' && !one.ended,

@@ -1,4 +1,5 @@
 import type { Clock } from '../../pkg/model/clock.ts';
+import type { FleetControl } from '../../pkg/model/fleet.ts';
 import type { Machine } from '../../pkg/reconcile/reconciler.ts';
 import type { Reply } from '../../pkg/source/replies.ts';
 import { EPOCH } from './servers.ts';
@@ -29,6 +30,8 @@ export class Program {
   /** The look behind the change that is being made, which for a slow call is not the last. */
   authority = this.#look;
   readonly audited = new Set<string>();
+  /** What it has last read of the fleet's pause and brake. */
+  control?: () => FleetControl | undefined;
   readonly #world: World;
   /** The same process, as each world on its host sees it. */
   readonly #parts: Program[];
@@ -62,6 +65,7 @@ export class Program {
           this.#write('ledger', () => {
             world.oracle.overwriting(disk.ledger);
             disk.ledger = text;
+            world.oracle.fleet.ledgerWritten(text);
           }),
         setAside: async () => {
           await this.#write('set aside', () => disk.setAside.add(disk.ledger!));
@@ -128,6 +132,8 @@ export class Program {
     if (this.dead) return never();
     signal.throwIfAborted();
     if (this.#world.oracle.paused) this.#world.oracle.fail(`began to ${label} after a pause had returned`);
+    if (this.#world.oracle.fleet.isInForce('pause', this))
+      this.#world.oracle.fail(`began to ${label} while the fleet was paused`);
     this.authority = look;
     change();
     await this.#pass('after effect', label);
@@ -157,10 +163,12 @@ export class Program {
     return answer;
   }
 
-  /** A call to the API server that it reports to. */
+  /** A call to the store that it reports to. */
   async reach(): Promise<void> {
     if (this.dead) return never();
-    if (this.#world.partitioned > 0) throw new Error('connect ETIMEDOUT');
+    if (this.#world.partitioned + this.#world.storeDown === 0) return;
+    this.#world.oracle.fleet.wasCutOff = true;
+    throw new Error('connect ETIMEDOUT');
   }
 
   /** Springs the trap that waits at this point, if one does. */

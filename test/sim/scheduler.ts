@@ -25,8 +25,7 @@ export const NOMAD: Scheduler = {
   name: 'nomad',
   adapt: (job) => job,
   lacks: [],
-  faults: CONSUL_FAULTS,
-  faults: PODMAN_FAULTS,
+  faults: { ...CONSUL_FAULTS, ...PODMAN_FAULTS },
   sourceFor: (world, program) =>
     nomadSource(readersOf(world, program), {
       get: (path, _, client) =>

@@ -6,7 +6,7 @@ import { EPOCH } from './servers.ts';
 import type { Time } from './time.ts';
 
 const LOCK_DELAY_MS = 1000;
-const TTL_MS = { least: 10_000, most: 24 * 3600_000 };
+const TTL_MS = { least: 10_000, usual: 15_000, most: 24 * 3600_000 };
 
 function refuse(refusal: Refusal, why: string): never {
   throw new Refused(refusal, why);
@@ -114,6 +114,8 @@ export class VariableServer {
       write: write(({ path, items, cas, lock }) => {
         this.#requireIndex(path, cas);
         const { index, modifiedAt } = this.put(path, items, lock?.id);
+        // The write stores the lock that it names, with the usual TTL. If that lock has ended, no timer ever ends it again.
+        if (lock) this.#state.locks.set(path, { id: lock.id, ttlMs: TTL_MS.usual });
         return { path, index, modifiedAt };
       }),
       delete: write(({ path, cas }) => {

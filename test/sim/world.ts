@@ -1,4 +1,5 @@
 import { Reporter } from '../../pkg/fleet/reporter.ts';
+import type { Store } from '../../pkg/fleet/store.ts';
 import { DEFAULT_KINDS } from '../../pkg/model/resource.ts';
 import type { Exemptions } from '../../pkg/plan/types.ts';
 import type { AuditRecord } from '../../pkg/reconcile/audit.ts';
@@ -13,8 +14,9 @@ import { Client } from './client.ts';
 import { Oracle } from './oracle.ts';
 import { Program, type Trap } from './program.ts';
 import { NOMAD, type Scheduler } from './scheduler.ts';
-import { Servers } from './servers.ts';
+import { NODE_ID, Servers } from './servers.ts';
 import { Mutex, seeded, Time } from './time.ts';
+import { VariableServer } from './variables.ts';
 import { type Job, SimulatedNode, WEB, type Workload } from './workload.ts';
 
 const MOST_PASSES_A_MINUTE = 600;
@@ -25,8 +27,8 @@ export interface Settings {
   intervalMs: number;
   collect: ReadonlySet<string>;
   exempt?: Exemptions;
-  /** The agent reports to a Kubernetes API server. */
-  reports?: boolean;
+  /** The store that the agent reports to. */
+  reports?: Store['name'];
 }
 
 export const withDefaults = (settings: Partial<Settings>): Settings => ({
@@ -52,6 +54,7 @@ export class World {
   readonly node: SimulatedNode;
   readonly servers: Servers;
   readonly api = new ApiServer();
+  readonly variables: VariableServer;
   readonly hostLock: Mutex;
   readonly ledgerLock: Mutex;
   readonly ipamLock: Mutex;
@@ -67,6 +70,8 @@ export class World {
   /** The kinds whose listing fails. */
   unreadable: string[] = [];
   partitioned = 0;
+  /** A count of the faults that now cut it off from the fleet's store alone. */
+  storeDown = 0;
   /** How long each of its server's replies takes. */
   replyMs = 0;
   wallSkewMs = 0;
@@ -91,6 +96,7 @@ export class World {
     this.ipamLock = host?.ipamLock ?? new Mutex();
     this.disk = host?.disk ?? { audit: [], setAside: new Set(), full: 0 };
     this.servers = new Servers(this.time);
+    this.variables = new VariableServer(this.time);
     this.scheduler = scheduler;
     this.node = new SimulatedNode(scheduler.name !== 'swarm');
     this.client = new Client(this.time, this.node, this.servers, this.ipamLock);
@@ -150,6 +156,7 @@ export class World {
       }
       this.listener.planned?.(passResult);
     },
+    commanded: (taken, ledger) => this.listener.commanded?.(taken, ledger),
     removed: (resource, succeeded) => this.listener.removed?.(resource, succeeded),
     passed: (result, ms) => {
       // Whatever the fault, the product names it. Anything else is a bug that the loop would swallow.
@@ -167,6 +174,10 @@ export class World {
     this.time.after(0, () => this.time.halt());
   }
 
+  storeVia(reach: () => Promise<void>): Store {
+    return (this.settings.reports === 'nomad' ? this.variables : this.api).store(reach);
+  }
+
   startAgent(): void {
     this.disturb();
     const program = new Program(this);
@@ -174,8 +185,10 @@ export class World {
     const policy = { ...this.settings, maxBackoffMs: AGENT_MAX_BACKOFF_MS };
     const { clock } = program.machine;
     const { signal } = new AbortController();
-    const reach = () => program.reach();
-    const reporter = this.settings.reports ? new Reporter(this.api.store(reach), REPORTING, clock, QUIET) : undefined;
+    const store = this.storeVia(() => program.reach());
+    const followControl: Store['followControl'] = (following) => (program.control = store.followControl(following));
+    const options = { ...REPORTING, nodeId: store.name === 'nomad' ? NODE_ID : undefined };
+    const reporter = this.settings.reports && new Reporter({ ...store, followControl }, options, clock, QUIET);
     const listener = allOf(this.#listener, reporter?.listener ?? {});
     const reconciler = new Reconciler(
       { ...program.machine, commands: reporter?.commands },
@@ -204,7 +217,10 @@ export class World {
   }
 
   sweep(...named: Workload[]): Promise<SweepResult> {
-    for (const workload of named) this.oracle.approved.add(workload);
+    for (const workload of named) {
+      this.oracle.approved.add(workload);
+      this.oracle.fleet.approvedPastBrake.add(workload);
+    }
     const options = { ...this.settings, named: new Set(named.map(({ id }) => id)) };
     this.named.push(...named);
     return sweep(new Program(this).machine, options, this.#listener).finally(() => {

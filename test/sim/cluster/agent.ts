@@ -1,6 +1,7 @@
 import { Reporter } from '../../../pkg/fleet/reporter.ts';
 import type { Clock } from '../../../pkg/model/clock.ts';
 import { EMPTY_LEDGER, type Entry, type Ledger, type Status } from '../../../pkg/model/ledger.ts';
+import { withControl } from '../../../pkg/reconcile/fleet-control.ts';
 import type { PassResult } from '../../../pkg/reconcile/source-planner.ts';
 import { WakeTimer } from '../../../pkg/reconcile/wake-timer.ts';
 import { EPOCH } from '../servers.ts';
@@ -15,6 +16,8 @@ const REPORTED_MS = 2000;
 /** A node's agent as the controller meets it: the production reporter, on a ledger that the history writes. */
 export class ReportingAgent {
   isBlind = false;
+  /** What the store keeps its report under. */
+  readonly key: string;
   readonly #cluster: Cluster;
   readonly #reporter: Reporter;
   readonly #stop = new AbortController();
@@ -22,23 +25,20 @@ export class ReportingAgent {
   /** The allocations whose hold has reached the objects, and "paused". */
   readonly #reported = new Set<string>();
   #paused = false;
+  #ledger = EMPTY_LEDGER;
 
-  constructor(cluster: Cluster, node: string) {
-    const { time, api, random } = cluster;
+  constructor(cluster: Cluster, node: string, nodeId: string) {
+    const { time, random, store, heartbeatMs } = cluster;
     const clock: Clock = {
       wall: () => EPOCH + time.now,
       monotonic: () => time.now,
       after: (ms, fire) => time.after(ms, fire),
       random,
     };
-    const options = { ...REPORTING, node, sources: ['nomad'], maxObjects: MAX_OBJECTS };
+    const options = { ...REPORTING, node, nodeId, heartbeatMs, sources: ['nomad'], maxObjects: MAX_OBJECTS };
+    this.key = store.name === 'nomad' ? nodeId : node;
     this.#cluster = cluster;
-    this.#reporter = new Reporter(
-      api.store(async () => undefined),
-      options,
-      clock,
-      QUIET,
-    );
+    this.#reporter = new Reporter(store, options, clock, QUIET);
     void this.#reporter.start(new WakeTimer(clock), this.#stop.signal);
     const loop = () => this.#stop.signal.aborted || (this.#pass(), time.after(INTERVAL_MS, loop));
     loop();
@@ -73,6 +73,17 @@ export class ReportingAgent {
     this.#countSoon('paused', () => this.#paused);
   }
 
+  /** A running allocation turns Forgotten on its node, and counts for the brake for 10 min. */
+  forgets(id: string): void {
+    const turn = { source: 'nomad', key: `nomad/${id}`, at: this.#cluster.time.now };
+    this.#ledger = { ...this.#ledger, forgotten: [...this.#ledger.forgotten, turn] };
+    this.#pass();
+  }
+
+  get isRunning(): boolean {
+    return !this.#stop.signal.aborted;
+  }
+
   /** Its objects stay as they are. */
   crash(): void {
     this.#stop.abort();
@@ -80,12 +91,15 @@ export class ReportingAgent {
 
   #countSoon(key: string, isStillSo: () => boolean): void {
     const cluster = this.#cluster;
-    cluster.time.after(REPORTED_MS, () => isStillSo() && cluster.change(() => this.#reported.add(key)));
+    cluster.time.after(REPORTED_MS, () => isStillSo() && this.isRunning && cluster.change(() => this.#reported.add(key)));
   }
 
   #pass(): void {
     const owners = Object.fromEntries([...this.#entries].map(([id, entry]) => [`nomad/${id}`, entry]));
-    const ledger: Ledger = { ...EMPTY_LEDGER, paused: this.#paused, owners };
+    const forgotten = this.#ledger.forgotten.filter(({ at }) => this.#cluster.time.now - at <= 600_000);
+    const own: Ledger = { ...this.#ledger, paused: this.#paused, owners, forgotten };
+    const { ledger } = withControl(own, this.#reporter.commands().control);
+    this.#ledger = ledger;
     const passResult = { ledger, answers: [] } as unknown as PassResult;
     this.#reporter.listener.planned!(passResult);
     this.#reporter.listener.passed!(this.isBlind ? new Error('blind') : passResult, 0);

@@ -1,22 +1,39 @@
 import type { ConsulRequest } from '../../../pkg/collector/consul/client.ts';
+import { PATHS } from '../../../pkg/fleet/nomad/paths.ts';
+import type { Store } from '../../../pkg/fleet/store.ts';
 import type { Listener } from '../../../pkg/reconcile/reconciler.ts';
 import type { PassResult } from '../../../pkg/reconcile/source-planner.ts';
 import type { Reply } from '../../../pkg/source/replies.ts';
 import { type ApiObject, ApiServer } from '../api-server.ts';
 import { seeded, Time } from '../time.ts';
-import { type Settings, withDefaults } from '../world.ts';
+import { VariableServer } from '../variables.ts';
+import { REPORTING, type Settings, withDefaults } from '../world.ts';
 import { ReportingAgent } from './agent.ts';
 import { Catalog } from './catalog.ts';
+import { ClusterFleet } from './fleet.ts';
 import { CONTROLLER, LEASE_MS, Replica } from './replica.ts';
 import { type Allocation, ClusterServers } from './servers.ts';
 
 /** A change that comes this soon before a deletion may have come after the last question. */
 const BLIND_SPOT_MS = 200;
 
-/** Two controllers, an API server and Nomad's servers; and the oracle, which judges every write by the model's truth. */
+export const LEADER = PATHS.leaders + CONTROLLER;
+
+export interface ClusterSettings extends Settings {
+  heartbeatMs: number;
+  forgetAfterMs: number;
+}
+
+/** Two controllers, the fleet's store and Nomad's servers; and the oracle, which judges every write by the model's truth. */
 export class Cluster {
   readonly time = new Time();
   readonly api = new ApiServer();
+  readonly variables = new VariableServer(this.time);
+  /** As agents and operators reach it. */
+  readonly store: Store;
+  readonly fleet = new ClusterFleet(this);
+  readonly heartbeatMs: number;
+  readonly forgetAfterMs: number;
   readonly servers = new ClusterServers(this.time);
   readonly catalog = new Catalog();
   readonly settings: Settings;
@@ -35,14 +52,19 @@ export class Cluster {
   /** A count of the faults that now keep the agents' objects from being listed. */
   unlistable = 0;
   lastLook?: PassResult;
-  readonly #agents = new Map<string, ReportingAgent>();
+  /** By the name of their node. */
+  readonly agents = new Map<string, ReportingAgent>();
   #changedAt = -Infinity;
   readonly #unwantedSince = new Map<Allocation, number>();
   #serial = 0;
 
-  constructor(seed = 1, settings: Partial<Settings> = {}) {
+  constructor(seed = 1, settings: Partial<ClusterSettings> = {}) {
     this.random = seeded(seed);
     this.settings = withDefaults(settings);
+    this.heartbeatMs = settings.heartbeatMs ?? REPORTING.heartbeatMs;
+    this.forgetAfterMs = settings.forgetAfterMs ?? 3600_000;
+    this.store = (settings.reports === 'nomad' ? this.variables : this.api).store(async () => undefined);
+    this.api.hasNode = this.variables.hasNode = (key) => this.servers.state.nodes.has(this.nodeWith(key)!);
   }
 
   readonly listener: Listener = {
@@ -63,8 +85,16 @@ export class Cluster {
 
   /** A node has no agent until this is first called. */
   agentOn(node: string): ReportingAgent {
-    if (!this.#agents.has(node)) this.#agents.set(node, new ReportingAgent(this, node));
-    return this.#agents.get(node)!;
+    if (!this.agents.has(node)) this.agents.set(node, new ReportingAgent(this, node, this.#newId('bbbb')));
+    return this.agents.get(node)!;
+  }
+
+  nodeWith(key: string): string | undefined {
+    return [...this.agents].find(([, agent]) => agent.key === key)?.[0];
+  }
+
+  #newId(kind: string): string {
+    return `${String(++this.#serial).padStart(8, '0')}-${kind}-aaaa-aaaa-aaaaaaaaaaaa`;
   }
 
   /** The controller's own Leak objects. */
@@ -77,11 +107,12 @@ export class Cluster {
   }
 
   get #holder(): string | undefined {
+    if (this.variables.isLocked(LEADER)) return this.variables.get(LEADER)!.items.holder;
     return this.api.objects.get(`leases/${CONTROLLER}`)?.spec.holderIdentity;
   }
 
   place(more: Partial<Allocation> = {}): Allocation {
-    const id = `${String(++this.#serial).padStart(8, '0')}-aaaa-aaaa-aaaa-aaaaaaaaaaaa`;
+    const id = this.#newId('aaaa');
     const allocation: Allocation = { id, node: 'a', namespace: 'default', claims: false, ...more };
     if (!allocation.foreign) this.servers.update(allocation, {});
     if (allocation.inConsul) this.catalog.register(allocation);
@@ -116,7 +147,7 @@ export class Cluster {
   }
 
   writing(replica: Replica, path: string): void {
-    if (this.#holder !== replica.identity) this.fail(`${replica.identity} wrote ${path} without the Lease`);
+    if (this.#holder !== replica.identity) this.fail(`${replica.identity} wrote ${path} without being the leader`);
   }
 
   delete(replica: Replica, path: string): Reply {
@@ -170,8 +201,10 @@ export class Cluster {
     if (time.now - askedAt > LEASE_MS) return 'was not looked up just before';
     if (!together.some((one) => replica.audited.has(ownerOf(one)))) return 'is not in the audit log';
     if (this.held.has(ownerOf(allocation))) return 'is held by an operator';
-    if ([...this.#agents].some(([node, agent]) => node === allocation.node && agent.holds(allocation.id)))
+    if ([...this.agents].some(([node, agent]) => node === allocation.node && agent.holds(allocation.id)))
       return 'is held by the agent of its node';
+    const stop = this.fleet.stopOf(ownerOf(allocation), what);
+    if (stop) return stop;
     if (this.approved.has(ownerOf(allocation))) return undefined;
     if (what === 'claim' && !settings.collect.has('csi-claim')) return 'nobody asked for';
     if (what !== 'claim' && status && this.serving.has(allocation)) return 'still serves';

@@ -6,7 +6,7 @@ import { Cluster } from './cluster.ts';
 import type { Replica } from './replica.ts';
 import { type Allocation, NODES, type State } from './servers.ts';
 
-const TIMING = { graceMs: 20_000, intervalMs: 15_000 };
+const TIMING = { graceMs: 20_000, intervalMs: 15_000, heartbeatMs: 40_000, forgetAfterMs: 60_000 };
 const SETTLE_MS = 10 * 60_000;
 
 interface Event {
@@ -84,6 +84,11 @@ const onObject =
     return leak ? play(cluster, leak) : false;
   };
 
+const onVariables =
+  (play: (cluster: Cluster, event: Event) => unknown): Play =>
+  ({ cluster }, event) =>
+    cluster.store.name === 'nomad' && void play(cluster, event);
+
 const HAPPENINGS: Record<string, [number, Play]> = {
   start: [2, ({ cluster }, event) => place(cluster, event.pick)],
   'exit that leaves its registration': [
@@ -125,6 +130,7 @@ const HAPPENINGS: Record<string, [number, Play]> = {
     ({ cluster }, event) => {
       giveUp(cluster, among(NODES, event)!, 'lost');
       cluster.servers.state.nodes.delete(among(NODES, event)!);
+      cluster.agents.get(among(NODES, event)!)?.crash();
       if (event.flag) cluster.catalog.agents.delete(among(NODES, event)!);
     },
   ],
@@ -188,10 +194,17 @@ const HAPPENINGS: Record<string, [number, Play]> = {
   ],
   'approval on an object': [
     2,
-    onObject(
-      ({ api, approved }, leak) => (approved.add(leak.spec.owner.id), api.say('leaks', leak, { approved: true })),
-    ),
+    onObject(({ api, approved, fleet }, leak) => {
+      approved.add(leak.spec.owner.id);
+      if (leak.status?.releases?.includes('FleetBrake')) fleet.approvedPastBrake.add(leak.spec.owner.id);
+      api.say('leaks', leak, { approved: true });
+    }),
   ],
+  'approval sent': [2, onVariables(({ fleet }, { pick }) => fleet.send('approve', pick))],
+  'hold sent': [2, onVariables(({ fleet }, { pick }) => fleet.send('hold', pick))],
+  'fleet pause': [2, ({ cluster }) => void cluster.fleet.pause()],
+  'fleet resume': [1, ({ cluster }) => void cluster.fleet.resume()],
+  'running allocations forgotten on many nodes': [3, ({ cluster }, { pick }) => cluster.fleet.forgetOn(2 + (pick % 4))],
   'hold on an object': [
     2,
     onObject(({ api, held }, leak) => {
@@ -221,7 +234,24 @@ const FAULTS: Record<string, [number, Play]> = {
     onReplica((stage, replica, { ms }) => lasting(stage, ms / 2, () => (replica.freeze(ms / 2), () => undefined))),
   ],
   SIGTERM: [1, onReplica((stage, replica) => (replica.terminate(), restart(stage, replica, 6000)))],
-  'partition from the API server': [3, partition('api')],
+  'partition from the store': [3, partition('api')],
+  'lost reply of a write': [2, onVariables(({ variables }) => variables.repliesToLose++)],
+  'write of the ledger that arrives after its term': [
+    2,
+    (stage, { ms }) => {
+      const { leader, store, time } = stage.cluster;
+      if (!leader || store.name !== 'nomad') return false;
+      const [one] = wanted(stage.cluster);
+      if (one) stage.cluster.servers.update(one, { status: 'complete', exited: true });
+      leader.ledgerDelayMs = 25_000 + ms;
+      const cutOff = () => lasting(stage, 60_000, () => (leader.cutOff.api++, () => leader.cutOff.api--));
+      const check = (left: number) =>
+        leader.ledgerDelayMs === 0 ? cutOff() : left === 0 ? (leader.ledgerDelayMs = 0) : later(left - 1);
+      const later = (left: number) => time.after(1000, () => check(left));
+      later(20);
+      return lasting(stage, 50_000 + ms, () => () => undefined);
+    },
+  ],
   'partition from Nomad': [2, partition('nomad')],
   'clock jump': [1, onReplica((_, replica, { ms, pick }) => (replica.wallSkewMs += (pick % 3 ? 1000 : -1000) * ms))],
   'reports that cannot be listed': [
@@ -276,7 +306,7 @@ function unsettled(cluster: Cluster): string | undefined {
   const { registered, claimed, placements, nodes } = cluster.servers.state;
   const { services, agents } = cluster.catalog;
   const grounds = {
-    OperatorHold: 'event: hold on an object',
+    OperatorHold: cluster.store.name === 'nomad' ? 'event: hold sent' : 'event: hold on an object',
     OnlyCopy: 'event: failed restore',
     IndexRewound: 'fault: restored servers',
   };
@@ -302,7 +332,8 @@ function unsettled(cluster: Cluster): string | undefined {
     (!cluster.settings.collect.has('csi-claim') && cluster.stateOf(id)?.startsWith('Reported'));
   const claim = stranded.find(({ id }) => !mayStay(`${id}/data`) && !isReported(`${id}/data`));
   if (claim) return `${claim.id} still has its claim, and is ${cluster.stateOf(`${claim.id}/data`)}`;
-  return cluster.replicas.filter(({ role }) => role.leads).length === 1 ? undefined : 'there is not one leader';
+  if (cluster.replicas.filter(({ role }) => role.leads).length !== 1) return 'there is not one leader';
+  return cluster.fleet.unforgotten();
 }
 
 const seconds = (min: number, max: number) => fc.integer({ min, max }).map((n) => n * 1000);
@@ -312,6 +343,7 @@ const kinds = Object.entries({ ...HAPPENINGS, ...FAULTS }).flatMap(([kind, [weig
 const histories = fc.record({
   seed: fc.noShrink(fc.nat()),
   detaches: fc.boolean(),
+  reports: fc.constantFrom('kubernetes' as const, 'nomad' as const),
   allocations: fc.array(fc.nat(59), { minLength: 1, maxLength: 7, size: 'max' }),
   events: fc.array(
     fc.record({
@@ -328,19 +360,22 @@ const histories = fc.record({
 /** Two controllers, on their production election, loop and reporter. */
 export const CONTROLLERS: Simulation<typeof histories extends fc.Arbitrary<infer H> ? H : never> = {
   histories,
-  async play({ seed, detaches, allocations, events }, trace) {
+  async play({ seed, detaches, reports, allocations, events }, trace) {
     const cluster = new Cluster(seed, {
       ...TIMING,
+      reports,
       collect: new Set([...DEFAULT_KINDS, ...(detaches ? ['csi-claim'] : [])]),
     });
     const { time, reached } = cluster;
     const stage = { cluster, backup: cluster.servers.snapshot(), calmAt: -Infinity };
+    reached.add(`store: ${reports}`);
     for (const pick of allocations) place(cluster, pick);
     for (const slot of [0, 1]) cluster.start(slot);
     await time.run(5000);
+    const first = cluster.leader;
     for (const event of events) {
       await time.run(event.afterMs);
-      trace?.(`${time.now} ${JSON.stringify(event)}, led by ${cluster.leader?.identity}`);
+      trace?.(`${time.now} ${JSON.stringify(event)}, led by ${cluster.leader?.identity} on ${reports}`);
       const group = event.kind in FAULTS ? 'fault' : 'event';
       cluster.change(() => {
         if ((FAULTS[event.kind] ?? HAPPENINGS[event.kind])[1](stage, event) !== false)
@@ -353,10 +388,11 @@ export const CONTROLLERS: Simulation<typeof histories extends fc.Arbitrary<infer
     await time.run(TIMING.graceMs + TIMING.intervalMs);
     for (const replica of cluster.replicas) replica.trap = undefined;
     await time.run(stage.calmAt - time.now + 1);
+    await cluster.fleet.settle();
     if (!(await time.run(SETTLE_MS, () => unsettled(cluster) === undefined)))
       cluster.fail(`never settled: ${unsettled(cluster)}`);
     await time.run(TIMING.graceMs + TIMING.intervalMs);
-    if (cluster.api.objects.get('leases/controller')!.spec.leaseTransitions > 0) reached.add('event: change of leader');
+    if (cluster.leader !== first) reached.add('event: change of leader');
     return cluster;
   },
 };

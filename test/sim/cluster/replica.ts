@@ -1,7 +1,10 @@
 import { type Role, runReplica } from '../../../pkg/cluster/controller.ts';
 import type { ConsulTransport } from '../../../pkg/collector/consul/client.ts';
 import { kubernetesStore } from '../../../pkg/fleet/kubernetes/store.ts';
+import { nomadStore } from '../../../pkg/fleet/nomad/store.ts';
+import type { Write } from '../../../pkg/fleet/nomad/variables.ts';
 import { Refused } from '../../../pkg/fleet/refused.ts';
+import type { Store } from '../../../pkg/fleet/store.ts';
 import { type ApiObject, isWrite } from '../api-server.ts';
 import { nomadRecords } from '../../../pkg/cluster/nomad/source.ts';
 import type { Clock } from '../../../pkg/model/clock.ts';
@@ -14,6 +17,9 @@ export const CONTROLLER = 'controller';
 const LATENCY_MS = 5;
 
 type Moment = 'lookup' | 'audit' | 'deletion';
+type Around = (name: string, request: ApiObject, call: () => Promise<unknown>) => Promise<unknown>;
+
+const timedOut = () => new Refused('other', 'the request timed out');
 
 /** One controller process. Frozen, it gets no timer and no reply until it thaws; crashed, never again. */
 export class Replica {
@@ -22,6 +28,8 @@ export class Replica {
   /** Counts of the partitions that now cut it off. */
   readonly cutOff = { api: 0, nomad: 0 };
   wallSkewMs = 0;
+  /** Its next write of the ledger to a variable is this long on its way. */
+  ledgerDelayMs = 0;
   /** When it last asked about each allocation by its ID. */
   readonly lookedUp = new Map<string, number>();
   readonly audited = new Set<string>();
@@ -41,25 +49,7 @@ export class Replica {
       after: (ms, fire) => this.#after(ms, fire),
       random: cluster.random,
     };
-    const { watch, ...store } = cluster.api.client(async () => this.#reach('api'));
-    const calls = Object.entries(store).map(([name, call]) => [
-      name,
-      async (request: never, signal?: AbortSignal) => {
-        try {
-          if (cluster.unlistable > 0 && name === 'list' && (request as ApiObject).node === undefined)
-            throw new Refused('other', 'etcdserver: request timed out');
-          const result = await call(request, signal).catch((error) => {
-            if (error instanceof Refused) return error;
-            throw error;
-          });
-          if (isWrite(name) && name !== 'writeLease') cluster.writing(this, name);
-          if (result instanceof Refused) throw result;
-          return await this.#deliver(result);
-        } catch (error) {
-          throw error instanceof Refused ? await this.#deliver(error) : error;
-        }
-      },
-    ]);
+    const store = settings.reports === 'nomad' ? this.#onVariables() : this.#onObjects();
     const access = {
       get: async (path: string) => {
         this.#reach('nomad');
@@ -78,7 +68,7 @@ export class Replica {
     };
     const consul: ConsulTransport = async (request) => this.#deliver(cluster.askConsul(this, request));
     const parts: Parameters<typeof runReplica>[0] = {
-      store: kubernetesStore({ ...Object.fromEntries(calls), watch }),
+      store: cluster.fleet.watched(store, this),
       clock,
       log: QUIET,
       audit: (records) => {
@@ -92,10 +82,10 @@ export class Replica {
     };
     const options = {
       lease: { name: CONTROLLER, identity, durationMs: LEASE_MS },
-      reporter: { ...REPORTING, node: CONTROLLER },
+      reporter: { ...REPORTING, node: CONTROLLER, heartbeatMs: cluster.heartbeatMs },
       policy: { ...settings, maxBackoffMs: 60_000 },
       intervalMs: settings.intervalMs,
-      forgetAfterMs: 3600_000,
+      forgetAfterMs: cluster.forgetAfterMs,
     };
     void runReplica(parts, options, this.#stop.signal);
   }
@@ -114,6 +104,59 @@ export class Replica {
 
   terminate(): void {
     this.#stop.abort();
+  }
+
+  #onObjects(): Store {
+    const cluster = this.#cluster;
+    const { watch, ...api } = cluster.api.client(async () => this.#reach('api'));
+    const calls = this.#delayed(api, async (name, request, call) => {
+      if (cluster.unlistable > 0 && name === 'list' && request.node === undefined) throw timedOut();
+      const writes = isWrite(name) && name !== 'writeLease';
+      const result = await call().catch((error) => (error instanceof Refused ? error : Promise.reject(error)));
+      if (writes) cluster.writing(this, name);
+      if (result instanceof Refused) throw result;
+      return result;
+    });
+    return kubernetesStore({ ...calls, watch });
+  }
+
+  #onVariables(): Store {
+    const cluster = this.#cluster;
+    const variables = cluster.variables.client(async () => this.#reach('api'));
+    const calls = this.#delayed(variables, async (name, request, call) => {
+      if (cluster.unlistable > 0 && name === 'list') throw timedOut();
+      if (name === 'write' && request.lock) return this.#writeLedger(request as Write);
+      const result = await call();
+      if (name === 'write' || name === 'delete') cluster.writing(this, request.path);
+      return result;
+    });
+    return nomadStore(calls);
+  }
+
+  /** A request that is on its way arrives whatever has become of its sender. Only the store can refuse it. */
+  async #writeLedger(write: Write): Promise<unknown> {
+    const { time, variables } = this.#cluster;
+    this.#reach('api');
+    const delayMs = this.ledgerDelayMs;
+    this.ledgerDelayMs = 0;
+    if (delayMs > 0) await new Promise<void>((arrive) => time.after(delayMs, arrive));
+    const leader = this.#cluster.leader;
+    const written = await variables.client(async () => undefined).write(write);
+    if (leader !== this) this.#cluster.fail(`${this.identity} wrote the ledger without the lock`);
+    return written;
+  }
+
+  /** The same calls, whose answers take a moment and wait for the end of a freeze. */
+  #delayed<T extends object>(client: T, around: Around): T {
+    const calls = Object.entries(client).map(([name, call]) => [
+      name,
+      (request: ApiObject, signal?: AbortSignal) =>
+        around(name, request, () => call(request, signal)).then(
+          (result) => this.#deliver(result),
+          async (error) => Promise.reject(error instanceof Refused ? await this.#deliver(error) : error),
+        ),
+    ]);
+    return Object.fromEntries(calls);
   }
 
   #spring(at: Moment): void {

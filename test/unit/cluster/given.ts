@@ -1,10 +1,11 @@
 import { expect } from '@jest/globals';
-import { Cluster } from '../../sim/cluster/cluster.ts';
+import { Cluster, type ClusterSettings } from '../../sim/cluster/cluster.ts';
 import type { Allocation } from '../../sim/cluster/servers.ts';
-import type { Settings } from '../../sim/world.ts';
 import { MINUTE } from '../given.ts';
 
-export async function led(places: Partial<Allocation>[] = [{}], settings: Partial<Settings> = {}) {
+export const STORES = ['kubernetes', 'nomad'] as const;
+
+export async function led(places: Partial<Allocation>[] = [{}], settings: Partial<ClusterSettings> = {}) {
   const cluster = new Cluster(1, settings);
   const all = places.map((place) => cluster.place(place));
   for (const slot of [0, 1]) cluster.start(slot);
@@ -29,7 +30,7 @@ export async function led(places: Partial<Allocation>[] = [{}], settings: Partia
       const slot = cluster.replicas.indexOf(cluster.leader!);
       cluster.leader!.crash();
       cluster.start(slot);
-      await cluster.time.run(25_000);
+      await cluster.time.run(cluster.store.name === 'nomad' ? 40_000 : 25_000);
     },
   };
 }

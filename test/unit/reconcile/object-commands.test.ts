@@ -6,7 +6,7 @@ import type { Settings } from '../../sim/world.ts';
 import { changesDuring, leaveRemains, MINUTE, running } from '../given.ts';
 
 async function reported(settings: Partial<Settings> = {}, job?: Partial<Job>) {
-  const { world, first } = await running([job ?? {}], { mode: 'report', reports: true, ...settings });
+  const { world, first } = await running([job ?? {}], { mode: 'report', reports: 'kubernetes', ...settings });
   if (job) world.client.failRestore(first, true);
   else leaveRemains(world, first);
   await world.time.run(35_000);

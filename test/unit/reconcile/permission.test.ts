@@ -69,7 +69,7 @@ test('a hold on an owner that is newer than the pass under way outlasts that pas
 
 describe('on Kubernetes objects', () => {
   async function reported() {
-    const { world, first } = await running([{}], { mode: 'report', reports: true });
+    const { world, first } = await running([{}], { mode: 'report', reports: 'kubernetes' });
     orphan(world, first);
     await makePass(world);
     await world.time.run(5000);
