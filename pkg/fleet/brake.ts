@@ -37,8 +37,7 @@ export async function keepFleetBrake(
   stop: AbortSignal,
 ): Promise<void> {
   const check = async (): Promise<void> => {
-    const known = control();
-    if (!known || !reasonToBrake(nodes() ?? [], known)) return;
+    if (!reasonToBrake(nodes() ?? [], control() ?? {})) return;
     // The watch may not have brought this controller's own write yet, or an operator's release.
     const reason = reasonToBrake(nodes() ?? [], await store.readControl());
     if (!reason) return;

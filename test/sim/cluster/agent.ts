@@ -75,6 +75,7 @@ export class ReportingAgent {
 
   /** A running allocation turns Forgotten on its node, and counts for the brake for 10 min. */
   forgets(id: string): void {
+    this.#pass();
     const turn = { source: 'nomad', key: `nomad/${id}`, at: this.#cluster.time.now };
     this.#ledger = { ...this.#ledger, forgotten: [...this.#ledger.forgotten, turn] };
     this.#pass();

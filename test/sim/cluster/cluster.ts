@@ -1,5 +1,4 @@
 import type { ConsulRequest } from '../../../pkg/collector/consul/client.ts';
-import { PATHS } from '../../../pkg/fleet/nomad/paths.ts';
 import type { Store } from '../../../pkg/fleet/store.ts';
 import type { Listener } from '../../../pkg/reconcile/reconciler.ts';
 import type { PassResult } from '../../../pkg/reconcile/source-planner.ts';
@@ -11,13 +10,11 @@ import { REPORTING, type Settings, withDefaults } from '../world.ts';
 import { ReportingAgent } from './agent.ts';
 import { Catalog } from './catalog.ts';
 import { ClusterFleet } from './fleet.ts';
-import { CONTROLLER, LEASE_MS, Replica } from './replica.ts';
+import { CONTROLLER, LEADER, LEASE_MS, Replica } from './replica.ts';
 import { type Allocation, ClusterServers } from './servers.ts';
 
 /** A change that comes this soon before a deletion may have come after the last question. */
 const BLIND_SPOT_MS = 200;
-
-export const LEADER = PATHS.leaders + CONTROLLER;
 
 export interface ClusterSettings extends Settings {
   heartbeatMs: number;
@@ -203,7 +200,7 @@ export class Cluster {
     if (this.held.has(ownerOf(allocation))) return 'is held by an operator';
     if ([...this.agents].some(([node, agent]) => node === allocation.node && agent.holds(allocation.id)))
       return 'is held by the agent of its node';
-    const stop = this.fleet.stopOf(ownerOf(allocation), what);
+    const stop = this.fleet.stopOf(replica, ownerOf(allocation), what);
     if (stop) return stop;
     if (this.approved.has(ownerOf(allocation))) return undefined;
     if (what === 'claim' && !settings.collect.has('csi-claim')) return 'nobody asked for';

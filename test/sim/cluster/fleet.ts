@@ -1,9 +1,10 @@
 import { PATHS } from '../../../pkg/fleet/nomad/paths.ts';
+import { ledgerIn } from '../../../pkg/fleet/nomad/stored-ledger.ts';
 import type { Store } from '../../../pkg/fleet/store.ts';
-import type { FleetControl, NodeCommand, SwitchName } from '../../../pkg/model/fleet.ts';
+import type { NodeCommand, SwitchName } from '../../../pkg/model/fleet.ts';
 import { EPOCH } from '../servers.ts';
 import type { Cluster } from './cluster.ts';
-import { CONTROLLER, type Replica } from './replica.ts';
+import { CONTROLLER, LEADER, type Replica } from './replica.ts';
 
 /** Nodes that only report. With those that have allocations, they are too few for the brake's tenth to matter. */
 const OTHER_NODES = ['d', 'e', 'f', 'g', 'h'];
@@ -18,8 +19,6 @@ export class ClusterFleet {
   readonly approvedPastBrake = new Set<string>();
   /** The switches that were turned on since the fleet was last resumed. */
   readonly #on = new Set<SwitchName>();
-  /** Those that a leader has read. Each later leader must keep to them too. */
-  readonly #inForce = new Set<SwitchName>();
   #resumedAt = -Infinity;
   /** When a running allocation last turned Forgotten on each node. */
   readonly #forgottenAt = new Map<string, number>();
@@ -40,7 +39,6 @@ export class ClusterFleet {
 
   async resume(): Promise<void> {
     this.#on.clear();
-    this.#inForce.clear();
     this.#resumedAt = this.#cluster.time.now;
     for (const name of ['brake', 'pause'] as const) await this.#set(name, false);
   }
@@ -49,8 +47,12 @@ export class ClusterFleet {
     const cluster = this.#cluster;
     for (const node of OTHER_NODES.slice(0, count)) {
       cluster.servers.state.nodes.set(node, 'ready');
-      cluster.agentOn(node).forgets(`on ${node} at ${cluster.time.now}`);
-      this.#forgottenAt.set(node, cluster.time.now);
+      const agent = cluster.agentOn(node);
+      // An agent reads the store before its first pass.
+      cluster.time.after(1000, () => {
+        agent.forgets(`on ${node} at ${cluster.time.now}`);
+        this.#forgottenAt.set(node, cluster.time.now);
+      });
     }
   }
 
@@ -76,9 +78,9 @@ export class ClusterFleet {
   }
 
   /** Why the fleet's state forbids this deletion, if it does. The controller must take any allocation to be running. */
-  stopOf(owner: string, what: string): string | undefined {
-    if (this.#inForce.has('pause')) return 'is under the fleet pause';
-    const isBraked = this.#inForce.has('brake') && what !== 'claim' && !this.approvedPastBrake.has(owner);
+  stopOf(replica: Replica, owner: string, what: string): string | undefined {
+    if (this.#isInForce('pause', replica)) return 'is under the fleet pause';
+    const isBraked = this.#isInForce('brake', replica) && what !== 'claim' && !this.approvedPastBrake.has(owner);
     return isBraked ? 'is under the fleet brake' : undefined;
   }
 
@@ -87,13 +89,7 @@ export class ClusterFleet {
     return {
       ...store,
       during: (term) => this.watched(store.during(term), replica),
-      followControl: ({ changed, ...following }) => {
-        const latest = store.followControl({
-          ...following,
-          changed: (trouble) => (changed(trouble), trouble ?? this.#read(latest(), replica)),
-        });
-        return latest;
-      },
+      followControl: (following) => (replica.control = store.followControl(following)),
       setSwitch: (name, to) => {
         if (name !== 'brake' || !to.isOn) this.#cluster.fail(`${replica.identity} set the fleet's ${name}`);
         if (this.#affected(-Infinity, WINDOW_MS + LAG_MS) <= 3) this.#cluster.fail('engaged the brake for no reason');
@@ -155,15 +151,17 @@ export class ClusterFleet {
     this.#on.add('brake');
   }
 
-  /** A leader has two watches of the switches, and has stored what they bring a moment later. */
-  #read(control: FleetControl | undefined, replica: Replica): void {
-    const cluster = this.#cluster;
-    const resumedAt = this.#resumedAt;
-    const names = [...this.#on].filter((name) => control?.[name]?.isOn);
-    cluster.time.after(2000, () => {
-      const isUndisturbed = cluster.leader === replica && replica.isAwake && replica.cutOff.api === 0;
-      if (isUndisturbed && resumedAt === this.#resumedAt) for (const name of names) this.#inForce.add(name);
-    });
+  #isInForce(name: SwitchName, replica: Replica): boolean {
+    const hasRead = this.#on.has(name) && replica.control?.()?.[name]?.isOn === true;
+    return hasRead || (this.#on.has(name) && this.#isStored(name));
+  }
+
+  /** Whether the ledger that the next leader would inherit has a setting from after the last resume. */
+  #isStored(name: SwitchName): boolean {
+    const { api, variables } = this.#cluster;
+    const [items, report] = [variables.get(LEADER)?.items, api.objects.get(`nodereports/${CONTROLLER}`)];
+    const setting = JSON.parse(items ? ledgerIn(items, LEADER) : (report?.status?.ledger ?? '{}')).fleet?.[name];
+    return setting?.isOn === true && Date.parse(setting.at) > EPOCH + this.#resumedAt;
   }
 
   async #set(name: SwitchName, isOn: boolean): Promise<void> {

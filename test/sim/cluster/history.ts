@@ -387,7 +387,7 @@ export const CONTROLLERS: Simulation<typeof histories extends fc.Arbitrary<infer
     // Traps get their chance at the deletions that the last events caused.
     await time.run(TIMING.graceMs + TIMING.intervalMs);
     for (const replica of cluster.replicas) replica.trap = undefined;
-    await time.run(stage.calmAt - time.now + 1);
+    await time.run(Math.max(0, stage.calmAt - time.now) + 1);
     await cluster.fleet.settle();
     if (!(await time.run(SETTLE_MS, () => unsettled(cluster) === undefined)))
       cluster.fail(`never settled: ${unsettled(cluster)}`);

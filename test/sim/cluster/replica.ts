@@ -1,6 +1,7 @@
 import { type Role, runReplica } from '../../../pkg/cluster/controller.ts';
 import type { ConsulTransport } from '../../../pkg/collector/consul/client.ts';
 import { kubernetesStore } from '../../../pkg/fleet/kubernetes/store.ts';
+import { PATHS } from '../../../pkg/fleet/nomad/paths.ts';
 import { nomadStore } from '../../../pkg/fleet/nomad/store.ts';
 import type { Write } from '../../../pkg/fleet/nomad/variables.ts';
 import { Refused } from '../../../pkg/fleet/refused.ts';
@@ -8,12 +9,14 @@ import type { Store } from '../../../pkg/fleet/store.ts';
 import { type ApiObject, isWrite } from '../api-server.ts';
 import { nomadRecords } from '../../../pkg/cluster/nomad/source.ts';
 import type { Clock } from '../../../pkg/model/clock.ts';
+import type { FleetControl } from '../../../pkg/model/fleet.ts';
 import { EPOCH } from '../servers.ts';
 import { QUIET, REPORTING } from '../world.ts';
 import type { Cluster } from './cluster.ts';
 
 export const LEASE_MS = 15_000;
 export const CONTROLLER = 'controller';
+export const LEADER = PATHS.leaders + CONTROLLER;
 const LATENCY_MS = 5;
 
 type Moment = 'lookup' | 'audit' | 'deletion';
@@ -33,6 +36,8 @@ export class Replica {
   /** When it last asked about each allocation by its ID. */
   readonly lookedUp = new Map<string, number>();
   readonly audited = new Set<string>();
+  /** What it has last read of the fleet's pause and brake. */
+  control?: () => FleetControl | undefined;
   /** Strikes when the replica next does this. */
   trap?: { at: Moment; strike: () => void };
   #frozenUntil = 0;

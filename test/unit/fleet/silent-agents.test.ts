@@ -31,7 +31,7 @@ describe('a silent agent', () => {
 
   test('is marked after three heartbeats, whatever its clock says, and only its next pass undoes that', async () => {
     const { cluster, pass, deleted, conditions } = await reporting();
-    cluster.api.objects.set('nodes/node', {});
+    cluster.api.hasNode = () => true;
     for (let i = 0; i < 10; i++) await pass(5 * MINUTE);
     await deleted(9 * MINUTE);
     expect(conditions()).toEqual(['Ready Error']);
