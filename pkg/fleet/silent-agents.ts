@@ -37,14 +37,16 @@ export async function markSilentAgents(options: Options, stop: AbortSignal): Pro
   const check = async (): Promise<void> => {
     const [now, all] = [clock.monotonic(), options.nodes() ?? []];
     seenAt = new Map(all.map(beatOf).map((beat) => [beat, seenAt.get(beat) ?? now]));
+    const failures: unknown[] = [];
     for (const node of all) {
       const silentMs = now - (seenAt.get(beatOf(node)) ?? now);
       if (silentMs <= (node.beat === undefined ? WITHOUT_REPORT_MS : allowedSilenceMs(node)) && !node.stale) continue;
-      // A conflict means that the agent has just written its report.
+      // A conflict means that the agent has just written its report. A report that cannot be marked holds up no other.
       await settle(node, options).catch((error: unknown) => {
-        if (!isRefusal(error, 'not-found', 'conflict')) throw error;
+        if (!isRefusal(error, 'not-found', 'conflict')) failures.push(error);
       });
     }
+    if (failures.length > 0) throw failures[0];
   };
   for (let last: unknown; !stop.aborted; await pause(clock, intervalMs)) {
     const error = await check().catch(messageOf);

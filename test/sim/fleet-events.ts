@@ -103,7 +103,7 @@ const afterLeak =
 
 const switchOf = ({ flag }: Event): SwitchName => (flag ? 'pause' : 'brake');
 
-function deleteControl(world: World): void {
+export function deleteControl(world: World): void {
   world.disturb();
   world.variables.purge(PATHS.control);
   for (const object of world.api.all('fleetcontrols')) world.api.delete('fleetcontrols', object);

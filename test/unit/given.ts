@@ -8,6 +8,7 @@ import type { Job, Workload } from '../sim/workload.ts';
 import { type Settings, World } from '../sim/world.ts';
 
 export const MINUTE = 60_000;
+export const STORES = ['kubernetes', 'nomad'] as const;
 
 /** A simulated node whose agent has seen these jobs running, on ports 8080, 8082 and so on. */
 export async function running(jobs: Partial<Job>[] = [{}], settings: Partial<Settings> = {}, scheduler?: Scheduler) {

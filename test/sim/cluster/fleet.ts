@@ -2,6 +2,7 @@ import { PATHS } from '../../../pkg/fleet/nomad/paths.ts';
 import { ledgerIn } from '../../../pkg/fleet/nomad/stored-ledger.ts';
 import type { Store } from '../../../pkg/fleet/store.ts';
 import type { NodeCommand, SwitchName } from '../../../pkg/model/fleet.ts';
+import type { Leak } from '../../../pkg/report/objects.ts';
 import { EPOCH } from '../servers.ts';
 import type { Cluster } from './cluster.ts';
 import { CONTROLLER, LEADER, type Replica } from './replica.ts';
@@ -57,10 +58,10 @@ export class ClusterFleet {
   }
 
   /** An operator's command for one of the controller's own leaks. A hold protects once the report shows it. */
-  async send(action: 'approve' | 'hold', pick: number): Promise<void> {
+  async send(action: 'approve' | 'hold', choose: (leaks: readonly Leak[]) => Leak | undefined): Promise<void> {
     const { store, approved, held, variables } = this.#cluster;
     const node = (await store.readNodes()).find(({ key }) => key === CONTROLLER);
-    const leak = node?.leaks[pick % node.leaks.length];
+    const leak = node && choose(node.leaks);
     if (!node || !leak) return;
     const { owner } = leak.spec;
     const { reason: verdict, releases = [], firstSeen } = leak.status;
@@ -96,8 +97,9 @@ export class ClusterFleet {
         return store.setSwitch(name, to).finally(() => this.#noteBrake());
       },
       forget: async (node) => {
+        const hadReport = this.#hasReport(node.key);
         const result = await store.forget(node);
-        this.#forgot(node.key);
+        if (hadReport) this.#forgot(node.key);
         return result;
       },
     };

@@ -200,8 +200,8 @@ const HAPPENINGS: Record<string, [number, Play]> = {
       api.say('leaks', leak, { approved: true });
     }),
   ],
-  'approval sent': [2, onVariables(({ fleet }, { pick }) => fleet.send('approve', pick))],
-  'hold sent': [2, onVariables(({ fleet }, { pick }) => fleet.send('hold', pick))],
+  'approval sent': [2, onVariables(({ fleet }, event) => fleet.send('approve', (leaks) => among(leaks, event)))],
+  'hold sent': [2, onVariables(({ fleet }, event) => fleet.send('hold', (leaks) => among(leaks, event)))],
   'fleet pause': [2, ({ cluster }) => void cluster.fleet.pause()],
   'fleet resume': [1, ({ cluster }) => void cluster.fleet.resume()],
   'running allocations forgotten on many nodes': [3, ({ cluster }, { pick }) => cluster.fleet.forgetOn(2 + (pick % 4))],

@@ -3,8 +3,6 @@ import { Cluster, type ClusterSettings } from '../../sim/cluster/cluster.ts';
 import type { Allocation } from '../../sim/cluster/servers.ts';
 import { MINUTE } from '../given.ts';
 
-export const STORES = ['kubernetes', 'nomad'] as const;
-
 export async function led(places: Partial<Allocation>[] = [{}], settings: Partial<ClusterSettings> = {}) {
   const cluster = new Cluster(1, settings);
   const all = places.map((place) => cluster.place(place));
@@ -34,3 +32,8 @@ export async function led(places: Partial<Allocation>[] = [{}], settings: Partia
     },
   };
 }
+
+export const ledOn =
+  (reports: ClusterSettings['reports']): typeof led =>
+  (places, settings) =>
+    led(places, { reports, ...settings });

@@ -1,10 +1,13 @@
 import { readFileSync } from 'node:fs';
 import { describe, expect, test } from '@jest/globals';
 import { ledgerOf } from '../../../pkg/fleet/kubernetes/stored-ledger.ts';
-import { led } from '../cluster/given.ts';
-import { MINUTE } from '../given.ts';
+import { PATHS } from '../../../pkg/fleet/nomad/paths.ts';
+import { led, ledOn } from '../cluster/given.ts';
+import { MINUTE, STORES } from '../given.ts';
 
-describe('a change of leader', () => {
+describe.each(STORES)('a change of leader in the %s store', (store) => {
+  const led = ledOn(store);
+
   test('halfway through a grace neither shortens the wait nor starts it again', async () => {
     const { cluster, first, end, deleted } = await led([{}], { graceMs: 10 * MINUTE });
     end(first);
@@ -31,7 +34,7 @@ describe('a change of leader', () => {
     const old = cluster.leader!;
     old.trap = {
       at: 'deletion',
-      strike: () => (old.freeze(30_000), (cluster.replicas.find((one) => one !== old)!.cutOff.nomad = 1)),
+      strike: () => (old.freeze(45_000), (cluster.replicas.find((one) => one !== old)!.cutOff.nomad = 1)),
     };
     all.forEach(end);
     expect(await deleted()).toHaveLength(8);
@@ -47,6 +50,23 @@ describe('a change of leader', () => {
     expect(cluster.replicas.map((one) => one.role.leads)).toEqual(cluster.replicas.map((one) => one !== old));
   });
 
+  test("keeps an operator's hold and the fleet's pause, also when the store has lost the pause", async () => {
+    const { cluster, all, end, deleted, replaceLeader } = await led([{}, {}]);
+    all.forEach(end);
+    await deleted(35_000);
+    await cluster.fleet.send('hold', (leaks) => leaks.find(({ spec }) => spec.owner.id === all[0].id));
+    await cluster.fleet.pause();
+    await deleted(5000);
+    cluster.variables.purge(PATHS.control);
+    for (const object of cluster.api.all('fleetcontrols')) cluster.api.delete('fleetcontrols', object);
+    await replaceLeader();
+    expect([await deleted(), cluster.stateOf(all[1].id)]).toEqual([[], 'Held Terminated FleetPaused']);
+    await cluster.fleet.resume();
+    expect([await deleted(), cluster.stateOf(all[0].id)]).toEqual([['registration 1'], 'Held Terminated OperatorHold']);
+  });
+});
+
+describe('a change of leader on Kubernetes objects', () => {
   test('holds every leak when a share of the ledger cannot be read', async () => {
     const { cluster, first, end, deleted, replaceLeader } = await led();
     end(first);

@@ -2,10 +2,11 @@ import { describe, expect, test } from '@jest/globals';
 import { EMPTY_LEDGER, type Status } from '../../../../pkg/model/ledger.ts';
 import { RULES } from '../../../../pkg/plan/holds.ts';
 import { MAX_OBJECTS, type ReportingAgent } from '../../../sim/cluster/agent.ts';
-import { MINUTE } from '../../given.ts';
-import { led } from '../given.ts';
+import { MINUTE, STORES } from '../../given.ts';
+import { ledOn } from '../given.ts';
 
-describe("the agents' reports", () => {
+describe.each(STORES)("the agents' reports in the %s store", (store) => {
+  const led = ledOn(store);
   const AGENT_HOLD = 'Held Terminated AgentHold';
   const crowd = (agent: ReportingAgent, shown?: Partial<Status>) => {
     for (let i = 0; i < MAX_OBJECTS; i++) agent.show(`0-${i}`, 'Brake', shown);
@@ -26,12 +27,7 @@ describe("the agents' reports", () => {
     cluster.agentOn('a').show(first.id, because, shown);
     all.forEach(end);
     expect([await deleted(), cluster.stateOf(first.id)]).toEqual([['registration 1'], AGENT_HOLD]);
-    cluster.api.say(
-      'leaks',
-      cluster.leaks.find(({ spec }) => spec.owner.id === first.id)!,
-      { approved: true },
-    );
-    cluster.approved.add(first.id);
+    await cluster.fleet.send('approve', (leaks) => leaks.find(({ spec }) => spec.owner.id === first.id));
     expect(await deleted()).toEqual(['registration 1']);
     cluster.agentOn('a').release(first.id);
     expect(await deleted(MINUTE)).toEqual(['registration 1', 'registration 0']);
@@ -77,22 +73,30 @@ describe("the agents' reports", () => {
     expect([await deleted(), cluster.stateOf(first.id)]).toEqual([[], AGENT_HOLD]);
   });
 
-  test("a deleted node's silent agent keeps only what it held, or what an operator holds on its object", async () => {
+  test("a deleted node's silent agent keeps only what it held, or what an operator has told it to hold", async () => {
     const { cluster, servers, all, deleted } = await led([{}, {}, {}]);
     const agent = cluster.agentOn('a');
     agent.show(all[0].id, 'Brake');
     agent.show(all[1].id, 'Grace', { phase: 'Suspected' });
     await deleted(5000);
     agent.crash();
-    cluster.api.say(
-      'leaks',
-      cluster.api.all('leaks').find(({ spec }) => spec.owner.id === all[1].id)!,
-      { hold: true },
-    );
+    const node = (await cluster.store.readNodes()).find(({ name }) => name === 'a')!;
+    await cluster.store.send(node, [{ action: 'hold', owner: { source: 'nomad', id: all[1].id } }], {});
     await deleted(20 * MINUTE);
     servers.state.nodes.delete('a');
     cluster.change(() => all.forEach((one) => servers.update(one, { desired: 'stop', status: 'lost' })));
     expect(await deleted()).toEqual(['registration 2']);
+  });
+
+  test('a pause that its agent has not taken up yet counts', async () => {
+    const { cluster, first, end, deleted } = await led();
+    cluster.agentOn('a');
+    await deleted(5000);
+    const node = (await cluster.store.readNodes()).find(({ name }) => name === 'a')!;
+    cluster.agentOn('a').crash();
+    await cluster.store.send(node, [{ action: 'pause' }], {});
+    end(first);
+    expect([await deleted(5 * MINUTE), cluster.stateOf(first.id)]).toEqual([[], AGENT_HOLD]);
   });
 
   test('any pause counts for a deleted node whose name is not known', async () => {
