@@ -222,7 +222,7 @@ const VARIABLE_FAULTS: Events = {
       awaitStop(world, () => `unreadable-${index}`);
     },
   ],
-  "forged report, and an approval of what it shows": [
+  'forged report, and an approval of what it shows': [
     1,
     afterLeak(3000, (world, leak, event) => {
       const [victim, items] = [among(world.node.workloads, event)!, world.variables.get(REPORT)?.items];

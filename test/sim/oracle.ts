@@ -231,7 +231,8 @@ export class Oracle {
     if (workload.hasSecrets) this.fail(`deleted the directory of ${workload.id} across a mount`);
     if (this.#mustHold.get(workload) === LOST && !this.approved.has(workload))
       this.fail(`deleted the directory of ${workload.id}, which is ${LOST}`);
-    if (this.fleet.brakes(program, workload)) this.fail(`deleted the directory of ${workload.id} under the fleet brake`);
+    if (this.fleet.brakes(program, workload))
+      this.fail(`deleted the directory of ${workload.id} under the fleet brake`);
     if (servers.of(workload)) this.fail(`deleted the directory of ${workload.id}, which the server knows`);
     const heir = node.workloads.find(
       (one) => one.previous === workload && one.running && servers.of(one)?.desired === 'run' && !one.ended,

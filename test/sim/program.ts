@@ -166,6 +166,8 @@ export class Program {
   /** A call to the store that it reports to. */
   async reach(): Promise<void> {
     if (this.dead) return never();
+    const { storeDelayMs } = this.#world;
+    if (storeDelayMs > 0) await new Promise<void>((arrive) => this.machine.clock.after(storeDelayMs, arrive));
     if (this.#world.partitioned + this.#world.storeDown === 0) return;
     this.#world.oracle.fleet.wasCutOff = true;
     throw new Error('connect ETIMEDOUT');

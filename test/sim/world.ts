@@ -72,6 +72,8 @@ export class World {
   partitioned = 0;
   /** A count of the faults that now cut it off from the fleet's store alone. */
   storeDown = 0;
+  /** How long a call to the fleet's store is on its way. */
+  storeDelayMs = 0;
   /** How long each of its server's replies takes. */
   replyMs = 0;
   wallSkewMs = 0;

@@ -92,7 +92,10 @@ export class ReportingAgent {
 
   #countSoon(key: string, isStillSo: () => boolean): void {
     const cluster = this.#cluster;
-    cluster.time.after(REPORTED_MS, () => isStillSo() && this.isRunning && cluster.change(() => this.#reported.add(key)));
+    cluster.time.after(
+      REPORTED_MS,
+      () => isStillSo() && this.isRunning && cluster.change(() => this.#reported.add(key)),
+    );
   }
 
   #pass(): void {

@@ -75,14 +75,17 @@ describe.each(STORES)('the controller, in the %s store,', (store) => {
   });
 });
 
-test.each(STORES)("an agent's report in the %s store counts its running owners that turned Forgotten", async (reports) => {
-  const { world, workloads } = await running([{}, {}, {}], { reports, mode: 'report' });
-  const count = async (ms: number) => {
-    await world.time.run(ms);
-    const [{ report }] = await world.storeVia(async () => undefined).readNodes();
-    return report?.status.counts.forgotten;
-  };
-  orphan(world, workloads[0], workloads[1]);
-  leaveRemains(world, workloads[2]);
-  expect([await count(MINUTE), await count(11 * MINUTE)]).toEqual([2, 0]);
-});
+test.each(STORES)(
+  "an agent's report in the %s store counts its running owners that turned Forgotten",
+  async (reports) => {
+    const { world, workloads } = await running([{}, {}, {}], { reports, mode: 'report' });
+    const count = async (ms: number) => {
+      await world.time.run(ms);
+      const [{ report }] = await world.storeVia(async () => undefined).readNodes();
+      return report?.status.counts.forgotten;
+    };
+    orphan(world, workloads[0], workloads[1]);
+    leaveRemains(world, workloads[2]);
+    expect([await count(MINUTE), await count(11 * MINUTE)]).toEqual([2, 0]);
+  },
+);

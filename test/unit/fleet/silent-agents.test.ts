@@ -66,7 +66,11 @@ describe('the Leak objects of a deleted NodeReport', () => {
   test('are deleted too, but for one with a hold that the agent has not applied', async () => {
     const { cluster, agent, deleted, owners, deleteReport } = await withoutReport();
     agent.crash();
-    cluster.api.say('leaks', cluster.api.all('leaks').find(({ spec }) => spec.owner.id === 'second')!, { hold: true });
+    cluster.api.say(
+      'leaks',
+      cluster.api.all('leaks').find(({ spec }) => spec.owner.id === 'second')!,
+      { hold: true },
+    );
     deleteReport();
     await deleted(3 * MINUTE);
     expect(owners()).toEqual(['second']);

@@ -50,12 +50,13 @@ describe.each(STORES)('in the %s store', (reports) => {
       expect([await changesSoon(world), world.stateOf(first)]).toEqual([0, HOLDS[name]]);
     });
 
-    test('is read before the first pass', async () => {
+    test('is read before the first pass, also from a slow store', async () => {
       const { world, first, give } = await reportedOrphan({ reports, graceMs: 5000, mode: 'report' });
       await world.time.run(MINUTE);
       world.stopAgent();
       await give(turnOn(world, name));
       world.settings.mode = 'enforce';
+      world.storeDelayMs = 1000;
       world.startAgent();
       expect([await changesSoon(world), first.running]).toEqual([0, true]);
     });

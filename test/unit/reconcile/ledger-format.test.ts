@@ -13,3 +13,8 @@ test('a ledger of format 1 opens whole', () => {
     expect(sources[owner.source].recallMemo(memo)).toEqual(memo);
   expect(new Set(Object.values(ledger.owners).map(({ owner }) => owner.source))).toEqual(new Set(Object.keys(sources)));
 });
+
+test("a ledger of format 1 with the fleet's fields opens whole", () => {
+  const text = fixture('ledger-1-fleet.json');
+  expect(JSON.parse(encodeLedger(decodeLedger(text)!))).toEqual(JSON.parse(text));
+});

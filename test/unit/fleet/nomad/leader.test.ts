@@ -28,7 +28,10 @@ describe("the controller's variable", () => {
     await deleted(5 * MINUTE);
     const [{ index }, writes] = [cluster.variables.get(LEADER)!, cluster.variables.writes];
     await deleted(30 * MINUTE);
-    expect([cluster.stateOf(first.id), cluster.variables.get(LEADER)!.index]).toEqual(['Held Terminated AgentHold', index]);
+    expect([cluster.stateOf(first.id), cluster.variables.get(LEADER)!.index]).toEqual([
+      'Held Terminated AgentHold',
+      index,
+    ]);
     // Every 5 min there are two heartbeats and one try.
     expect(cluster.variables.writes - writes).toBeLessThanOrEqual(3 * 6);
   });
@@ -99,7 +102,11 @@ describe('a ledger that is too large for its variable', () => {
     const items = packed(encodeLedger({ ...EMPTY_LEDGER, owners: Object.fromEntries(entries) }));
     expect(sizeOf(items)).toBeLessThan(MAX_BYTES);
     const { owners, damaged } = decodeLedger(ledgerIn(items, LEADER))!;
-    return { kept: Object.keys(owners).length, holds: Object.values(owners).filter(({ hold }) => hold).length, damaged };
+    return {
+      kept: Object.keys(owners).length,
+      holds: Object.values(owners).filter(({ hold }) => hold).length,
+      damaged,
+    };
   }
 
   test('keeps its holds, and loses only waits', () => {

@@ -18,8 +18,21 @@ describe('a report that would pass 64 KiB', () => {
   async function published(phases: Phase[]) {
     const since = '2026-01-01T00:00:00.000Z';
     const entries = phases.map((phase, n): [string, Entry] => {
-      const resources = Array.from({ length: 30 }, (_, i) => ({ kind: 'mount', id: `/é/${n}/${i}`, detail: 'é'.repeat(40) }));
-      const status = { phase, reason: 'Forgotten', because: 'Brake', message: '', firstSeen: since, since, resources, shadows: [] };
+      const resources = Array.from({ length: 30 }, (_, i) => ({
+        kind: 'mount',
+        id: `/é/${n}/${i}`,
+        detail: 'é'.repeat(40),
+      }));
+      const status = {
+        phase,
+        reason: 'Forgotten',
+        because: 'Brake',
+        message: '',
+        firstSeen: since,
+        since,
+        resources,
+        shadows: [],
+      };
       return [`nomad/${n}`, { owner: { source: 'nomad', id: String(n) }, statuses: [status] } as Entry];
     });
     const server = new VariableServer(new Time());
@@ -81,7 +94,10 @@ describe('a forged report', () => {
   test("cannot claim another node's ID, or to be a controller's", async () => {
     const { node, key } = await forged((items) => {
       const report = JSON.parse(items.report);
-      return { ...items, report: JSON.stringify({ ...report, status: { ...report.status, nodeId: NODE_ID, ledger: '' } }) };
+      return {
+        ...items,
+        report: JSON.stringify({ ...report, status: { ...report.status, nodeId: NODE_ID, ledger: '' } }),
+      };
     });
     expect(node).toMatchObject({ nodeId: key, isController: false });
   });
