@@ -13,10 +13,21 @@ import {
 } from 'node:fs';
 import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
+import { gzipSync } from 'node:zlib';
+import { SCRIPTS } from '../cmd/allocgc/completion/scripts.ts';
+import { manPage } from './man-page.ts';
 
 const { version, description } = JSON.parse(readFileSync('package.json', 'utf8'));
 const target = resolve(process.argv[2] ?? 'release');
 const run = (program: string, ...args: string[]) => execFileSync(program, args, { encoding: 'utf8' }).trim();
+
+/** By its path under `share`, which is where Debian's shells and `man` look under /usr. */
+const SHARED = {
+  'bash-completion/completions/allocgc': SCRIPTS.bash,
+  'zsh/vendor-completions/_allocgc': SCRIPTS.zsh,
+  'fish/vendor_completions.d/allocgc.fish': SCRIPTS.fish,
+  'man/man1/allocgc.1.gz': gzipSync(manPage(), { level: 9 }),
+};
 
 function stage(home: string): void {
   cpSync(process.execPath, `${home}/node/node`);
@@ -29,6 +40,10 @@ function stage(home: string): void {
     cpSync(`packaging/${name}`, `${home}/${name}`);
   for (const name of ['dist', 'package.json', 'LICENSE', 'README.md', 'docs', 'deploy'])
     cpSync(name, `${home}/${name}`, { recursive: true });
+  for (const [path, contents] of Object.entries(SHARED)) {
+    mkdirSync(dirname(`${home}/share/${path}`), { recursive: true });
+    writeFileSync(`${home}/share/${path}`, contents);
+  }
 }
 
 function deb(root: string): string {
@@ -39,6 +54,7 @@ function deb(root: string): string {
     mkdirSync(`${root}/${folder}`, { recursive: true });
     run('mv', `${home}/${name}`, `${root}/${folder}/`);
   };
+  move('share', 'usr');
   move('allocgc.service', 'lib/systemd/system');
   for (const name of ['agent.yaml', 'agent.env']) move(name, 'etc/allocgc');
   for (const name of ['README.md', 'docs', 'deploy']) move(name, 'usr/share/doc/allocgc');

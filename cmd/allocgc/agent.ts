@@ -15,16 +15,18 @@ interface AgentStatus {
   readonly trouble?: string;
 }
 
-/** Undefined when no allocgc answers on `--listen`. */
-export async function agentStatus({ listen }: Pick<Config, 'listen'>): Promise<AgentStatus | undefined> {
+/** Reads one route on `--listen`. */
+export async function askAgent({ listen }: Pick<Config, 'listen'>, route: string): Promise<{ ok: boolean; body: string }> {
   const { host = '127.0.0.1', port } = listen;
+  const limit = { timeout: TIMEOUT_MS, signal: AbortSignal.timeout(TIMEOUT_MS) };
   // Not `fetch`, which refuses some ports.
-  const get = async (route: string): Promise<{ ok: boolean; body: string }> => {
-    const limit = { timeout: TIMEOUT_MS, signal: AbortSignal.timeout(TIMEOUT_MS) };
-    const { status, body } = await request(new URL(`http://localhost/${route}`), { hostname: host, port, ...limit });
-    return { ok: status === 200, body };
-  };
-  const [metrics, ready] = (await Promise.all([get('metrics'), get('readyz')]).catch(() => undefined)) ?? [];
+  const { status, body } = await request(new URL(`http://localhost/${route}`), { hostname: host, port, ...limit });
+  return { ok: status === 200, body };
+}
+
+/** Undefined when no allocgc answers on `--listen`. */
+export async function agentStatus(config: Pick<Config, 'listen'>): Promise<AgentStatus | undefined> {
+  const [metrics, ready] = (await Promise.all([askAgent(config, 'metrics'), askAgent(config, 'readyz')]).catch(() => undefined)) ?? [];
   const mode = /^allocgc_info\{.*\bmode="(\w+)"/m.exec(metrics?.body ?? '')?.[1];
   if (!mode || !metrics || !ready) return undefined;
   const isController = /^allocgc_controller_leader/m.test(metrics.body);

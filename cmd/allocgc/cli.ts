@@ -1,5 +1,5 @@
 import { setFlagsFromString } from 'node:v8';
-import { Command, CommanderError, Option } from 'commander';
+import { Argument, Command, CommanderError, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
 import { addVariables, type Flags, loadConfig, usualFiles } from '../../pkg/config/load.ts';
 import { EXEMPTIONS, flagOf, type Key, type Setting, SETTINGS } from '../../pkg/config/settings.ts';
@@ -8,7 +8,8 @@ import type { StepHook } from '../../pkg/reconcile/teardown.ts';
 import { systemClock } from '../../pkg/host/clock.ts';
 import { stderr, stdout } from '../../pkg/host/streams.ts';
 import { printable } from '../../pkg/model/text.ts';
-import { type CommandSpec, FIRST_STEPS, GROUPS, PASS_KEYS } from './commands.ts';
+import { type CommandSpec, COMPLETION_EXAMPLES, FIRST_STEPS, GROUPS, PASS_KEYS } from './commands.ts';
+import { SCRIPTS } from './completion/scripts.ts';
 import { exit } from './exit.ts';
 import type { Invocation, Options } from './invocation.ts';
 
@@ -67,7 +68,25 @@ async function act({ act: onNode, onFleet }: CommandSpec, call: Invocation): Pro
   return onNode(call);
 }
 
-function createProgram(hook: StepHook | undefined, done: (status: number) => void): Command {
+/** These run when a shell starts and for each Tab, so a mistake in the settings must not stop them. */
+function addCompletion(program: Command, done: (status: number) => void): void {
+  program
+    .command('completion')
+    .description('Print the script that completes commands, flags, owner IDs and node names in a shell')
+    .addArgument(new Argument('<shell>', 'the shell that you use').choices(Object.keys(SCRIPTS)))
+    .addHelpText('after', examplesOf(COMPLETION_EXAMPLES))
+    .helpGroup('Learn:')
+    .action((shell: keyof typeof SCRIPTS) => {
+      stdout.write(SCRIPTS[shell]);
+      done(0);
+    });
+  program.command('__complete', { hidden: true }).action(async () => {
+    await (await import('./completion/complete.ts')).complete(program, invocationOf);
+    done(0);
+  });
+}
+
+export function createProgram(hook: StepHook | undefined, done: (status: number) => void): Command {
   const { version } = manifest;
   const oneLine = (text: string): string => text.replace(/^error: /, '').replace('\n', ' ');
   const program = new Command('allocgc')
@@ -90,6 +109,7 @@ function createProgram(hook: StepHook | undefined, done: (status: number) => voi
       });
     }
   }
+  addCompletion(program, done);
   return program.commandsGroup('Learn:').helpCommand('help [command]', "Show a command's options and examples");
 }
 

@@ -240,3 +240,8 @@ export const FIRST_STEPS: CommandSpec['examples'] = [
   ['scan', 'list everything that was left behind on this node'],
   ['doctor', 'check the setup when allocgc reports an error'],
 ];
+
+export const COMPLETION_EXAMPLES: CommandSpec['examples'] = [
+  ['completion bash > ~/.local/share/bash-completion/completions/allocgc', ''],
+  ['completion fish > ~/.config/fish/completions/allocgc.fish', ''],
+];

@@ -4,7 +4,13 @@ import { DEFAULT_KINDS, OPT_IN_KINDS } from '../model/resource.ts';
 import { messageOf } from '../model/verdict.ts';
 
 /** Turns what an operator typed into a value, or throws a sentence about that text. */
-export type Parse<T> = (text: string) => T;
+export interface Parse<T> {
+  (text: string): T;
+  /** The words that it takes, if it takes no others. */
+  readonly choices?: readonly string[];
+}
+
+const withChoices = <T>(choices: Parse<T>['choices'], parse: Parse<T>): Parse<T> => Object.assign(parse, { choices });
 
 /** An error names the place of the mistake, such as a flag. */
 export function parsed<T>(where: string, text: string | undefined, parse: Parse<T>): T | undefined {
@@ -43,21 +49,21 @@ export const nomadNamespace: Parse<string> = (text) => {
 
 export const oneOf =
   <const T extends string>(...choices: readonly T[]): Parse<T> =>
-  (text) => {
+  withChoices(choices, (text) => {
     const choice = choices.find((one) => one.toLowerCase() === text.trim().toLowerCase());
     if (choice === undefined) throw new Error(`"${text}" is not one of ${choices.join(', ')}`);
     return choice;
-  };
+  });
 
 export const listOf =
   <T>(item: Parse<T>): Parse<T[]> =>
-  (text) => [
+  withChoices(item.choices, (text) => [
     ...new Set(
       nonEmpty(text.replace(/[\s,]+$/, ''))
         .split(',')
         .map(item),
     ),
-  ];
+  ]);
 
 /** parse-duration skips what it does not understand, so the form is checked first. */
 export const duration =
@@ -73,10 +79,9 @@ export const duration =
     return ms;
   };
 
-export const kinds: Parse<ReadonlySet<string>> = (text) => {
-  const named = listOf(oneOf('default', ...DEFAULT_KINDS, ...OPT_IN_KINDS))(text);
-  return new Set(named.flatMap((kind) => (kind === 'default' ? DEFAULT_KINDS : kind)));
-};
+const namedKinds = listOf(oneOf('default', ...DEFAULT_KINDS, ...OPT_IN_KINDS));
+
+export const kinds: Parse<ReadonlySet<string>> = withChoices(namedKinds.choices, (text) => new Set(namedKinds(text).flatMap((kind) => (kind === 'default' ? DEFAULT_KINDS : kind))));
 
 export const listenAddress: Parse<{ host?: string; port: number }> = (text) => {
   const [, v6, name, port] = /^(?:\[(.+)\]|([\w.-]*)):(\d{1,5})$/.exec(text.trim()) ?? [];

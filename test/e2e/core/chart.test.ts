@@ -3,6 +3,7 @@ import { readFileSync } from 'node:fs';
 import { expect, test } from '@jest/globals';
 import { AGENT_POLICY } from '../../../pkg/source/nomad/policy.ts';
 import { parse, parseAllDocuments } from 'yaml';
+import { Agent, allocgc } from '../../lab/allocgc.ts';
 import { CHART, chartNode, HELM, helmUpgrade, kubeconfigOf, outsideAgent, reportingCluster } from '../../lab/chart.ts';
 import { attach } from '../../lab/cni.ts';
 import { startDocker } from '../../lab/docker.ts';
@@ -122,6 +123,33 @@ scenario(
     });
   },
 );
+
+scenario("the operators' role is bound to nobody, and is enough for the commands with --fleet", async (lab) => {
+  const cluster = await reportingCluster(lab);
+  const { host } = await lab.node();
+  const { id } = await attach(host);
+  const kubeconfig = await outsideAgent(cluster, host.name);
+  await Agent.start(host, ['--grace', '1s', '--interval', '1s', '--kubeconfig', kubeconfig]);
+  const objects = new Objects(cluster);
+  await objects.leak(id, 'Confirmed Forgotten');
+  const bound = await cluster.kubectl('get', 'clusterrolebindings', '-o', 'jsonpath={..roleRef.name}');
+  expect(bound).not.toContain('allocgc-operator');
+
+  await cluster.kubectl('create', 'serviceaccount', 'operator');
+  await cluster.kubectl('create', 'clusterrolebinding', 'operator', '--clusterrole=allocgc-operator', '--serviceaccount=default:operator');
+  const operator = ['--kubeconfig', await kubeconfigOf(cluster, 'operator', 'default')];
+  const succeeds = async (...args: string[]) =>
+    expect({ args, ...(await allocgc(cluster.host, [...args, ...operator])) }).toMatchObject({ args, status: 0 });
+  await succeeds('nodes');
+  for (const command of ['get', 'explain', 'hold', 'release']) await succeeds(command, '--fleet', id);
+  for (const scope of [[], ['--node', host.name]]) {
+    for (const command of ['pause', 'resume']) await succeeds(command, '--fleet', ...scope);
+  }
+  await objects.leak(id, 'Confirmed Forgotten');
+  await succeeds('approve', '--fleet', id);
+  await objects.leak(id, 'Collected Forgotten');
+  await expect(cluster.kubectl(...operator, 'delete', 'fleetcontrol/default')).rejects.toThrow('cannot delete');
+});
 
 scenario(
   "the chart's pod heals lost state and a failed restore on its host, an upgrade keeps the ledger, and uninstalling harms nothing",

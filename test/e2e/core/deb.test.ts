@@ -6,6 +6,7 @@ import { kindsLeft } from '../../lab/inventory.ts';
 import { Nomad } from '../../lab/nomad.ts';
 import { hideNode, ownSystemFolders, packaged } from '../../lab/packages.ts';
 import { scenario } from '../../lab/scenario.ts';
+import { completed, SHELLS } from '../../lab/shells.ts';
 import { until } from '../../lab/wait.ts';
 
 scenario(
@@ -47,10 +48,20 @@ scenario(
     const unit = readFileSync(host.at('/usr/lib/systemd/system/allocgc.service'), 'utf8');
     const agent = await host.start('allocgc', /^ExecStart=(.*)/m.exec(unit)![1].split(' '), bare);
     await until("the unit's command collects it", async () => (await kindsLeft(host, id)).length === 0);
+    for (const shell of SHELLS) {
+      expect(await completed(host, shell, [`allocgc expl\t${replacement.slice(0, 6)}\t`], bare)).toEqual([
+        `allocgc explain ${replacement}`,
+      ]);
+    }
+    expect(await host.attempt(['man', '--warnings', 'allocgc'])).toEqual({
+      status: 0,
+      stdout: expect.stringContaining('allocgc explain --fleet --port 8080'),
+      stderr: '',
+    });
     expect(await agent.stop('TERM')).toBe(0);
 
     await host.run(['dpkg', '--purge', 'allocgc']);
-    const left = ['/usr/lib/allocgc', '/etc/allocgc', '/var/lib/allocgc/audit.log'].filter((path) => host.exists(path));
+    const left = ['/usr/lib/allocgc', '/usr/share/man/man1/allocgc.1.gz', '/etc/allocgc', '/var/lib/allocgc/audit.log'].filter((path) => host.exists(path));
     expect([left, await host.answer(8080)]).toEqual([['/var/lib/allocgc/audit.log'], replacement]);
   },
   8,
