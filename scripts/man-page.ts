@@ -62,7 +62,9 @@ export function manPage(): string {
     '.SH COMMANDS',
     ...commands.flatMap(commandSection),
     '.SH SETTINGS',
-    text('A flag overrides its variable, and a variable overrides the file. `allocgc help COMMAND` shows which settings a command uses.'),
+    text(
+      'A flag overrides its variable, and a variable overrides the file. `allocgc help COMMAND` shows which settings a command uses.',
+    ),
     ...item('--config <file>', 'a YAML or JSON file of settings'),
     ...settings(commands),
     '.SH EXIT STATUS',

@@ -16,7 +16,10 @@ interface AgentStatus {
 }
 
 /** Reads one route on `--listen`. */
-export async function askAgent({ listen }: Pick<Config, 'listen'>, route: string): Promise<{ ok: boolean; body: string }> {
+export async function askAgent(
+  { listen }: Pick<Config, 'listen'>,
+  route: string,
+): Promise<{ ok: boolean; body: string }> {
   const { host = '127.0.0.1', port } = listen;
   const limit = { timeout: TIMEOUT_MS, signal: AbortSignal.timeout(TIMEOUT_MS) };
   // Not `fetch`, which refuses some ports.
@@ -26,7 +29,8 @@ export async function askAgent({ listen }: Pick<Config, 'listen'>, route: string
 
 /** Undefined when no allocgc answers on `--listen`. */
 export async function agentStatus(config: Pick<Config, 'listen'>): Promise<AgentStatus | undefined> {
-  const [metrics, ready] = (await Promise.all([askAgent(config, 'metrics'), askAgent(config, 'readyz')]).catch(() => undefined)) ?? [];
+  const [metrics, ready] =
+    (await Promise.all([askAgent(config, 'metrics'), askAgent(config, 'readyz')]).catch(() => undefined)) ?? [];
   const mode = /^allocgc_info\{.*\bmode="(\w+)"/m.exec(metrics?.body ?? '')?.[1];
   if (!mode || !metrics || !ready) return undefined;
   const isController = /^allocgc_controller_leader/m.test(metrics.body);

@@ -242,6 +242,6 @@ export const FIRST_STEPS: CommandSpec['examples'] = [
 ];
 
 export const COMPLETION_EXAMPLES: CommandSpec['examples'] = [
-  ['completion bash > ~/.local/share/bash-completion/completions/allocgc', ''],
-  ['completion fish > ~/.config/fish/completions/allocgc.fish', ''],
+  ['completion bash >> ~/.bashrc', 'turn it on for each new shell'],
+  ['completion fish | source', 'turn it on in this shell'],
 ];

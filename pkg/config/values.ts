@@ -47,16 +47,14 @@ export const nomadNamespace: Parse<string> = (text) => {
   throw new Error(`"${text}" is not a Nomad namespace, which has up to 128 letters, digits and hyphens`);
 };
 
-export const oneOf =
-  <const T extends string>(...choices: readonly T[]): Parse<T> =>
+export const oneOf = <const T extends string>(...choices: readonly T[]): Parse<T> =>
   withChoices(choices, (text) => {
     const choice = choices.find((one) => one.toLowerCase() === text.trim().toLowerCase());
     if (choice === undefined) throw new Error(`"${text}" is not one of ${choices.join(', ')}`);
     return choice;
   });
 
-export const listOf =
-  <T>(item: Parse<T>): Parse<T[]> =>
+export const listOf = <T>(item: Parse<T>): Parse<T[]> =>
   withChoices(item.choices, (text) => [
     ...new Set(
       nonEmpty(text.replace(/[\s,]+$/, ''))
@@ -81,7 +79,10 @@ export const duration =
 
 const namedKinds = listOf(oneOf('default', ...DEFAULT_KINDS, ...OPT_IN_KINDS));
 
-export const kinds: Parse<ReadonlySet<string>> = withChoices(namedKinds.choices, (text) => new Set(namedKinds(text).flatMap((kind) => (kind === 'default' ? DEFAULT_KINDS : kind))));
+export const kinds: Parse<ReadonlySet<string>> = withChoices(
+  namedKinds.choices,
+  (text) => new Set(namedKinds(text).flatMap((kind) => (kind === 'default' ? DEFAULT_KINDS : kind))),
+);
 
 export const listenAddress: Parse<{ host?: string; port: number }> = (text) => {
   const [, v6, name, port] = /^(?:\[(.+)\]|([\w.-]*)):(\d{1,5})$/.exec(text.trim()) ?? [];

@@ -59,7 +59,10 @@ export async function ownerIds(command: string, call: Call): Promise<Suggestion[
   const all = await (call.options.fleet ? inFleet(call) : onNode(call));
   return all
     .filter(({ status }) => fits(command, status))
-    .map(({ spec: { owner }, status }) => ({ word: owner.id, note: `${status.phase} ${workloadOf(owner) ?? ''}`.trim() }));
+    .map(({ spec: { owner }, status }) => ({
+      word: owner.id,
+      note: `${status.phase} ${workloadOf(owner) ?? ''}`.trim(),
+    }));
 }
 
 /** Nodes that share a name are offered by their IDs. */

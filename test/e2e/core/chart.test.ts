@@ -136,7 +136,13 @@ scenario("the operators' role is bound to nobody, and is enough for the commands
   expect(bound).not.toContain('allocgc-operator');
 
   await cluster.kubectl('create', 'serviceaccount', 'operator');
-  await cluster.kubectl('create', 'clusterrolebinding', 'operator', '--clusterrole=allocgc-operator', '--serviceaccount=default:operator');
+  await cluster.kubectl(
+    'create',
+    'clusterrolebinding',
+    'operator',
+    '--clusterrole=allocgc-operator',
+    '--serviceaccount=default:operator',
+  );
   const operator = ['--kubeconfig', await kubeconfigOf(cluster, 'operator', 'default')];
   const succeeds = async (...args: string[]) =>
     expect({ args, ...(await allocgc(cluster.host, [...args, ...operator])) }).toMatchObject({ args, status: 0 });

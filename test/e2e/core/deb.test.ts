@@ -61,7 +61,12 @@ scenario(
     expect(await agent.stop('TERM')).toBe(0);
 
     await host.run(['dpkg', '--purge', 'allocgc']);
-    const left = ['/usr/lib/allocgc', '/usr/share/man/man1/allocgc.1.gz', '/etc/allocgc', '/var/lib/allocgc/audit.log'].filter((path) => host.exists(path));
+    const left = [
+      '/usr/lib/allocgc',
+      '/usr/share/man/man1/allocgc.1.gz',
+      '/etc/allocgc',
+      '/var/lib/allocgc/audit.log',
+    ].filter((path) => host.exists(path));
     expect([left, await host.answer(8080)]).toEqual([['/var/lib/allocgc/audit.log'], replacement]);
   },
   8,

@@ -53,6 +53,10 @@ scenario('the self-contained tarball removes a leak on a host without Node', asy
   await host.run(['tar', '-C', host.file('a folder'), '-xzf', await packaged('.tar.gz')]);
   await host.run(['ln', '-s', host.file('a folder/allocgc/allocgc'), host.file('bin/allocgc')]);
   await removesALeak(host, 'allocgc');
+  const share = host.file('a folder/allocgc/share');
+  expect(await host.run(['man', '--manpath', `${share}/man`, 'allocgc'])).toContain('allocgc completion');
+  const first = `source '${share}/bash-completion/completions/allocgc'`;
+  expect(await completed(host, 'bash', ['allocgc sw\t'], { first })).toEqual(['allocgc sweep']);
 });
 
 scenario(
