@@ -7,6 +7,7 @@ import { kindsLeft } from '../../lab/inventory.ts';
 import { type LabHost, PROJECT } from '../../lab/lab-host.ts';
 import { hideNode, onMachine, packaged } from '../../lab/packages.ts';
 import { scenario } from '../../lab/scenario.ts';
+import { completed } from '../../lab/shells.ts';
 import { sleep, until } from '../../lab/wait.ts';
 
 async function removesALeak(host: LabHost, program: string): Promise<void> {
