@@ -27,7 +27,14 @@ async function approvesFromAfar(fleet: Fleet) {
   expect([stdout, stdout]).toEqual([expect.stringContaining(host.name), expect.stringContaining(old.slice(0, 8))]);
 
   const forbidden = await fleet.run(['approve', '--fleet', old], fleet.access('agent', host.name));
-  expect([forbidden.status, forbidden.stderr]).toEqual([1, expect.stringMatching(/lacks write|only an operator/)]);
+  expect([forbidden.status, forbidden.stderr]).toEqual([1, expect.stringMatching(/the token lacks|only an operator/)]);
+  if (!fleet.cluster) {
+    const env = fleet.access('agent').env;
+    for (const path of [`allocgc/commands/${nomad.nodeId}`, 'allocgc/control']) {
+      const put = await host.attempt([nomad.binary, 'var', 'put', '-force', path, 'version=1'], { env });
+      expect([put.status, put.stderr]).toEqual([1, expect.stringMatching(/permission denied/i)]);
+    }
+  }
   expect(audit(host)).toEqual([]);
 
   expect(await fleet.run(['approve', '--fleet', old])).toMatchObject({ status: 0 });
@@ -66,7 +73,7 @@ async function pausesAll(fleet: Fleet, agents: Agent[]) {
   const ids = kept.map(({ id }) => id);
   await fleet.shows(ids, 'Held Forgotten', 'restoring the servers');
   const refused = await fleet.run(['resume', '--fleet'], fleet.access('agent', enforcing[0].host.name));
-  expect([refused.status, refused.stderr]).toEqual([1, expect.stringMatching(/lacks write|forbidden/)]);
+  expect([refused.status, refused.stderr]).toEqual([1, expect.stringMatching(/the token lacks|forbidden/)]);
 
   await fleet.stopStore();
   await agents[1].daemon.stop('KILL');
@@ -161,11 +168,7 @@ for (const store of STORES) {
       const agents = await Promise.all(fleet.clients.map((one, n) => fleet.startAgent(one, flagsOf(n))));
       const controllers = [await fleet.startController([]), await fleet.startController([], 9754)];
       const names = async () => (await fleet.run(['nodes', '-o', 'name'])).stdout.trim().split('\n').sort();
-      await until(
-        'all report',
-        async () => expect(await fleet.run(['nodes'])).toMatchObject({ status: 0 }) ?? (await names()).length === 5,
-        30,
-      );
+      await until('all report', async () => (await names()).length === 5);
       expect(await names()).toEqual(['allocgc-controller', ...fleet.clients.map(({ host }) => host.name)]);
       expect((await Promise.all(controllers.map((one) => one.metric('controller_leader')))).sort()).toEqual([0, 1]);
 
