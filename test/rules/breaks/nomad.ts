@@ -31,7 +31,7 @@ export const BREAKS: Break[] = [
   { rule: 8, what: 'allocgc collects its own owner', file: nomad('verdict'), tests: 'source/nomad/verdict',
     from: 'if (facts.onHost.own)', to: 'if (false)' },
   { rule: 10, what: 'the agent writes to the server', file: nomad('http'), tests: 'source/nomad/request',
-    from: "send(connection, 'GET'", to: "send(connection, 'DELETE'" },
+    from: "{ method = 'GET',", to: "{ method = 'DELETE'," },
   { rule: 4, what: 'a driver that cannot be listed counts as empty', file: nomad('liveness'), tests: 'source/nomad/liveness', simulated: 'nomad',
     from: 'if (unseen.length > 0)', to: 'if (false)' },
   { rule: 4, what: "without a record, the node's drivers are overlooked", file: nomad('liveness'), tests: 'source/nomad/liveness',
