@@ -1,7 +1,9 @@
+import { isDeepStrictEqual } from 'node:util';
 import type { ObjectApi } from '../../pkg/fleet/kubernetes/api.ts';
 import { kubernetesStore } from '../../pkg/fleet/kubernetes/store.ts';
 import { type Refusal, Refused } from '../../pkg/fleet/refused.ts';
 import type { Store } from '../../pkg/fleet/store.ts';
+import { EPOCH } from './servers.ts';
 
 // eslint-disable-next-line @typescript-eslint/no-explicit-any
 export type ApiObject = Record<string, any>;
@@ -18,7 +20,26 @@ const copy = (object: ApiObject): ApiObject => JSON.parse(JSON.stringify(object)
 const isSelected = ({ kind, node }: ApiObject, object: ApiObject) =>
   object.kind === kind && (node === undefined || (kind === 'Leak' ? object.spec.node : object.metadata.name) === node);
 
-/** An API server in memory: versions, generations, conflicts and watches. */
+/** Moves each field that a patch changes to its writer. A field that is written as it was keeps its writer. */
+function withWriter(
+  { metadata, spec: before }: ApiObject,
+  spec: ApiObject,
+  manager: string,
+  time: string,
+): ApiObject[] {
+  const changed = Object.keys(spec).filter((key) => !isDeepStrictEqual(before[key], spec[key]));
+  const fieldsOf = (value: unknown): ApiObject =>
+    Object.fromEntries(
+      Object.entries(typeof value === 'object' ? value! : {}).map(([key, inner]) => [`f:${key}`, fieldsOf(inner)]),
+    );
+  const entries: ApiObject[] = copy({ all: metadata.managedFields ?? [] }).all;
+  for (const { fieldsV1 } of entries) for (const key of changed) delete fieldsV1['f:spec'][`f:${key}`];
+  const kept = entries.find((entry) => entry.manager === manager)?.fieldsV1['f:spec'];
+  const own = { ...kept, ...fieldsOf(Object.fromEntries(changed.map((key) => [key, spec[key]]))) };
+  return [...entries.filter((entry) => entry.manager !== manager), { manager, time, fieldsV1: { 'f:spec': own } }];
+}
+
+/** An API server in memory: versions, generations, the writers of a spec, conflicts and watches. */
 export class ApiServer {
   /** By "plural/name". */
   readonly objects = new Map<string, ApiObject>();
@@ -27,16 +48,23 @@ export class ApiServer {
   onWrite?: (object: ApiObject) => void;
   readonly #log: { type: string; object: ApiObject }[] = [];
   readonly #watchers = new Set<() => void>();
+  readonly #nowMs: () => number;
+
+  constructor(nowMs = () => 0) {
+    this.#nowMs = nowMs;
+  }
 
   all(plural: string): ApiObject[] {
     return [...this.objects].filter(([key]) => key.startsWith(`${plural}/`)).map(([, object]) => object);
   }
 
   /** An operator's patch. */
-  say(plural: string, { metadata: { name } }: ApiObject, spec: ApiObject): void {
+  say(plural: string, { metadata: { name } }: ApiObject, spec: ApiObject, manager = 'kubectl-patch'): void {
     const object = this.objects.get(`${plural}/${name}`)!;
     if (Object.entries(spec).every(([key, value]) => object.spec[key] === value)) return;
-    const metadata = { ...object.metadata, generation: object.metadata.generation + 1 };
+    const time = new Date(EPOCH + this.#nowMs()).toISOString().replace(/\.\d+/, '');
+    const managedFields = withWriter(object, spec, manager, time);
+    const metadata = { ...object.metadata, generation: object.metadata.generation + 1, managedFields };
     this.#store(plural, { ...object, metadata, spec: { ...object.spec, ...spec } });
   }
 
@@ -72,9 +100,9 @@ export class ApiServer {
       const object = this.#current(PLURALS[kind], { name });
       return this.#store(PLURALS[kind], { ...object, metadata: { ...object.metadata, labels } });
     },
-    edit: ({ kind, name, resourceVersion, spec }) => {
+    edit: ({ kind, name, resourceVersion, spec, manager }) => {
       const object = this.#current(PLURALS[kind], { name, resourceVersion });
-      this.say(PLURALS[kind], object, JSON.parse(JSON.stringify(spec, (_, value) => value ?? undefined)));
+      this.say(PLURALS[kind], object, JSON.parse(JSON.stringify(spec, (_, value) => value ?? undefined)), manager);
       return this.#current(PLURALS[kind], { name });
     },
     whoAmI: () => undefined,

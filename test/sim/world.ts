@@ -53,7 +53,7 @@ export class World {
   readonly scheduler: Scheduler;
   readonly node: SimulatedNode;
   readonly servers: Servers;
-  readonly api = new ApiServer();
+  readonly api = new ApiServer(() => this.time.now);
   readonly variables: VariableServer;
   readonly hostLock: Mutex;
   readonly ledgerLock: Mutex;

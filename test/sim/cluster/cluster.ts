@@ -24,7 +24,7 @@ export interface ClusterSettings extends Settings {
 /** Two controllers, the fleet's store and Nomad's servers; and the oracle, which judges every write by the model's truth. */
 export class Cluster {
   readonly time = new Time();
-  readonly api = new ApiServer();
+  readonly api = new ApiServer(() => this.time.now);
   readonly variables = new VariableServer(this.time);
   /** As agents and operators reach it. */
   readonly store: Store;

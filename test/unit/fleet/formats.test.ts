@@ -53,7 +53,7 @@ describe('the variables of format 1', () => {
 test("a FleetControl of v1alpha1 gives the fleet's pause and brake", async () => {
   const object = JSON.parse(fixture('fleetcontrol-v1alpha1.json'));
   const api = new ApiServer();
-  await api.client(reach).create(object);
+  api.objects.set('fleetcontrols/default', object);
   const { pause, brake } = object.spec;
   expect(await api.store(reach).readControl()).toEqual({
     pause: { isOn: true, ...pause },
