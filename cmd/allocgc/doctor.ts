@@ -1,13 +1,13 @@
-import { objectApi } from '../../pkg/fleet/kubernetes/api-client.ts';
+import { systemClock as clock } from '../../pkg/host/clock.ts';
 import { stdout } from '../../pkg/host/streams.ts';
 import { paint } from '../../pkg/inspect/colour.ts';
 import { exemptions } from '../../pkg/inspect/exemption-checks.ts';
 import { accessChecks, addressPools, toolChecks } from '../../pkg/inspect/host-checks.ts';
 import { isTable, renderData } from '../../pkg/inspect/output.ts';
-import { listings, optionalDaemons, server, stateDirectory } from '../../pkg/inspect/source-checks.ts';
+import { fleetSwitches, listings, optionalDaemons, server, stateDirectory } from '../../pkg/inspect/source-checks.ts';
 import { asText, Table } from '../../pkg/inspect/table.ts';
 import { type Check, failed, ok, warning } from '../../pkg/model/check.ts';
-import { EMPTY_LEDGER } from '../../pkg/model/ledger.ts';
+import { EMPTY_LEDGER, type Ledger } from '../../pkg/model/ledger.ts';
 import { readersOf, type ServerAnswer } from '../../pkg/model/source.ts';
 import { printable } from '../../pkg/model/text.ts';
 import { messageOf } from '../../pkg/model/verdict.ts';
@@ -16,12 +16,26 @@ import { LedgerStore } from '../../pkg/reconcile/ledger-store.ts';
 import { observe } from '../../pkg/reconcile/observe.ts';
 import { NO_PASS_YET } from '../../pkg/report/routes.ts';
 import { agentStatus } from './agent.ts';
+import { clusterSources } from './cluster-machine.ts';
+import { reporting } from './doctor-reporting.ts';
 import { type Invocation, policyOf } from './invocation.ts';
 import { realMachine, stateDirOf, stateOf } from './machine.ts';
 import { policyText } from './print-policy.ts';
-import { clusterOf } from './stores.ts';
+import { clusterOf, storeOf } from './stores.ts';
 
 const STYLES = { ok: 'green', warning: 'yellow', failed: 'red' } as const;
+
+/** A controller that has a store keeps nothing on this disk. */
+async function ledgerOf(call: Invocation): Promise<{ checks: Check[]; ledger?: Ledger }> {
+  try {
+    const store = call.forController && (await storeOf(call.config, undefined, 'controller'));
+    if (store) return { checks: [], ledger: { ...EMPTY_LEDGER, fleet: await store.readControl() } };
+  } catch {
+    // The check of reporting names the cause.
+    return { checks: [] };
+  }
+  return stateDirectory(stateDirOf(call), new LedgerStore(stateOf(call).ledger));
+}
 
 async function* examine(call: Invocation): AsyncGenerator<Check> {
   if (!call.forController) {
@@ -30,12 +44,13 @@ async function* examine(call: Invocation): AsyncGenerator<Check> {
     if (access.some(({ result }) => result === 'failed')) return;
     yield* await toolChecks();
   }
-  const store = new LedgerStore(stateOf(call).ledger);
-  const { checks, ledger = EMPTY_LEDGER } = await stateDirectory(stateDirOf(call), store);
-  yield* checks;
+  const { checks, ledger = EMPTY_LEDGER } = await ledgerOf(call);
+  yield* [...checks, ...fleetSwitches(ledger.fleet)];
   const answers: ServerAnswer[] = [];
   try {
-    const { sources, clock } = await realMachine(call);
+    const sources = call.forController
+      ? clusterSources(call.config, await clusterOf(call.config))()
+      : (await realMachine(call)).sources;
     const host = await observe(readersOf(sources), clock);
     const servers: Check[] = [];
     for (const source of sources) {
@@ -49,7 +64,7 @@ async function* examine(call: Invocation): AsyncGenerator<Check> {
     yield failed('schedulers', messageOf(error), 'Correct that setting in /etc/allocgc or on the command line.');
   }
   yield* exemptions(policyOf(call.config).exempt, answers, ledger);
-  yield* await reporting(call);
+  yield* await reporting(call, answers.find(({ nodeId }) => nodeId)?.nodeId);
   yield await agent(call);
 }
 
@@ -59,18 +74,6 @@ async function agent({ config }: Invocation): Promise<Check> {
   if (trouble === undefined || trouble === NO_PASS_YET) return ok('agent', `running in ${mode} mode`);
   const remedy = "If no other check fails, the agent's settings differ from this command's. Fix them and restart it.";
   return warning('agent', `running in ${mode} mode, and its last pass failed: ${trouble}`, remedy);
-}
-
-async function reporting({ config }: Invocation): Promise<Check[]> {
-  try {
-    const client = await clusterOf(config);
-    if (!client) return [];
-    // No node has this key, so the lists are empty in a cluster of any size.
-    for (const kind of ['Leak', 'NodeReport'] as const) await objectApi(client).list({ kind, node: 'allocgc-probe' });
-    return [ok('reporting', 'the CRDs are installed, and their objects can be listed')];
-  } catch (error) {
-    return [failed('reporting', messageOf(error), "Install the chart's CRDs and roles, or pass --reporter off.")];
-  }
 }
 
 export async function doctor(call: Invocation): Promise<number> {

@@ -4,6 +4,7 @@ import { dirname, resolve } from 'node:path';
 import { type Check, failed, ok, warning } from '../model/check.ts';
 import { type Clock, within } from '../model/clock.ts';
 import { isCollector, type Observation } from '../model/collector.ts';
+import type { FleetControl } from '../model/fleet.ts';
 import type { Ledger } from '../model/ledger.ts';
 import {
   blindingFailure,
@@ -18,7 +19,7 @@ import { counted } from '../model/text.ts';
 import { causeOf, messageOf } from '../model/verdict.ts';
 import { encodeLedger } from '../reconcile/ledger-format.ts';
 import type { LedgerStore } from '../reconcile/ledger-store.ts';
-import { ledgerWarnings } from '../report/advice.ts';
+import { fleetWarnings, ledgerWarnings } from '../report/advice.ts';
 import { remedyFor } from './remedies.ts';
 
 const EXAMINE_MS = 20_000;
@@ -51,7 +52,7 @@ export async function stateDirectory(path: string, store: LedgerStore): Promise<
     const ledger = await store.load();
     const complaints = [
       diskSpace(path, statfsSync(nearest), encodeLedger(ledger).length) ?? [],
-      ledgerWarnings(ledger).map((trouble) =>
+      ledgerWarnings({ ...ledger, fleet: undefined }).map((trouble) =>
         warning(STATE, trouble, 'To allow removals again, run `allocgc resume`.'),
       ),
     ].flat();
@@ -60,6 +61,11 @@ export async function stateDirectory(path: string, store: LedgerStore): Promise<
     return { checks: [failed(STATE, messageOf(error), 'Give a --state-dir that this user can read and write.')] };
   }
 }
+
+export const fleetSwitches = (control?: FleetControl): Check[] =>
+  fleetWarnings(control).map((trouble) =>
+    warning('fleet', trouble, "When its cause is gone, run `allocgc resume --fleet` with an operator's credentials."),
+  );
 
 export function listings(sources: readonly Source[], host: Observation, answers: readonly ServerAnswer[]): Check[] {
   const sourceOf = new Map(sources.flatMap(({ name, needs }) => needs.map((reader) => [reader, name] as const)));

@@ -62,12 +62,14 @@ const REMEDY = 'Use a token with the policy that `allocgc doctor --print-policy`
 /** A namespace that only a policy for all of them can reach. */
 export const ANY = 'namespace=allocgc-probe';
 
+/** From Nomad 1.10.1, `token/self` shows a made-up token while ACLs are off, so it cannot tell that they are. */
+export const hasAcls = async (transport: Transport, signal: AbortSignal): Promise<boolean> =>
+  !(await transport.get('/v1/acl/policies', signal)).body.includes('ACL support disabled');
+
 /** Nomad filters lists silently, so a missing permission shows only when an allocation needs it. This checks first. */
 export async function examineToken(transport: Transport, signal: AbortSignal, remedy = REMEDY): Promise<Check[]> {
   const refuses = async (path: string): Promise<boolean> => (await transport.get(path, signal)).status === 403;
-  // From Nomad 1.10.1, `token/self` shows a made-up token while ACLs are off, so it cannot tell that they are.
-  const policies = await transport.get('/v1/acl/policies', signal);
-  if (policies.body.includes('ACL support disabled')) return [ok(NAME, 'none is needed: ACLs are off')];
+  if (!(await hasAcls(transport, signal))) return [ok(NAME, 'none is needed: ACLs are off')];
   const token = await transport.get('/v1/acl/token/self', signal);
   const faults = [
     (await refuses(`/v1/allocations?${ANY}`)) &&

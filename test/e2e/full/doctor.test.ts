@@ -1,6 +1,7 @@
 import { expect } from '@jest/globals';
 import type { Check } from '../../../pkg/model/check.ts';
 import { Agent, ALLOCGC, EAGER } from '../../lab/allocgc.ts';
+import { reportingCluster } from '../../lab/chart.ts';
 import { attach } from '../../lab/cni.ts';
 import { Plugin, withVolume } from '../../lab/csi.ts';
 import { kindsLeft } from '../../lab/inventory.ts';
@@ -116,3 +117,18 @@ scenario(
     expect(await run(await nomad.tokenFor('any', await run('', '--print-policy')))).toMatch(/ok +nomad token/);
   },
 );
+
+scenario("on Kubernetes, doctor shows the fleet's pause, and warns when FleetControl is not installed", async (lab) => {
+  const cluster = await reportingCluster(lab);
+  const run = (...args: string[]) => cluster.host.run([...ALLOCGC, ...args, '--kubeconfig', cluster.kubeconfig]);
+  expect(await run('doctor', '--controller')).toMatch(/^ok +reporting/m);
+  const control = { apiVersion: 'allocgc.dev/v1alpha1', kind: 'FleetControl', metadata: { name: 'default' } };
+  const file = cluster.host.write(
+    cluster.host.file('control.json'),
+    JSON.stringify({ ...control, spec: { paused: true } }),
+  );
+  await cluster.kubectl('create', '-f', file);
+  expect(await run('doctor', '--controller')).toMatch(/^warning +fleet +the fleet was paused/m);
+  await cluster.kubectl('delete', 'crd', 'fleetcontrols.allocgc.dev');
+  expect(await run('doctor', '--controller')).toMatch(/^warning +reporting +the fleet's pause .*\n.*deploy\/crds/m);
+});
