@@ -5,7 +5,10 @@ const FOLDER = 'deploy/nomad';
 /** One file cannot serve all releases: the older ones refuse a block that they do not know, even in a dynamic block. */
 const forOlderNomad = (job: string): string =>
   job
-    .replace(/^# This file is for .*/m, '# This file is for Nomad 1.6 to 1.9. `npm run generate` writes it.')
+    .replace(
+      /^# This file is for .* For (\S+ to 1\.9),.*/m,
+      '# This file is for Nomad $1. `npm run generate` writes it.',
+    )
     .replaceAll(`${FOLDER}/`, `${FOLDER}/before-1.10/`)
     .replaceAll(/disconnect \{\s+lost_after = ("\w+")[^}]*\}/g, 'max_client_disconnect = $1')
     .replaceAll(/ *#.*\n *once = true\n\n/g, '');

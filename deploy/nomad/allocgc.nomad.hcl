@@ -2,8 +2,12 @@
 # It needs the raw_exec driver, and a Nomad client that runs as root.
 # This file is for Nomad 1.10.2 and later. For 1.6 to 1.9, use the file of this name in the folder before-1.10.
 #
+# deploy.sh runs this job and the controller's, with their policies and certificates. To run it by hand:
+#
 #   nomad var put nomad/jobs/allocgc NOMAD_TOKEN=…     (with ACLs; NOMAD_CACERT and the like go there too)
 #   nomad job run -var tarball=https://…/allocgc-0.1.0-linux-x64.tar.gz deploy/nomad/allocgc.nomad.hcl
+#
+# Without a NOMAD_TOKEN there, the agent uses its workload identity. docs/nomad.md compares the two.
 
 variable "tarball" {
   type        = string
@@ -21,6 +25,24 @@ variable "mode" {
   default = "report"
 }
 
+variable "fleet_namespace" {
+  type        = string
+  default     = "default"
+  description = "The Nomad namespace of the fleet's Variables."
+}
+
+variable "identity" {
+  type        = bool
+  default     = true
+  description = "Set it to false if the token is in /etc/allocgc on each host, or if anonymous requests may do all that the agent needs."
+}
+
+variable "revision" {
+  type        = string
+  default     = ""
+  description = "Any text. A new value replaces the allocations, so that they read the job's variables again."
+}
+
 job "allocgc" {
   type        = "system"
   datacenters = ["*"]
@@ -34,6 +56,7 @@ job "allocgc" {
 
   group "agent" {
     # Leaks often follow an outage, so the agent keeps running while its client is disconnected.
+    # Its workload identity is valid for as long: the servers refuse that of a lost allocation.
     disconnect {
       lost_after = "24h"
       replace    = false
@@ -51,6 +74,10 @@ job "allocgc" {
       driver       = "raw_exec"
       kill_timeout = "15s"
 
+      meta {
+        revision = var.revision
+      }
+
       artifact {
         source = var.tarball
       }
@@ -60,21 +87,52 @@ job "allocgc" {
         args    = ["run", "--mode", var.mode]
       }
 
+      # This is not the Task API's socket, which dies with the client.
       env {
-        NOMAD_ADDR = var.address
+        NOMAD_ADDR              = var.address
+        ALLOCGC_REPORTER        = "nomad"
+        ALLOCGC_FLEET_NAMESPACE = var.fleet_namespace
       }
 
+      identity {
+        file = var.identity
+      }
+
+      # deploy.sh writes the group's variable. The job's variable is yours, and its items override all other variables.
       template {
-        # Nomad fails a task whose template has not reached the servers for 5 min, so the variable is read only once.
+        # Nomad fails a task whose template has not reached the servers for 5 min, so the variables are read only once.
         once = true
 
         destination = "secrets/agent.env"
+        perms       = "600"
         env         = true
         data        = <<-EOT
-          {{ if nomadVarExists "nomad/jobs/allocgc" }}{{ with nomadVar "nomad/jobs/allocgc" }}{{ range .Tuples }}
-          {{ .K }}={{ .V | toJSON }}
+          {{ $identity := ${var.identity} }}
+          {{ if nomadVarExists "nomad/jobs/allocgc/agent" }}{{ with nomadVar "nomad/jobs/allocgc/agent" }}{{ range .Tuples }}
+          {{ .K }}={{ if regexMatch "(CERT|KEY)$" .K }}{{ printf "%s/%s.pem" (env "NOMAD_SECRETS_DIR") .K | toJSON }}{{ else }}{{ .V | toJSON }}{{ end }}
           {{ end }}{{ end }}{{ end }}
+          {{ if nomadVarExists "nomad/jobs/allocgc" }}{{ with nomadVar "nomad/jobs/allocgc" }}{{ range .Tuples }}
+          {{ .K }}={{ .V | toJSON }}{{ if eq .K "NOMAD_TOKEN" "ALLOCGC_NOMAD_TOKEN_FILE" }}{{ $identity = false }}{{ end }}
+          {{ end }}{{ end }}{{ end }}
+          {{ if $identity }}ALLOCGC_NOMAD_TOKEN_FILE={{ printf "%s/nomad_token" (env "NOMAD_SECRETS_DIR") | toJSON }}{{ end }}
         EOT
+      }
+
+      dynamic "template" {
+        for_each = ["NOMAD_CACERT", "NOMAD_CLIENT_CERT", "NOMAD_CLIENT_KEY"]
+
+        content {
+          # As above.
+          once = true
+
+          destination = "secrets/${template.value}.pem"
+          perms       = "600"
+          data        = <<-EOT
+            {{ if nomadVarExists "nomad/jobs/allocgc/agent" }}{{ with nomadVar "nomad/jobs/allocgc/agent" }}{{ range .Tuples }}
+            {{- if eq .K "${template.value}" }}{{ .V }}{{ end }}
+            {{- end }}{{ end }}{{ end }}
+          EOT
+        }
       }
 
       resources {
