@@ -98,7 +98,8 @@ const afterLeak =
     const leak = makeLeak(world);
     if (!leak) return false;
     world.wake();
-    return world.time.after(afterMs, () => void play(world, leak, event));
+    const then = () => void play(world, leak, event);
+    return afterMs === 0 ? then() : world.time.after(afterMs, then);
   };
 
 const switchOf = ({ flag }: Event): SwitchName => (flag ? 'pause' : 'brake');
