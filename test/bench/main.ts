@@ -3,10 +3,11 @@ import { compare } from './compare.ts';
 import { fleet } from './fleet.ts';
 import { heal } from './heal.ts';
 import { idle } from './idle.ts';
+import { nomadFleet } from './nomad-fleet.ts';
 import { pass } from './pass.ts';
 import { removal } from './removal.ts';
 
-const USUAL = { removal, pass, idle, fleet, heal };
+const USUAL = { removal, pass, idle, fleet, 'nomad-fleet': nomadFleet, heal };
 const BENCHMARKS = new Map(Object.entries({ ...USUAL, compare }));
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(USUAL);

@@ -28,6 +28,8 @@ export interface NomadOptions {
   consul?: Spec;
   /** Added to the `server` block. */
   server?: Spec;
+  /** More blocks for the servers, such as `limits`. */
+  serverBlocks?: Spec;
   /** More `plugin` blocks, each as `{ NAME: { config: [{ … }] } }`. */
   plugins?: Spec[];
 }
@@ -170,7 +172,8 @@ export class Nomad {
       server_join: peers.length > 0 ? { retry_join: peers, retry_interval: '1s' } : undefined,
       ...this.#options.server,
     };
-    this.servers.set(host, await this.#agent(host, 'server', { data_dir: host.file('server'), server }));
+    const config = { data_dir: host.file('server'), server, ...this.#options.serverBlocks };
+    this.servers.set(host, await this.#agent(host, 'server', config));
   }
 
   async startClient(): Promise<void> {
@@ -211,7 +214,8 @@ export class Nomad {
     const tls = ['--cacert', NOMAD_CACERT, '--cert', NOMAD_CLIENT_CERT, '--key', NOMAD_CLIENT_KEY];
     const text = await this.host.run(
       ['curl', '-sS', '--fail-with-body', '--max-time', '20', '-X', method, address + path].concat(
-        this.#options.secure ? [...tls, '-H', `X-Nomad-Token: ${this.token}`] : [],
+        this.#options.secure ? tls : [],
+        this.token ? ['-H', `X-Nomad-Token: ${this.token}`] : [],
         body === undefined ? [] : ['--data-binary', '@-'],
       ),
       { input: JSON.stringify(body) },
