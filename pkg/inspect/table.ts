@@ -13,6 +13,9 @@ const GAP = '   ';
 const LONGEST_CELL = 300;
 const LONGEST_PATH = 1024;
 
+/** The library splits text into graphemes, which is slow for a fleet's table. */
+const widthOf = (cell: string): number => (/^[ -~]*$/.test(cell) ? cell.length : stringWidth(cell));
+
 export interface Row {
   readonly cells: readonly string[];
   readonly beneath?: readonly string[];
@@ -32,8 +35,8 @@ export class Table {
     const isFirst = this.#widths.length === 0 && rows.length > 0;
     const all: readonly Row[] = heading && isFirst ? [{ cells: heading }, ...rows] : rows;
     for (const { cells } of all)
-      cells.forEach((cell, i) => (this.#widths[i] = Math.max(this.#widths[i] ?? 0, stringWidth(cell))));
-    const pad = (cell: string, i: number): string => cell + ' '.repeat((this.#widths[i] ?? 0) - stringWidth(cell));
+      cells.forEach((cell, i) => (this.#widths[i] = Math.max(this.#widths[i] ?? 0, widthOf(cell))));
+    const pad = (cell: string, i: number): string => cell + ' '.repeat((this.#widths[i] ?? 0) - widthOf(cell));
     return all.flatMap(({ cells, beneath = [] }) => [cells.map(pad).join(GAP).trimEnd(), ...beneath]);
   }
 }

@@ -37,7 +37,14 @@ function reports({ here, gone, operator, writes }: Subject): void {
     await startAgent(t, gone);
     const [empty, node] = await operator.readNodes();
     assert.deepEqual([empty.name, empty.leaks, node.name, node.nodeId], ['gone', [], 'here', here.nodeId]);
-    assert.deepEqual(node.report?.status.counts, { leaks: 1, held: 1, resources: 1, findings: 0, forgotten: 0, unlisted: 0 });
+    assert.deepEqual(node.report?.status.counts, {
+      leaks: 1,
+      held: 1,
+      resources: 1,
+      findings: 0,
+      forgotten: 0,
+      unlisted: 0,
+    });
     assert.deepEqual(
       node.leaks.map(({ spec, status }) => [spec.node, spec.owner, status.phase, status.ports, status.resources]),
       [['here', web.owner, 'Held', [8080], web.statuses[0].resources]],
@@ -65,7 +72,14 @@ function reports({ here, gone, operator, writes }: Subject): void {
     const latest = operator.followNodes(following);
     assert.equal(latest(), undefined);
     const shows = (text: string) =>
-      until(text, () => latest()?.map(({ name, leaks }) => `${name} ${leaks.length}`).join() === text, 20);
+      until(
+        text,
+        () =>
+          latest()
+            ?.map(({ name, leaks }) => `${name} ${leaks.length}`)
+            .join() === text,
+        20,
+      );
     await shows('');
     const agent = await startAgent(t, here, leak());
     await shows('here 1');
@@ -206,7 +220,10 @@ function upkeep({ here, gone, operator, controller }: Subject): void {
     const nodes = await controller.readNodes();
     assert.deepEqual(await Promise.all(nodes.map((node) => controller.hasNode(node))), [false, true]);
     await controller.forget(nodes[0]);
-    assert.deepEqual((await operator.readNodes()).map(({ name, leaks }) => [name, leaks.length]), [['here', 1]]);
+    assert.deepEqual(
+      (await operator.readNodes()).map(({ name, leaks }) => [name, leaks.length]),
+      [['here', 1]],
+    );
   });
 }
 

@@ -64,8 +64,21 @@ test('a report that would pass 64 KiB keeps its counts and its worst leaks, and 
   const { report, leaks, hidesHolds, variable } = (await operator.readNodes())[0];
   const unlisted = 85 - leaks.length;
   assert.ok(unlisted > 0 && sizeOf(variable.items) > MAX_BYTES / 2);
-  assert.deepEqual(report?.status.counts, { leaks: 85, held: 3, resources: 85 * 30, findings: 0, forgotten: 0, unlisted });
-  assert.equal(leaks.slice(0, 6).map(({ status }) => status.phase).join(), 'Failed,Failed,Held,Held,Held,Suspected');
+  assert.deepEqual(report?.status.counts, {
+    leaks: 85,
+    held: 3,
+    resources: 85 * 30,
+    findings: 0,
+    forgotten: 0,
+    unlisted,
+  });
+  assert.equal(
+    leaks
+      .slice(0, 6)
+      .map(({ status }) => status.phase)
+      .join(),
+    'Failed,Failed,Held,Held,Held,Suspected',
+  );
   assert.match(leaks[0].status.brief.resources, /30/);
   assert.equal(hidesHolds, false);
 
@@ -120,7 +133,10 @@ test("another node's report wakes no query for a missing variable", async (t) =>
   const isWoken = async (path: string) => {
     const end = new AbortController();
     const { index: after } = await admin.read({ path });
-    const query = admin.read({ path, wait: { after, seconds: 60 } }, end.signal).then(() => true, () => false);
+    const query = admin.read({ path, wait: { after, seconds: 60 } }, end.signal).then(
+      () => true,
+      () => false,
+    );
     await sleep(500);
     agent.aheadMs += 300_000;
     await agent.pass();

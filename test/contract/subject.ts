@@ -39,7 +39,8 @@ export const GRACE_MS = 60_000;
 export const NEVER = new AbortController().signal;
 export const isConflict = (error: unknown) => isRefusal(error, 'conflict');
 
-export const run = async (program: string, ...args: string[]) => (await promisify(execFile)(program, args, { maxBuffer: Infinity })).stdout;
+export const run = async (program: string, ...args: string[]) =>
+  (await promisify(execFile)(program, args, { maxBuffer: Infinity })).stdout;
 
 export const startAgent = (t: TestContext, { store, ...node }: Node, ...leaks: Entry[]) =>
   new Agent(t, store, node, ledgerWith(...leaks)).start();

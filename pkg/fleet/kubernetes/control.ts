@@ -20,8 +20,7 @@ function switchIn(object: Stored<FleetControlObject>, which: SwitchName): Switch
   const [editedMs, notedMs] = [Date.parse(at) || 0, Date.parse(noted?.at ?? '') || 0];
   // A write that leaves the flag as it is does not become its writer. The note's own time may be from a wrong clock.
   const isNotedSince = editedMs + ROUNDING_MS <= notedMs && (writerOf(object, which, 'at').at ?? '') > at;
-  if (noted && (isOurs || isNotedSince))
-    return { ...noted, isOn, at: new Date(notedMs).toISOString() };
+  if (noted && (isOurs || isNotedSince)) return { ...noted, isOn, at: new Date(notedMs).toISOString() };
   return { isOn, by, at: new Date(Math.max(editedMs, notedMs)).toISOString() };
 }
 
