@@ -89,6 +89,20 @@ const onVariables =
   ({ cluster }, event) =>
     cluster.store.name === 'nomad' && void play(cluster, event);
 
+/** The leader is cut off while a write of its ledger is on its way. Then the standby has the lock, or nobody has. */
+const lateWrite: Play = (stage, { ms, flag }) => {
+  const { leader, replicas, store, servers } = stage.cluster;
+  const [one] = wanted(stage.cluster);
+  if (!leader || !one || store.name !== 'nomad') return false;
+  servers.update(one, { status: 'complete', exited: true });
+  const delayMs = 35_000 + ms;
+  const sent = () => {
+    for (const { cutOff } of flag ? replicas : [leader])
+      lasting(stage, delayMs + 1000, () => (cutOff.api++, () => cutOff.api--));
+  };
+  return lasting(stage, 20_000, () => ((leader.lateWrite = { delayMs, sent }), () => (leader.lateWrite = undefined)));
+};
+
 const HAPPENINGS: Record<string, [number, Play]> = {
   start: [2, ({ cluster }, event) => place(cluster, event.pick)],
   'exit that leaves its registration': [
@@ -236,22 +250,7 @@ const FAULTS: Record<string, [number, Play]> = {
   SIGTERM: [1, onReplica((stage, replica) => (replica.terminate(), restart(stage, replica, 6000)))],
   'partition from the store': [3, partition('api')],
   'lost reply of a write': [2, onVariables(({ variables }) => variables.repliesToLose++)],
-  'write of the ledger that arrives after its term': [
-    2,
-    (stage, { ms }) => {
-      const { leader, store, time } = stage.cluster;
-      if (!leader || store.name !== 'nomad') return false;
-      const [one] = wanted(stage.cluster);
-      if (one) stage.cluster.servers.update(one, { status: 'complete', exited: true });
-      leader.ledgerDelayMs = 25_000 + ms;
-      const cutOff = () => lasting(stage, 60_000, () => (leader.cutOff.api++, () => leader.cutOff.api--));
-      const check = (left: number) =>
-        leader.ledgerDelayMs === 0 ? cutOff() : left === 0 ? (leader.ledgerDelayMs = 0) : later(left - 1);
-      const later = (left: number) => time.after(1000, () => check(left));
-      later(20);
-      return lasting(stage, 50_000 + ms, () => () => undefined);
-    },
-  ],
+  'write of the ledger that arrives after its term': [2, lateWrite],
   'partition from Nomad': [2, partition('nomad')],
   'clock jump': [1, onReplica((_, replica, { ms, pick }) => (replica.wallSkewMs += (pick % 3 ? 1000 : -1000) * ms))],
   'reports that cannot be listed': [

@@ -32,7 +32,7 @@ export class Replica {
   readonly cutOff = { api: 0, nomad: 0 };
   wallSkewMs = 0;
   /** Its next write of the ledger to a variable is this long on its way. */
-  ledgerDelayMs = 0;
+  lateWrite?: { delayMs: number; sent: () => void };
   /** When it last asked about each allocation by its ID. */
   readonly lookedUp = new Map<string, number>();
   readonly audited = new Set<string>();
@@ -142,9 +142,10 @@ export class Replica {
   async #writeLedger(write: Write): Promise<unknown> {
     const { time, variables } = this.#cluster;
     this.#reach('api');
-    const delayMs = this.ledgerDelayMs;
-    this.ledgerDelayMs = 0;
-    if (delayMs > 0) await new Promise<void>((arrive) => time.after(delayMs, arrive));
+    const { lateWrite } = this;
+    this.lateWrite = undefined;
+    lateWrite?.sent();
+    if (lateWrite) await new Promise<void>((arrive) => time.after(lateWrite.delayMs, arrive));
     const leader = this.#cluster.leader;
     const written = await variables.client(async () => undefined).write(write);
     if (leader !== this) this.#cluster.fail(`${this.identity} wrote the ledger without the lock`);

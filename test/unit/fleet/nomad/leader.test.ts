@@ -52,10 +52,8 @@ describe("the controller's variable", () => {
     const old = cluster.leader!;
     const standby = cluster.replicas.find((one) => one !== old)!;
     standby.cutOff.api = cutOff;
-    old.ledgerDelayMs = MINUTE;
+    old.lateWrite = { delayMs: MINUTE, sent: () => old.crash() };
     end(first);
-    await cluster.time.run(MINUTE, () => old.ledgerDelayMs === 0);
-    old.crash();
     await deleted(2 * MINUTE);
     standby.cutOff.api = 0;
     expect([await deleted(3 * MINUTE), cluster.leader]).toEqual([['registration 0'], standby]);
