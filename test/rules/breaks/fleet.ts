@@ -63,7 +63,7 @@ export const BREAKS: Break[] = [
     from: "if (typeof read !== 'string') return read.commands;", to: "return typeof read === 'string' ? [] : read.commands;" },
   { rule: 4, what: "the fleet's control counts as off when it cannot be read", file: fleet('nomad/formats'), tests: SENT,
     from: '{ pause: { isOn: true, ...pauseFor(variable, read) } }', to: '{}' },
-  { rule: 10, what: "a controller writes the fleet's ledger after its lock has ended", file: fleet('nomad/leader'), tests: LEADER,
+  { rule: 10, what: "a controller writes the fleet's ledger after its lock has ended", file: fleet('nomad/leader'), tests: LEADER, simulated: 'controller',
     from: '{ path, items, cas, lock: held }', to: '{ path, items, lock: held }' },
   { rule: 9, what: "a hold that does not fit into the fleet's ledger is dropped in silence", file: fleet('nomad/stored-ledger'), tests: LEADER,
     from: 'left.some(([, entry]) => isHeld(entry))', to: 'false' },

@@ -187,7 +187,7 @@ describe.each([
   ['with a wrong field', { version: '1', commands: '[{"action":"erase"}]', pause: '{"isOn":"no"}' }],
 ])('a variable %s', (_, items) => {
   test("in the place of the node's commands pauses the node, until a resume", async () => {
-    const { world, first, taken, give } = await reported();
+    const { world, first, taken } = await reported();
     world.variables.put(COMMANDS, items);
     expect([await changesSoon(world), world.stateOf(first)]).toEqual([0, 'Held Forgotten Paused']);
     expect(taken[0].reason).toContain(`${COMMANDS} cannot be read`);
