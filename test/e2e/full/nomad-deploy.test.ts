@@ -145,9 +145,11 @@ scenario(
     await other.client.stop('KILL');
     await becomes(withIdentity, 'unknown');
     await removesALeak(second);
-    await oneControllerLeads(nomad);
     await becomes(withIdentity, 'lost');
     await until('the agent is refused', async () => (await readiness(second)).includes('the token lacks node:read'));
+    const places = async () => (await running(nomad, 'allocgc-controller')).map(({ NodeID }) => NodeID).join();
+    await until('the lost controller is replaced', async () => (await places()) === `${nomad.nodeId},${nomad.nodeId}`);
+    await oneControllerLeads(nomad);
 
     // A token in the job's variable outlasts both.
     const { SecretID } = await nomad.api('POST', '/v1/acl/token', { Type: 'client', Policies: ['allocgc-agent'] });
