@@ -8,6 +8,7 @@ import { type LabHost, PROJECT } from '../../lab/lab-host.ts';
 import { hideNode, onMachine, packaged } from '../../lab/packages.ts';
 import { scenario } from '../../lab/scenario.ts';
 import { completed } from '../../lab/shells.ts';
+import { STACK } from '../../lab/stack.ts';
 import { sleep, until } from '../../lab/wait.ts';
 
 async function removesALeak(host: LabHost, program: string): Promise<void> {
@@ -65,7 +66,9 @@ scenario(
   async (lab) => {
     // Nomad 1.5.0 downloads artifacts as nobody, who cannot enter the data directory.
     // The template gives up within a second, not within 5 min, while the servers are away.
-    const client = { node_pool: 'edge', template: { nomad_retry: { attempts: 1, backoff: '100ms' } } };
+    // Nomad 1.6.3 refuses that setting in a JSON file, and the servers stay up in its run.
+    const template = { nomad_retry: { attempts: 1, backoff: '100ms' } };
+    const client = { node_pool: 'edge', template: STACK.nomad === '1.6.3' ? undefined : template };
     const { host, nomad } = await lab.node({ secure: true, client });
     const isNew = nomad.isAtLeast('1.10.2');
     await hideNode(host);
