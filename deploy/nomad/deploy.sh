@@ -186,7 +186,7 @@ store_connection nomad/jobs/allocgc-controller/controller
 
 # The agents of a large cluster take long to update. The controllers show that the tarball and the certificates work.
 run_job allocgc-controller
-run_job allocgc -detach
+run_job allocgc -var reporter=nomad -var identity=true -detach
 
 [ "$fleet" = default ] && flags='' || flags=" --fleet-namespace $fleet"
 echo "The controllers run in $mode mode, and the agents are starting. To see them, run: allocgc nodes$flags"

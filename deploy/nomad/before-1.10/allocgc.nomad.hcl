@@ -7,7 +7,8 @@
 #   nomad var put nomad/jobs/allocgc NOMAD_TOKEN=…     (with ACLs; NOMAD_CACERT and the like go there too)
 #   nomad job run -var tarball=https://…/allocgc-0.1.0-linux-x64.tar.gz deploy/nomad/before-1.10/allocgc.nomad.hcl
 #
-# Without a NOMAD_TOKEN there, the agent uses its workload identity. docs/nomad.md compares the two.
+# Add -var reporter=nomad to join the fleet, and -var identity=true to use the workload identity in place of a token.
+# deploy.sh sets both. docs/nomad.md compares the token and the identity.
 
 variable "tarball" {
   type        = string
@@ -25,6 +26,12 @@ variable "mode" {
   default = "report"
 }
 
+variable "reporter" {
+  type        = string
+  default     = ""
+  description = "Set it to nomad to report to Nomad's Variables. If it is empty, the agent's own settings decide."
+}
+
 variable "fleet_namespace" {
   type        = string
   default     = "default"
@@ -33,8 +40,8 @@ variable "fleet_namespace" {
 
 variable "identity" {
   type        = bool
-  default     = true
-  description = "Set it to false if the token is in /etc/allocgc on each host, or if anonymous requests may do all that the agent needs."
+  default     = false
+  description = "Use the workload identity, unless the job's variable has a token. It replaces a token in /etc/allocgc."
 }
 
 variable "revision" {
@@ -86,7 +93,6 @@ job "allocgc" {
       # This is not the Task API's socket, which dies with the client.
       env {
         NOMAD_ADDR              = var.address
-        ALLOCGC_REPORTER        = "nomad"
         ALLOCGC_FLEET_NAMESPACE = var.fleet_namespace
       }
 
@@ -101,6 +107,7 @@ job "allocgc" {
         env         = true
         data        = <<-EOT
           {{ $identity := ${var.identity} }}
+          {{ with "${var.reporter}" }}ALLOCGC_REPORTER={{ . | toJSON }}{{ end }}
           {{ if nomadVarExists "nomad/jobs/allocgc/agent" }}{{ with nomadVar "nomad/jobs/allocgc/agent" }}{{ range .Tuples }}
           {{ .K }}={{ if regexMatch "(CERT|KEY)$" .K }}{{ printf "%s/%s.pem" (env "NOMAD_SECRETS_DIR") .K | toJSON }}{{ else }}{{ .V | toJSON }}{{ end }}
           {{ end }}{{ end }}{{ end }}
