@@ -60,6 +60,8 @@ export function unsettled(world: World): string | undefined {
     if (remains.length === 0 || workload.foreign || workload.supervised) continue;
     if (placement?.desired === 'run' && !placement.allDead) continue;
     if (world.scheduler.name === 'swarm' && placement?.allDead && !workload.running) continue;
+    // A running kubelet removes the stopped containers of a deleted pod by itself. The model's kubelet does not.
+    if (world.scheduler.name === 'kubernetes' && !workload.running && remains.join() === 'container') continue;
     const state = world.stateOf(workload) ?? world.stateOf({ id: `sandbox-${workload.attachment}` });
     if (workload.job.runtime && workload.running && state?.startsWith('Reported Unproven')) continue;
     if (!state?.startsWith('Held') || !mayBeHeld(world, workload))
