@@ -28,7 +28,7 @@ async function quiet(nomad: Nomad) {
   const before = await count();
   await sleep(QUIET_S * 1000);
   const after = await count();
-  const grown = (what: Exclude<keyof typeof after, 'pausedAt'>) => after[what] - before[what];
+  const grown = (what: Exclude<keyof typeof after, 'pause'>) => after[what] - before[what];
   return {
     heartbeats: grown('heartbeats'),
     otherWrites: grown('otherWrites'),
@@ -68,9 +68,12 @@ async function pause(nomad: Nomad, operator: RunOptions) {
   });
   console.log(printed.trim().slice(0, 500));
   const writtenAt = (await nomad.api('GET', `/v1/var/${PATHS.control}`)).ModifyTime / 1e6;
-  await until('all are paused', async () => (await tallyOf(nomad)).pausedAt.length === NODES, 30);
-  const seconds = (await tallyOf(nomad)).pausedAt.map((at) => (at - writtenAt) / 1000);
-  return { halfS: rounded(median(seconds), 2), allS: rounded(Math.max(...seconds), 2), commandS: rounded(commandS, 2) };
+  await until('all are paused', async () => (await tallyOf(nomad)).pause.stored.length === NODES, 30);
+  console.log(`the command took ${rounded(commandS)} s`);
+  return Object.entries((await tallyOf(nomad)).pause).map(([agentsHave, times]) => {
+    const seconds = times.map((at) => (at - writtenAt) / 1000);
+    return { agentsHave, halfS: rounded(median(seconds), 2), allS: rounded(Math.max(...seconds), 2) };
+  });
 }
 
 export const nomadFleet = (): Promise<void> =>
@@ -95,8 +98,8 @@ export const nomadFleet = (): Promise<void> =>
     console.table([await quiet(nomad)]);
     console.log(`reading the whole fleet ${RUNS} times, with the program's start (reach: get --fleet in 3 s)`);
     console.table(await reads(nomad, operator));
-    console.log('from the write of pause --fleet until the agents have stored it (reach: all in 2 s)');
-    console.table([await pause(nomad, operator)]);
+    console.log('from the write of pause --fleet until the agents have it (reach: all have read it in 2 s)');
+    console.table(await pause(nomad, operator));
     const trouble = agents.log().slice(atStart);
     if (trouble) throw new Error(`the agents had trouble: ${trouble.slice(0, 1000)}`);
   });
