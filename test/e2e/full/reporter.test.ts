@@ -31,7 +31,7 @@ scenario('objects are capped, come back when edited, expire, and cost only heart
 
   const agent = await Agent.start(host, [...flags, '--max-objects', '3', '--keep-collected', '5s']);
   const report = await objects.report(host.name);
-  expect(report.status.counts).toEqual({ leaks: 5, held: 0, resources: 25, findings: 0, unlisted: 2 });
+  expect(report.status.counts).toEqual({ leaks: 5, held: 0, resources: 25, findings: 0, unlisted: 2, forgotten: 0 });
   const confirmed = '--selector=allocgc.dev/phase=Confirmed';
   await until('all are confirmed', async () => (await objects.leaks(confirmed)).length === 3);
   await agent.passes(2);
