@@ -37,7 +37,7 @@ scenario(
       const both = [jobs.one, jobs.two].map(async (id) => (await controller.sees(id, 'Held Forgotten')).message);
       return (await Promise.all(both)).join('\n');
     };
-    expect(await messages()).toContain('some of its holds have no Leak object');
+    expect(await messages()).toContain('its report does not list all its holds');
     await controller.passes(5);
     expect(await registered(nomad)).toEqual(['one', 'two']);
 

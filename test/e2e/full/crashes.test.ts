@@ -58,7 +58,7 @@ scenario('a damaged ledger is set aside, and nothing goes until an operator answ
   writeFileSync(path, damaged);
 
   expect((await scan(host)).stderr).toContain('the ledger was damaged');
-  expect(readdirSync(host.file('allocgc'))).toEqual(['bell', 'ledger.json']);
+  expect(readdirSync(host.file('allocgc'))).toEqual(['audit.log', 'bell', 'ledger.json']);
   await (await Agent.start(host)).daemon.stop('KILL');
   const agent = await Agent.start(host);
   await agent.passes(4);
