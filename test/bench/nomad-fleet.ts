@@ -11,7 +11,8 @@ import type { Tally } from './inside/nomad-reporters.ts';
 
 const NODES = 1000;
 const HEARTBEAT_S = 75;
-const QUIET_S = 75;
+/** A heartbeat waits for the next pass, so this is long enough for one from every agent. */
+const QUIET_S = 95;
 const RUNS = 3;
 const TALLY_PORT = 9800;
 

@@ -25,8 +25,8 @@ const measure = (store: (typeof STORES)[number]) =>
     await nomad.failRestore(old);
     const failedAt = Date.now();
     const [local, remote] = await Promise.all([
-      when('its agent has it', async () => (await agents[0].leaks()).states[old]),
-      when('the fleet has it', async () => (await fleet.leaks()).states[old]),
+      when('its agent has it', async () => (await agents[0].leaks()).states[old]?.endsWith('Terminated')),
+      when('the fleet has it', async () => (await fleet.leaks()).states[old]?.endsWith('Terminated')),
     ]);
     return {
       store,

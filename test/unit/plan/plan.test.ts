@@ -71,6 +71,7 @@ function planned(given: Case, { elapsedMs = 60_000, approve = false } = {}) {
 const bySource = (reason: string): Case => ({ verdict: { holds: [{ reason, message: 'why' }] } });
 const exempting = (more: object) => ({ exempt: { ...NO_EXEMPTIONS, ...more } });
 const UNSEEN = { unlessRunning: { is: 'unknown', why: 'its driver' } };
+const ON = { isOn: true, at: '2026-03-01T04:00:00.000Z' };
 const REMOVING = 'Collecting Teardown';
 
 test('the empty directory that a clean stop leaves is a finding, unless it is to be removed or more is left', () => {
@@ -89,6 +90,7 @@ const HOLDS: Record<HoldReason, [Case, boolean]> = {
   Exempt: [{ policy: exempting({ namespaces: ['shop'] }) }, false],
   OperatorHold: [{ entry: { hold: true } }, false],
   Paused: [{ ledger: { paused: true } }, false],
+  FleetPaused: [{ ledger: { fleet: { pause: ON } } }, false],
   AgentHold: [bySource('AgentHold'), false],
   RuntimeUnseen: [{ resources: [DIRECTORY], judged: UNSEEN }, true],
   ClusterUnproven: [bySource('ClusterUnproven'), true],
@@ -99,6 +101,7 @@ const HOLDS: Record<HoldReason, [Case, boolean]> = {
   NoShutdownPlan: [bySource('NoShutdownPlan'), true],
   Poststop: [bySource('Poststop'), true],
   Brake: [{ others: 3 }, true],
+  FleetBrake: [{ ledger: { fleet: { brake: ON } } }, true],
   LedgerDamaged: [{ ledger: { damaged: 'ledger.json' } }, true],
   MaybeExempt: [{ policy: exempting({ jobs: ['postgres'] }) }, true],
   PluginDown: [{ resources: [volume('PluginDown')] }, true],
