@@ -90,6 +90,12 @@ export class Fleet {
     return allocgc(this.server.host, [...args, ...given], { as: 'nobody', env: own });
   }
 
+  /** A command with `--watch`, whose output is the daemon's log. */
+  watch(...args: string[]) {
+    const { flags, env } = this.access('operator');
+    return this.server.host.start(`watch-${args[0]}`, [...ALLOCGC, ...args, '--watch', ...flags], { env });
+  }
+
   /** Only root can enter a lab's folder. So this copies a file, and the certificate that a kubeconfig names. */
   #readable(path: string): string {
     const [{ host }, copy] = [this.server, `/run/operator/${basename(path)}`];

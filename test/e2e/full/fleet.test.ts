@@ -138,6 +138,7 @@ async function survivesForgery(fleet: Fleet, agents: Agent[]) {
   const leak = (await fleet.shows([id], 'Confirmed Forgotten')).leaks.find(({ spec }) => spec.owner.id === id)!;
   await agents[0].daemon.signal('STOP');
   const steps = audit(host).length;
+  const malformed = `/v1/var/allocgc/reports/${randomUUID()}`;
   const status = { ...leak.status, approved: true, message: 'forged \u001b[2J\u001b]0;title\u0007' };
   if (fleet.cluster) {
     const patch = ['--subresource=status', '--type=merge', '-p', JSON.stringify({ status })];
@@ -146,7 +147,7 @@ async function survivesForgery(fleet: Fleet, agents: Agent[]) {
     const path = `/v1/var/allocgc/reports/${nomad.nodeId}`;
     const { Items } = await nomad.api('GET', path);
     await nomad.api('PUT', path, { Items: { ...Items, leaks: JSON.stringify([{ ...leak, status }]) } });
-    await nomad.api('PUT', `/v1/var/allocgc/reports/${randomUUID()}`, { Items: { version: '1', report: '{"kind":' } });
+    await nomad.api('PUT', malformed, { Items: { version: '1', report: '{"kind":' } });
   }
   const shown = await fleet.run(['get', '--fleet', '-o', 'wide']);
   expect(shown.stdout).toContain('forged \\u001b[2J');
@@ -157,6 +158,22 @@ async function survivesForgery(fleet: Fleet, agents: Agent[]) {
   await agents[0].daemon.signal('CONT');
   await agents[0].passes(3);
   expect([audit(host).length, exists(), live?.ID]).toEqual([steps, true, await host.answer(8080)]);
+  if (!fleet.cluster) await nomad.api('DELETE', malformed);
+}
+
+async function showsSilence(fleet: Fleet, agents: Agent[]) {
+  const [, nomad] = fleet.clients;
+  await agents[1].daemon.stop('TERM');
+  const agent = await fleet.startAgent(nomad, [...ENFORCING, '--heartbeat', '2s']);
+  await agent.passes(2);
+  const narrowed = ['--node', nomad.host.name];
+  expect(await fleet.run(['get', '--fleet', ...narrowed])).toMatchObject({ status: 0 });
+  await agent.daemon.stop('KILL');
+  await until('it is silent', async () => (await fleet.run(['nodes', ...narrowed])).stdout.includes('silent'));
+  const { status, stderr } = await fleet.run(['get', '--fleet', ...narrowed]);
+  expect([status, stderr]).toEqual([1, expect.stringContaining('silent')]);
+  const paused = await fleet.run(['pause', '--fleet']);
+  expect(paused.stdout + paused.stderr).toMatch(new RegExp(`3 of 4 agents[^]*not yet taken up on ${nomad.host.name}`));
 }
 
 for (const store of STORES) {
@@ -172,10 +189,15 @@ for (const store of STORES) {
       expect(await names()).toEqual(['allocgc-controller', ...fleet.clients.map(({ host }) => host.name)]);
       expect((await Promise.all(controllers.map((one) => one.metric('controller_leader')))).sort()).toEqual([0, 1]);
 
+      const [leaks, nodes] = [await fleet.watch('get', '--fleet'), await fleet.watch('nodes')];
       await approvesFromAfar(fleet);
       await survivesForgery(fleet, agents);
       await pausesAll(fleet, agents);
       await brakesAll(fleet, agents);
+      // Both watches have outlasted the store's restart.
+      expect(leaks.log()).toMatch(/Confirmed +Terminated[^]*Collected +Terminated[^]*the fleet brake was engaged/);
+      expect(nodes.log()).toMatch(/ ok\n[^]*fleet-paused[^]*fleet-braked/);
+      await showsSilence(fleet, agents);
     },
     12,
   );
