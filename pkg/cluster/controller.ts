@@ -5,7 +5,6 @@ import { staleCounts } from '../fleet/silent-agents.ts';
 import type { LinkOptions, Store } from '../fleet/store.ts';
 import { keepFleet } from '../fleet/upkeep.ts';
 import { type Clock, pause } from '../model/clock.ts';
-import type { FleetControl } from '../model/fleet.ts';
 import { openLeaks } from '../model/ledger.ts';
 import type { Source } from '../model/source.ts';
 import { messageOf } from '../model/verdict.ts';
@@ -85,8 +84,7 @@ async function lead(
   const store = parts.store.during(term);
   const listener = parts.listenerFor();
   const reporter = new Reporter(store, { ...options.reporter, controller: policy }, clock, log);
-  const control = (): FleetControl | undefined => reporter.commands().control;
-  const nodes = keepFleet({ ...options, store, control, by: node, clock, log }, term.signal);
+  const nodes = keepFleet({ ...options, store, control: reporter.control, by: node, clock, log }, term.signal);
   parts.became({ leads: true, staleCounts: () => staleCounts(nodes()), isFollowing: () => reporter.isFollowing });
   // Without the last leader's holds, nothing may be done.
   let inherited: LedgerFile | undefined;

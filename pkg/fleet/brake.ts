@@ -1,8 +1,7 @@
 // Safety rule 6 for the whole fleet. Each node's own brake sees only that node.
-import { pause } from '../model/clock.ts';
 import { type FleetControl, isEarlier } from '../model/fleet.ts';
-import { messageOf } from '../model/verdict.ts';
 import type { NodeState } from './node-state.ts';
+import { repeat } from './repeat.ts';
 import type { Upkeep } from './silent-agents.ts';
 
 const TOLERATED = { nodes: 3, share: 1 / 10 };
@@ -44,9 +43,5 @@ export async function keepFleetBrake(
     await store.setSwitch('brake', { isOn: true, by, at: new Date(clock.wall()).toISOString(), reason });
     log.warn(`engaged the fleet brake: ${reason}`);
   };
-  for (let last: unknown; !stop.aborted; await pause(clock, CHECK_MS)) {
-    const error = await check().catch(messageOf);
-    if (error && !last) log.warn(`cannot engage the fleet brake: ${error}`);
-    last = error;
-  }
+  await repeat(clock, CHECK_MS, check, (error) => log.warn(`cannot engage the fleet brake: ${error}`), stop);
 }

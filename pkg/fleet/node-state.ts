@@ -34,6 +34,9 @@ export const allowedSilenceMs = ({ report }: NodeState): number =>
 export const isSilent = (node: NodeState, wallMs: number): boolean =>
   node.stale !== undefined || !(wallMs - (node.writtenAt ?? NaN) <= allowedSilenceMs(node));
 
+/** By a pause of its own, and not by the fleet's. */
+export const hasOwnPause = ({ report, waiting }: NodeState): boolean => report?.status.paused === true || waiting.pause;
+
 /** The conditions of a report that has the controller's mark. */
 export const withMark = (stale: Condition): Condition[] => [{ ...stale, type: 'Ready', status: 'False' }, stale];
 

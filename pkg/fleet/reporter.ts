@@ -59,11 +59,14 @@ export class Reporter {
     },
   };
 
-  readonly commands = (): StoreCommands => ({ control: this.#control?.(), ...this.#link.commands() });
+  /** Undefined until it has been read. */
+  readonly control = (): FleetControl | undefined => this.#control?.();
+
+  readonly commands = (): StoreCommands => ({ control: this.control(), ...this.#link.commands() });
 
   /** Whether what operators write in the store reaches this node at present. */
   get isFollowing(): boolean {
-    return this.#control?.() !== undefined && !this.#failing.has('control') && !this.#failing.has('commands');
+    return this.control() !== undefined && !this.#failing.has('control') && !this.#failing.has('commands');
   }
 
   /**

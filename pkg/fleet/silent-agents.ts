@@ -1,8 +1,8 @@
-import { type Clock, pause } from '../model/clock.ts';
-import { messageOf } from '../model/verdict.ts';
+import type { Clock } from '../model/clock.ts';
 import type { Condition } from '../report/objects.ts';
 import { allowedSilenceMs, type NodeState } from './node-state.ts';
 import { isRefusal } from './refused.ts';
+import { repeat } from './repeat.ts';
 import type { Store } from './store.ts';
 
 /** An agent that runs has written its report again long before this. */
@@ -48,11 +48,13 @@ export async function markSilentAgents(options: Options, stop: AbortSignal): Pro
     }
     if (failures.length > 0) throw failures[0];
   };
-  for (let last: unknown; !stop.aborted; await pause(clock, intervalMs)) {
-    const error = await check().catch(messageOf);
-    if (error && !last) log.warn(`cannot mark the reports of silent agents as stale: ${error}`);
-    last = error;
-  }
+  await repeat(
+    clock,
+    intervalMs,
+    check,
+    (error) => log.warn(`cannot mark the reports of silent agents as stale: ${error}`),
+    stop,
+  );
 }
 
 async function settle(node: NodeState, { store, clock, forgetAfterMs }: Options): Promise<unknown> {

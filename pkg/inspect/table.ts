@@ -3,7 +3,7 @@ import stringWidth from 'string-width';
 import type { ResourceRef } from '../model/kinds/common.ts';
 import type { Phase } from '../model/ledger.ts';
 import type { Owner } from '../model/owner.ts';
-import { briefly, clip, printable, shortId, workloadOf } from '../model/text.ts';
+import { briefly, clip, inWholeSeconds, printable, shortId, workloadOf } from '../model/text.ts';
 import type { AuditRecord, CommandRecord } from '../reconcile/audit.ts';
 import type { Leak } from '../report/objects.ts';
 import { type Paint, PLAIN, type Style } from './colour.ts';
@@ -105,7 +105,7 @@ export function renderTable(
   return asText(table.lines(rows, heading));
 }
 
-const timeCell = (time: string): string => printable(time.replace(/\.\d+Z$/, 'Z'));
+const timeCell = (time: string): string => printable(inWholeSeconds(time));
 
 /** A row for each step. `wide` adds the evidence, and a line for each resource. */
 export function renderHistory(records: readonly AuditRecord[], wide: boolean, table: Table): string {

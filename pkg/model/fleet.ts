@@ -1,5 +1,6 @@
 // What operators, and the controller, tell the agents through the fleet's store.
 import type { Owner } from './owner.ts';
+import { inWholeSeconds } from './text.ts';
 
 /** Who gave a command, when and why, as far as the store tells. It is only ever shown. */
 export interface Origin {
@@ -53,4 +54,4 @@ export function laterThan(others: readonly (Switch | undefined)[], next: Switch)
 
 /** As ` by ana at 2026-03-01T04:12:09Z (restore)`. Empty when nothing is known. */
 export const originText = ({ by, at, reason }: Origin): string =>
-  `${by ? ` by ${by}` : ''}${at ? ` at ${at.replace(/\.\d+Z$/, 'Z')}` : ''}${reason ? ` (${reason})` : ''}`;
+  `${by ? ` by ${by}` : ''}${at ? ` at ${inWholeSeconds(at)}` : ''}${reason ? ` (${reason})` : ''}`;

@@ -142,7 +142,7 @@ export const isFleetBraked = ({ fleet }: Pick<Ledger, 'fleet'>): boolean => flee
 export const isPaused = (ledger: Ledger): boolean => ledger.paused || isFleetPaused(ledger);
 
 /** A leak, as opposed to a finding or something already collected. */
-export const isOpenLeak = ({ phase }: Status): boolean => phase !== 'Reported' && phase !== 'Collected';
+export const isOpenLeak = ({ phase }: Pick<Status, 'phase'>): boolean => phase !== 'Reported' && phase !== 'Collected';
 
 /** A finding that an approval turns into a leak. It stays the same object. */
 export const awaitsApproval = ({ resources }: Status): boolean =>

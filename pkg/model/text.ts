@@ -32,6 +32,9 @@ export const ownerLabel = (owner: Owner): string => labelOf(owner.id, workloadOf
 export const quoted = (word: string): string =>
   /^[\w./:=,@-]+$/.test(word) ? word : `'${word.replaceAll("'", "'\\''")}'`;
 
+/** An ISO time without the fraction of its second. */
+export const inWholeSeconds = (time: string): string => time.replace(/\.\d+Z$/, 'Z');
+
 export const counted = (n: number, noun: string): string => `${n} ${noun}${n === 1 ? '' : 's'}`;
 
 /** As "2 wanted, 1 stopping". */

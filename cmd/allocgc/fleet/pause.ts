@@ -1,7 +1,7 @@
 // The commands that set the fleet's pause and brake.
-import type { NodeState } from '../../../pkg/fleet/node-state.ts';
+import { hasOwnPause, type NodeState } from '../../../pkg/fleet/node-state.ts';
 import { stdout } from '../../../pkg/host/streams.ts';
-import { hasOwnPause, pauseRemarks } from '../../../pkg/inspect/fleet/nodes.ts';
+import { pauseRemarks } from '../../../pkg/inspect/fleet/nodes.ts';
 import { type Answer, switchUptake } from '../../../pkg/inspect/fleet/uptake.ts';
 import { isTable } from '../../../pkg/inspect/output.ts';
 import {

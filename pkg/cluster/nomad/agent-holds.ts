@@ -1,5 +1,5 @@
 // Safety rule 10: the controller respects each agent's holds.
-import type { NodeState } from '../../fleet/node-state.ts';
+import { hasOwnPause, type NodeState } from '../../fleet/node-state.ts';
 import type { Hints, Store } from '../../fleet/store.ts';
 import { groupBy } from '../../model/group.ts';
 import type { JudgedOwner, Source } from '../../model/source.ts';
@@ -74,8 +74,6 @@ function holdOnOwner({ owner }: JudgedOwner, { leaks, waitingHolds, hints }: Rep
   return waiting && `the agent on ${waiting.name} may hold this allocation, and has not reported on that yet`;
 }
 
-const isPaused = ({ report, waiting }: NodeState): boolean => waiting.pause || report?.status.paused === true;
-
 /** Why its report may not show a new hold. */
 function troubleOf({ report, stale }: NodeState): string | undefined {
   if (stale) return 'is silent';
@@ -92,7 +90,7 @@ function holdOnNode({ owner, memo, brakeFacts }: JudgedOwner, { agents, leaks, h
     ({ name, nodeId }) => names.includes(name.toLowerCase()) || (id !== undefined && nodeId === id),
   );
   // The name of a deleted node may not be known any more.
-  const paused = (names.some(Boolean) || own.length > 0 ? own : agents).find(isPaused);
+  const paused = (names.some(Boolean) || own.length > 0 ? own : agents).find(hasOwnPause);
   if (paused) return `the agent on ${paused.name} is paused. To resume it, run \`${hints.resume(paused)}\`.`;
 
   // The agent of a deleted node is expected to fall silent.

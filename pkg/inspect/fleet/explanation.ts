@@ -1,5 +1,6 @@
 // What `explain --fleet` makes of the reports. It repeats what each agent has judged, and decides nothing.
 import { canonicalAddress } from '../../host/address.ts';
+import { isOpenLeak } from '../../model/ledger.ts';
 import { ownerLabel, quoted } from '../../model/text.ts';
 import type { Leak } from '../../report/objects.ts';
 import { becauseOf, stillKept, whyNotApprovable } from '../approval.ts';
@@ -8,7 +9,7 @@ import type { Subject } from '../subject.ts';
 import { handleOf, nameOf } from './nodes.ts';
 import { type FleetView, type Listed, listedAs, listedIn, operatorStop } from './recipients.ts';
 
-const isOpen = ({ leak: { status } }: Listed): boolean => status.phase !== 'Reported' && status.phase !== 'Collected';
+const isOpen = ({ leak }: Listed): boolean => isOpenLeak(leak.status);
 
 /** A report has addresses only in the names and descriptions of resources, such as a lease. */
 const hasAddress = ({ status }: Leak, address: string): boolean =>

@@ -1,10 +1,10 @@
 // What `allocgc nodes` prints.
-import type { NodeState } from '../../fleet/node-state.ts';
+import { hasOwnPause, type NodeState } from '../../fleet/node-state.ts';
 import { clip, printable } from '../../model/text.ts';
 import { API_VERSION, type Condition, type NodeReport } from '../../report/objects.ts';
 import { type Format, isTable, renderData } from '../output.ts';
 import { ageOf, asText, type Row, Table } from '../table.ts';
-import { gapsOf, hasOwnPause, nameOf } from './nodes.ts';
+import { gapsOf, nameOf } from './nodes.ts';
 
 /** Empty for a node that works as usual. */
 export function statesOf(node: NodeState, wallMs: number): string[] {

@@ -1,6 +1,6 @@
 // How the fleet's nodes are named, and what their reports cannot show.
-import { isSilent, type NodeState } from '../../fleet/node-state.ts';
-import { clip, counted } from '../../model/text.ts';
+import { hasOwnPause, isSilent, type NodeState } from '../../fleet/node-state.ts';
+import { clip, counted, inWholeSeconds } from '../../model/text.ts';
 
 const SHORTEST_ID = 4;
 const MOST_NAMED = 10;
@@ -44,7 +44,7 @@ export interface Gap {
 
 function timeOf(ms = NaN): string | undefined {
   const time = new Date(ms);
-  return Number.isNaN(time.getTime()) ? undefined : time.toISOString().replace(/\.\d+Z$/, 'Z');
+  return Number.isNaN(time.getTime()) ? undefined : inWholeSeconds(time.toISOString());
 }
 
 /** Safety rule 4: why a node may have leaks that its report does not show. */
@@ -84,9 +84,6 @@ export function gapRemarks(nodes: readonly NodeState[], wallMs: number): string[
   });
   return causes.map((cause) => `there may be leaks that are not listed, since ${cause}`);
 }
-
-/** By a pause of its own, and not by the fleet's. */
-export const hasOwnPause = ({ report, waiting }: NodeState): boolean => report?.status.paused === true || waiting.pause;
 
 export function pauseRemarks(nodes: readonly NodeState[]): string[] {
   const names = nodes.filter(hasOwnPause).map(nameOf);

@@ -1,12 +1,12 @@
 // Which nodes get a command about an owner.
-import type { NodeState } from '../../fleet/node-state.ts';
+import { hasOwnPause, type NodeState } from '../../fleet/node-state.ts';
 import type { FleetControl, NodeCommand } from '../../model/fleet.ts';
 import { isUuid, type Owner, ownerKey } from '../../model/owner.ts';
 import { ownerLabel, quoted } from '../../model/text.ts';
 import type { Leak } from '../../report/objects.ts';
 import { approvalOf, refusePrefix, whyNotApprovable } from '../approval.ts';
 import { ownersNamed } from '../owners.ts';
-import { handleOf, hasOwnPause, nameOf, someOf } from './nodes.ts';
+import { handleOf, nameOf, someOf } from './nodes.ts';
 
 /** The fleet as one command has read it. */
 export interface FleetView {
