@@ -8,7 +8,6 @@ import {
 } from '../../pkg/collector/consul/connection.ts';
 import { consulCollector } from '../../pkg/collector/consul/consul.ts';
 import { consulPresence } from '../../pkg/collector/consul/presence.ts';
-import { cri } from '../../pkg/collector/cri/cri.ts';
 import { csiCollector } from '../../pkg/collector/csi/csi.ts';
 import { directoryCollector } from '../../pkg/collector/directory/directory.ts';
 import { dockerCollector } from '../../pkg/collector/docker/docker.ts';
@@ -30,12 +29,7 @@ import { rotating } from '../../pkg/host/token.ts';
 import type { Collector } from '../../pkg/model/collector.ts';
 import type { AgentService } from '../../pkg/model/kinds/consul.ts';
 import type { Source } from '../../pkg/model/source.ts';
-import { connectToKubernetes } from '../../pkg/source/kubernetes/connection.ts';
-import { kubeletCsiLayout } from '../../pkg/source/kubernetes/csi-layout.ts';
 import { findKubelet } from '../../pkg/source/kubernetes/kubelet-setup.ts';
-import { kubeletReader } from '../../pkg/source/kubernetes/kubelet.ts';
-import { pluginFinder } from '../../pkg/source/kubernetes/plugins.ts';
-import { kubernetesSource } from '../../pkg/source/kubernetes/source.ts';
 import { networkOf, type TakesOwnerless } from '../../pkg/source/network.ts';
 import { clientReader } from '../../pkg/source/nomad/client.ts';
 import { readConnection } from '../../pkg/source/nomad/connection.ts';
@@ -48,7 +42,7 @@ import { nomadSource } from '../../pkg/source/nomad/source.ts';
 import { CGROUP_PARENTS, NOMAD_INTEREST } from '../../pkg/source/nomad/tasks.ts';
 import { memberReader, swarmManagers } from '../../pkg/source/swarm/managers.ts';
 import { swarmSource } from '../../pkg/source/swarm/source.ts';
-import { nodeName } from './invocation.ts';
+import { kubernetesOn } from './kubernetes-source.ts';
 
 type Name = NonNullable<Config['source']>[number];
 
@@ -135,21 +129,8 @@ export async function createSources(config: Config, host: Host, { engine, podman
     sources.push(swarmSource(readers, swarmManagers(config.swarmManager ?? [engine.address], host, env)));
   }
   if (kubelet && hasKubernetes) {
-    const readers = {
-      ...shared,
-      ...cri(host, (context) => kubelet.setupIn(context).criEndpoint),
-      kubelet: kubeletReader(host, kubelet),
-      volumes: csiCollector(host, (tree, context) => kubeletCsiLayout(kubelet.setupIn(context).root, tree)),
-    };
-    sources.push(
-      kubernetesSource(readers, {
-        nodeName: nodeName(config),
-        get: await connectToKubernetes(config, env),
-        ownId: env.ALLOCGC_POD_UID,
-        findPlugin: pluginFinder(host),
-        takesOwnerless: (resources) => !nomad || !inNomadsNetwork(resources),
-      }),
-    );
+    const takesOwnerless: TakesOwnerless = (resources) => !nomad || !inNomadsNetwork(resources);
+    sources.push(await kubernetesOn(config, { host, kubelet, shared, takesOwnerless }));
   }
   if (sources.length === 0) throw failure(NO_SCHEDULER);
   return sources;

@@ -1,10 +1,9 @@
 import pLimit from 'p-limit';
 import { ok } from '../../model/check.ts';
 import { isUuid } from '../../model/owner.ts';
-import type { Resource } from '../../model/resource.ts';
 import type { Claim, JudgeContext, JudgedOwner, Source, Verdicts } from '../../model/source.ts';
 import { ANYTHING } from '../../model/use.ts';
-import { Blind, type Verdict } from '../../model/verdict.ts';
+import { Blind } from '../../model/verdict.ts';
 import { LOOKUPS_AT_ONCE } from '../replies.ts';
 import { isKept, unknown } from '../verdicts.ts';
 import { type Get, KubernetesApi, type KubernetesNode, type Pod } from './api.ts';
@@ -26,6 +25,7 @@ import { isActive, nameOf, portsOf, traitsOf } from './record.ts';
 import { requireKubeletsRuntime } from './runtime.ts';
 import { awaitsVolume } from './staging.ts';
 import { judgeUnusedNetwork, waitingPods } from './starting.ts';
+import { readyToStop } from './stop.ts';
 import { serverVerdict, STATIC, verdictOf } from './verdict.ts';
 import { type JudgedPod, withUnmountTime, withVolumes } from './volumes.ts';
 
@@ -85,7 +85,7 @@ async function judge(
     return {
       ...onHost,
       owner: { ...onHost.owner, name, namespace },
-      resources: withStopTimeouts(onHost.resources, verdict),
+      resources: readyToStop(onHost, verdict),
       onHost,
       verdict,
       memo,
@@ -137,16 +137,6 @@ async function judge(
     claims: [...pods.items.filter(isActive).map(claimOf), ...unseen, ...volumes.claims],
     cluster: { id: `cluster ${clusterId} as node ${nodeName}`, knowsNode, hint: '--node-name and the kubeconfig' },
   };
-}
-
-/** The runtime is told how long each container has, since CRI-O kills it by that time and by no other. */
-function withStopTimeouts(resources: readonly Resource[], verdict: Verdict): readonly Resource[] {
-  if (verdict.is !== 'unwanted') return resources;
-  return resources.map((one) => {
-    if (one.kind !== 'container') return one;
-    const stopTimeoutMs = verdict.stop?.tasks.find(({ name }) => name === one.task)?.timeoutMs;
-    return stopTimeoutMs === undefined ? one : { ...one, stopTimeoutMs };
-  });
 }
 
 /** Whether this Node is this host, and not another of the same name. */

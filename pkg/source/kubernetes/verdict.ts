@@ -15,8 +15,7 @@ import type { KubernetesNode, Pod } from './api.ts';
 import { type FindingFacts, findingsOf } from './findings.ts';
 import { type Kubelet, KUBELETS_TURN_MS } from './kubelet.ts';
 import { type Memo, terminationMs } from './memo.ts';
-
-const TIER = { main: 1, sidecar: 2 };
+import { stopPlanOf } from './stop.ts';
 
 export interface Facts extends FindingFacts {
   readonly record: Pod | undefined;
@@ -89,8 +88,6 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
 
   const held = running ? reasonToHold(cause.reason, facts) : undefined;
   const partlyHeld = memo.rewound && !running ? [DATA_REWOUND] : [];
-  const timeoutMs = terminationMs(memo, onHost.containers);
-  const tierOf = (name: string): number => (memo.placed?.sidecars.includes(name) ? TIER.sidecar : TIER.main);
   return {
     is: 'unwanted',
     reason: cause.reason,
@@ -102,11 +99,8 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
     spare: [],
     holds: held ? [held] : partlyHeld,
     basis: `node ${stateOf(node) ?? 'gone'}, kubelet ${kubelet.process ?? 'down'}, ${held?.reason ?? 'free'}`,
-    extraGraceMs: timeoutMs + (kubelet.process ? KUBELETS_TURN_MS : 0),
-    stop: {
-      delayMs: 0,
-      tasks: onHost.containers.flatMap(({ task }) => (task ? [{ name: task, tier: tierOf(task), timeoutMs }] : [])),
-    },
+    extraGraceMs: terminationMs(memo, onHost.containers) + (kubelet.process ? KUBELETS_TURN_MS : 0),
+    stop: stopPlanOf(memo, onHost.containers),
   };
 }
 
