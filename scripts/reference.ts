@@ -49,6 +49,7 @@ function kinds(): string {
     default: 'By default',
     named: 'Only when named',
     approved: 'Only when named or approved',
+    'only-approved': 'Only when approved',
     never: 'Never',
   };
   const rows = Object.entries(KINDS).map(([kind, { meaning, removed }]) => [`\`${kind}\``, meaning, WHEN[removed]]);

@@ -1,6 +1,6 @@
 import { mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
-import { strandedAttachments } from '../../pkg/cluster/kubernetes.ts';
+import { strandedAttachments } from '../../pkg/cluster/kubernetes/source.ts';
 import { nomadRecords } from '../../pkg/cluster/nomad/source.ts';
 import { ghostTasks } from '../../pkg/cluster/swarm.ts';
 import { consulTransport } from '../../pkg/collector/consul/client.ts';
@@ -39,11 +39,12 @@ export function clusterSources(config: Config, cluster?: KubeClient): (term?: Te
   const nomad = names.includes('nomad') && rotating(() => readConnection(env, config.nomadTokenFile));
   const consul =
     nomad && isConsulConfigured(env) ? consulTransport(rotating(() => readConsulConnection(env))) : undefined;
-  const others: Source[] = [];
-  if (names.includes('swarm'))
-    others.push(ghostTasks(swarmManagers(config.swarmManager ?? [new Engine(host).address], host, env)));
-  if (names.includes('kubernetes') && cluster) others.push(strandedAttachments(cluster.read));
+  const swarm = names.includes('swarm')
+    ? [ghostTasks(swarmManagers(config.swarmManager ?? [new Engine(host).address], host, env))]
+    : [];
   return (term) => {
+    const kubernetes = names.includes('kubernetes') && cluster ? [strandedAttachments(cluster, systemClock, term)] : [];
+    const others = [...swarm, ...kubernetes];
     if (!nomad) return others;
     const remove = (path: string, signal: AbortSignal): ReturnType<typeof call> =>
       call(nomad, { method: 'DELETE', path, signal });

@@ -1,5 +1,6 @@
 // What an approval of a listed leak covers, and when it would change nothing. The agent checks all of it again.
 import type { NodeCommand } from '../model/fleet.ts';
+import { isBeingDeleted } from '../model/kinds/records.ts';
 import type { Owner } from '../model/owner.ts';
 import { APPROVABLE_KINDS } from '../model/resource.ts';
 import type { Leak } from '../report/objects.ts';
@@ -18,6 +19,7 @@ export function whyNotApprovable(leak: Leak): string | undefined {
   const { phase, message, resources } = leak.status;
   if (phase === 'Collected') return 'it has been collected already';
   if (becauseOf(leak) === 'AgentHold') return `an approval does not end the hold AgentHold: ${message}`;
+  if (resources.some(isBeingDeleted)) return `it is being deleted already: ${message}`;
   if (resources.some(({ kind }) => APPROVABLE_KINDS.includes(kind))) return undefined;
   if (phase === 'Reported') return `it is a finding, which an approval does not change: ${message}`;
   return becauseOf(leak) === 'NotCollected' ? `an approval does not change --collect: ${message}` : undefined;

@@ -6,9 +6,9 @@ export interface Cause<R extends string> {
   readonly message: string;
 }
 
-/** The verdicts that make a leak. An idle helper is a finding, unless its kind is collected. */
+/** The verdicts that make a leak. An idle helper or a stranded attachment is a finding, unless it is collected. */
 export const LEAK_REASONS = ['NodeDeleted', 'Forgotten', 'Terminated', 'Lost', 'Unused'] as const;
-export type LeakReason = (typeof LEAK_REASONS)[number] | 'IdleHelper';
+export type LeakReason = (typeof LEAK_REASONS)[number] | 'IdleHelper' | 'StrandedAttachment';
 
 /** The verdicts that leave an owner to its scheduler. */
 export type KeepReason = 'Wanted' | 'Stopping';

@@ -1,7 +1,7 @@
 import type { Port, ResourceRef } from './kinds/common.ts';
 import type { AgentService } from './kinds/consul.ts';
 import type { CniCache, Lease, Namespace, NativeRuleSet, RuleSet, ZoneSource } from './kinds/network.ts';
-import type { CatalogService, Registration, ReportedRecord, VolumeClaim } from './kinds/records.ts';
+import type { Attachment, CatalogService, Registration, ReportedRecord, VolumeClaim } from './kinds/records.ts';
 import type { Container, PodContainer, Process } from './kinds/runtime.ts';
 import type { Cgroup, Directory, Mount, VolumePath } from './kinds/storage.ts';
 import { NETWORK_STEPS } from './step.ts';
@@ -24,12 +24,13 @@ export type Resource =
   | Registration
   | CatalogService
   | VolumeClaim
+  | Attachment
   | ReportedRecord;
 export type Runnable = Container | PodContainer | Process;
 export type Kind = Resource['kind'];
 
-/** By default; only when `--collect` names the kind; also with an approval in place of that; or never. */
-type Removed = 'default' | 'named' | 'approved' | 'never';
+/** By default; only when `--collect` names the kind; also with an approval in place of that; only with one; or never. */
+type Removed = 'default' | 'named' | 'approved' | 'only-approved' | 'never';
 
 export const KINDS: Readonly<Record<Kind, { readonly removed: Removed; readonly meaning: string }>> = {
   container: {
@@ -55,7 +56,7 @@ export const KINDS: Readonly<Record<Kind, { readonly removed: Removed; readonly 
   firewalld: { removed: 'never', meaning: "A workload's address that is still a source of a firewalld zone." },
   task: { removed: 'never', meaning: 'A Swarm task that has not ended on a removed node.' },
   address: { removed: 'never', meaning: 'An address that such a task holds.' },
-  'volume-attachment': { removed: 'never', meaning: 'A VolumeAttachment of a deleted Kubernetes node.' },
+  'volume-attachment': { removed: 'only-approved', meaning: 'A VolumeAttachment of a deleted Kubernetes node.' },
 };
 
 const kindsRemoved = (...how: Removed[]): readonly string[] =>
@@ -63,7 +64,9 @@ const kindsRemoved = (...how: Removed[]): readonly string[] =>
 
 export const DEFAULT_KINDS = kindsRemoved('default');
 export const OPT_IN_KINDS = kindsRemoved('named', 'approved');
-export const APPROVABLE_KINDS = kindsRemoved('approved');
+export const APPROVABLE_KINDS = kindsRemoved('approved', 'only-approved');
+/** Each is a finding while it is not collected. */
+export const FINDING_KINDS = kindsRemoved('named', 'approved', 'only-approved');
 
 /** Whether removing it destroys what cannot be made again. It then gets a running owner's protection. */
 export function isData(resource: Resource): boolean {

@@ -1,6 +1,6 @@
 import { type Entry, isOpenLeak, type Ledger, type Wait } from '../model/ledger.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
-import { APPROVABLE_KINDS, isHarmless, OPT_IN_KINDS, type Resource, resourceKey } from '../model/resource.ts';
+import { APPROVABLE_KINDS, FINDING_KINDS, isHarmless, type Resource, resourceKey } from '../model/resource.ts';
 import type { JudgedOwner } from '../model/source.ts';
 import type { Step } from '../model/step.ts';
 import type { Keep } from '../model/verdict.ts';
@@ -139,7 +139,7 @@ function leakEntry(state: LeakState, decision: Decision, entry: Entry | undefine
   const isRemoved = (one: Resource): boolean =>
     collect.has(one.kind) && (!isHarmless(one) || mayAct(state, now.policy));
   const countsAsLeak = (one: Resource): boolean =>
-    isRemoved(one) || !(isHarmless(one) || OPT_IN_KINDS.includes(one.kind));
+    isRemoved(one) || !(isHarmless(one) || FINDING_KINDS.includes(one.kind));
   if (held?.reason !== 'Exempt' && leaked.some(countsAsLeak)) {
     return { ...kept, wait, statuses: [leakStatus(state, decision, entry, now.input.wall)] };
   }

@@ -1,5 +1,6 @@
 // What to type next about a leak, in the terms of the place where it is read.
 import { type FleetControl, originText } from '../model/fleet.ts';
+import { isBeingDeleted } from '../model/kinds/records.ts';
 import type { Ledger, Status } from '../model/ledger.ts';
 import { APPROVABLE_KINDS } from '../model/resource.ts';
 import { quoted, shortId } from '../model/text.ts';
@@ -47,6 +48,8 @@ export function adviceOn(
   run: Commands,
 ): string | undefined {
   const kinds = [...new Set(resources.map(({ kind }) => kind))].join(',');
+  if (phase === 'Reported' && kinds === 'volume-attachment')
+    return resources.some(isBeingDeleted) ? undefined : `when you know that, \`${run.approve}\` deletes the attachment`;
   if (phase === 'Reported' || because === 'NotCollected') {
     if (!isLeak || heldBy === 'Exempt' || APPROVABLE_KINDS.includes(kinds)) return undefined;
     return `\`${run.collect(kinds, heldBy !== undefined)}\` removes what is left`;

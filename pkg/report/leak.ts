@@ -17,7 +17,9 @@ const isControllers = (one: ResourceRef): boolean => CONTROLLERS_KINDS.includes(
 
 /** A Kubernetes name that is unique in a cluster, also for owners such as `address-172.26.64.9` that every node may have. */
 function nameOf(node: string, owner: Owner, status: Status): string {
-  const finding = status.phase === 'Reported' && !awaitsApproval(status) ? status.reason : '';
+  // A stranded attachment has its finding's name in every phase, since programs may know it by that name.
+  const isFinding = status.reason === 'StrandedAttachment' || (status.phase === 'Reported' && !awaitsApproval(status));
+  const finding = isFinding ? status.reason : '';
   const hash = createHash('sha256')
     .update(JSON.stringify([node, ownerKey(owner), finding]))
     .digest('hex');

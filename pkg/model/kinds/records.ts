@@ -1,5 +1,5 @@
 // What the schedulers' servers keep for an owner.
-import type { OfKind, Shared } from './common.ts';
+import type { OfKind, ResourceRef, Shared } from './common.ts';
 
 interface OfAllocation {
   readonly allocation: string;
@@ -29,5 +29,20 @@ export interface VolumeClaim extends OfKind<'csi-claim', 'detach'>, OfAllocation
   readonly node?: string;
 }
 
+/** A Kubernetes VolumeAttachment. Its ID is its name. */
+export interface Attachment extends OfKind<'volume-attachment', 'detach'> {
+  readonly uid: string;
+  readonly volume: string;
+  readonly node: string;
+  readonly isNodeListed: boolean;
+  /** Set when it has a deletionTimestamp: why it still exists. */
+  readonly waitsFor?: string;
+}
+
+/** Ends the detail of an attachment that has a deletionTimestamp, so that a report shows it too. */
+export const BEING_DELETED = ', being deleted';
+export const isBeingDeleted = ({ kind, detail }: ResourceRef): boolean =>
+  kind === 'volume-attachment' && detail.endsWith(BEING_DELETED);
+
 /** These have no collector. */
-export type ReportedRecord = OfKind<'task' | 'address' | 'volume-attachment', 'deregister' | 'detach'>;
+export type ReportedRecord = OfKind<'task' | 'address', 'deregister' | 'detach'>;
