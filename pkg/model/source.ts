@@ -39,6 +39,8 @@ export interface Verdicts {
   readonly claims: readonly Claim[];
   /** As a memo, but about the servers as a whole. */
   readonly history?: unknown;
+  /** A cache of the server's answered, which may be old. */
+  readonly isCached?: boolean;
   /** Who answered. The ledger adopts the first cluster that knows this node, and believes no other. */
   readonly cluster: {
     readonly id: string;
@@ -58,6 +60,8 @@ export interface JudgeContext {
   readonly history?: unknown;
   /** The kinds that may be removed. */
   readonly collect: ReadonlySet<string>;
+  /** No step follows this answer, so a cache of the server's may give it. */
+  readonly mayUseCache?: boolean;
 }
 
 /** A scheduler. On a node, it only ever reads from its server. */

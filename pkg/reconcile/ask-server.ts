@@ -2,7 +2,16 @@ import { type Clock, within } from '../model/clock.ts';
 import type { Observation } from '../model/collector.ts';
 import type { Ledger } from '../model/ledger.ts';
 import type { Blindness } from '../model/reason.ts';
-import { blindingFailure, nodeIdOf, type ServerAnswer, type Source, unseenIn } from '../model/source.ts';
+import {
+  blindingFailure,
+  isLeak,
+  type JudgeContext,
+  nodeIdOf,
+  type ServerAnswer,
+  type Source,
+  unseenIn,
+  type Verdicts,
+} from '../model/source.ts';
 import { causeOf } from '../model/verdict.ts';
 
 const JUDGE_MS = 30_000;
@@ -14,6 +23,7 @@ export async function askServer(
   ledger: Ledger,
   collect: ReadonlySet<string>,
   clock: Clock,
+  mayUseCache = false,
 ): Promise<ServerAnswer> {
   const entries = Object.values(ledger.owners).filter(
     ({ owner, memo }) => owner.source === source.name && memo !== undefined,
@@ -28,9 +38,14 @@ export async function askServer(
   const unreadable = blindingFailure(source, host);
   if (unreadable) return blindAnswer(unreadable);
 
+  const judge = async (context: JudgeContext): Promise<Verdicts> => {
+    const first = await source.judge(owners, { ...context, mayUseCache });
+    return first.isCached && !hasSameLeaks(first, ledger, source.name) ? source.judge(owners, context) : first;
+  };
+
   try {
     const { judged, claims, cluster, history } = await within(clock, JUDGE_MS, `asking ${source.name}`, (signal) =>
-      source.judge(owners, { host, signal, memos, collect, history: ledger.histories?.[source.name] }),
+      judge({ host, signal, memos, collect, history: ledger.histories?.[source.name] }),
     );
     const known = ledger.clusters[source.name];
     if (known !== undefined && known !== cluster.id) {
@@ -56,4 +71,12 @@ export async function askServer(
   } catch (error) {
     return blindAnswer(causeOf(error, 'UnexpectedReply'));
   }
+}
+
+/** Safety rule 1: an answer from a cache may only repeat the ledger. It neither begins a wait, nor ends one with its holds. */
+function hasSameLeaks({ judged }: Verdicts, { owners }: Ledger, source: string): boolean {
+  const waiting = Object.values(owners).filter(({ owner, wait }) => owner.source === source && wait);
+  const reasons = new Map(waiting.map(({ owner, statuses }) => [owner.id, statuses[0]?.reason]));
+  const leaks = judged.filter(isLeak);
+  return leaks.length === reasons.size && leaks.every(({ owner, verdict }) => reasons.get(owner.id) === verdict.reason);
 }

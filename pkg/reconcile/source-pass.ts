@@ -37,12 +37,12 @@ const inStage = (stage: readonly Step[], step: Step): boolean => stage.includes(
 /** One source's pass: observe, tear each due owner down as far as it goes without waiting, and observe again. */
 export async function passOver(parts: PassParts, options: PassOptions): Promise<PassResult> {
   const { firstObservation, approve, stop } = options;
-  const first = (await observeAndPlan(parts, firstObservation, approve)).result;
+  const first = (await observeAndPlan(parts, { read: firstObservation, approve, mayUseCache: true })).result;
   let going = first.work;
   for (const stage of STAGES) {
     if (going.some((work) => inStage(stage, work.next)) && !stop?.aborted) going = await runStage(parts, stage);
   }
-  return first.work.length > 0 ? (await observeAndPlan(parts)).result : first;
+  return first.work.length > 0 ? (await observeAndPlan(parts, { mayUseCache: true })).result : first;
 }
 
 /** Safety rule 1: only the observation made here, right before the steps, authorises them. */
@@ -58,21 +58,26 @@ async function runStage(parts: PassParts, stage: Stage): Promise<readonly Work[]
   return [...result.work.filter(({ next }) => !inStage(stage, next)), ...through.flatMap((one) => after(stage, one))];
 }
 
+interface Asking {
+  readonly read?: () => Promise<Observation>;
+  readonly approve?: ReadonlySet<string>;
+  readonly mayUseCache?: boolean;
+}
+
 async function observeAndPlan(
   parts: PassParts,
-  read = (): Promise<Observation> => observe(parts.source.needs, parts.clock),
-  approve = NOBODY,
+  { read = () => observe(parts.source.needs, parts.clock), approve = NOBODY, mayUseCache }: Asking = {},
 ): Promise<{ result: PassResult; evidence: StepEvidence }> {
   const { source, teardown, lookups, clock, store, collect, record } = parts;
   const { outcomes, busy } = teardown.drain();
   const host = await read();
   const before = await store.load();
   const askedAt = clock.monotonic();
-  const answer = await askServer(lookups.of(source, before), host, before, collect, clock);
+  const answer = await askServer(lookups.of(source, before), host, before, collect, clock, mayUseCache);
   const evidence = { host, answeredAt: clock.monotonic() };
   const result = await record({ source, host, serverAnswer: answer, before, outcomes, busy, approve });
   return lookups.learn(answer, evidence.answeredAt - askedAt)
-    ? observeAndPlan(parts, undefined, approve)
+    ? observeAndPlan(parts, { approve, mayUseCache })
     : { result, evidence };
 }
 

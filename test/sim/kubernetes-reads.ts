@@ -10,7 +10,8 @@ const PATHS: Reads = {
     readNode: ({ name }) => path(`/api/v1/nodes/${name}`),
     listNode: () => path('/api/v1/nodes'),
     readNamespacedPod: ({ namespace, name }) => path(`/api/v1/namespaces/${namespace}/pods/${name}`),
-    listPodForAllNamespaces: (query) => path(`/api/v1/pods?fieldSelector=${query?.fieldSelector}`),
+    listPodForAllNamespaces: (query) =>
+      path(`/api/v1/pods?fieldSelector=${query?.fieldSelector}${query?.resourceVersion ? '&resourceVersion=0' : ''}`),
   },
   storage: { listVolumeAttachment: () => path('/apis/storage.k8s.io/v1/volumeattachments') },
 };

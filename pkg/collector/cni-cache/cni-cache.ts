@@ -1,4 +1,5 @@
 import { readdirSync, unlinkSync } from 'node:fs';
+import { posix } from 'node:path';
 import { z } from 'zod';
 import { canonicalAddress } from '../../host/address.ts';
 import { readSmallFile, unlessAbsent } from '../../host/files.ts';
@@ -8,7 +9,12 @@ import type { CachedResult, CniCache } from '../../model/kinds/network.ts';
 import { UUID } from '../../model/owner.ts';
 import { eachOf } from '../batch.ts';
 
-const RESULTS = '/var/lib/cni/results';
+/** libcni's default, and where cri-dockerd and Multus point it. */
+const RESULTS = ['/var/lib/cni/results', '/var/lib/cni/cache/results', '/var/lib/cni/multus/results'];
+/** These plugins call others, and keep the configuration that they passed on in a file named by the sandbox's ID. */
+const META_PLUGINS = ['/var/lib/cni/flannel', '/var/lib/cni/multus'];
+const SANDBOX_ID = /^[0-9a-f]{64}$/;
+const OPENING = '{"kind":"cniCacheV1"';
 const MAX_CACHE_BYTES = 1024 * 1024;
 const FULL_ID = new RegExp(`-(${UUID}|[0-9a-f]{64})(?=-)`);
 
@@ -27,6 +33,8 @@ const cacheFile = z.object({
     .nullish(),
 });
 
+const named = z.object({ name: z.string() });
+
 const PORTMAP = /"type"\s*:\s*"portmap"/;
 const MASQUERADE = /"ipMasq"\s*:\s*true/;
 const NFTABLES = /"(?:backend|ipMasqBackend)"\s*:\s*"nftables"/;
@@ -40,8 +48,16 @@ function firewallIn(config: unknown, hasIptables: boolean): Pick<CachedResult, '
   return { hasPortmap, backend: hasIptables ? undefined : 'unknown' };
 }
 
-/** libcni does not flush its file, so a power cut can leave it empty, or full of zeros. */
-const isUnwritten = (text: string): boolean => text.replaceAll('\0', '') === '';
+function jsonIn(text: string): unknown {
+  try {
+    return JSON.parse(text);
+  } catch {
+    return undefined;
+  }
+}
+
+/** libcni does not flush its file, so a power cut can leave only its start, with or without zeros in place of the rest. */
+const beginsAsCache = (text: string): boolean => OPENING.startsWith(text.replaceAll('\0', '').slice(0, OPENING.length));
 
 /** Only a name with exactly one full ID in it says whose the file is. */
 function namedBy(name: string): CachedResult | undefined {
@@ -51,13 +67,14 @@ function namedBy(name: string): CachedResult | undefined {
 
 /** The parts of a file's name can hold hyphens, so the content decides, and the name must agree with it. */
 export function parseCache(name: string, text: string, hasIptables = true): CachedResult | undefined {
-  if (isUnwritten(text)) return namedBy(name);
+  const json = jsonIn(text);
+  if (json === undefined) return beginsAsCache(text) ? namedBy(name) : undefined;
   try {
-    const { containerId, networkName, ifName, config, cniArgs, result } = cacheFile.parse(JSON.parse(text));
+    const { containerId, networkName, ifName, config, cniArgs, result } = cacheFile.parse(json);
     if (name !== `${networkName}-${containerId}-${ifName}`) return undefined;
     const addresses = (result?.ips ?? []).flatMap(({ address }) => canonicalAddress(address.split('/')[0] ?? '') ?? []);
     const namespace = result?.interfaces
-      ?.map(({ sandbox }) => /^(?:\/var)?\/run\/netns\/([^/]+)$/.exec(sandbox ?? '')?.[1])
+      ?.map(({ sandbox }) => /\/(?:run|io\.containerd\.grpc\.v1\.cri)\/netns\/([^/]+)$/.exec(sandbox ?? '')?.[1])
       .find(Boolean);
     const argument = (wanted: string): string | undefined => cniArgs?.find(([key]) => key === wanted)?.[1];
     const uid = argument('K8S_POD_UID');
@@ -76,32 +93,45 @@ export function parseCache(name: string, text: string, hasIptables = true): Cach
   }
 }
 
-/** libcni's record of each successful ADD. */
+/** The network is empty when the record names none: Multus's has several, and a crash may have cut it. */
+export const parseMetaRecord = (holder: string, text: string): CachedResult => ({
+  network: named.safeParse(jsonIn(text)).data?.name ?? '',
+  holder,
+  addresses: [],
+});
+
+/** libcni's record of each successful ADD, and the records that meta-plugins keep beside it. */
 export function cniCacheCollector(host: Host): Collector<CniCache> {
   /** Each file is read in every pass, but parsed again only when it has changed. */
   let parsed = new Map<string, { readonly text: string; readonly cached: CachedResult | undefined }>();
   let hadIptables: boolean | undefined;
   const list = (context: ReadContext): CniCache[] => {
-    const directory = host.resolve(RESULTS);
     const hasIptables = host.find('iptables') !== undefined;
     const before = hasIptables === hadIptables ? parsed : undefined;
     parsed = new Map();
     hadIptables = hasIptables;
-    const parse = (name: string, text: string): CachedResult | undefined => {
-      const last = before?.get(name);
-      const next = last?.text === text ? last : { text, cached: parseCache(name, text, hasIptables) };
-      parsed.set(name, next);
-      return next.cached;
+    const recordsIn = (path: string): CniCache[] => {
+      const [directory, isMeta] = [host.resolve(path), META_PLUGINS.includes(path)];
+      const names = unlessAbsent(() => readdirSync(host.at(directory))) ?? [];
+      return (isMeta ? names.filter((name) => SANDBOX_ID.test(name)) : names).flatMap((name) => {
+        const id = `${directory}/${name}`;
+        const parse = (text: string): CachedResult | undefined => {
+          const last = before?.get(id);
+          const read = isMeta ? parseMetaRecord : parseCache;
+          const next = last?.text === text ? last : { text, cached: read(name, text, hasIptables) };
+          parsed.set(id, next);
+          return next.cached;
+        };
+        const text = unlessAbsent(() => readSmallFile(host.at(id), MAX_CACHE_BYTES));
+        if (text === undefined) return [];
+        const cached = text === null ? undefined : parse(text);
+        const detail = isMeta ? `the record of ${posix.basename(path)}` : `network ${cached?.network ?? ''}`;
+        if (cached) return { kind: 'cni-cache', id, detail, step: 'cni-cache', ...cached };
+        context.note(`cannot understand the CNI cache file ${id}; it is left alone`);
+        return [];
+      });
     };
-    return (unlessAbsent(() => readdirSync(host.at(directory))) ?? []).flatMap((name) => {
-      const id = `${directory}/${name}`;
-      const text = unlessAbsent(() => readSmallFile(host.at(id), MAX_CACHE_BYTES));
-      if (text === undefined) return [];
-      const cached = text === null ? undefined : parse(name, text);
-      if (cached) return { kind: 'cni-cache', id, detail: `network ${cached.network}`, step: 'cni-cache', ...cached };
-      context.note(`cannot understand the CNI cache file ${id}; it is left alone`);
-      return [];
-    });
+    return [...RESULTS, ...META_PLUGINS].flatMap(recordsIn);
   };
   return {
     name: 'the CNI cache',

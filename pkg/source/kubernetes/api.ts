@@ -41,6 +41,7 @@ const pod = z.object({
     annotations: z.object({ 'kubernetes.io/config.mirror': z.string().optional() }).optional(),
     ownerReferences: z.array(z.object({ name: z.string(), controller: z.boolean().optional() })).optional(),
     resourceVersion: z.string(),
+    finalizers: z.array(z.string()).optional(),
     deletionTimestamp: timestamp.nullish(),
     deletionGracePeriodSeconds: z.number().nullish(),
   }),
@@ -95,7 +96,7 @@ export interface Pods {
   readonly serverTimeMs: number;
 }
 
-/** The requests of one observation. None names a resource version, so every answer is a consistent read. */
+/** The requests of one observation. Every answer is a consistent read, unless the caller asks for the cache. */
 export class KubernetesApi {
   readonly #get: (call: Parameters<Get>[0], headers?: Options['headers']) => Promise<Answer>;
 
@@ -116,9 +117,12 @@ export class KubernetesApi {
   }
 
   /** Whole, or refused: a list is never filtered by permission. */
-  async podsOn(nodeName: string): Promise<Pods> {
+  async podsOn(nodeName: string, fromCache = false): Promise<Pods> {
     const reply = await this.#get(({ core }) =>
-      core.listPodForAllNamespaces({ fieldSelector: `spec.nodeName=${nodeName}` }),
+      core.listPodForAllNamespaces({
+        fieldSelector: `spec.nodeName=${nodeName}`,
+        resourceVersion: fromCache ? '0' : undefined,
+      }),
     );
     const { items, metadata } = parse(podList, reply, "this node's pods");
     return { items, version: Number(metadata.resourceVersion), serverTimeMs: Date.parse(String(reply.headers.date)) };

@@ -6,6 +6,8 @@ import type { Pod } from './api.ts';
 const DEFAULT_TERMINATION_S = 30;
 const NOTED_PERIOD = 'io.kubernetes.pod.terminationGracePeriod';
 
+const moment = z.object({ bootId: z.string(), uptimeMs: z.number() });
+
 const memo = z.object({
   version: z.literal(1),
   /** From its last record, if this cluster ever placed it here. */
@@ -28,8 +30,10 @@ const memo = z.object({
   rewound: z.boolean().optional(),
   /** One of its CSI volumes was mounted at the last pass. */
   mounted: z.boolean().optional(),
+  /** When only its stopped containers were first seen to be left. */
+  ended: moment.optional(),
   /** When its last volume was first seen unmounted. For resources that name no pod, when they were first seen. */
-  since: z.object({ bootId: z.string(), uptimeMs: z.number() }).optional(),
+  since: moment.optional(),
 });
 
 /** What the ledger keeps about a pod, or about resources that name no pod. */

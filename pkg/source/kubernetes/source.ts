@@ -52,14 +52,18 @@ export function kubernetesSource(readers: KubernetesReaders, options: Kubernetes
 
 async function judge(
   attributed: readonly KubernetesOwner[],
-  { host, signal, memos }: JudgeContext,
+  { host, signal, memos, mayUseCache: isCached }: JudgeContext,
   readers: KubernetesReaders,
   { nodeName, get, findPlugin }: KubernetesOptions,
 ): Promise<Verdicts> {
   const [[kubelet], [binds]] = [host.of(readers.kubelet), host.of(readers.binds)];
   if (!kubelet || !binds) throw new Blind('HostUnreadable', 'cannot read the state of the kubelet');
   const api = new KubernetesApi(get, signal);
-  const [clusterId, node, pods] = await Promise.all([api.clusterId(), api.node(nodeName), api.podsOn(nodeName)]);
+  const [clusterId, node, pods] = await Promise.all([
+    api.clusterId(),
+    api.node(nodeName),
+    api.podsOn(nodeName, isCached),
+  ]);
   const listed = new Map(pods.items.map((pod) => [pod.metadata.uid, pod]));
   const owners = withVanishedSandboxes(attributed, (uid) => listed.has(uid) || !isUuid(uid));
   const limit = pLimit(LOOKUPS_AT_ONCE);
@@ -72,7 +76,8 @@ async function judge(
     if (record && record.spec.nodeName !== nodeName) misplaced = record;
     const before = recallMemo(memos.get(seen.owner.id));
     const placed = record ? summarise(record) : before.placed;
-    const rewound = !record && (before.rewound === true || pods.version < (placed?.resourceVersion ?? 0));
+    const isBehind = !isCached && pods.version < (placed?.resourceVersion ?? 0);
+    const rewound = !record && (before.rewound === true || isBehind);
     const { name, namespace } = placed ?? seen.owner;
     const named = !placed && name && namespace ? { name, namespace } : undefined;
     const noted = { ...before, placed, named, sandboxes: seen.sandboxes, rewound: rewound || undefined };
@@ -99,7 +104,8 @@ async function judge(
       const first = judgeWith(onHost, listed.get(onHost.owner.id));
       const { id, name, namespace } = first.owner;
       // Safety rule 1. Resources that give only a UID cannot be looked up, so the whole, consistent list decides.
-      if (first.verdict.reason === 'Wanted' || first.verdict.reason === 'Stopping' || !name || !namespace) return first;
+      const isKeptByList = first.verdict.reason === 'Wanted' || first.verdict.reason === 'Stopping';
+      if (isKeptByList || isCached === true || !name || !namespace) return first;
       return judgeWith(onHost, await limit(() => api.pod(namespace, name, id)));
     } catch (error) {
       return { ...onHost, onHost, verdict: unknown(error) };
@@ -135,6 +141,7 @@ async function judge(
   return {
     judged: [...volumes.judged, ...owners.filter((onHost) => onHost.is === 'unused').map(judgeOne)],
     claims: [...pods.items.filter(isActive).map(claimOf), ...unseen, ...volumes.claims],
+    isCached,
     cluster: { id: `cluster ${clusterId} as node ${nodeName}`, knowsNode, hint: '--node-name and the kubeconfig' },
   };
 }
