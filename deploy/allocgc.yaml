@@ -7,6 +7,41 @@ metadata:
     pod-security.kubernetes.io/enforce: privileged
 ---
 apiVersion: v1
+kind: ResourceQuota
+metadata:
+  name: allocgc-priority
+  namespace: allocgc
+  labels:
+    app.kubernetes.io/name: allocgc
+    app.kubernetes.io/instance: allocgc
+    app.kubernetes.io/version: 0.1.0
+spec:
+  scopeSelector:
+    matchExpressions:
+      - scopeName: PriorityClass
+        operator: In
+        values:
+          - system-node-critical
+---
+apiVersion: policy/v1
+kind: PodDisruptionBudget
+metadata:
+  name: allocgc-controller
+  namespace: allocgc
+  labels:
+    app.kubernetes.io/name: allocgc
+    app.kubernetes.io/instance: allocgc
+    app.kubernetes.io/version: 0.1.0
+spec:
+  maxUnavailable: 1
+  unhealthyPodEvictionPolicy: AlwaysAllow
+  selector:
+    matchLabels:
+      app.kubernetes.io/name: allocgc
+      app.kubernetes.io/instance: allocgc
+      app.kubernetes.io/component: controller
+---
+apiVersion: v1
 kind: ServiceAccount
 metadata:
   name: allocgc-controller
@@ -73,6 +108,54 @@ rules:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRole
 metadata:
+  name: allocgc-approver
+  labels:
+    app.kubernetes.io/name: allocgc
+    app.kubernetes.io/instance: allocgc
+    app.kubernetes.io/version: 0.1.0
+    rbac.authorization.k8s.io/aggregate-to-admin: 'true'
+rules:
+  - apiGroups:
+      - allocgc.dev
+    resources:
+      - leaks
+      - nodereports
+      - fleetcontrols
+    verbs:
+      - get
+      - list
+      - watch
+  - apiGroups:
+      - allocgc.dev
+    resources:
+      - leaks
+    verbs:
+      - patch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: allocgc-viewer
+  labels:
+    app.kubernetes.io/name: allocgc
+    app.kubernetes.io/instance: allocgc
+    app.kubernetes.io/version: 0.1.0
+    rbac.authorization.k8s.io/aggregate-to-view: 'true'
+rules:
+  - apiGroups:
+      - allocgc.dev
+    resources:
+      - leaks
+      - nodereports
+      - fleetcontrols
+    verbs:
+      - get
+      - list
+      - watch
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
   name: allocgc-operator
   labels:
     app.kubernetes.io/name: allocgc
@@ -85,6 +168,7 @@ rules:
       - leaks
       - nodereports
     verbs:
+      - get
       - list
       - watch
       - patch
@@ -95,6 +179,7 @@ rules:
     resourceNames:
       - default
     verbs:
+      - get
       - list
       - watch
       - patch
@@ -102,6 +187,22 @@ rules:
       - allocgc.dev
     resources:
       - fleetcontrols
+    verbs:
+      - create
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRole
+metadata:
+  name: allocgc-pod-events
+  labels:
+    app.kubernetes.io/name: allocgc
+    app.kubernetes.io/instance: allocgc
+    app.kubernetes.io/version: 0.1.0
+rules:
+  - apiGroups:
+      - ''
+    resources:
+      - events
     verbs:
       - create
 ---
@@ -193,6 +294,23 @@ subjects:
 apiVersion: rbac.authorization.k8s.io/v1
 kind: ClusterRoleBinding
 metadata:
+  name: allocgc-pod-events
+  labels:
+    app.kubernetes.io/name: allocgc
+    app.kubernetes.io/instance: allocgc
+    app.kubernetes.io/version: 0.1.0
+roleRef:
+  apiGroup: rbac.authorization.k8s.io
+  kind: ClusterRole
+  name: allocgc-pod-events
+subjects:
+  - kind: ServiceAccount
+    name: allocgc
+    namespace: allocgc
+---
+apiVersion: rbac.authorization.k8s.io/v1
+kind: ClusterRoleBinding
+metadata:
   name: allocgc-verdicts
   labels:
     app.kubernetes.io/name: allocgc
@@ -252,6 +370,12 @@ rules:
     verbs:
       - get
       - update
+  - apiGroups:
+      - ''
+    resources:
+      - pods
+    verbs:
+      - list
 ---
 apiVersion: rbac.authorization.k8s.io/v1
 kind: Role
@@ -569,6 +693,37 @@ spec:
       reason: Forbidden
 ---
 apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicy
+metadata:
+  name: allocgc-pod-events
+  labels:
+    app.kubernetes.io/name: allocgc
+    app.kubernetes.io/instance: allocgc
+    app.kubernetes.io/version: 0.1.0
+spec:
+  failurePolicy: Fail
+  matchConstraints:
+    resourceRules:
+      - apiGroups:
+          - ''
+        apiVersions:
+          - v1
+        operations:
+          - CREATE
+        resources:
+          - events
+  matchConditions:
+    - name: agent
+      expression: request.userInfo.username == 'system:serviceaccount:allocgc:allocgc'
+  validations:
+    - expression: object.involvedObject.kind == 'Leak' && request.namespace == 'default' || object.involvedObject.kind == 'Pod' && object.reason == 'HostPortTaken'
+      message: an agent may create events only about leaks, and about pods whose port is taken
+      reason: Forbidden
+    - expression: object.source.component == 'allocgc' && object.source.host in request.userInfo.?extra[?'authentication.kubernetes.io/node-name'].orValue([])
+      message: an agent's events must name allocgc and its own node as their source
+      reason: Forbidden
+---
+apiVersion: admissionregistration.k8s.io/v1
 kind: ValidatingAdmissionPolicyBinding
 metadata:
   name: allocgc
@@ -578,5 +733,18 @@ metadata:
     app.kubernetes.io/version: 0.1.0
 spec:
   policyName: allocgc
+  validationActions:
+    - Deny
+---
+apiVersion: admissionregistration.k8s.io/v1
+kind: ValidatingAdmissionPolicyBinding
+metadata:
+  name: allocgc-pod-events
+  labels:
+    app.kubernetes.io/name: allocgc
+    app.kubernetes.io/instance: allocgc
+    app.kubernetes.io/version: 0.1.0
+spec:
+  policyName: allocgc-pod-events
   validationActions:
     - Deny

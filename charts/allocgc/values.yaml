@@ -3,6 +3,8 @@ image:
   repository: ''
   # Defaults to the chart's appVersion.
   tag: ''
+  # Pins the image, and is used instead of the tag. For example: sha256:4f5c…
+  digest: ''
   pullPolicy: IfNotPresent
   # The names of image pull Secrets.
   pullSecrets: []
@@ -66,6 +68,8 @@ agent:
     - operator: Exists
   nodeSelector:
     kubernetes.io/os: linux
+  # With enforceOn, a node must match both.
+  affinity: {}
   priorityClassName: system-node-critical
   maxUnavailable: 10%
   podLabels: {}
@@ -76,6 +80,15 @@ agent:
 controller:
   enabled: true
   replicas: 2
+  # Lets a drain evict only one replica at a time.
+  podDisruptionBudget:
+    enabled: true
+  # Lets the controller delete a VolumeAttachment of a deleted node when you approve it. Otherwise it only reports it.
+  # Kubernetes cannot limit this right to some VolumeAttachments.
+  deleteVolumeAttachments: false
+  # The controller's holds and pause are stored under this name. Defaults to the name of its Deployment.
+  # Give the old name when you install again under another release name.
+  leaseName: ''
   # Defaults to the agents' mode.
   mode: ''
   # These add to the top-level settings, and override them.
@@ -97,6 +110,7 @@ controller:
   tolerations: []
   nodeSelector:
     kubernetes.io/os: linux
+  affinity: {}
   priorityClassName: ''
   podLabels: {}
   podAnnotations: {}
@@ -107,11 +121,28 @@ outsideAgents:
   # Each ServiceAccount in it may report for the host that it is named after.
   namespace: ''
 
+rbac:
+  # Adds the viewer role to Kubernetes' own role view, and the approver role to admin.
+  # This reaches only users who have those roles in the whole cluster. See docs/helm.md.
+  aggregateToView: true
+  aggregateToAdmin: true
+
+# GKE allows a system priority class only in a namespace that has a ResourceQuota for it.
+# This adds one, which limits nothing, if the agent or the controller has such a class.
+priorityQuota:
+  enabled: true
+
+# Lets the agent use the SCC privileged, and leaves the controller's user and group to OpenShift.
+# With auto, the chart asks the cluster. Set it to true for `helm template`, which cannot ask.
+openshift:
+  enabled: auto
+
 crds:
   # The CRDs are upgraded with the chart, and are kept when it is uninstalled.
   enabled: true
 
 # Stops agents from setting spec.approved, spec.hold and spec.paused, and from changing other nodes' objects.
+# It also limits which Events an agent may create.
 # It lets the controller engage the fleet brake, but not release it, pause or resume.
 # It needs Kubernetes 1.30 or later.
 admissionPolicy:

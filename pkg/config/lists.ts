@@ -1,6 +1,6 @@
 // Lists of names and labels. A misread exemption would silently protect nothing. So the usual ways to write a list are
 // accepted, and any other character that cannot be part of a name is an error.
-import type { Parse } from './values.ts';
+import { type Parse, withForm } from './values.ts';
 
 const QUOTES = `"'\`‘’‚‛“”„‟«»‹›`;
 const QUOTE = new RegExp(`[${QUOTES}]`, 'u');
@@ -40,16 +40,19 @@ function mistakeIn(name: string, foreign: RegExp): string | undefined {
 const NOT_IN_NAMESPACE = /^[.-]|[^\w.-]|\.$/u;
 const NOT_IN_JOB = /^[^\p{L}\p{N}_]|[^\p{L}\p{M}\p{N}_./:@+()=&~%!-]|\p{DI}|[./:]$/u;
 const NOT_IN_KEY = /^[^\p{L}\p{N}_]|[^\p{L}\p{M}\p{N}_./@+-]|\p{DI}|[./]$/u;
-const NOT_IN_VALUE = new RegExp(`^=|[*;|$\\[\\]{}\\\\，；、${QUOTES}\\p{C}\\p{DI}]|[^\\S ]| [#-]| .*=|(?<=.)#`, 'u');
+const NOT_IN_VALUE = new RegExp(`^=|[*;|$\\[\\]{}\\\\，；、${QUOTES}\\p{C}\\p{DI}]|[^\\S ]| [#-]| .*=|.#`, 'u');
 
-const namesWithout =
-  (foreign: RegExp): Parse<string[]> =>
-  (text) =>
+/** The chart checks its lists with these too, so they must mean the same in Go, which has no lookaround. */
+export const LIST_SYNTAX = { wrapping: WRAPPING, quote: QUOTE, notInKey: NOT_IN_KEY, notInValue: NOT_IN_VALUE };
+
+const namesWithout = (foreign: RegExp): Parse<string[]> =>
+  withForm({ is: 'names', foreign }, (text) =>
     itemsOf(text).map((item) => {
       const mistake = mistakeIn(unwrapped(item), foreign);
       if (mistake) throw new Error(`"${item}" is not a name: ${mistake}`);
       return unwrapped(item);
-    });
+    }),
+  );
 
 export const namespaces = namesWithout(NOT_IN_NAMESPACE);
 export const names = namesWithout(NOT_IN_JOB);
@@ -60,7 +63,7 @@ function mistakeInValue(value: string, isQuoted: boolean): string | undefined {
   return 'put a comma between two labels, or quotes around a value that has a space';
 }
 
-export const labels: Parse<{ key: string; value?: string }[]> = (text) =>
+export const labels: Parse<{ key: string; value?: string }[]> = withForm({ is: 'labels' }, (text) =>
   itemsOf(text).map((item) => {
     const [key = '', value = ''] = item.split(/=(.*)/s).map(unwrapped);
     const mistake =
@@ -70,4 +73,5 @@ export const labels: Parse<{ key: string; value?: string }[]> = (text) =>
       mistakeInValue(value, QUOTE.test(item));
     if (mistake) throw new Error(`"${item}" is not a label such as keep or keep=true: ${mistake}`);
     return { key, value: value || undefined };
-  });
+  }),
+);

@@ -3,14 +3,30 @@ import parseDuration from 'parse-duration';
 import { DEFAULT_KINDS, OPT_IN_KINDS } from '../model/resource.ts';
 import { messageOf } from '../model/verdict.ts';
 
+/** What a parser accepts, for the chart, which checks a setting without running the program. */
+export type Form =
+  | { readonly is: 'text' | 'socket' | 'labels' }
+  | { readonly is: 'choice'; readonly choices: readonly string[] }
+  | { readonly is: 'number'; readonly most: number }
+  | { readonly is: 'duration'; readonly leastMs: number; readonly mostMs: number }
+  | { readonly is: 'names'; readonly foreign: RegExp }
+  | { readonly is: 'list'; readonly of: Form };
+
 /** Turns what an operator typed into a value, or throws a sentence about that text. */
 export interface Parse<T> {
   (text: string): T;
   /** The words that it takes, if it takes no others. */
   readonly choices?: readonly string[];
+  readonly form?: Form;
 }
 
-const withChoices = <T>(choices: Parse<T>['choices'], parse: Parse<T>): Parse<T> => Object.assign(parse, { choices });
+function choicesIn(form: Form | undefined): readonly string[] | undefined {
+  if (form?.is === 'list') return choicesIn(form.of);
+  return form?.is === 'choice' ? form.choices : undefined;
+}
+
+export const withForm = <T>(form: Form | undefined, parse: Parse<T>): Parse<T> =>
+  Object.assign(parse, { form, choices: choicesIn(form) });
 
 /** An error names the place of the mistake, such as a flag. */
 export function parsed<T>(where: string, text: string | undefined, parse: Parse<T>): T | undefined {
@@ -23,18 +39,17 @@ export function parsed<T>(where: string, text: string | undefined, parse: Parse<
 
 const WEEK_MS = 7 * 24 * 3600_000;
 
-export const nonEmpty: Parse<string> = (text) => {
+export const nonEmpty = withForm({ is: 'text' }, (text) => {
   if (text === '') throw new Error('it is empty');
   return text;
-};
+});
 
-export const numberUpTo =
-  (most: number): Parse<number> =>
-  (text) => {
+export const numberUpTo = (most: number): Parse<number> =>
+  withForm({ is: 'number', most }, (text) => {
     if (!/^\d+$/.test(text.trim()) || Number(text) > most)
       throw new Error(`"${text}" is not a whole number up to ${most}`);
     return Number(text);
-  };
+  });
 
 export const objectName: Parse<string> = (text) => {
   if (/^(?=.{1,63}$)[a-z0-9]+(-+[a-z0-9]+)*$/.test(text)) return text;
@@ -48,14 +63,14 @@ export const nomadNamespace: Parse<string> = (text) => {
 };
 
 export const oneOf = <const T extends string>(...choices: readonly T[]): Parse<T> =>
-  withChoices(choices, (text) => {
+  withForm({ is: 'choice', choices }, (text) => {
     const choice = choices.find((one) => one.toLowerCase() === text.trim().toLowerCase());
     if (choice === undefined) throw new Error(`"${text}" is not one of ${choices.join(', ')}`);
     return choice;
   });
 
 export const listOf = <T>(item: Parse<T>): Parse<T[]> =>
-  withChoices(item.choices, (text) => [
+  withForm(item.form && { is: 'list', of: item.form }, (text) => [
     ...new Set(
       nonEmpty(text.replace(/[\s,]+$/, ''))
         .split(',')
@@ -63,24 +78,25 @@ export const listOf = <T>(item: Parse<T>): Parse<T[]> =>
     ),
   ]);
 
+export const DURATION = /^(\d+(\.\d+)?(ms|s|m|h|d))+$/;
+
 /** parse-duration skips what it does not understand, so the form is checked first. */
-export const duration =
-  (leastMs: number, mostMs = WEEK_MS): Parse<number> =>
-  (text) => {
+export const duration = (leastMs: number, mostMs = WEEK_MS): Parse<number> =>
+  withForm({ is: 'duration', leastMs, mostMs }, (text) => {
     const compact = text.replace(/\s+/g, '');
-    if (compact !== '0' && !/^(\d+(\.\d+)?(ms|s|m|h|d))+$/.test(compact)) {
+    if (compact !== '0' && !DURATION.test(compact)) {
       const problem = /^\d+(\.\d+)?$/.test(compact) ? 'needs a unit (ms, s, m, h or d)' : 'is not a duration';
       throw new Error(`"${text}" ${problem}: write it as 90s, 1m30s or 1h`);
     }
     const ms = Math.round(parseDuration(compact) ?? 0);
     if (ms < leastMs || ms > mostMs) throw new Error(`"${text}" is not between ${leastMs}ms and 7d`);
     return ms;
-  };
+  });
 
 const namedKinds = listOf(oneOf('default', ...DEFAULT_KINDS, ...OPT_IN_KINDS));
 
-export const kinds: Parse<ReadonlySet<string>> = withChoices(
-  namedKinds.choices,
+export const kinds: Parse<ReadonlySet<string>> = withForm(
+  namedKinds.form,
   (text) => new Set(namedKinds(text).flatMap((kind) => (kind === 'default' ? DEFAULT_KINDS : kind))),
 );
 
@@ -100,8 +116,8 @@ export const dockerAddress: Parse<string> = (text) => {
   throw new Error(`"${text}" is not an address such as tcp://10.0.0.1:2376 or unix:///run/docker.sock`);
 };
 
-export const socketPath: Parse<string> = (text) => {
+export const socketPath = withForm({ is: 'socket' }, (text) => {
   const path = text.trim().replace(/^unix:\/\//, '');
   if (path.startsWith('/')) return path;
   throw new Error(`"${text}" is not a socket such as /run/podman/podman.sock or unix:///run/podman/podman.sock`);
-};
+});

@@ -1,5 +1,17 @@
+{{/* After `helm upgrade --reuse-values`, a newer value is missing. So newer groups of values are read as (.group).key. */}}
+
 {{- define "allocgc.name" -}}
 {{- ternary .Release.Name (printf "%s-allocgc" .Release.Name) (contains "allocgc" .Release.Name) | trunc 48 | trimSuffix "-" -}}
+{{- end -}}
+
+{{- define "allocgc.leaseName" -}}
+{{- .Values.controller.leaseName | default (printf "%s-controller" (include "allocgc.name" .)) -}}
+{{- end -}}
+
+{{/* Empty for any other cluster. */}}
+{{- define "allocgc.onOpenShift" -}}
+{{- $enabled := toString (.Values.openshift).enabled -}}
+{{- if or (eq $enabled "true") (and (eq $enabled "auto") (.Capabilities.APIVersions.Has "security.openshift.io/v1")) }}true{{ end -}}
 {{- end -}}
 
 {{- define "allocgc.selector" -}}
@@ -25,7 +37,9 @@ imagePullSecrets:
 {{/* What the containers share. */}}
 {{- define "allocgc.container" -}}
 {{- $repository := required "set image.repository to where you pushed the image that the Dockerfile builds" .Values.image.repository -}}
-image: {{ printf "%s:%s" $repository (toString (.Values.image.tag | default .Chart.AppVersion)) | quote }}
+{{- $version := printf ":%s" (toString (.Values.image.tag | default .Chart.AppVersion)) -}}
+{{- with .Values.image.digest }}{{ $version = printf "@%s" . }}{{ end -}}
+image: {{ print $repository $version | quote }}
 imagePullPolicy: {{ .Values.image.pullPolicy }}
 terminationMessagePolicy: FallbackToLogsOnError
 startupProbe:
@@ -43,26 +57,18 @@ readinessProbe:
   timeoutSeconds: 5
 {{- end -}}
 
-{{/* Settings go in the environment, so that a command run with kubectl exec has them too. */}}
-{{- define "allocgc.settings" -}}
-{{- range $key, $value := . }}
-{{- $text := include "allocgc.settingText" $value }}
-{{- /* The program refuses these and more. Here the most common ones fail before any pod is replaced. */}}
-{{- if and (hasPrefix "exempt" $key) (regexMatch "(^|[\\s,])-|[*;|]" $text) }}
-{{- fail (printf "settings.%s: %q is not a list of exact names. Write it as [a, b], or put a space after each dash." $key $text) }}
-{{- end }}
-- name: ALLOCGC_{{ snakecase $key | upper }}
-  value: {{ $text | quote }}
-{{- end }}
+{{/* agent.affinity, and not on a node that has all the labels of enforceOn. A node must match one whole term. */}}
+{{- define "allocgc.affinityWithoutEnforcers" -}}
+{{- $affinity := deepCopy (.Values.agent.affinity | default dict) -}}
+{{- $required := "requiredDuringSchedulingIgnoredDuringExecution" -}}
+{{- $terms := list -}}
+{{- range $term := dig "nodeAffinity" $required "nodeSelectorTerms" list $affinity | default (list dict) -}}
+  {{- range $key, $value := $.Values.enforceOn -}}
+    {{- $expressions := append ($term.matchExpressions | default list) (dict "key" $key "operator" "NotIn" "values" (list $value)) -}}
+    {{- $terms = append $terms (set (deepCopy $term) "matchExpressions" $expressions) -}}
+  {{- end -}}
 {{- end -}}
-
-{{/* A label with a space in its value stays one item, and a large number is not written as 1e+06. */}}
-{{- define "allocgc.settingText" -}}
-{{- if kindIs "slice" . -}}
-  {{- range $index, $item := . }}{{ if $index }},{{ end }}{{ regexReplaceAll "^[^,]*=[^,]* [^,]*$" $item "\"${0}\"" }}{{ end -}}
-{{- else -}}
-  {{- ternary (toJson .) (toString .) (kindIs "float64" .) -}}
-{{- end -}}
+{{- set $affinity "nodeAffinity" (set ($affinity.nodeAffinity | default dict) $required (dict "nodeSelectorTerms" $terms)) | toJson -}}
 {{- end -}}
 
 {{/* Takes a dict of `values`, and `token`: the Secret with this pod's Nomad token. */}}

@@ -42,13 +42,9 @@ spec:
       tolerations: {{ toJson $agent.tolerations }}
       nodeSelector: {{ ternary $agent.nodeSelector (merge (dict) $.Values.enforceOn $agent.nodeSelector) (eq $set "agent") | toJson }}
       {{- if and $split (eq $set "agent") }}
-      affinity:
-        nodeAffinity:
-          requiredDuringSchedulingIgnoredDuringExecution:
-            nodeSelectorTerms:
-              {{- range $key, $value := $.Values.enforceOn }}
-              - matchExpressions: [{ key: {{ $key | quote }}, operator: NotIn, values: [{{ $value | quote }}] }]
-              {{- end }}
+      affinity: {{ include "allocgc.affinityWithoutEnforcers" $ }}
+      {{- else if $agent.affinity }}
+      affinity: {{ toJson $agent.affinity }}
       {{- end }}
       {{- include "allocgc.pullSecrets" $ | nindent 6 }}
       containers:
@@ -71,7 +67,7 @@ spec:
             {{- $_ := set $own "listen" (printf "127.0.0.1:%v" $agent.port) }}
             {{- $_ := set $own "metricsListen" (printf "[$(HOST_IP)]:%v" $agent.port) }}
             {{- if $.Values.verdictAccount.enabled }}{{ $_ := set $own "verdictTokenFile" "/etc/allocgc/verdicts/token" }}{{ end }}
-            {{- include "allocgc.settings" (merge $own $.Values.settings) | trim | nindent 12 }}
+            {{- include "allocgc.settings" (dict "files" $.Files "settings" (merge $own $.Values.settings)) | trim | nindent 12 }}
             {{- with $agent.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}

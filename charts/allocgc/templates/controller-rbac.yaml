@@ -18,7 +18,7 @@ metadata:
 rules:
   - { apiGroups: [allocgc.dev], resources: [leaks], verbs: [deletecollection] }
   - { apiGroups: [allocgc.dev], resources: [fleetcontrols], verbs: [create, patch] }
-  - { apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list] }
+  - { apiGroups: [storage.k8s.io], resources: [volumeattachments], verbs: [list{{ if .Values.controller.deleteVolumeAttachments }}, get, delete{{ end }}] }
   - { apiGroups: [''], resources: [nodes], verbs: [get, list] }
   - { apiGroups: [''], resources: [namespaces], resourceNames: [kube-system], verbs: [get] }
 ---
@@ -31,7 +31,9 @@ metadata:
     {{- include "allocgc.labels" . | nindent 4 }}
 rules:
   - { apiGroups: [coordination.k8s.io], resources: [leases], verbs: [create] }
-  - { apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ $name }}], verbs: [get, update] }
+  - { apiGroups: [coordination.k8s.io], resources: [leases], resourceNames: [{{ include "allocgc.leaseName" . | quote }}], verbs: [get, update] }
+  # To see which agents crash.
+  - { apiGroups: [''], resources: [pods], verbs: [list] }
 {{- range list "ClusterRole" "Role" }}
 ---
 apiVersion: rbac.authorization.k8s.io/v1

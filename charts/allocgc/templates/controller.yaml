@@ -39,6 +39,9 @@ spec:
       priorityClassName: {{ $controller.priorityClassName | quote }}
       tolerations: {{ toJson $controller.tolerations }}
       nodeSelector: {{ toJson $controller.nodeSelector }}
+      {{- with $controller.affinity }}
+      affinity: {{ toJson . }}
+      {{- end }}
       topologySpreadConstraints:
         - maxSkew: 1
           topologyKey: kubernetes.io/hostname
@@ -49,9 +52,11 @@ spec:
               app.kubernetes.io/component: controller
       securityContext:
         runAsNonRoot: true
+        {{- if not (include "allocgc.onOpenShift" .) }}
         runAsUser: 65534
         runAsGroup: 65534
         fsGroup: 65534
+        {{- end }}
         seccompProfile: { type: RuntimeDefault }
       {{- include "allocgc.pullSecrets" . | nindent 6 }}
       containers:
@@ -68,8 +73,8 @@ spec:
             {{- include "allocgc.schedulerEnv" $credentials | nindent 12 }}
             - name: POD_IP
               valueFrom: { fieldRef: { fieldPath: status.podIP } }
-            {{- $own := dict "mode" ($controller.mode | default .Values.mode) "leaseName" $name "metricsListen" "[$(POD_IP)]:9753" }}
-            {{- include "allocgc.settings" (merge $own $controller.settings (omit .Values.settings "source")) | trim | nindent 12 }}
+            {{- $own := dict "mode" ($controller.mode | default .Values.mode) "leaseName" (include "allocgc.leaseName" .) "metricsListen" "[$(POD_IP)]:9753" }}
+            {{- include "allocgc.settings" (dict "files" .Files "settings" (merge $own $controller.settings (omit .Values.settings "source"))) | trim | nindent 12 }}
             {{- with $controller.extraEnv }}
             {{- toYaml . | nindent 12 }}
             {{- end }}
