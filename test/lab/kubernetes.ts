@@ -1,23 +1,20 @@
 import { randomBytes } from 'node:crypto';
-import { mkdirSync, readFileSync } from 'node:fs';
-import { BORROWED, PROGRAM } from './csi.ts';
 import { IMAGE, startDocker } from './docker.ts';
 import type { Spec } from './jobs.ts';
+import { configureKubelet, prepareForKubelet } from './kubernetes/kubelet.ts';
+import type { NodeOptions } from './kubernetes/options.ts';
+import { configureRuntime, startContainerd } from './kubernetes/runtime.ts';
+import { attachmentName, csiDriver, makeBacking, pluginPod, volumeObjects } from './kubernetes/volumes.ts';
 import type { Daemon, LabHost } from './lab-host.ts';
-import { STACK, TODAYS_CNI } from './stack.ts';
 import { TOOLS } from './tools.ts';
 import { until } from './wait.ts';
 
+export { type NodeOptions, USUAL_SOCKET } from './kubernetes/options.ts';
+export { pod, webPod } from './kubernetes/pods.ts';
+export { POD_NETWORK } from './kubernetes/runtime.ts';
+export { claimed, DRIVER, inline, pluginCalls } from './kubernetes/volumes.ts';
+
 const tool = (name: string) => `${TOOLS}/k8s/bin/${name}`;
-/** The kubelet would set these for the whole kernel, so it gets stand-in files. */
-const KERNEL_SETTINGS = [
-  'vm/overcommit_memory',
-  'vm/panic_on_oom',
-  'kernel/panic',
-  'kernel/panic_on_oops',
-  'kernel/keys/root_maxkeys',
-  'kernel/keys/root_maxbytes',
-];
 const CONTROLLERS = ['podgc', 'serviceaccount', 'root-ca-cert-publisher', 'persistentvolume-binder'];
 const DEPLOYING_CONTROLLERS = [
   'daemonset',
@@ -27,55 +24,6 @@ const DEPLOYING_CONTROLLERS = [
   'nodelifecycle',
   'serviceaccount-token',
 ];
-export const POD_NETWORK = { name: 'pods', bridge: 'cni0', subnets: ['10.244.0.0/24'] };
-export const DRIVER = 'lab.allocgc.dev';
-export const USUAL_SOCKET = '/run/containerd/containerd.sock';
-const USUAL_ROOT = '/var/lib/kubelet';
-
-export interface NodeOptions {
-  /** The runtime's socket. Any other than the usual one is named only in a drop-in file of the kubelet. */
-  socket?: string;
-  /** A symlink to the usual root, which the kubelet is given in its place. */
-  root?: string;
-  /** Ends the CNI chain with a plugin that waits while the file `gate-<pod name>` is in the host's folder. */
-  gated?: boolean;
-  /** Takes today's CNI plugins on any stack, with their nftables backends. */
-  nftables?: boolean;
-}
-
-/** Hands on the result of the plugins before it, once it may. */
-const gatePlugin = (host: LabHost) => `#!${process.execPath}
-const { existsSync, readFileSync, writeFileSync } = require('node:fs');
-const { CNI_COMMAND, CNI_ARGS = '', CNI_CONTAINERID } = process.env;
-if (CNI_COMMAND === 'VERSION') console.log('{"cniVersion":"0.4.0","supportedVersions":["0.4.0"]}');
-if (CNI_COMMAND === 'ADD') {
-  const { prevResult } = JSON.parse(readFileSync(0, 'utf8'));
-  const gate = '${host.file('gate-')}' + /K8S_POD_NAME=([^;]*)/.exec(CNI_ARGS)[1];
-  if (existsSync(gate)) writeFileSync(gate, CNI_CONTAINERID);
-  const pass = () => (existsSync(gate) ? setTimeout(pass, 200) : console.log(JSON.stringify(prevResult)));
-  pass();
-}`;
-
-/** A pod of one container that runs a shell script. */
-export const pod = (name: string, script: string, container: Spec = {}, spec: Spec = {}): Spec => ({
-  apiVersion: 'v1',
-  kind: 'Pod',
-  metadata: { name },
-  spec: {
-    terminationGracePeriodSeconds: 3,
-    containers: [{ name: 'main', image: IMAGE, imagePullPolicy: 'Never', command: ['sh', '-c', script], ...container }],
-    ...spec,
-  },
-});
-
-/** Answers with its name on a host port. */
-export const webPod = (name: string, hostPort: number, container: Spec = {}, spec: Spec = {}) =>
-  pod(
-    name,
-    `mkdir /www; echo ${name} >/www/index.html; trap exit TERM; httpd -f -h /www & wait`,
-    { ports: [{ containerPort: 80, hostPort }], ...container },
-    spec,
-  );
 
 /** A cluster on one host: an API server alone, or a whole node too. */
 export class Kubernetes {
@@ -84,7 +32,8 @@ export class Kubernetes {
   readonly #token = randomBytes(16).toString('hex');
   apiServer!: Daemon;
   kubelet!: Daemon;
-  #node = { socket: USUAL_SOCKET, root: USUAL_ROOT, gated: false };
+  containerd!: Daemon;
+  #node: NodeOptions = {};
 
   private constructor(host: LabHost) {
     this.host = host;
@@ -148,19 +97,23 @@ export class Kubernetes {
     await builder.run(['docker', 'save', '--output', host.file('image.tar'), IMAGE]);
     await dockerd?.stop('TERM');
 
-    await host.run(['mount', '-t', 'tmpfs', 'tmpfs', '/var/log']);
-    for (const setting of KERNEL_SETTINGS) {
-      const standIn = host.write(`/run/kernel/${setting}`, readFileSync(`/proc/sys/${setting}`, 'utf8'));
-      await host.run(['mount', '--bind', standIn, `/proc/sys/${setting}`]);
-    }
+    await prepareForKubelet(host, options);
     const cluster = await Kubernetes.startApi(host);
-    Object.assign(cluster.#node, options);
-    if (options.root) await host.run(['ln', '-s', USUAL_ROOT, options.root]);
-    await cluster.#startRuntime();
+    cluster.#node = options;
+    await configureRuntime(host, options);
+    await cluster.startContainerd();
+    await until('containerd has the image', () =>
+      host.run(['ctr', '-n', 'k8s.io', 'images', 'import', host.file('image.tar')]),
+    );
     const common = { kubeconfig: cluster.kubeconfig, 'leader-elect': false, 'secure-port': 0 };
     await cluster.#start('kube-controller-manager', {
       ...common,
-      controllers: [...CONTROLLERS, ...(deploys ? DEPLOYING_CONTROLLERS : [])].join(),
+      controllers: [
+        ...CONTROLLERS,
+        ...(deploys ? DEPLOYING_CONTROLLERS : []),
+        ...(options.attachable ? ['attachdetach'] : []),
+      ].join(),
+      'flex-volume-plugin-dir': host.file('flex'),
       'service-account-private-key-file': host.file('accounts.key'),
       'root-ca-file': host.file('pki/apiserver.crt'),
     });
@@ -181,73 +134,13 @@ export class Kubernetes {
     return cluster;
   }
 
-  async #startRuntime(): Promise<void> {
-    const { host } = this;
-    const { socket, gated, nftables } = this.#node;
-    const programs = gated ? host.file('cni') : nftables ? TODAYS_CNI : STACK.cni;
-    const backend = nftables ? 'nftables' : undefined;
-    if (gated) {
-      host.write(`${programs}/gate`, gatePlugin(host), 0o755);
-      await host.run([
-        'ln',
-        '-s',
-        ...['bridge', 'host-local', 'loopback', 'portmap'].map((name) => `${STACK.cni}/${name}`),
-        programs,
-      ]);
-    }
-    const ipam = { type: 'host-local', subnet: POD_NETWORK.subnets[0], routes: [{ dst: '0.0.0.0/0' }] };
-    const plugins = [
-      { type: 'bridge', bridge: POD_NETWORK.bridge, isGateway: true, ipMasq: true, ipMasqBackend: backend, ipam },
-      { type: 'portmap', backend, capabilities: { portMappings: true } },
-      ...(gated ? [{ type: 'gate' }] : []),
-    ];
-    host.write(
-      host.file('pods.d/10-pods.conflist'),
-      JSON.stringify({ cniVersion: '0.4.0', name: POD_NETWORK.name, plugins }),
-    );
-    const config = `version = 2
-      grpc = { address = "${socket}" }
-      [plugins."io.containerd.grpc.v1.cri"]
-      sandbox_image = "docker.io/${IMAGE}"
-      restrict_oom_score_adj = true
-      disable_hugetlb_controller = true
-      cni = { bin_dir = "${programs}", conf_dir = "${host.file('pods.d')}" }`;
-    host.env.CONTAINERD_ADDRESS = socket;
-    await host.start('containerd', ['containerd', '--config', host.write(host.file('containerd.toml'), config)]);
-    await until('containerd has the image', () =>
-      host.run(['ctr', '-n', 'k8s.io', 'images', 'import', host.file('image.tar')]),
-    );
+  /** Starts it again after `containerd.stop()`. The shims and their containers outlive it. */
+  async startContainerd(): Promise<void> {
+    this.containerd = await startContainerd(this.host);
   }
 
   async startKubelet(): Promise<void> {
-    const { host } = this;
-    mkdirSync(host.file('manifests'), { recursive: true });
-    const config = {
-      apiVersion: 'kubelet.config.k8s.io/v1beta1',
-      kind: 'KubeletConfiguration',
-      cgroupDriver: 'cgroupfs',
-      cgroupsPerQOS: false,
-      enforceNodeAllocatable: ['none'],
-      failSwapOn: false,
-      oomScoreAdj: 0,
-      staticPodPath: host.file('manifests'),
-      containerRuntimeEndpoint: `unix://${USUAL_SOCKET}`,
-      imageGCHighThresholdPercent: 100,
-      evictionHard: { 'nodefs.available': '0%', 'imagefs.available': '0%' },
-      authentication: { anonymous: { enabled: true }, webhook: { enabled: false } },
-      authorization: { mode: 'AlwaysAllow' },
-    };
-    const { socket, root } = this.#node;
-    const dropIn = { apiVersion: config.apiVersion, kind: config.kind, containerRuntimeEndpoint: `unix://${socket}` };
-    if (socket !== USUAL_SOCKET) host.write(host.file('kubelet.d/10-runtime.conf'), JSON.stringify(dropIn));
-    const flags = {
-      ...(socket !== USUAL_SOCKET && { 'config-dir': host.file('kubelet.d') }),
-      ...(root !== USUAL_ROOT && { 'root-dir': root }),
-      config: host.write(host.file('kubelet.json'), JSON.stringify(config)),
-      kubeconfig: this.kubeconfig,
-      'node-ip': host.ip,
-    };
-    this.kubelet = await this.#start('kubelet', flags);
+    this.kubelet = await this.#start('kubelet', configureKubelet(this.host, this.#node));
   }
 
   kubectl(...args: string[]): Promise<string> {
@@ -280,46 +173,26 @@ export class Kubernetes {
 
   /** Runs the lab's CSI plugin as a pod, with one volume behind the claim `data`. Returns the pod's UID. */
   async startPlugin(): Promise<string> {
-    const dir = this.host.file('csi');
-    mkdirSync(`${dir}/volumes/ext-data`, { recursive: true });
-    const paths = [this.#node.root, dir, ...BORROWED];
-    const container = {
-      command: [process.execPath, PROGRAM, dir],
-      env: [{ name: 'CSI_ENDPOINT', value: `${this.#node.root}/plugins_registry/${DRIVER}.sock` }],
-      securityContext: { privileged: true },
-      volumeMounts: paths.map((mountPath, i) => ({
-        name: `v${i}`,
-        mountPath,
-        readOnly: i > 1,
-        mountPropagation: i === 0 ? 'Bidirectional' : undefined,
-      })),
-    };
-    const storage = { accessModes: ['ReadWriteMany'], storageClassName: '' };
-    await this.apply(
-      {
-        apiVersion: 'storage.k8s.io/v1',
-        kind: 'CSIDriver',
-        metadata: { name: DRIVER },
-        spec: { attachRequired: false },
-      },
-      {
-        apiVersion: 'v1',
-        kind: 'PersistentVolume',
-        metadata: { name: 'data' },
-        spec: { ...storage, capacity: { storage: '1Gi' }, csi: { driver: DRIVER, volumeHandle: 'ext-data' } },
-      },
-      {
-        apiVersion: 'v1',
-        kind: 'PersistentVolumeClaim',
-        metadata: { name: 'data' },
-        spec: { ...storage, volumeName: 'data', resources: { requests: { storage: '1Gi' } } },
-      },
-    );
-    return this.place(
-      pod('plugin', '', container, {
-        hostNetwork: true,
-        volumes: paths.map((path, i) => ({ name: `v${i}`, hostPath: { path } })),
-      }),
-    );
+    await this.apply(csiDriver(this.#node));
+    await this.addVolume('data');
+    return this.place(pluginPod(this.host, this.#node));
+  }
+
+  /**
+   * Makes a volume with the handle `ext-<name>`, and a PersistentVolume and a claim of this name.
+   * Returns the directory that holds its data, or the device of a block volume.
+   */
+  async addVolume(name: string, { block = false } = {}): Promise<string> {
+    const backing = await makeBacking(this.host, name, block);
+    await this.apply(...volumeObjects(name, block));
+    return backing;
+  }
+
+  /** Plays the attacher of an `attachable` driver: waits for this volume's VolumeAttachment, and returns its name. */
+  async attach(volume: string): Promise<string> {
+    const name = attachmentName(volume, this.host.name);
+    const patch = ['--subresource=status', '--type=merge', '--patch={"status":{"attached":true}}'];
+    await until(`${volume} is to be attached`, () => this.kubectl('patch', 'volumeattachment', name, ...patch));
+    return name;
   }
 }
