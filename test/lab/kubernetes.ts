@@ -114,6 +114,7 @@ export class Kubernetes {
         ...(options.attachable ? ['attachdetach'] : []),
       ].join(),
       'flex-volume-plugin-dir': host.file('flex'),
+      'pvclaimbinder-sync-period': '2s',
       'service-account-private-key-file': host.file('accounts.key'),
       'root-ca-file': host.file('pki/apiserver.crt'),
     });
