@@ -49,7 +49,7 @@ export function adviceOn(
 ): string | undefined {
   const kinds = [...new Set(resources.map(({ kind }) => kind))].join(',');
   if (phase === 'Reported' && kinds === 'volume-attachment')
-    return resources.some(isBeingDeleted) ? undefined : `when you know that, \`${run.approve}\` deletes the attachment`;
+    return resources.some(isBeingDeleted) ? undefined : `if it is off, \`${run.approve}\` deletes the attachment`;
   if (phase === 'Reported' || because === 'NotCollected') {
     if (!isLeak || heldBy === 'Exempt' || APPROVABLE_KINDS.includes(kinds)) return undefined;
     return `\`${run.collect(kinds, heldBy !== undefined)}\` removes what is left`;

@@ -21,7 +21,7 @@ interface Attached extends OwnerOnHost {
 function stranded({ volume, node, waitsFor }: Attachment): Unwanted {
   const outlook = waitsFor
     ? `Its VolumeAttachment is being deleted, and ${waitsFor}. Leave its finalizer in place`
-    : 'Kubernetes usually detaches it within 6 min. The machine may still write to it: only its provider can show that it is off';
+    : 'Kubernetes usually detaches it within 6 min. The machine may still write to it, and only its provider can show that it is off';
   return {
     is: 'unwanted',
     reason: 'StrandedAttachment',

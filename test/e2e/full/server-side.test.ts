@@ -3,14 +3,12 @@ import { expect } from '@jest/globals';
 import { listAllocations } from '../../../pkg/cluster/nomad/allocations.ts';
 import { NomadApi } from '../../../pkg/source/nomad/api.ts';
 import { allocgc, scan, sweep } from '../../lab/allocgc.ts';
-import { kubeconfigOf, reportingCluster } from '../../lab/chart.ts';
 import { LEAKS_REGISTRATIONS, registered, serviceJob, startController } from '../../lab/controller.ts';
 import { Plugin, withVolume } from '../../lab/csi.ts';
 import { SURVIVES } from '../../lab/jobs.ts';
 import { PROJECT } from '../../lab/lab-host.ts';
 import type { Lab } from '../../lab/lab.ts';
 import { Nomad } from '../../lab/nomad.ts';
-import { Objects } from '../../lab/objects.ts';
 import { scenario } from '../../lab/scenario.ts';
 import { Swarm } from '../../lab/swarm.ts';
 import { until } from '../../lab/wait.ts';
@@ -183,36 +181,4 @@ scenario('a Swarm task that never ends on a removed node is reported with its ad
   const swept = await sweep(worker, ['--controller', id], { env: { ALLOCGC_SWARM_MANAGER: 'tcp://127.0.0.1:4747' } });
   expect([swept.status, swept.states, replay.log()]).toEqual([0, { [id]: 'Reported GhostTask' }, '']);
   expect(swept.of(id).message).toMatch(/on the removed node \w+, and holds 10\.[\d.]+\/24 in network back/);
-});
-
-scenario('a VolumeAttachment of a deleted node is reported, and no approval touches it', async (lab) => {
-  const cluster = await reportingCluster(lab);
-  const objects = new Objects(cluster);
-  for (const name of ['stays', 'goes']) {
-    await cluster.apply(
-      { apiVersion: 'v1', kind: 'Node', metadata: { name } },
-      {
-        apiVersion: 'storage.k8s.io/v1',
-        kind: 'VolumeAttachment',
-        metadata: { name, finalizers: ['external-attacher/lab'] },
-        spec: { attacher: 'lab.allocgc.dev', nodeName: name, source: { persistentVolumeName: 'data' } },
-      },
-    );
-  }
-  const attachments = () => cluster.kubectl('get', 'volumeattachments', '-o', 'json');
-  const before = await attachments();
-  const kubeconfig = await kubeconfigOf(cluster, 'allocgc-controller', 'allocgc');
-  const controller = await startController(cluster.host, [...EAGER, '--kubeconfig', kubeconfig]);
-  await objects.report('allocgc-controller', ({ status }) => status.conditions[0].status === 'True');
-  expect(await objects.leaks()).toEqual([]);
-
-  await cluster.kubectl('delete', 'node', 'goes');
-  const { uid } = JSON.parse(before).items[0].metadata;
-  const finding = await objects.leak(uid, 'Reported StrandedAttachment');
-  await objects.say(finding, { approved: true });
-  await objects.leak(uid, 'Reported StrandedAttachment', ({ spec }) => !spec.approved);
-  await controller.passes(4);
-  expect([await attachments(), (await objects.leaks()).length]).toEqual([before, 1]);
-  const patch = ['patch', 'leak', finding.metadata.name, '--type=merge', '-p', '{"spec":{"approved":true}}'];
-  await expect(cluster.kubectl('--kubeconfig', kubeconfig, ...patch)).rejects.toThrow('only an operator');
 });

@@ -8,6 +8,7 @@ import { seeded, Time } from '../time.ts';
 import { VariableServer } from '../variables.ts';
 import { REPORTING, type Settings, withDefaults } from '../world.ts';
 import { ReportingAgent } from './agent.ts';
+import { Attachments } from './attachments.ts';
 import { Catalog } from './catalog.ts';
 import { ClusterFleet } from './fleet.ts';
 import { CONTROLLER, LEADER, LEASE_MS, Replica } from './replica.ts';
@@ -19,6 +20,8 @@ const BLIND_SPOT_MS = 200;
 export interface ClusterSettings extends Settings {
   heartbeatMs: number;
   forgetAfterMs: number;
+  /** The controllers also ask Kubernetes. */
+  attaches: boolean;
 }
 
 /** Two controllers, the fleet's store and Nomad's servers; and the oracle, which judges every write by the model's truth. */
@@ -33,6 +36,7 @@ export class Cluster {
   readonly forgetAfterMs: number;
   readonly servers = new ClusterServers(this.time);
   readonly catalog = new Catalog();
+  readonly attachments?: Attachments;
   readonly settings: Settings;
   readonly random: () => number;
   readonly replicas: Replica[] = [];
@@ -58,6 +62,7 @@ export class Cluster {
   constructor(seed = 1, settings: Partial<ClusterSettings> = {}) {
     this.random = seeded(seed);
     this.settings = withDefaults(settings);
+    if (settings.attaches) this.attachments = new Attachments(this);
     this.heartbeatMs = settings.heartbeatMs ?? REPORTING.heartbeatMs;
     this.forgetAfterMs = settings.forgetAfterMs ?? 3600_000;
     this.store = (settings.reports === 'nomad' ? this.variables : this.api).store(async () => undefined);
@@ -67,6 +72,7 @@ export class Cluster {
   readonly listener: Listener = {
     planned: (passResult) => {
       this.lastLook = passResult;
+      this.attachments?.checkCollected();
       for (const { judged } of passResult.answers)
         for (const { verdict } of judged)
           this.reached.add(`verdict: ${verdict.is === 'unknown' ? 'Unknown' : verdict.reason}`);

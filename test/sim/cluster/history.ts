@@ -1,7 +1,9 @@
 import fc from 'fast-check';
 import { DEFAULT_KINDS } from '../../../pkg/model/resource.ts';
+import type { Leak } from '../../../pkg/report/objects.ts';
 import type { Simulation } from '../simulate.ts';
 import { MAX_OBJECTS } from './agent.ts';
+import type { Attachments } from './attachments.ts';
 import { Cluster } from './cluster.ts';
 import type { Replica } from './replica.ts';
 import { type Allocation, NODES, type State } from './servers.ts';
@@ -88,6 +90,41 @@ const onVariables =
   (play: (cluster: Cluster, event: Event) => unknown): Play =>
   ({ cluster }, event) =>
     cluster.store.name === 'nomad' && void play(cluster, event);
+
+const onAttachments =
+  (play: (attachments: Attachments, event: Event, stage: Stage) => unknown): Play =>
+  (stage, event) =>
+    stage.cluster.attachments ? play(stage.cluster.attachments, event, stage) : false;
+
+/** At once; or while the controller deletes: at its audit record, or as its request arrives. */
+const nodeReturns = onAttachments((attachments, event, { cluster }) => {
+  const { nodes, all } = attachments;
+  const gone = [...all.values()].filter(({ node }) => !nodes.has(node));
+  const comeBack = () => {
+    attachments.before = {};
+    for (const one of gone) {
+      nodes.add(one.node);
+      if (event.flag) attachments.attach(one.node);
+    }
+  };
+  if (gone.length === 0) return false;
+  if (event.pick % 3 === 0) comeBack();
+  else if (event.pick % 3 === 1) attachments.before = { deleteVolumeAttachment: comeBack };
+  else if (cluster.leader) cluster.leader.trap = { at: 'audit', strike: comeBack };
+});
+
+const approveAttachment = onAttachments((_, event, { cluster }) => {
+  const pick = <T extends { spec: { owner: { source: string } } }>(leaks: readonly T[]) =>
+    among(
+      leaks.filter(({ spec }) => spec.owner.source === 'kubernetes'),
+      event,
+    );
+  if (cluster.store.name === 'nomad') return void cluster.fleet.send('approve', pick);
+  const leak = pick(cluster.leaks as Leak[]);
+  if (!leak) return false;
+  cluster.approved.add(leak.spec.owner.id);
+  cluster.api.say('leaks', leak, { approved: true });
+});
 
 /** The leader is cut off while a write of its ledger is on its way. Then the standby has the lock, or nobody has. */
 const lateWrite: Play = (stage, { ms, flag }) => {
@@ -214,6 +251,19 @@ const HAPPENINGS: Record<string, [number, Play]> = {
       api.say('leaks', leak, { approved: true });
     }),
   ],
+  'Kubernetes node deleted': [
+    2,
+    onAttachments((attachments, event) => {
+      const node = among(attachments.nodes, event);
+      return node !== undefined && attachments.nodes.delete(attachments.attach(node).node);
+    }),
+  ],
+  'Kubernetes node returns': [3, nodeReturns],
+  'attachment deleted by Kubernetes': [
+    1,
+    onAttachments((attachments, event) => attachments.all.size > 0 && attachments.delete(among(attachments.all.values(), event)!)),
+  ],
+  'approval of an attachment': [4, approveAttachment],
   'approval sent': [2, onVariables(({ fleet }, event) => fleet.send('approve', (leaks) => among(leaks, event)))],
   'hold sent': [2, onVariables(({ fleet }, event) => fleet.send('hold', (leaks) => among(leaks, event)))],
   'fleet pause': [2, ({ cluster }) => void cluster.fleet.pause()],
@@ -223,7 +273,7 @@ const HAPPENINGS: Record<string, [number, Play]> = {
     2,
     onObject(({ api, held }, leak) => {
       api.say('leaks', leak, { hold: true });
-      const key = `nomad/${leak.spec.owner.id}`;
+      const key = `${leak.spec.owner.source}/${leak.spec.owner.id}`;
       api.onWrite = ({ kind, status }) => {
         if (kind === 'NodeReport' && status?.ledger && JSON.parse(status.ledger).owners[key])
           held.add(leak.spec.owner.id);
@@ -268,6 +318,13 @@ const FAULTS: Record<string, [number, Play]> = {
       const [{ distortions }, name] = [stage.cluster.catalog, flag ? 'down' : 'filtered'] as const;
       return lasting(stage, ms, () => (distortions[name]++, () => distortions[name]--));
     },
+  ],
+  'driver that fails, missing right, or short list of nodes': [
+    3,
+    onAttachments(({ faults }, event, stage) => {
+      const name = among(['driverFails', 'forbidden', 'nodesUnlisted'] as const, event)!;
+      return lasting(stage, 2 * event.ms, () => (faults[name]++, () => faults[name]--));
+    }),
   ],
   'stale answers': [1, distort('follower')],
   'restored servers': [
@@ -332,7 +389,7 @@ function unsettled(cluster: Cluster): string | undefined {
   const claim = stranded.find(({ id }) => !mayStay(`${id}/data`) && !isReported(`${id}/data`));
   if (claim) return `${claim.id} still has its claim, and is ${cluster.stateOf(`${claim.id}/data`)}`;
   if (cluster.replicas.filter(({ role }) => role.leads).length !== 1) return 'there is not one leader';
-  return cluster.fleet.unforgotten();
+  return cluster.attachments?.unsettled() ?? cluster.fleet.unforgotten();
 }
 
 const seconds = (min: number, max: number) => fc.integer({ min, max }).map((n) => n * 1000);
@@ -342,6 +399,7 @@ const kinds = Object.entries({ ...HAPPENINGS, ...FAULTS }).flatMap(([kind, [weig
 const histories = fc.record({
   seed: fc.noShrink(fc.nat()),
   detaches: fc.boolean(),
+  attaches: fc.boolean(),
   reports: fc.constantFrom('kubernetes' as const, 'nomad' as const),
   allocations: fc.array(fc.nat(59), { minLength: 1, maxLength: 7, size: 'max' }),
   events: fc.array(
@@ -359,16 +417,18 @@ const histories = fc.record({
 /** Two controllers, on their production election, loop and reporter. */
 export const CONTROLLERS: Simulation<typeof histories extends fc.Arbitrary<infer H> ? H : never> = {
   histories,
-  async play({ seed, detaches, reports, allocations, events }, trace) {
+  async play({ seed, detaches, attaches, reports, allocations, events }, trace) {
     const cluster = new Cluster(seed, {
       ...TIMING,
       reports,
+      attaches,
       collect: new Set([...DEFAULT_KINDS, ...(detaches ? ['csi-claim'] : [])]),
     });
     const { time, reached } = cluster;
     const stage = { cluster, backup: cluster.servers.snapshot(), calmAt: -Infinity };
     reached.add(`store: ${reports}`);
     for (const pick of allocations) place(cluster, pick);
+    for (const node of ['a', 'deleted']) cluster.attachments?.attach(node);
     for (const slot of [0, 1]) cluster.start(slot);
     await time.run(5000);
     const first = cluster.leader;
@@ -386,6 +446,7 @@ export const CONTROLLERS: Simulation<typeof histories extends fc.Arbitrary<infer
     // Traps get their chance at the deletions that the last events caused.
     await time.run(TIMING.graceMs + TIMING.intervalMs);
     for (const replica of cluster.replicas) replica.trap = undefined;
+    if (cluster.attachments) cluster.attachments.before = {};
     await time.run(Math.max(0, stage.calmAt - time.now) + 1);
     await cluster.fleet.settle();
     if (!(await time.run(SETTLE_MS, () => unsettled(cluster) === undefined)))

@@ -1,4 +1,5 @@
 import { type Role, runReplica } from '../../../pkg/cluster/controller.ts';
+import { strandedAttachments } from '../../../pkg/cluster/kubernetes/source.ts';
 import type { ConsulTransport } from '../../../pkg/collector/consul/client.ts';
 import { kubernetesStore } from '../../../pkg/fleet/kubernetes/store.ts';
 import { PATHS } from '../../../pkg/fleet/nomad/paths.ts';
@@ -72,16 +73,21 @@ export class Replica {
       },
     };
     const consul: ConsulTransport = async (request) => this.#deliver(cluster.askConsul(this, request));
+    const kubernetes = cluster.attachments?.accessOf(this, async (answer) => {
+      this.#reach('api');
+      return this.#deliver(answer());
+    });
     const parts: Parameters<typeof runReplica>[0] = {
       store: cluster.fleet.watched(store, this),
       clock,
       log: QUIET,
       audit: (records) => {
         for (const { owner } of records) this.audited.add(owner.id);
+        if (records.some(({ owner }) => owner.source === 'kubernetes')) cluster.attachments?.audited(this);
         this.#spring('audit');
         return this.#deliver(undefined);
       },
-      sourcesFor: (term) => [nomadRecords(access, term, consul)],
+      sourcesFor: (term) => [nomadRecords(access, term, consul), ...(kubernetes ? [strandedAttachments(kubernetes, clock, term)] : [])],
       listenerFor: () => cluster.listener,
       became: (role) => (this.role = role),
     };
