@@ -4,7 +4,8 @@ import type { Reader } from '../model/collector.ts';
 import { groupBy } from '../model/group.ts';
 import type { ProcessFacts } from '../model/kinds/runtime.ts';
 import { readText, unlessAbsent } from './files.ts';
-import { isWithin, type MountEntry, mountTable, parseMountTable } from './mounts.ts';
+import { type MountEntry, parseMountTable } from './mountinfo.ts';
+import { holderIn, isWithin, mountTable } from './mounts.ts';
 import { walkProcesses } from './processes.ts';
 
 /** What other mount namespaces have bound. It shows a container of any runtime, also one that allocgc cannot list. */
@@ -34,7 +35,7 @@ function placesOf(mounts: readonly MountEntry[]): { device: string; shows: strin
   });
 }
 
-/** Pure, and touches no path. */
+/** Pure, and touches no path. `host` has the kubelet's mounts too, so the kubelet's own namespace is no user of them. */
 export function findBinds(host: readonly MountEntry[], namespaces: readonly MountNamespace[]): Binds {
   const coveredOnHost = new Set(placesOf(host).flatMap(({ covers }) => covers ?? []));
   const own = namespaces.flatMap(({ processes, mounts }) =>
@@ -43,9 +44,7 @@ export function findBinds(host: readonly MountEntry[], namespaces: readonly Moun
       .map((places) => ({ ...places, processes })),
   );
   const byDevice = groupBy(own, ({ device }) => [device]);
-  const topmost = new Map(host.map((mount) => [mount.point, mount]));
-  const mountOf = (path: string): MountEntry | undefined =>
-    topmost.get(path) ?? (path === posix.dirname(path) ? undefined : mountOf(posix.dirname(path)));
+  const mountOf = holderIn(host);
 
   return {
     usersOf(path) {

@@ -1,6 +1,10 @@
-import { spawn } from 'node:child_process';
+import { spawn, spawnSync } from 'node:child_process';
 
 const MAX_OUTPUT_BYTES = 128 * 1024 * 1024;
+const BRIEF_MS = 5000;
+
+/** A program and its arguments. */
+export type Command = readonly [string, ...string[]];
 
 export interface CommandOptions {
   readonly signal?: AbortSignal;
@@ -38,7 +42,7 @@ function childEnvironment(): NodeJS.ProcessEnv {
  */
 export function runCommand(
   name: string,
-  [program, ...args]: readonly [string, ...string[]],
+  [program, ...args]: Command,
   { signal, input, fd }: CommandOptions,
 ): Promise<string> {
   return new Promise((resolve, reject) => {
@@ -75,4 +79,13 @@ export function runCommand(
     // A command that exits early breaks the pipe; its exit status gives the cause.
     child.stdin?.on('error', () => undefined).end(input);
   });
+}
+
+/** As `runCommand`, and blocks meanwhile. Only for a program that reads from the kernel, and touches no volume. */
+export function runCommandNow(name: string, [program, ...args]: Command): string {
+  const limits = { timeout: BRIEF_MS, killSignal: 'SIGKILL', maxBuffer: MAX_OUTPUT_BYTES } as const;
+  const done = spawnSync(program, args, { env: childEnvironment(), cwd: '/', encoding: 'utf8', ...limits });
+  if (done.error) throw new Error(`${name} failed: ${done.error.message}`);
+  if (done.status !== 0) throw new CommandFailed(name, done.status, done.stderr);
+  return done.stdout;
 }

@@ -1,10 +1,15 @@
-import { existsSync, lstatSync, readlinkSync } from 'node:fs';
+import { existsSync, lstatSync, readlinkSync, statfsSync } from 'node:fs';
 import { posix } from 'node:path';
-import { type CommandOptions, runCommand, searchPath } from './command.ts';
+import { type Command, type CommandOptions, runCommand, searchPath } from './command.ts';
 import { unlessAbsent } from './files.ts';
+import type { PrivateNamespace } from './mountinfo.ts';
+import { ownToolElsewhere } from './own-tools.ts';
 import { sharesWithInit } from './processes.ts';
 
 const MAX_LINKS = 40;
+/** Where OpenShift's kubens.service keeps the mount namespace of the kubelet and CRI-O. */
+export const KUBENS = '/run/kubens/mnt';
+const NSFS = 0x6e736673;
 
 /** The host's files and tools, also from a container that shares its PID namespace. All paths are the host's. */
 export interface Host {
@@ -14,7 +19,12 @@ export interface Host {
   resolve(path: string): string;
   /** The file that a program's name leads to. */
   find(program: string): string | undefined;
+  /** Runs the host's program. Where a container's host lacks it, a tool of the image runs in its place. */
   run(program: string, args: readonly string[], options?: CommandOptions): Promise<string>;
+  /** What `run` starts. */
+  commandFor(program: string, args: readonly string[]): Command;
+  /** The same host, whose programs run in that namespace. */
+  in(namespace: PrivateNamespace | undefined): Host;
 }
 
 /** Safety rule 4: outside PID 1's mount namespace, use its root and its tools, and so its xtables lock. */
@@ -23,7 +33,7 @@ export function localHost(): Host {
   return outside ? hostAt('/proc/1/root', ['nsenter', '--target', '1', '--mount', '--']) : hostAt('');
 }
 
-export function hostAt(root: string, enter?: readonly [string, ...string[]]): Host {
+export function hostAt(root: string, enter?: Command): Host {
   const at = (path: string): string => root + path;
 
   const resolve = (path: string): string => {
@@ -44,16 +54,34 @@ export function hostAt(root: string, enter?: readonly [string, ...string[]]): Ho
     return resolved;
   };
 
-  return {
+  const find = (program: string): string | undefined =>
+    searchPath()
+      .map((directory) => `${directory}/${program}`)
+      .filter((path) => root !== '' || existsSync(path))
+      .map(resolve)
+      .find((path) => existsSync(at(path)));
+
+  const entering = (file: string): Command => ['nsenter', `--mount=${file}`, '--'];
+
+  const commandFor = (program: string, args: readonly string[]): Command => {
+    // Safety rule 7: the kernel refuses to delete a mount point only in a namespace that has the mount.
+    const isGuarded = /^rm(dir)?$/.test(program) && unlessAbsent(() => statfsSync(at(KUBENS)).type) === NSFS;
+    const prefix = isGuarded ? entering(at(KUBENS)) : enter;
+    if (!prefix) return [program, ...args];
+    return [...prefix, ...((find(program) ? undefined : ownToolElsewhere(program)) ?? [program]), ...args];
+  };
+
+  const host: Host = {
     at,
     resolve,
-    find: (program) =>
-      searchPath()
-        .map((directory) => `${directory}/${program}`)
-        .filter((path) => root !== '' || existsSync(path))
-        .map(resolve)
-        .find((path) => existsSync(at(path))),
-    run: (program, args, options = {}) =>
-      runCommand(program, enter ? [...enter, program, ...args] : [program, ...args], options),
+    find,
+    commandFor,
+    run: async (program, args, options = {}) => runCommand(program, commandFor(program, args), options),
+    in(namespace) {
+      if (!namespace) return host;
+      const { procDir } = namespace;
+      return procDir ? hostAt(`${procDir}/root`, entering(`${procDir}/ns/mnt`)) : hostAt(root, entering(at(KUBENS)));
+    },
   };
+  return host;
 }

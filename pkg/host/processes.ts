@@ -3,7 +3,7 @@ import { posix } from 'node:path';
 import type { ProcessFacts, ProcessIdentity } from '../model/kinds/runtime.ts';
 import { Blind } from '../model/verdict.ts';
 import { readText, unlessAbsent } from './files.ts';
-import { parseMountTable } from './mounts.ts';
+import { parseMountTable } from './mountinfo.ts';
 
 const KERNEL_THREAD = 0x00200000;
 const DELETED = / \(deleted\)$/;

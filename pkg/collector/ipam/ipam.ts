@@ -16,9 +16,12 @@ const MAX_LEASE_BYTES = 4096;
 /** No lock is held while we wait for the first pool. While we wait for the others, CNI waits for us. */
 const LOCK_WAIT_S = { first: 5, others: 0.1 };
 
-/** A container ID and, in all but old files, a second line with the interface. */
+/**
+ * A container ID and, in all but old files, a second line with the interface. host-local does not flush the file, so
+ * a power cut can leave it empty, or full of zeros.
+ */
 export function parseLease(text: string): string | undefined {
-  return text.trim() === '' ? '' : /^([a-zA-Z0-9][\w.-]*)(?:\r?\n[^\s/]{1,15})?$/.exec(text.trim())?.[1];
+  return /^[\s\0]*$/.test(text) ? '' : /^([a-zA-Z0-9][\w.-]*)(?:\r?\n[^\s/]{1,15})?$/.exec(text.trim())?.[1];
 }
 
 function leaseOf(path: string, address: string, holder: string | undefined): Lease {

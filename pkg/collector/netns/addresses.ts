@@ -1,5 +1,6 @@
 import { existsSync } from 'node:fs';
 import { canonicalAddress } from '../../host/address.ts';
+import { runCommand } from '../../host/command.ts';
 import { readText, unlessAbsent } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
 import { programOf } from '../../host/processes.ts';
@@ -32,8 +33,11 @@ export function addressesThrough(processes: readonly ProcessFacts[], tables: rea
 export async function addressesAt(host: Host, paths: readonly string[], signal: AbortSignal): Promise<string[][]> {
   // Each `cat` ends its output with its own name.
   const files = [...addressTables(), 'comm'].map((table) => `/proc/self/${table}`);
-  const probe = ['nsenter', '--net={}', '--', 'cat', ...files];
-  const output = await host.run('xargs', ['-0', '-I', '{}', ...probe], { input: paths.join('\0'), signal });
+  const args = ['-0', '-I', '{}', 'nsenter', '--net={}', '--', 'cat', ...files];
+  // These start each other by name, so all three are the host's, or all three are our own.
+  const output = ['xargs', 'nsenter', 'cat'].every((program) => host.find(program))
+    ? await host.run('xargs', args, { input: paths.join('\0'), signal })
+    : await runCommand('xargs', ['xargs', ...args], { input: paths.map((path) => host.at(path)).join('\0'), signal });
   const texts = output.split(/^cat\n/m).slice(0, -1);
   if (texts.length !== paths.length) throw new Error(`${paths.length} namespaces gave ${texts.length} answers`);
   return texts.map(parseAddresses);

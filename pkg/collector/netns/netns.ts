@@ -1,7 +1,7 @@
 import { existsSync, readdirSync, readlinkSync } from 'node:fs';
 import { unlessAbsent } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
-import { mountTable, readMountTable } from '../../host/mounts.ts';
+import { type MountEntry, mountTable, readMountTable } from '../../host/mounts.ts';
 import { walkProcesses } from '../../host/processes.ts';
 import type { Collector } from '../../model/collector.ts';
 import { groupBy } from '../../model/group.ts';
@@ -13,14 +13,14 @@ import { addressesAt, addressesThrough, addressTables, isProbe } from './address
 
 const NAMED = '/var/run/netns';
 
-type Mounted = readonly [inode: string, point: string];
+type Mounted = readonly [inode: string, mount: MountEntry];
 
 /** The addresses in mounted namespaces, by inode. When a batch fails, each is tried alone: one may just have gone. */
 async function probe(host: Host, mounted: readonly Mounted[], signal: AbortSignal): Promise<[string, string[]][]> {
   const read = async (some: readonly Mounted[]): Promise<[string, string[]][]> => {
     try {
-      const points = some.map(([, point]) => point);
-      const held = await addressesAt(host, points, signal);
+      const points = some.map(([, { point }]) => point);
+      const held = await addressesAt(host.in(some[0]?.[1].namespace), points, signal);
       return some.map(([inode], i) => [inode, held[i] ?? []]);
     } catch (error) {
       if (some.length > 1) return (await Promise.all(eachOf(some, signal, (one) => read([one])))).flat();
@@ -28,7 +28,8 @@ async function probe(host: Host, mounted: readonly Mounted[], signal: AbortSigna
       return [];
     }
   };
-  return (await eachBatchOf(mounted, signal, read)).flat();
+  const groups = [...groupBy(mounted, ([, { namespace }]) => [namespace]).values()];
+  return (await Promise.all(groups.map((group) => eachBatchOf(group, signal, read)))).flat(2);
 }
 
 /** Every network namespace but the host's, found through processes and mounts, with the addresses that it holds. */
@@ -43,7 +44,7 @@ export function netnsCollector(host: Host): Collector<Namespace> {
       const occupied = groupBy(all, (one) => (one.netns === own || isProbe(one, all) ? [] : [one.netns]));
       const mounts = mountTable(context).filter(({ type, root }) => type === 'nsfs' && root.startsWith('net:'));
       const inodeAt = new Map(mounts.map(({ point, root }) => [point, root]));
-      const pointOf = new Map(mounts.map(({ point, root }) => [root, point]));
+      const mountOf = new Map(mounts.map((mount) => [mount.root, mount]));
 
       const tables = addressTables();
       const addresses = new Map(
@@ -53,7 +54,7 @@ export function netnsCollector(host: Host): Collector<Namespace> {
       for (const { id, inode = '', addresses: held } of context.recheck?.earlier.of<Namespace>(this) ?? []) {
         if (held.length > 0 && inodeAt.get(id) === inode && !addresses.get(inode)) addresses.set(inode, [...held]);
       }
-      const empty = [...pointOf].filter(([inode]) => inode !== own && !addresses.get(inode));
+      const empty = [...mountOf].filter(([inode]) => inode !== own && !addresses.get(inode));
       for (const [inode, held] of await probe(host, empty, context.signal)) addresses.set(inode, held);
 
       const directory = host.resolve(NAMED);
@@ -61,7 +62,7 @@ export function netnsCollector(host: Host): Collector<Namespace> {
         .filter((entry) => entry.isFile())
         .map(({ name }) => ({ id: `${directory}/${name}`, name, inode: inodeAt.get(`${directory}/${name}`) }));
       const named = new Set(names.map(({ inode }) => inode));
-      const unnamed = [...new Set([...occupied.keys(), ...pointOf.keys()])].filter((inode) => !named.has(inode));
+      const unnamed = [...new Set([...occupied.keys(), ...mountOf.keys()])].filter((inode) => !named.has(inode));
       const found = [...names, ...unnamed.map((inode) => ({ id: inode, inode }))];
       return found.map((facts): Namespace => {
         const { inode = '' } = facts;
@@ -81,18 +82,29 @@ export function netnsCollector(host: Host): Collector<Namespace> {
 
     // The host's own rm, because a copy of the mount in our mount namespace would keep us from unlinking the file.
     remove(batch, { signal }) {
-      const attempt = async (program: string, flag: string, some: Namespace[]): Promise<string | undefined> => {
-        if (some.length === 0) return undefined;
-        const paths = some.map(({ id }) => id);
-        return host.run(program, [flag, '--', ...paths], { signal }).then(() => undefined, messageOf);
-      };
-      // Both go on after a failure, and the file under a mount that stayed cannot be unlinked.
-      const complaint = eachBatchOf(batch, signal, async (some) => {
-        const mounted = some.filter(({ inode }) => inode);
+      // Both go on after a failure. They run where the mount is, so the file under a mount that stayed cannot be unlinked.
+      const removeIn = async (place: Host, some: readonly Namespace[]): Promise<string | undefined> => {
+        const attempt = async (program: string, flag: string, paths: string[]): Promise<string | undefined> =>
+          paths.length === 0
+            ? undefined
+            : place.run(program, [flag, '--', ...paths], { signal }).then(() => undefined, messageOf);
+        const mounted = some.flatMap(({ id, inode }) => (inode ? id : []));
         const unmounting = await attempt('umount', '--no-canonicalize', mounted);
-        const unlinking = await attempt('rm', '--force', some);
+        const unlinking = await attempt(
+          'rm',
+          '--force',
+          some.map(({ id }) => id),
+        );
         return unmounting ?? unlinking;
-      }).then((complaints) => complaints.find(Boolean), messageOf);
+      };
+      const removeAll = async (): Promise<string | undefined> => {
+        const namespaceAt = new Map(readMountTable().map(({ point, namespace }) => [point, namespace]));
+        const groups = [...groupBy(batch, ({ id }) => [namespaceAt.get(id)])].map(([namespace, group]) =>
+          eachBatchOf(group, signal, (some) => removeIn(host.in(namespace), some)),
+        );
+        return (await Promise.all(groups)).flat().find(Boolean);
+      };
+      const complaint = removeAll().catch(messageOf);
       return batch.map(async ({ id }) => {
         const why = await complaint;
         if (why !== undefined && existsSync(host.at(id))) throw new Error(why);

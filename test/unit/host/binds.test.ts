@@ -1,6 +1,6 @@
 import { expect, test } from '@jest/globals';
 import { findBinds } from '../../../pkg/host/binds.ts';
-import { parseMountTable } from '../../../pkg/host/mounts.ts';
+import { parseMountTable } from '../../../pkg/host/mountinfo.ts';
 import { processFacts } from '../../sim/listed.ts';
 
 /** Each line is "ID PARENT DEVICE ROOT POINT". */

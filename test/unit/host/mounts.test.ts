@@ -1,6 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import fc from 'fast-check';
-import { parseMountTable } from '../../../pkg/host/mounts.ts';
+import { parseMountTable } from '../../../pkg/host/mountinfo.ts';
 import { hostile, SEEDED } from '../hostile.ts';
 
 describe('the mount table', () => {
