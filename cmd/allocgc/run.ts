@@ -1,5 +1,5 @@
 import { kindsOf, nodeIdOf } from '../../pkg/model/source.ts';
-import { runLoop } from '../../pkg/reconcile/loop.ts';
+import { runLoop, spreadStart } from '../../pkg/reconcile/loop.ts';
 import { observe } from '../../pkg/reconcile/observe.ts';
 import { type Machine, Reconciler } from '../../pkg/reconcile/reconciler.ts';
 import { Reporter } from '../../pkg/fleet/reporter.ts';
@@ -53,9 +53,14 @@ export async function run(call: Invocation): Promise<number> {
   const facts = { version, mode, sources, exempt: policy.exempt, reporter: Boolean(reporter) };
   log.info({ ...facts, listen: routes.server.address() }, `started; ${found}`);
   return untilStopped(log, async (stop) => {
+    onWake(config.stateDir, () => reconciler.timer.wake(0), stop);
+    if ([...sources, store?.name].includes('kubernetes')) {
+      const isPod = process.env.KUBERNETES_SERVICE_HOST !== undefined;
+      await spreadStart(reconciler.timer, machine.clock, { intervalMs: interval, isPod }, stop);
+      if (stop.aborted) return;
+    }
     const { engine, podmanEvents } = machine.runtimes;
     for (const runtime of [engine, podmanEvents]) runtime.watch(() => reconciler.timer.wake(EVENT_DELAY_MS), stop);
-    onWake(config.stateDir, () => reconciler.timer.wake(0), stop);
     await reporter?.start(reconciler.timer, stop);
     await runLoop(reconciler, machine.clock, interval, stop);
   });

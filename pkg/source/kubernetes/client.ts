@@ -2,11 +2,17 @@
 import http from 'node:http';
 import https, { type RequestOptions } from 'node:https';
 import * as k8s from '@kubernetes/client-node';
+import { z } from 'zod';
 import { exchange } from '../../collector/exchange.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
 import { RateLimit } from '../rate-limit.ts';
 
 const TIMEOUT_MS = 10_000;
+
+/** A watch that has begun has no headers left, so the server asks for a wait in an event. */
+const errorEvent = z
+  .object({ code: z.number(), details: z.object({ retryAfterSeconds: z.number() }) })
+  .transform(({ code, details }) => ({ status: code, headers: { 'retry-after': String(details.retryAfterSeconds) } }));
 
 export interface Apis {
   readonly core: k8s.CoreV1Api;
@@ -123,6 +129,8 @@ export function kubeClient(config: k8s.KubeConfig, token?: () => string): KubeCl
       // The library would swallow an error that its callback throws.
       const failed = new AbortController();
       const guarded: OnEvent = (type, object) => {
+        const refusal = type === 'ERROR' ? errorEvent.safeParse(object).data : undefined;
+        if (refusal) limit.note(refusal);
         try {
           if (!failed.signal.aborted) onEvent(type, object);
         } catch (error) {

@@ -52,6 +52,20 @@ describe.each<[string, (address: string) => (path: string, signal: AbortSignal) 
     },
   );
 
+  test('a 503 with Retry-After is honoured too, and one without is an ordinary reply', async () => {
+    let requests = 0;
+    await serving(
+      (_, response) => response.writeHead(503, ++requests > 1 ? { 'retry-after': '600' } : {}).end(),
+      async (address) => {
+        const get = connect(address);
+        expect((await get('/a', signal)).status).toBe(503);
+        const limited = { reason: 'RateLimited', message: expect.stringMatching(/503.*next (600|5\d\d)s/) };
+        for (const path of ['/b', '/c']) await expect(get(path, signal)).rejects.toMatchObject(limited);
+      },
+    );
+    expect(requests).toBe(2);
+  });
+
   test('a short wait is sat out, and the read then succeeds', async () => {
     const times: number[] = [];
     const { status } = await serving(
@@ -71,4 +85,21 @@ test('without Retry-After the wait doubles, and a write is never sent again', as
   await expect(limit.read(refuse)).rejects.toThrow('next 2s');
   await expect(limit.write(refuse)).rejects.toThrow('429');
   expect(requests).toBe(2);
+});
+
+test('a wait that Kubernetes asks for inside a watch keeps back watches, reads and writes', async () => {
+  let requests = 0;
+  const event = { type: 'ERROR', object: { kind: 'Status', code: 429, details: { retryAfterSeconds: 600 } } };
+  await serving(
+    (_, response) => (requests++, response.end(`${JSON.stringify(event)}\n`)),
+    async (address) => {
+      const { watch, read, write } = kubernetesAt(address);
+      const follow = () => watch('/a', {}, () => undefined, {});
+      await follow();
+      await expect(follow()).rejects.toMatchObject({ reason: 'RateLimited' });
+      for (const send of [read, write])
+        await expect(send(({ core }) => core.readNode({ name: 'a' }), {})).rejects.toThrow(/429.*next (600|5\d\d)s/);
+    },
+  );
+  expect(requests).toBe(1);
 });
