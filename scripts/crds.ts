@@ -25,13 +25,25 @@ export const KINDS = [
     kind: 'Leak',
     shape: leak,
     shortNames: ['lk'],
+    selectable: [
+      '.spec.node',
+      '.spec.owner.source',
+      '.spec.owner.namespace',
+      '.status.phase',
+      '.status.reason',
+      '.status.heldBy',
+    ],
     columns: [
       column('Node', '.spec.node'),
       column('Source', '.spec.owner.source'),
       column('Owner', '.status.brief.id'),
+      column('Namespace', '.spec.owner.namespace'),
       column('Workload', '.status.brief.workload'),
       column('Phase', '.status.phase'),
       column('Reason', '.status.reason'),
+      column('Held-By', '.status.heldBy'),
+      // A column of the type date shows a time in the future as <invalid>.
+      column('Due', '.status.dueAt'),
       column('Resources', '.status.brief.resources'),
       column('Age', '.status.firstSeen', 'date'),
       column('Message', '.status.message', 'string', 1),
@@ -79,7 +91,7 @@ export function schemaOf(shape: z.ZodType): Schema {
 }
 
 export function crdFiles(): Record<string, string> {
-  const files = KINDS.flatMap(({ kind, shape, shortNames, columns }) => {
+  const files = KINDS.flatMap(({ kind, shape, shortNames, selectable, columns }) => {
     const [singular, plural] = [kind.toLowerCase(), `${kind.toLowerCase()}s`];
     const version = {
       name: VERSION,
@@ -87,6 +99,7 @@ export function crdFiles(): Record<string, string> {
       storage: true,
       subresources: 'status' in shape.shape ? { status: {} } : undefined,
       additionalPrinterColumns: columns,
+      selectableFields: selectable?.map((jsonPath) => ({ jsonPath })),
       schema: { openAPIV3Schema: schemaOf(shape) },
     };
     const crd = {

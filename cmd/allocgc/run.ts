@@ -62,6 +62,6 @@ export async function run(call: Invocation): Promise<number> {
     const { engine, podmanEvents } = machine.runtimes;
     for (const runtime of [engine, podmanEvents]) runtime.watch(() => reconciler.timer.wake(EVENT_DELAY_MS), stop);
     await reporter?.start(reconciler.timer, stop);
-    await runLoop(reconciler, machine.clock, interval, stop);
+    await Promise.all([runLoop(reconciler, machine.clock, interval, stop), reporter?.signOff(stop)]);
   });
 }

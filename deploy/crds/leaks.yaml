@@ -30,6 +30,9 @@ spec:
         - name: Owner
           jsonPath: .status.brief.id
           type: string
+        - name: Namespace
+          jsonPath: .spec.owner.namespace
+          type: string
         - name: Workload
           jsonPath: .status.brief.workload
           type: string
@@ -38,6 +41,12 @@ spec:
           type: string
         - name: Reason
           jsonPath: .status.reason
+          type: string
+        - name: Held-By
+          jsonPath: .status.heldBy
+          type: string
+        - name: Due
+          jsonPath: .status.dueAt
           type: string
         - name: Resources
           jsonPath: .status.brief.resources
@@ -49,6 +58,13 @@ spec:
           jsonPath: .status.message
           type: string
           priority: 1
+      selectableFields:
+        - jsonPath: .spec.node
+        - jsonPath: .spec.owner.source
+        - jsonPath: .spec.owner.namespace
+        - jsonPath: .status.phase
+        - jsonPath: .status.reason
+        - jsonPath: .status.heldBy
       schema:
         openAPIV3Schema:
           type: object
@@ -114,9 +130,16 @@ spec:
                 message:
                   type: string
                   description: What is wrong, what the agent is waiting for, and what you can do.
+                heldBy:
+                  type: string
+                  description: Why the leak is held, such as OperatorHold or ClientDown.
                 firstSeen:
                   type: string
                   description: When the leak was first seen.
+                  format: date-time
+                dueAt:
+                  type: string
+                  description: When its grace period ends, or since when it has been Confirmed, Collecting or Failed. Absent while it is held.
                   format: date-time
                 resources:
                   type: array
@@ -161,7 +184,7 @@ spec:
                       description: The owner's short ID.
                     workload:
                       type: string
-                      description: The namespace and name of the owner, such as default/web2.
+                      description: The owner's name, or a dash if it is not known.
                     owner:
                       type: string
                       description: The owner's name, or its short ID if the name is not known.

@@ -2,6 +2,8 @@ import type { Condition, Leak, NodeReport } from '../report/objects.ts';
 
 const MISSED_HEARTBEATS = 3;
 const USUAL_HEARTBEAT_S = 300;
+/** The reason of the mark on a report whose agent has crashed. */
+export const CRASHED = 'AgentCrashed';
 
 /** One agent or controller as the store shows it. Anyone with an agent's rights may have written all of it. */
 export interface NodeState {

@@ -15,6 +15,7 @@ const PACE_MS = 500;
 const MAX_RETRY_MS = 30_000;
 const FIRST_READ_MS = 3000;
 const COMMAND_DELAY_MS = 200;
+const SIGN_OFF_MS = 2000;
 const IDLE_MS = 3600_000;
 
 const REPORTS = {
@@ -39,6 +40,7 @@ export class Reporter {
   readonly #timer: WakeTimer;
   #ledger: Ledger | undefined;
   #control: (() => FleetControl | undefined) | undefined;
+  #publishing: Promise<unknown> = Promise.resolve();
   readonly #failing = new Set<Part>();
 
   constructor(store: Store, options: LinkOptions, clock: Clock, log: Pick<Logger, 'info' | 'warn'>) {
@@ -95,6 +97,13 @@ export class Reporter {
     });
   }
 
+  /** Waits for `stop`, and makes the report say so. It gives up soon, since the controller marks a silent agent too. */
+  async signOff(stop: AbortSignal): Promise<void> {
+    if (!stop.aborted) await new Promise((stopped) => stop.addEventListener('abort', stopped, { once: true }));
+    const written = this.#publishing.then(() => this.#link.signOff?.()).catch(() => undefined);
+    await Promise.race([written, pause(this.#clock, SIGN_OFF_MS)]);
+  }
+
   #show(ledger: Ledger): void {
     this.#ledger = ledger;
     this.#timer.wake(0);
@@ -103,7 +112,8 @@ export class Reporter {
   async #run(stop: AbortSignal): Promise<void> {
     let failures = 0;
     while (!stop.aborted) {
-      const failure = await this.#link.publish(this.#ledger, this.#heartbeat, stop).catch((error: unknown) => error);
+      this.#publishing = this.#link.publish(this.#ledger, this.#heartbeat, stop).catch((error: unknown) => error);
+      const failure = await this.#publishing;
       this.#note('writes', failure, stop);
       failures = failure === undefined ? 0 : failures + 1;
       await pause(this.#clock, Math.min(MAX_RETRY_MS, PACE_MS * 2 ** failures));

@@ -28,6 +28,8 @@ export interface Link {
    * @returns a refusal that held up only a part
    */
   publish(ledger: Ledger | undefined, heartbeat: Heartbeat, stop: AbortSignal): Promise<Refused | undefined>;
+  /** Makes the report say that its agent has stopped. Only for a store whose reports people read without allocgc. */
+  signOff?(): Promise<void>;
 }
 
 /** Tells from a later state of the node whether its agent has answered the commands. It may have refused them. */
@@ -69,6 +71,8 @@ export interface Store<N extends NodeState = NodeState> {
 
   /** Whether the scheduler still has this node. */
   hasNode(node: N): Promise<boolean>;
+  /** By node, what to say about each agent that has ended and waits to be started again, if the scheduler tells. */
+  crashedAgents?(): Promise<Map<string, string>>;
   /** Adds the mark of a silent agent, which the agent's next report removes. It is a conflict if that came first. */
   mark(node: N, stale: Condition): Promise<unknown>;
   /** Deletes the node's report and leaks. It is a conflict if its agent has written since. */

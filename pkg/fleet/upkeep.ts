@@ -2,6 +2,7 @@ import type { Clock } from '../model/clock.ts';
 import type { FleetControl } from '../model/fleet.ts';
 import { messageOf } from '../model/verdict.ts';
 import { keepFleetBrake } from './brake.ts';
+import { markCrashedAgents } from './crashed-agents.ts';
 import type { NodeState } from './node-state.ts';
 import { markSilentAgents } from './silent-agents.ts';
 import type { Store } from './store.ts';
@@ -29,6 +30,7 @@ export function keepFleet(options: Options, stop: AbortSignal): () => readonly N
   const latest = store.followNodes({ clock, changed, stop });
   const parts = { ...options, nodes: () => (isFailing ? undefined : latest()), outages: () => outages };
   void markSilentAgents(parts, stop);
+  void markCrashedAgents(parts, stop);
   void keepFleetBrake(parts, stop);
   return latest;
 }

@@ -19,9 +19,13 @@ export interface Status {
   readonly firstSeen: string;
   /** When it entered this phase. */
   readonly since: string;
+  /** While it is Suspected: when its grace ends, if no pass is blind until then. It is only shown. */
+  readonly dueAt?: string;
   readonly resources: readonly ResourceRef[];
   /** Host ports that it takes from wanted owners. */
   readonly shadows: readonly number[];
+  /** Those of the wanted owners that can be told so. */
+  readonly blocks?: readonly { readonly port: number; readonly owner: Owner }[];
   /** All the host ports that its resources have. */
   readonly ports?: readonly number[];
   /** The reasons to hold it that an approval would release. */

@@ -1,7 +1,7 @@
 import type { Check } from './check.ts';
 import { isCollector, type Observation, type OptionalDaemon, type Reader } from './collector.ts';
 import type { Port } from './kinds/common.ts';
-import type { OwnerOnHost, Traits } from './owner.ts';
+import type { Owner, OwnerOnHost, Traits } from './owner.ts';
 import type { Blindness } from './reason.ts';
 import type { Kind } from './resource.ts';
 import type { Use } from './use.ts';
@@ -30,6 +30,8 @@ export interface Claim {
   readonly by: string;
   /** As its operator names it, such as `default/web2`. */
   readonly workload?: string;
+  /** Given where the owner can be told that a leak has its port. */
+  readonly owner?: Owner;
   readonly ports: readonly Port[];
   readonly uses: readonly Use[];
 }

@@ -7,6 +7,9 @@ import type { Decision } from './decide.ts';
 import type { LeakState } from './leak-state.ts';
 import type { Shadow } from './ports.ts';
 
+/** The wall clock and the ledger's drift apart, and each new due time costs a write to the fleet's store. */
+const DUE_DRIFT_MS = 5000;
+
 const isFinding = ({ phase }: Status): boolean => phase === 'Reported';
 
 function portsOf(resources: readonly Resource[]): number[] | undefined {
@@ -18,20 +21,30 @@ function dates(earlier: Status | undefined, phase: Phase, wall: string): Pick<St
   return { firstSeen: earlier?.firstSeen ?? wall, since: earlier?.phase === phase ? earlier.since : wall };
 }
 
+function dueAt({ graceLeftMs }: LeakState, earlier: Status | undefined, wall: string): string | undefined {
+  const dueMs = Date.parse(wall) + graceLeftMs;
+  const isSame = Math.abs(dueMs - Date.parse(earlier?.dueAt ?? '')) <= DUE_DRIFT_MS;
+  // A pod may ask for a termination period that ends after the last date that Kubernetes accepts.
+  return isSame ? earlier?.dueAt : dueMs < Date.UTC(9999) ? new Date(dueMs).toISOString() : undefined;
+}
+
 export function leakStatus(state: LeakState, decision: Decision, entry: Entry | undefined, wall: string): Status {
   const { verdict, shadows, leaked, releases } = state;
   const outage = ({ port, claim }: Shadow): string =>
     `port ${port} still leads to this ${verdict.noun} instead of ${labelOf(claim.by, claim.workload)}`;
   const facts = shadows.length > 0 ? shadows.slice(0, 3).map(outage) : [verdict.message];
   const earlier = entry?.statuses.find((status) => !isFinding(status) || awaitsApproval(status));
+  const blocks = shadows.flatMap(({ port, claim: { owner } }) => (owner ? [{ port, owner }] : []));
   return {
     phase: decision.phase,
     reason: verdict.reason,
     because: decision.reason,
     message: [...facts, decision.message].filter(Boolean).join('; '),
     ...dates(earlier, decision.phase, wall),
+    dueAt: decision.phase === 'Suspected' ? dueAt(state, earlier, wall) : undefined,
     resources: leaked.map(refOf),
     shadows: shadows.map(({ port }) => port),
+    blocks: blocks.length > 0 ? blocks : undefined,
     ports: portsOf(leaked),
     releases: releases.length > 0 ? releases : undefined,
   };
@@ -76,6 +89,7 @@ export function collectedStatus(last: Status, resources: readonly ResourceRef[],
     since,
     resources,
     shadows: [],
+    blocks: undefined,
     ports: undefined,
     releases: undefined,
   };

@@ -33,8 +33,10 @@ const status = z.object({
   message: z.string(),
   firstSeen: z.string(),
   since: z.string(),
+  dueAt: z.string().optional(),
   resources,
   shadows: z.array(z.number()),
+  blocks: z.array(z.object({ port: z.number(), owner })).optional(),
   ports: z.array(z.number()).optional(),
   releases: z.array(z.string()).optional(),
 });

@@ -4,7 +4,7 @@ import { isAgentService } from '../model/kinds/consul.ts';
 import { awaitsApproval, type Entry, isOpenLeak, type Ledger, type Status } from '../model/ledger.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
 import { type Kind, refOf } from '../model/resource.ts';
-import { briefly, clip, printable, shortId, workloadOf } from '../model/text.ts';
+import { briefly, clip, inWholeSeconds, printable, shortId } from '../model/text.ts';
 import type { PassResult } from '../reconcile/source-planner.ts';
 import { adviceOn, type Commands, onNode } from './advice.ts';
 import { API_VERSION, type Condition, type Leak } from './objects.ts';
@@ -45,6 +45,12 @@ function conditionsOf({ phase, because, since }: Status, message: string): Condi
   ];
 }
 
+function dueAtOf({ phase, because, since, dueAt }: Status): string | undefined {
+  const isDue = ['Confirmed', 'Collecting', 'Failed'].includes(phase) && because !== 'NotCollected';
+  const time = isDue ? since : phase === 'Suspected' ? dueAt : undefined;
+  return time && inWholeSeconds(time);
+}
+
 /** The commands for a leak that is read somewhere else than on its node, by its name and its owner's ID. */
 export type CommandsFor = (leak: string, id: string) => Commands;
 
@@ -74,14 +80,16 @@ function toLeak(
       phase: status.phase,
       reason: status.reason,
       message,
+      heldBy: status.phase === 'Held' ? status.because : status.heldBy,
       firstSeen: status.firstSeen,
+      dueAt: dueAtOf(status),
       resources: status.resources.map((resource) => ({ ...resource, detail: clip(resource.detail, MAX_NAME) })),
       ports: status.ports && [...status.ports],
       ...inForce,
       releases: [...(status.releases ?? [])],
       brief: {
         id: printable(shortId(owner.id)),
-        workload: brief(workloadOf(owner) ?? '-'),
+        workload: brief(owner.name ?? '-'),
         owner: brief(owner.name ?? shortId(owner.id)),
         resources: briefly(status.resources),
       },

@@ -52,7 +52,11 @@ export const leak = group('What an unwanted workload left on a node. Deleting th
     phase: z.enum(PHASES).describe('The state of the leak. Reported marks a finding, which is left alone.'),
     reason: text('Why this is a leak or a finding, such as Forgotten or Terminated.'),
     message: text('What is wrong, what the agent is waiting for, and what you can do.'),
+    heldBy: text('Why the leak is held, such as OperatorHold or ClientDown.').optional(),
     firstSeen: time('When the leak was first seen.'),
+    dueAt: time(
+      'When its grace period ends, or since when it has been Confirmed, Collecting or Failed. Absent while it is held.',
+    ).optional(),
     resources: list('What is left or, once Collected, what was removed. Kubernetes stores the first 100.', {
       kind: text('The kind of resource, as named in --collect.'),
       id: text('The full ID of the resource, unique within its kind.'),
@@ -64,7 +68,7 @@ export const leak = group('What an unwanted workload left on a node. Deleting th
     releases: z.array(z.string()).describe('The holds that an approval would release.'),
     brief: group('Short values for the columns of a table.', {
       id: text("The owner's short ID.").optional(),
-      workload: text('The namespace and name of the owner, such as default/web2.').optional(),
+      workload: text("The owner's name, or a dash if it is not known.").optional(),
       owner: text("The owner's name, or its short ID if the name is not known."),
       resources: text('The resources, counted by kind.'),
     }),
@@ -121,7 +125,9 @@ export const nodeReport = group('The state of one agent.', {
     }),
     ledger,
     observedGeneration,
-    conditions: conditions('Ready is false while the agent cannot check. Stale is true when it stops reporting.'),
+    conditions: conditions(
+      'Ready is false while the agent cannot check, or has stopped. Stale is true when it crashes or stops reporting.',
+    ),
   }),
 });
 

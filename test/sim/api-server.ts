@@ -1,5 +1,5 @@
 import { isDeepStrictEqual } from 'node:util';
-import type { ObjectApi } from '../../pkg/fleet/kubernetes/api.ts';
+import type { AgentPod, ObjectApi } from '../../pkg/fleet/kubernetes/api.ts';
 import { kubernetesStore } from '../../pkg/fleet/kubernetes/store.ts';
 import { type Refusal, Refused } from '../../pkg/fleet/refused.ts';
 import type { Store } from '../../pkg/fleet/store.ts';
@@ -14,7 +14,8 @@ function refuse(refusal: Refusal): never {
   throw new Refused(refusal, `refused: ${refusal}`);
 }
 
-export const isWrite = (call: string) => !['list', 'watch', 'hasNode', 'whoAmI', 'readLease'].includes(call);
+export const isWrite = (call: string) =>
+  !['list', 'watch', 'hasNode', 'listAgentPods', 'whoAmI', 'readLease'].includes(call);
 
 const copy = (object: ApiObject): ApiObject => JSON.parse(JSON.stringify(object));
 const isSelected = ({ kind, node }: ApiObject, object: ApiObject) =>
@@ -44,6 +45,7 @@ export class ApiServer {
   /** By "plural/name". */
   readonly objects = new Map<string, ApiObject>();
   writes = 0;
+  agentPods: AgentPod[] = [];
   hasNode: (name: string) => boolean = () => false;
   onWrite?: (object: ApiObject) => void;
   readonly #log: { type: string; object: ApiObject }[] = [];
@@ -112,7 +114,9 @@ export class ApiServer {
     deleteLeaksOf: (node) => {
       for (const leak of this.all('leaks')) if (leak.spec.node === node) this.delete('leaks', leak);
     },
-    recordEvent: ({ name, reason }) => this.#create('events', { metadata: { name }, reason }),
+    recordEvent: ({ name, reason, type, about, message }) =>
+      this.#create('events', { metadata: { name }, reason, type, about, message }),
+    listAgentPods: () => this.agentPods,
     hasNode: (name) => this.hasNode(name),
     readLease: (name) => this.objects.get(`leases/${name}`),
     writeLease: (lease) => {

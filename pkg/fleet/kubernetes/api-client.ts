@@ -1,9 +1,10 @@
 /* eslint-disable @typescript-eslint/no-unsafe-class-instance-assignment -- the library's models are plain data */
+import type { V1PodList } from '@kubernetes/client-node';
 import { V1MicroTime } from '@kubernetes/client-node/dist/types.js';
 import { API_VERSION, LABELS } from '../../report/objects.ts';
 import type { Answer, Apis, KubeClient, Options } from '../../source/kubernetes/client.ts';
 import { type Refusal, Refused } from '../refused.ts';
-import type { FleetObject, Lease, ObjectApi, Selection, Stored } from './api.ts';
+import type { AgentPod, FleetObject, Lease, ObjectApi, Selection, Stored } from './api.ts';
 
 const [group = '', version = ''] = API_VERSION.split('/');
 const RESOURCES = {
@@ -11,6 +12,7 @@ const RESOURCES = {
   NodeReport: { group, version, plural: 'nodereports' },
   FleetControl: { group, version, plural: 'fleetcontrols' },
 };
+const AGENT_PODS = 'app.kubernetes.io/name=allocgc,app.kubernetes.io/component in (agent,enforcer)';
 const MERGE = { 'Content-Type': 'application/merge-patch+json' };
 const REFUSALS: Readonly<Record<number, Refusal>> = { 404: 'not-found', 409: 'conflict', 410: 'expired' };
 
@@ -26,12 +28,36 @@ function refused(what: string, { status, complaint }: Pick<Answer, 'status' | 'c
   return new Refused(REFUSALS[status] ?? 'other', text);
 }
 
+function accepted(what: string, answer: Answer): unknown {
+  if (answer.data === undefined) throw refused(what, answer);
+  return answer.data;
+}
+
+async function listAgentPods({ namespace, read }: KubeClient, signal?: AbortSignal): Promise<AgentPod[]> {
+  const pods: AgentPod[] = [];
+  let _continue: string | undefined;
+  do {
+    const request = { namespace, labelSelector: AGENT_PODS, limit: 250, _continue };
+    const answer = await read(({ core }) => core.listNamespacedPod(request), { signal });
+    const page = accepted(`list the pods in ${namespace}`, answer) as V1PodList;
+    for (const { metadata, spec, status } of page.items) {
+      const { state, lastState } = status?.containerStatuses?.find(({ name }) => name === 'agent') ?? {};
+      const { exitCode } = state?.terminated ?? lastState?.terminated ?? {};
+      pods.push({
+        name: metadata?.name ?? '',
+        namespace,
+        node: spec?.nodeName,
+        isRunning: Boolean(state?.running),
+        exitCode,
+      });
+    }
+    _continue = page.metadata?._continue;
+  } while (_continue);
+  return pods;
+}
+
 export function objectApi(client: KubeClient): ObjectApi {
   const { namespace, read } = client;
-  const accepted = (what: string, answer: Answer): unknown => {
-    if (answer.data === undefined) throw refused(what, answer);
-    return answer.data;
-  };
   const write = async <T>(what: string, options: Options, call: (apis: Apis) => Promise<T>): Promise<T> =>
     accepted(what, await client.write(call, options)) as T;
 
@@ -89,20 +115,21 @@ export function objectApi(client: KubeClient): ObjectApi {
       write(`delete the leaks of ${node}`, { signal, timeoutMs: 60_000 }, ({ custom }) =>
         custom.deleteCollectionClusterCustomObject({ ...RESOURCES.Leak, ...selector({ kind: 'Leak', node }) }),
       ),
-    recordEvent({ leak: { apiVersion, kind, metadata, spec }, name, time, ...event }, signal) {
+    recordEvent({ about, host, name, time, ...event }, signal) {
       const body = {
         ...event,
         metadata: { name },
-        involvedObject: { apiVersion, kind, name: metadata.name, uid: metadata.uid },
-        source: { component: 'allocgc', host: spec.node },
+        involvedObject: about,
+        source: { component: 'allocgc', host },
         firstTimestamp: time,
         lastTimestamp: time,
         count: 1,
       };
       // Events about cluster-scoped objects are kept in `default`.
-      const request = { namespace: 'default', body };
+      const request = { namespace: about.namespace ?? 'default', body };
       return write('record an event', { signal }, ({ core }) => core.createNamespacedEvent(request));
     },
+    listAgentPods: (_, signal) => listAgentPods(client, signal),
     async hasNode(name, signal) {
       const answer = await read(({ core }) => core.readNode({ name }), { signal });
       // A name that no Node could have gets 400.

@@ -44,14 +44,32 @@ export interface Watch<T extends FleetObject> extends Selection<T> {
   readonly changed: (object: Stored<T>, isDeleted: boolean) => void;
 }
 
-export interface LeakEvent {
-  readonly leak: Stored<Leak>;
+export interface NewEvent {
+  readonly about: {
+    readonly apiVersion: string;
+    readonly kind: string;
+    readonly name: string;
+    readonly uid: string;
+    readonly namespace?: string;
+  };
+  /** The node that tells it. */
+  readonly host: string;
   /** A second event with this name is a conflict. */
   readonly name: string;
   readonly time: Date;
   readonly reason: string;
   readonly type: 'Normal' | 'Warning';
   readonly message: string;
+}
+
+/** The pod of one of the chart's agents. */
+export interface AgentPod {
+  readonly name: string;
+  readonly namespace: string;
+  readonly node?: string;
+  readonly isRunning: boolean;
+  /** That of its container's last run, if one has ended. */
+  readonly exitCode?: number;
 }
 
 /** The election's record. It has no version until it has been written. */
@@ -98,7 +116,9 @@ export interface ObjectApi {
   delete<T extends FleetObject>(object: Stored<T>, signal?: AbortSignal): Promise<unknown>;
   /** Deletes them whatever their versions. */
   deleteLeaksOf(node: string, signal?: AbortSignal): Promise<unknown>;
-  recordEvent(event: LeakEvent, signal?: AbortSignal): Promise<unknown>;
+  recordEvent(event: NewEvent, signal?: AbortSignal): Promise<unknown>;
+  /** Those in the caller's own namespace. */
+  listAgentPods(nothing?: undefined, signal?: AbortSignal): Promise<AgentPod[]>;
   /** Whether the scheduler has a node of this name. */
   hasNode(name: string, signal?: AbortSignal): Promise<boolean>;
   /** The caller's user name. Undefined before Kubernetes 1.28. */

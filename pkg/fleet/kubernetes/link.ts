@@ -4,7 +4,7 @@ import { ownerKey } from '../../model/owner.ts';
 import type { OperatorCommand } from '../../reconcile/object-commands.ts';
 import type { StoreCommands } from '../../reconcile/store-commands.ts';
 import { inKubectl } from '../../report/advice.ts';
-import type { Leak, NodeReport } from '../../report/objects.ts';
+import type { Condition, Leak, NodeReport } from '../../report/objects.ts';
 import { type Listing, nodeKey, wantedLeaks } from '../leak-objects.ts';
 import type { Heartbeat } from '../node-report.ts';
 import { isRefusal, Refused } from '../refused.ts';
@@ -15,6 +15,7 @@ import { recordEvents } from './events.ts';
 import { writerOf } from './managers.ts';
 import { commandIn, Mirror } from './mirror.ts';
 import { markOf } from './nodes.ts';
+import { PortWarnings } from './port-warnings.ts';
 import { shareOfLeak, shareOfReport } from './stored-ledger.ts';
 
 /** While a hold is in force, `spec.hold` is left out, so that setting it to false is a change. */
@@ -30,6 +31,7 @@ export class ObjectLink implements Link {
   readonly #leaks: Mirror<Leak>;
   readonly #reports: Mirror<NodeReport>;
   readonly #listing: Listing;
+  readonly #portWarnings: PortWarnings;
 
   constructor(api: ObjectApi, options: LinkOptions, clock: Clock) {
     const node = nodeKey(options.node);
@@ -37,6 +39,7 @@ export class ObjectLink implements Link {
     this.#clock = clock;
     this.#leaks = new Mirror(api, { kind: 'Leak', node });
     this.#reports = new Mirror(api, { kind: 'NodeReport', node });
+    this.#portWarnings = new PortWarnings(api, options.node);
     this.#listing = {
       most: options.maxObjects,
       commandsFor: (leak, id) => inKubectl(leak, node, id),
@@ -79,6 +82,19 @@ export class ObjectLink implements Link {
     return refusal;
   }
 
+  async signOff(): Promise<void> {
+    const present = this.#reports.objects.get(nodeKey(this.#options.node));
+    if (!present?.status || markOf(present)) return;
+    const stopped: Condition = {
+      type: 'Ready',
+      status: 'False',
+      reason: 'AgentStopped',
+      message: 'the agent was stopped, and no agent has ended a pass on this node since',
+      lastTransitionTime: new Date(this.#clock.wall()).toISOString(),
+    };
+    await this.#reports.setStatus(present, { ...present.status, conditions: [stopped] });
+  }
+
   #writes(ledger: Ledger | undefined, heartbeat: Heartbeat): (() => Promise<unknown>)[] {
     const { node, controller } = this.#options;
     const applied = ledger?.applied ?? {};
@@ -100,6 +116,7 @@ export class ObjectLink implements Link {
         if (change) await recordEvents(this.#leaks.api, change, new Date(this.#clock.wall()));
       }),
       ...(report ? [() => this.#reports.converge(report, applied)] : []),
+      ...(ledger ? this.#portWarnings.writes(ledger, this.#clock.wall()) : []),
     ];
   }
 

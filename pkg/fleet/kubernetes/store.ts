@@ -30,6 +30,18 @@ async function forget(api: ObjectApi, { key, objects: { report, leaks } }: Kuber
   for (const leak of leaks) if (leak.spec.hold !== true || leak.status?.hold === true) await api.delete(leak);
 }
 
+async function crashedAgents(api: ObjectApi): Promise<Map<string, string>> {
+  const pods = await api.listAgentPods();
+  const served = new Set(pods.filter(({ isRunning }) => isRunning).map(({ node }) => node));
+  return new Map(
+    pods.flatMap(({ name, namespace, node, exitCode }) => {
+      if (node === undefined || exitCode === undefined || served.has(node)) return [];
+      const logs = `kubectl logs --namespace ${quoted(namespace)} ${quoted(name)}`;
+      return [[node, `the agent on ${node} ended with status ${exitCode}, and is not running. \`${logs}\` shows why.`]];
+    }),
+  );
+}
+
 /** The fleet's state as custom resources, Events and a Lease. */
 export const kubernetesStore = (api: ObjectApi): Store<KubernetesNode> => ({
   name: 'kubernetes',
@@ -43,6 +55,7 @@ export const kubernetesStore = (api: ObjectApi): Store<KubernetesNode> => ({
   setSwitch: (name, to) => setSwitch(api, name, to),
   whoAmI: () => api.whoAmI(),
   hasNode: ({ name }) => api.hasNode(name),
+  crashedAgents: () => crashedAgents(api),
   mark: async ({ objects: { report } }, stale) =>
     report && api.setStatus<NodeReport>({ ...report, status: { ...report.status, conditions: withMark(stale) } }),
   forget: (node) => forget(api, node),

@@ -21,7 +21,7 @@ import type { Kubelet } from './kubelet.ts';
 import { readableMemos, recallMemo, summarise } from './memo.ts';
 import { DEAD, podProcesses } from './occupants.ts';
 import type { FindPlugin } from './plugins.ts';
-import { isActive, nameOf, portsOf, traitsOf } from './record.ts';
+import { isActive, localUid, nameOf, portsOf, traitsOf } from './record.ts';
 import { requireKubeletsRuntime } from './runtime.ts';
 import { awaitsVolume } from './staging.ts';
 import { judgeUnusedNetwork, waitingPods } from './starting.ts';
@@ -154,6 +154,7 @@ const describes = (node: KubernetesNode | undefined, { bootId, addresses }: Kube
 const claimOf = (pod: Pod): Claim => ({
   by: pod.metadata.uid,
   workload: nameOf(pod),
+  owner: { source: KUBERNETES, id: localUid(pod), name: pod.metadata.name, namespace: pod.metadata.namespace },
   ports: portsOf(pod.spec.containers),
   uses: [],
 });

@@ -26,10 +26,12 @@ scenario(
     const other = await objects.leak(kept, 'Confirmed Forgotten');
     const selector = `allocgc.dev/node=${host.name},allocgc.dev/source=nomad,allocgc.dev/phase=Confirmed`;
     const table = await cluster.kubectl('get', 'leaks', '--selector', selector);
-    expect(table).toMatch(/^NAME +NODE +SOURCE +OWNER +WORKLOAD +PHASE +REASON +RESOURCES +AGE\n/);
+    expect(table).toMatch(
+      /^NAME +NODE +SOURCE +OWNER +NAMESPACE +WORKLOAD +PHASE +REASON +HELD-BY +DUE +RESOURCES +AGE\n/,
+    );
     expect(table).toMatch(
       new RegExp(
-        `${old}\\S+ +${host.name} +nomad +${old.slice(0, 8)} +default/web.web\\[0\\] +Confirmed +Terminated +\\S*iptables`,
+        `${old}\\S+ +${host.name} +nomad +${old.slice(0, 8)} +default +web.web\\[0\\] +Confirmed +Terminated +\\S+Z +\\S*iptables`,
       ),
     );
     const leaked = await inventory(host, old);
@@ -42,7 +44,7 @@ scenario(
     expect(new Set(audit(host).map(({ owner, approved }) => `${owner.id} ${approved}`))).toEqual(
       new Set([`${old} true`]),
     );
-    await until('the events', async () => (await objects.events(leak)).join() === 'Collected,Confirmed');
+    await until('the events', async () => (await objects.events(leak)).join() === 'Approved,Collected,Confirmed');
 
     // The hold is set while no agent runs, and the next one starts past the grace, in enforce mode.
     const held = await inventory(host, kept);

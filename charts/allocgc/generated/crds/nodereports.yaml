@@ -230,7 +230,7 @@ spec:
                       - reason
                       - message
                       - lastTransitionTime
-                  description: Ready is false while the agent cannot check. Stale is true when it stops reporting.
+                  description: Ready is false while the agent cannot check, or has stopped. Stale is true when it crashes or stops reporting.
                   x-kubernetes-list-type: map
                   x-kubernetes-list-map-keys:
                     - type
