@@ -58,7 +58,7 @@ export class Kubernetes {
     return cluster;
   }
 
-  async startApiServer(): Promise<void> {
+  async startApiServer(moreFlags: Spec = {}): Promise<void> {
     const { host } = this;
     const key = host.file('accounts.key');
     const flags = {
@@ -74,7 +74,7 @@ export class Kubernetes {
       'service-account-key-file': key,
       'service-account-signing-key-file': key,
     };
-    this.apiServer = await this.#start('kube-apiserver', flags);
+    this.apiServer = await this.#start('kube-apiserver', { ...flags, ...moreFlags });
     const ask = ['curl', '-sf', '--cacert', host.file('pki/apiserver.crt'), '--oauth2-bearer', this.#token];
     await until('the API server is ready', () => host.run([...ask, `https://${host.ip}:6443/readyz`]), 180);
   }
