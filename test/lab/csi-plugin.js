@@ -1,6 +1,7 @@
 // csi-plugin.js DIR [unstaged]: a CSI node plugin whose volumes are in DIR/volumes: directories, or links to devices.
 // A staged block volume has a file in DIR/sessions. An inline volume is in DIR/inline, until it is unpublished.
 // It records its calls in DIR/calls.log, and obeys DIR/fault.json: {"method", "volumeId", "does": "fail" | "hang"}.
+// Its "volumeId" may be a list.
 import { execFileSync } from 'node:child_process';
 import {
   appendFileSync,
@@ -117,7 +118,7 @@ for (const [name, [input, output, handle]] of Object.entries(methods)) {
     const call = { method, volumeId, path, at: Date.now(), client: metadata.get('user-agent')[0] };
     if (volumeId) appendFileSync(`${dir}/calls.log`, `${JSON.stringify(call)}\n`);
     const fault = existsSync(`${dir}/fault.json`) ? JSON.parse(readFileSync(`${dir}/fault.json`, 'utf8')) : {};
-    const does = fault.method === method && fault.volumeId === volumeId ? fault.does : undefined;
+    const does = fault.method === method && [fault.volumeId].flat().includes(volumeId) ? fault.does : undefined;
     if (does === 'hang') return;
     try {
       if (does === 'fail') throw new Error('the test made this call fail');

@@ -12,12 +12,18 @@ export async function startDockerd(host: LabHost, flags: string[] = []): Promise
   return dockerd;
 }
 
-export async function startDocker(host: LabHost, flags: string[] = []): Promise<Daemon> {
+/** Makes a tar file of the image's files, and returns its path. */
+export async function packImage(host: LabHost): Promise<string> {
   const root = host.file('image');
   mkdirSync(`${root}/bin`, { recursive: true });
   copyFileSync('/bin/busybox', `${root}/bin/busybox`);
   await host.run(['chroot', root, '/bin/busybox', '--install', '/bin']);
   await host.run(['tar', '-C', root, '-cf', `${root}.tar`, '.']);
+  return `${root}.tar`;
+}
+
+export async function startDocker(host: LabHost, flags: string[] = []): Promise<Daemon> {
+  const files = await packImage(host);
   const dockerd = await startDockerd(host, flags);
   await host.run([
     'docker',
@@ -26,7 +32,7 @@ export async function startDocker(host: LabHost, flags: string[] = []): Promise<
     'ENV PATH=/bin',
     '-c',
     `CMD ${JSON.stringify(['sh', '-c', IDLE])}`,
-    `${root}.tar`,
+    files,
     IMAGE,
   ]);
   return dockerd;

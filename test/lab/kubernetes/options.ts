@@ -18,4 +18,6 @@ export interface NodeOptions {
   kubeletConfig?: Spec;
   /** The CSI driver needs its volumes attached, so the kubelet reports `volumesInUse`. Pods wait for `attach()`. */
   attachable?: boolean;
+  /** The sandboxes' image, in a registry of the lab. containerd may pull any image from that registry. */
+  pauseImage?: string;
 }

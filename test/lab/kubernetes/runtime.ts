@@ -21,7 +21,7 @@ if (CNI_COMMAND === 'ADD') {
 
 /** Writes the pods' CNI config, and containerd's. */
 export async function configureRuntime(host: LabHost, options: NodeOptions): Promise<void> {
-  const { socket = USUAL_SOCKET, gated, nftables } = options;
+  const { socket = USUAL_SOCKET, gated, nftables, pauseImage } = options;
   const programs = gated ? host.file('cni') : nftables ? TODAYS_CNI : STACK.cni;
   const backend = nftables ? 'nftables' : undefined;
   if (gated) {
@@ -43,10 +43,13 @@ export async function configureRuntime(host: LabHost, options: NodeOptions): Pro
     host.file('pods.d/10-pods.conflist'),
     JSON.stringify({ cniVersion: '0.4.0', name: POD_NETWORK.name, plugins }),
   );
+  const registry = pauseImage?.split('/')[0];
+  if (registry) host.write(host.file('registries', registry, 'hosts.toml'), `server = "http://${registry}"`);
   const config = `version = 2
       grpc = { address = "${socket}" }
       [plugins."io.containerd.grpc.v1.cri"]
-      sandbox_image = "docker.io/${IMAGE}"
+      sandbox_image = "${pauseImage ?? `docker.io/${IMAGE}`}"
+      registry = { config_path = "${host.file('registries')}" }
       restrict_oom_score_adj = true
       disable_hugetlb_controller = true
       cni = { bin_dir = "${programs}", conf_dir = "${host.file('pods.d')}" }`;
