@@ -1,12 +1,15 @@
 import { systemClock as clock } from '../../pkg/host/clock.ts';
+import { localHost } from '../../pkg/host/host.ts';
 import { stdout } from '../../pkg/host/streams.ts';
 import { paint } from '../../pkg/inspect/colour.ts';
 import { exemptions } from '../../pkg/inspect/exemption-checks.ts';
 import { accessChecks, addressPools, toolChecks } from '../../pkg/inspect/host-checks.ts';
+import { kubeletChecks, leaseDirectories } from '../../pkg/inspect/kubelet-checks.ts';
 import { isTable, renderData } from '../../pkg/inspect/output.ts';
 import { fleetSwitches, listings, optionalDaemons, server, stateDirectory } from '../../pkg/inspect/source-checks.ts';
 import { asText, Table } from '../../pkg/inspect/table.ts';
 import { type Check, failed, ok, warning } from '../../pkg/model/check.ts';
+import type { Observation } from '../../pkg/model/collector.ts';
 import { EMPTY_LEDGER, type Ledger } from '../../pkg/model/ledger.ts';
 import { readersOf, type ServerAnswer } from '../../pkg/model/source.ts';
 import { printable } from '../../pkg/model/text.ts';
@@ -15,6 +18,7 @@ import { askServer } from '../../pkg/reconcile/ask-server.ts';
 import { LedgerStore } from '../../pkg/reconcile/ledger-store.ts';
 import { observe } from '../../pkg/reconcile/observe.ts';
 import { NO_PASS_YET } from '../../pkg/report/routes.ts';
+import { findKubelet, type KubeletFinder } from '../../pkg/source/kubernetes/kubelet-setup.ts';
 import { agentStatus } from './agent.ts';
 import { clusterSources } from './cluster-machine.ts';
 import { reporting } from './doctor-reporting.ts';
@@ -37,12 +41,29 @@ async function ledgerOf(call: Invocation): Promise<{ checks: Check[]; ledger?: L
   return stateDirectory(stateDirOf(call), new LedgerStore(stateOf(call).ledger));
 }
 
+function kubeletOf({ config }: Invocation): KubeletFinder | undefined {
+  try {
+    const kubelet = findKubelet(localHost(), { root: config.kubeletRoot, criEndpoint: config.criEndpoint });
+    return (config.source?.includes('kubernetes') ?? kubelet.present) ? kubelet : undefined;
+  } catch {
+    // The check of the schedulers names the cause.
+    return undefined;
+  }
+}
+
+async function layoutOf(kubelet: KubeletFinder, host: Observation): Promise<Check[]> {
+  const checks = kubeletChecks(kubelet);
+  return [...(await observe([checks], clock)).of(checks), ...(host.failures.size > 0 ? [] : leaseDirectories(host))];
+}
+
 async function* examine(call: Invocation): AsyncGenerator<Check> {
+  let kubelet: KubeletFinder | undefined;
   if (!call.forController) {
     const access = accessChecks();
     yield* access;
     if (access.some(({ result }) => result === 'failed')) return;
-    yield* await toolChecks();
+    kubelet = kubeletOf(call);
+    yield* await toolChecks(kubelet?.tools);
   }
   const { checks, ledger = EMPTY_LEDGER } = await ledgerOf(call);
   yield* [...checks, ...fleetSwitches(ledger.fleet)];
@@ -52,6 +73,7 @@ async function* examine(call: Invocation): AsyncGenerator<Check> {
       ? clusterSources(call.config, await clusterOf(call.config))()
       : (await realMachine(call)).sources;
     const host = await observe(readersOf(sources), clock);
+    if (kubelet) yield* await layoutOf(kubelet, host);
     const servers: Check[] = [];
     for (const source of sources) {
       const seen = await askServer(source, host, ledger, call.config.collect, clock);

@@ -11,7 +11,6 @@ import { kubeletReader } from '../../pkg/source/kubernetes/kubelet.ts';
 import { pluginFinder } from '../../pkg/source/kubernetes/plugins.ts';
 import { kubernetesSource } from '../../pkg/source/kubernetes/source.ts';
 import type { NetworkReaders, TakesOwnerless } from '../../pkg/source/network.ts';
-import { nodeName } from './invocation.ts';
 
 interface Parts {
   readonly host: Host;
@@ -19,10 +18,15 @@ interface Parts {
   /** The readers that other sources use too. */
   readonly shared: NetworkReaders & Pick<KubernetesReaders, 'processes' | 'mounts' | 'binds'>;
   readonly takesOwnerless: TakesOwnerless;
+  /** The Node's name. A kubelet that starts later may give another. */
+  readonly node: () => string;
 }
 
 /** Wires the Kubernetes source to this host. */
-export async function kubernetesOn(config: Config, { host, kubelet, shared, takesOwnerless }: Parts): Promise<Source> {
+export async function kubernetesOn(
+  config: Config,
+  { host, kubelet, shared, takesOwnerless, node }: Parts,
+): Promise<Source> {
   const readers = {
     ...shared,
     ...cri(host, (context) => kubelet.setupIn(context).criEndpoint),
@@ -30,7 +34,9 @@ export async function kubernetesOn(config: Config, { host, kubelet, shared, take
     volumes: csiCollector(host, (tree, context) => kubeletCsiLayout(kubelet.setupIn(context).root, tree)),
   };
   return kubernetesSource(readers, {
-    nodeName: nodeName(config),
+    get nodeName() {
+      return node();
+    },
     get: await connectToKubernetes(config, process.env),
     ownId: process.env.ALLOCGC_POD_UID,
     findPlugin: pluginFinder(host),

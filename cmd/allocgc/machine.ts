@@ -3,6 +3,7 @@ import { PodmanEvents } from '../../pkg/collector/podman/events.ts';
 import { lockHost } from '../../pkg/host/flock.ts';
 import { localHost } from '../../pkg/host/host.ts';
 import { inPod } from '../../pkg/source/kubernetes/connection.ts';
+import { LedgerStore } from '../../pkg/reconcile/ledger-store.ts';
 import { type Machine, Reconciler } from '../../pkg/reconcile/reconciler.ts';
 import { clusterSources, controllerOnDisk, controllerStateDir, stateIn } from './cluster-machine.ts';
 import { type Invocation, policyOf } from './invocation.ts';
@@ -33,7 +34,13 @@ export async function realMachine(call: Invocation): Promise<Machine & { runtime
   const state = stateOf(call);
   const host = localHost();
   const runtimes = { engine: new Engine(host), podmanEvents: new PodmanEvents(host) };
-  const sources = forController ? clusterSources(config)() : await createSources(config, host, runtimes);
+  // A pass reports a ledger that cannot be read.
+  const storedCluster = (): Promise<string | undefined> =>
+    new LedgerStore(state.ledger).load().then(
+      ({ clusters }) => clusters.kubernetes,
+      () => undefined,
+    );
+  const sources = forController ? clusterSources(config)() : await createSources(config, host, runtimes, storedCluster);
   return { ...state, sources, hook, runtimes };
 }
 

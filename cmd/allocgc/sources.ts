@@ -25,11 +25,14 @@ import type { Config } from '../../pkg/config/settings.ts';
 import { bindReader } from '../../pkg/host/binds.ts';
 import { systemClock } from '../../pkg/host/clock.ts';
 import type { Host } from '../../pkg/host/host.ts';
+import { alsoReadMountsOf } from '../../pkg/host/mounts.ts';
 import { rotating } from '../../pkg/host/token.ts';
 import type { Collector } from '../../pkg/model/collector.ts';
 import type { AgentService } from '../../pkg/model/kinds/consul.ts';
 import type { Source } from '../../pkg/model/source.ts';
 import { findKubelet } from '../../pkg/source/kubernetes/kubelet-setup.ts';
+import { defaultNodeName } from '../../pkg/source/kubernetes/node-name.ts';
+import { podPools } from '../../pkg/source/kubernetes/pod-pools.ts';
 import { networkOf, type TakesOwnerless } from '../../pkg/source/network.ts';
 import { clientReader } from '../../pkg/source/nomad/client.ts';
 import { readConnection } from '../../pkg/source/nomad/connection.ts';
@@ -42,6 +45,7 @@ import { nomadSource } from '../../pkg/source/nomad/source.ts';
 import { CGROUP_PARENTS, NOMAD_INTEREST } from '../../pkg/source/nomad/tasks.ts';
 import { memberReader, swarmManagers } from '../../pkg/source/swarm/managers.ts';
 import { swarmSource } from '../../pkg/source/swarm/source.ts';
+import { nodeName } from './invocation.ts';
 import { kubernetesOn } from './kubernetes-source.ts';
 
 type Name = NonNullable<Config['source']>[number];
@@ -67,8 +71,16 @@ export interface Runtimes {
   readonly podmanEvents: PodmanEvents;
 }
 
-/** Wires up the sources that `--source` names, or else those that the host has. They share one set of collectors. */
-export async function createSources(config: Config, host: Host, { engine, podmanEvents }: Runtimes): Promise<Source[]> {
+/**
+ * Wires up the sources that `--source` names, or else those that the host has. They share one set of collectors.
+ * @param storedCluster the Kubernetes cluster that the ledger has
+ */
+export async function createSources(
+  config: Config,
+  host: Host,
+  { engine, podmanEvents }: Runtimes,
+  storedCluster: () => Promise<string | undefined>,
+): Promise<Source[]> {
   const { env } = process;
   const mayUse = (name: Name): boolean => config.source?.includes(name) ?? true;
   const uses = (name: Name, found: boolean): boolean => config.source?.includes(name) ?? found;
@@ -87,13 +99,17 @@ export async function createSources(config: Config, host: Host, { engine, podman
 
   const processes = processCollector(NOMAD_INTEREST);
   let containers = dockerCollector(engine);
-  const cni = { leases: ipamCollector(host), caches: cniCacheCollector(host) };
+  const pods = hasKubernetes ? kubelet : undefined;
+  if (pods) alsoReadMountsOf(pods.namespacesIn);
+  const tools = pods?.tools ?? host;
+  const caches = cniCacheCollector(tools);
+  const cni = { leases: ipamCollector(host, pods && podPools(host, pods, caches)), caches };
   const shared = {
     // First, so that its commands run while the others are read.
-    rules: iptablesCollector(host),
+    rules: iptablesCollector(tools),
     processes,
     ...cni,
-    nativeRules: nftablesCollector(host, cni),
+    nativeRules: nftablesCollector(tools, cni),
     zoneSources: firewalldReader(host, cni.caches),
     namespaces: netnsCollector(host),
     mounts: mountCollector(host),
@@ -128,9 +144,11 @@ export async function createSources(config: Config, host: Host, { engine, podman
     const readers = { processes, containers, member: memberReader(engine) };
     sources.push(swarmSource(readers, swarmManagers(config.swarmManager ?? [engine.address], host, env)));
   }
-  if (kubelet && hasKubernetes) {
+  if (pods) {
     const takesOwnerless: TakesOwnerless = (resources) => !nomad || !inNomadsNetwork(resources);
-    sources.push(await kubernetesOn(config, { host, kubelet, shared, takesOwnerless }));
+    const stored = config.nodeName === undefined ? await storedCluster() : undefined;
+    const node = (): string => config.nodeName ?? defaultNodeName(nodeName(config), pods.settings(), stored);
+    sources.push(await kubernetesOn(config, { host, kubelet: pods, shared, takesOwnerless, node }));
   }
   if (sources.length === 0) throw failure(NO_SCHEDULER);
   return sources;

@@ -33,6 +33,10 @@ export function localHost(): Host {
   return outside ? hostAt('/proc/1/root', ['nsenter', '--target', '1', '--mount', '--']) : hostAt('');
 }
 
+/** Whether the host has a program, or the image has one that runs in its place. */
+export const canRun = (host: Host, program: string): boolean =>
+  host.find(program) !== undefined || !host.commandFor(program, []).includes(program);
+
 export function hostAt(root: string, enter?: Command): Host {
   const at = (path: string): string => root + path;
 

@@ -1,10 +1,12 @@
 // The checks that `doctor` makes on the host itself.
 import { readFileSync } from 'node:fs';
 import { networkInterfaces } from 'node:os';
-import { eachFirewall } from '../collector/iptables/firewalls.ts';
+import { posix } from 'node:path';
+import { eachFirewall, toolOf } from '../collector/iptables/firewalls.ts';
 import { inSubnet } from '../host/address.ts';
+import { searchPath } from '../host/command.ts';
 import { unlessAbsent } from '../host/files.ts';
-import { type Host, localHost } from '../host/host.ts';
+import { canRun, type Host, localHost } from '../host/host.ts';
 import { walkProcesses } from '../host/processes.ts';
 import { type Check, failed, ok, warning } from '../model/check.ts';
 import { groupBy } from '../model/group.ts';
@@ -72,14 +74,18 @@ export const toolChecks = async (host = localHost()): Promise<Check[]> => [
 function tools(host: Host): Check[] {
   const lacking = Object.entries(PACKAGES).flatMap(([name, programs]) =>
     programs
-      .filter((program) => !host.find(program))
+      .filter((program) => !canRun(host, program))
       .map((program) => failed('tools', `${program} is not installed`, `Install ${name} on the host.`)),
   );
-  if (!host.find('conntrack')) {
+  if (!canRun(host, 'conntrack')) {
     const message = 'conntrack is not installed, so UDP flows to a removed address last until they time out';
     lacking.push(warning('tools', message, 'Install conntrack on the host.'));
   }
-  return lacking.length > 0 ? lacking : [ok('tools', [...Object.values(PACKAGES).flat(), 'conntrack'].join(', '))];
+  const all = [...Object.values(PACKAGES).flat(), 'conntrack'];
+  const lent = all.filter((program) => !host.find(program) && canRun(host, program));
+  if (lent.length > 0)
+    return [ok('tools', `from allocgc's image, since the host has none: ${lent.join(', ')}`), ...lacking];
+  return lacking.length > 0 ? lacking : [ok('tools', all.join(', '))];
 }
 
 async function firewallBackends(host: Host): Promise<Check> {
@@ -87,11 +93,21 @@ async function firewallBackends(host: Host): Promise<Check> {
   try {
     const found = await eachFirewall(host, AbortSignal.timeout(COMMAND_MS), (firewall) => firewall);
     const missing = found
-      .flatMap(({ program }) => [`${program}-save`, `${program}-restore`])
+      .flatMap((firewall) => [toolOf(firewall, 'save')[0], toolOf(firewall, 'restore')[0]])
       .find((name) => !host.find(name));
     if (missing) return failed('firewall', `${missing} is not installed, and its backend is in use`, remedy);
+    const folders = new Set(found.map((firewall) => posix.dirname(host.find(toolOf(firewall, 'save')[0]) ?? '')));
+    const bundled = [...folders].filter(
+      (folder) =>
+        !searchPath()
+          .map((path) => host.resolve(path))
+          .includes(folder),
+    );
     return found.length > 0
-      ? ok('firewall', found.map(({ name }) => name).join(', '))
+      ? ok(
+          'firewall',
+          found.map(({ name }) => name).join(', ') + bundled.map((folder) => `, with the tools in ${folder}`).join(''),
+        )
       : warning('firewall', 'no iptables backend can be read', remedy);
   } catch (error) {
     return failed('firewall', messageOf(error), remedy);

@@ -8,6 +8,7 @@ import type { CniCache, Lease, Namespace, NativeRuleSet, RuleSet, ZoneSource } f
 import type { ProcessFacts } from '../model/kinds/runtime.ts';
 import type { Resource } from '../model/resource.ts';
 import { addressUse, NEXT_ADDRESS, type Use } from '../model/use.ts';
+import { isCrios, placeHostPorts } from './host-ports.ts';
 
 export interface NetworkReaders {
   readonly rules: Reader<RuleSet>;
@@ -31,12 +32,14 @@ export interface NetworkState {
 /**
  * Sorts the CNI state of a host by container ID, for any scheduler.
  * @param holderOf the container ID that a namespace belongs to, where the source knows it
+ * @param sandboxes the IDs that a CRI runtime lists. Without them, CRI-O's rules are left alone.
  */
 export function attributeNetwork(
   host: Observation,
   readers: NetworkReaders,
   holderOf: (namespace: Namespace) => string | undefined,
   takesOwnerless: TakesOwnerless = () => true,
+  sandboxes?: Iterable<string>,
 ): NetworkState {
   const [rules, leases, caches] = [host.of(readers.rules), host.of(readers.leases), host.of(readers.caches)];
   const nativeRules = withHolders(host, readers, holderOf);
@@ -72,6 +75,7 @@ export function attributeNetwork(
 
   for (const set of rules) {
     const { tie } = set;
+    if (tie.by === 'hostport') continue;
     if (tie.by === 'comment') place(set, [tie]);
     else if (tie.by === 'chain') place(set, byChain().get(tie.chain), `chain-${tie.chain}`);
     else if (holders.has(tie.address)) place(set, holders.get(tie.address));
@@ -84,7 +88,7 @@ export function attributeNetwork(
   for (const set of nativeRules) {
     const { tie, addresses } = set;
     if (tie.by === 'comment') place(set, [tie]);
-    else if (!set.unreadable && !addresses.some((address) => holders.has(address))) {
+    else if (tie.by === 'hash' && !set.unreadable && !addresses.some((address) => holders.has(address))) {
       place({ ...set, vetoedBy: [...addresses.map(addressUse), NEXT_ADDRESS] }, undefined, `masquerade-${tie.hash}`);
     }
   }
@@ -96,9 +100,17 @@ export function attributeNetwork(
     if (lease.holder !== '') place(lease, [lease]);
     else if (!holders.has(lease.address)) place(lease, undefined, `address-${lease.address}`);
   }
+  const crios = sandboxes ? [...rules, ...nativeRules].filter(isCrios) : [];
+  const named = [...leases, ...caches, ...commented].flatMap(({ holder }) => holder ?? []);
+  const known = crios.length > 0 ? [...new Set([...(sandboxes ?? []), ...named])] : [];
+  const hostPorts = placeHostPorts(crios, { known, holders, caches });
+  byHolder.push(...hostPorts.held);
   return {
     byHolder: new Map([...collate(byHolder)].map(([holder, all]) => [holder, leaseAfterRules(holder, all)])),
-    unused: new Map([...collate(unused)].filter(([, resources]) => takesOwnerless(resources))),
+    unused: new Map([
+      ...[...collate(unused)].filter(([, resources]) => takesOwnerless(resources)),
+      ...collate(hostPorts.unused),
+    ]),
   };
 }
 
@@ -122,6 +134,7 @@ function withHolders(
 
   return sets.map((set) => {
     const { tie } = set;
+    if (tie.by === 'sandbox') return set;
     const holder = tie.by === 'comment' ? tie.holder : byHash(tie.device).get(tie.hash)?.[0];
     if (!holder) return set;
     const network = tie.network ?? (cached.has(holder) ? undefined : networkAround(set.addresses));
@@ -147,7 +160,7 @@ function leaseAfterRules(holder: string, resources: readonly Resource[]): Resour
 /** The CNI network that a resource names. */
 export function networkOf(resource: Resource): string | undefined {
   if (resource.kind === 'iptables') return resource.tie.by === 'comment' ? resource.tie.network : undefined;
-  if (resource.kind === 'nftables') return resource.tie.network;
+  if (resource.kind === 'nftables') return resource.tie.by === 'sandbox' ? undefined : resource.tie.network;
   return 'network' in resource ? resource.network : undefined;
 }
 

@@ -8,6 +8,7 @@ import type { Collector, ReadContext } from '../../model/collector.ts';
 import type { CachedResult, CniCache } from '../../model/kinds/network.ts';
 import { UUID } from '../../model/owner.ts';
 import { eachOf } from '../batch.ts';
+import { poolsIn } from '../ipam/cni-config.ts';
 
 /** libcni's default, and where cri-dockerd and Multus point it. */
 const RESULTS = ['/var/lib/cni/results', '/var/lib/cni/cache/results', '/var/lib/cni/multus/results'];
@@ -40,8 +41,7 @@ const MASQUERADE = /"ipMasq"\s*:\s*true/;
 const NFTABLES = /"(?:backend|ipMasqBackend)"\s*:\s*"nftables"/;
 
 /** The configuration is searched and not parsed, because a plugin such as flannel nests that of its delegate. */
-function firewallIn(config: unknown, hasIptables: boolean): Pick<CachedResult, 'hasPortmap' | 'backend'> {
-  const text = typeof config === 'string' ? Buffer.from(config, 'base64').toString() : '';
+function firewallIn(text: string, hasIptables: boolean): Pick<CachedResult, 'hasPortmap' | 'backend'> {
   const hasPortmap = PORTMAP.test(text);
   if (!hasPortmap && !MASQUERADE.test(text)) return {};
   if (NFTABLES.test(text)) return { hasPortmap, backend: 'nftables' };
@@ -55,6 +55,9 @@ function jsonIn(text: string): unknown {
     return undefined;
   }
 }
+
+const poolsOf = (config: string): Pick<CachedResult, 'pools'> =>
+  /datadir/i.test(config) ? { pools: poolsIn(jsonIn(config)) } : {};
 
 /** libcni does not flush its file, so a power cut can leave only its start, with or without zeros in place of the rest. */
 const beginsAsCache = (text: string): boolean => OPENING.startsWith(text.replaceAll('\0', '').slice(0, OPENING.length));
@@ -79,6 +82,7 @@ export function parseCache(name: string, text: string, hasIptables = true): Cach
     const argument = (wanted: string): string | undefined => cniArgs?.find(([key]) => key === wanted)?.[1];
     const uid = argument('K8S_POD_UID');
     const pod = uid ? { uid, name: argument('K8S_POD_NAME'), namespace: argument('K8S_POD_NAMESPACE') } : undefined;
+    const configText = typeof config === 'string' ? Buffer.from(config, 'base64').toString() : '';
     return {
       network: networkName,
       holder: containerId,
@@ -86,7 +90,8 @@ export function parseCache(name: string, text: string, hasIptables = true): Cach
       subnets: result?.ips?.map(({ address }) => address),
       namespace,
       pod,
-      ...firewallIn(config, hasIptables),
+      ...poolsOf(configText),
+      ...firewallIn(configText, hasIptables),
     };
   } catch {
     return undefined;
@@ -98,6 +103,7 @@ export const parseMetaRecord = (holder: string, text: string): CachedResult => (
   network: named.safeParse(jsonIn(text)).data?.name ?? '',
   holder,
   addresses: [],
+  ...poolsOf(text),
 });
 
 /** libcni's record of each successful ADD, and the records that meta-plugins keep beside it. */

@@ -10,8 +10,8 @@ import { addressesOf } from '../../model/resource.ts';
 import { addressUse } from '../../model/use.ts';
 import { eachOf, guardOf } from '../batch.ts';
 
-/** host-local's default, and where Nomad puts its own network from 1.9.4. */
-const LEASE_ROOTS = ['/var/lib/cni/networks', '/var/run/cni'];
+/** host-local's default, where Nomad puts its own network from 1.9.4, and kind's. */
+const LEASE_ROOTS = ['/var/lib/cni/networks', '/var/run/cni', '/run/cni-ipam-state'];
 const MAX_LEASE_BYTES = 4096;
 /** No lock is held while we wait for the first pool. While we wait for the others, CNI waits for us. */
 const LOCK_WAIT_S = { first: 5, others: 0.1 };
@@ -31,14 +31,22 @@ function leaseOf(path: string, address: string, holder: string | undefined): Lea
   return { kind: 'ip-lease', id: path, detail, step: 'lease', uses, vetoedBy: uses, network, address, holder };
 }
 
-/** The directory of each network. */
+/** The directory of each network in the usual places. */
 export const networksOn = (host: Host): string[] =>
   [...new Set(LEASE_ROOTS.map((root) => host.resolve(root)))].flatMap((root) =>
     subdirectories(host.at(root)).map((name) => `${root}/${name}`),
   );
 
+/** Gives the directories of networks that keep their leases elsewhere. They need not exist. */
+export type FindPools = (context: ReadContext) => Promise<readonly string[]>;
+
 /** host-local's leases: one file for each address. */
-export function ipamCollector(host: Host): Collector<Lease> {
+export function ipamCollector(host: Host, findPools?: FindPools): Collector<Lease> {
+  /** A pool is remembered, because its leases may outlast the last file that names it. */
+  const configured = new Set<string>();
+  const networks = (): string[] => [
+    ...new Set([...networksOn(host), ...[...configured].map((path) => host.resolve(path))]),
+  ];
   const namesIn = (network: string): string[] => unlessAbsent(() => readdirSync(host.at(network))) ?? [];
 
   /** Null when the file is gone. */
@@ -59,7 +67,15 @@ export function ipamCollector(host: Host): Collector<Lease> {
       return [leaseOf(path, address, holder)];
     });
 
-  const list = (context: ReadContext): Lease[] => networksOn(host).flatMap((network) => leasesIn(network, context));
+  const listKnown = (context: ReadContext): Lease[] => networks().flatMap((network) => leasesIn(network, context));
+
+  const list = (context: ReadContext): Lease[] | Promise<Lease[]> =>
+    !findPools || context.recheck
+      ? listKnown(context)
+      : findPools(context).then((pools) => {
+          for (const pool of pools) configured.add(pool);
+          return listKnown(context);
+        });
 
   const isPool = (network: string): boolean =>
     namesIn(network).some((name) => name === 'lock' || canonicalAddress(name));
@@ -96,7 +112,7 @@ export function ipamCollector(host: Host): Collector<Lease> {
 
     guard: {
       step: 'lease',
-      acquire: async (signal, onHeld) => lockAll(networksOn(host).filter(isPool), signal, onHeld),
+      acquire: async (signal, onHeld) => lockAll(networks().filter(isPool), signal, onHeld),
     },
   };
 }

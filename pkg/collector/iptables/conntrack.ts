@@ -1,6 +1,6 @@
 import { canonicalAddress } from '../../host/address.ts';
 import { CommandFailed } from '../../host/command.ts';
-import type { Host } from '../../host/host.ts';
+import { canRun, type Host } from '../../host/host.ts';
 import type { Removal } from '../../model/collector.ts';
 import { eachOf, guardOf } from '../batch.ts';
 
@@ -11,7 +11,7 @@ const AT_A_TIME = 16;
  * would otherwise reach the dead address for ever.
  */
 export async function forgetFlows(host: Host, family: string, dead: Set<string>, removal: Removal): Promise<void> {
-  if (dead.size === 0 || !host.find('conntrack')) return;
+  if (dead.size === 0 || !canRun(host, 'conntrack')) return;
   const table = await host.run('conntrack', ['--dump', '--family', family], { signal: removal.signal });
   const selectors = new Map<string, [option: string, address: string]>();
   for (const [, from = '', answeredBy = ''] of table.matchAll(/ src=(\S+) .*? src=(\S+) /g)) {

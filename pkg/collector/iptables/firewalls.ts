@@ -1,6 +1,8 @@
 import { existsSync } from 'node:fs';
+import type { Command } from '../../host/command.ts';
 import { readText, unlessAbsent } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
+import { requireNoRules } from './no-tool.ts';
 
 /** One backend in one address family. */
 export interface Firewall {
@@ -8,7 +10,13 @@ export interface Firewall {
   readonly name: string;
   /** The stem of its programs: with `-save` or `-restore` it names one. */
   readonly program: string;
+  /** The program that takes those names as its first argument, where no link has them. k0s has no such links. */
+  readonly multi?: string;
 }
+
+/** The program and the first arguments that save or restore a firewall's rules. */
+export const toolOf = ({ program, multi }: Firewall, verb: 'save' | 'restore'): Command =>
+  multi ? [multi, `${program}-${verb}`] : [`${program}-${verb}`];
 
 const FAMILIES = [
   { family: 'ipv4', stem: 'iptables', legacyTables: 'ip_tables_names', enabledBy: 'fib_trie' },
@@ -29,7 +37,9 @@ export async function eachFirewall<T>(
     program &&
     (/\/xtables-(nft|legacy)-multi$/.exec(program)?.[1] ??
       ((await host.run('iptables-save', ['--version'], { signal })).includes('nf_tables') ? 'nft' : 'legacy'));
-  return Promise.all(firewallsOf(host, usual).map(async (firewall) => use(firewall)));
+  const firewalls = firewallsOf(host, usual);
+  if (!firewalls.some(({ name }) => name.startsWith('nft/'))) await requireNoRules(host, usual !== undefined, signal);
+  return Promise.all(firewalls.map(async (firewall) => use(firewall)));
 }
 
 /**
@@ -39,13 +49,15 @@ export async function eachFirewall<T>(
 function firewallsOf(host: Host, usual: string | undefined): Firewall[] {
   return FAMILIES.filter(({ enabledBy }) => existsSync(`/proc/self/net/${enabledBy}`)).flatMap(
     ({ family, stem, legacyTables }) => {
-      const firewall = (backend: string): Firewall => ({
-        name: `${backend}/${family}`,
-        program: backend === usual ? stem : `${stem}-${backend}`,
-      });
+      const firewall = (backend: string): Firewall => {
+        const [name, multi] = [`${backend}/${family}`, `xtables-${backend}-multi`];
+        const program = backend === usual ? stem : `${stem}-${backend}`;
+        return !host.find(`${program}-save`) && host.find(multi) ? { name, program: stem, multi } : { name, program };
+      };
+      const nft = firewall('nft');
       const tables = unlessAbsent(() => readText(`/proc/self/net/${legacyTables}`)) ?? '';
       return [
-        ...(host.find(`${firewall('nft').program}-save`) ? [firewall('nft')] : []),
+        ...(host.find(toolOf(nft, 'save')[0]) ? [nft] : []),
         ...(/^(nat|filter)$/m.test(tables) ? [firewall('legacy')] : []),
       ];
     },

@@ -1,4 +1,4 @@
-import type { Host } from '../../host/host.ts';
+import { canRun, type Host } from '../../host/host.ts';
 import { unlessUnchanged } from '../../host/unchanged.ts';
 import type { Collector, Removal } from '../../model/collector.ts';
 import { groupBy } from '../../model/group.ts';
@@ -8,7 +8,8 @@ import { addressUse } from '../../model/use.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
 import { guardOf } from '../batch.ts';
 import { forgetFlows } from './conntrack.ts';
-import { eachFirewall, type Firewall } from './firewalls.ts';
+import { findHostPortSets } from './crio.ts';
+import { eachFirewall, type Firewall, toolOf } from './firewalls.ts';
 import { findRuleSets } from './rule-sets.ts';
 import { parseSave, steadyPart } from './save.ts';
 
@@ -37,14 +38,15 @@ export function iptablesCollector(host: Host): Collector<RuleSet> {
   let firewalls: readonly Firewall[] = [];
   const parsers = new Map<string, ReturnType<typeof unlessUnchanged<Parsed>>>();
 
-  const read = async ({ name, program }: Firewall, signal: AbortSignal): Promise<Parsed> => {
-    const text = steadyPart(await host.run(`${program}-save`, [], { signal }));
+  const read = async (firewall: Firewall, signal: AbortSignal): Promise<Parsed> => {
+    const [{ name }, [program, ...args]] = [firewall, toolOf(firewall, 'save')];
+    const text = steadyPart(await host.run(program, args, { signal }));
     const parser = parsers.get(name) ?? unlessUnchanged();
     parsers.set(name, parser);
     return parser(text, () => {
       const notes: string[] = [];
       const saved = parseSave(text, (note) => notes.push(note));
-      return { sets: findRuleSets(name, saved), notes };
+      return { sets: [...findRuleSets(name, saved), ...findHostPortSets(name, saved)], notes };
     });
   };
 
@@ -60,8 +62,8 @@ export function iptablesCollector(host: Host): Collector<RuleSet> {
     gone: Set<RuleSet>,
   ): Promise<void> => {
     const restore = async (input: string, signal = removal.signal): Promise<void> => {
-      if (input)
-        await host.run(`${firewall.program}-restore`, ['--noflush', '--wait', XTABLES_WAIT_S], { input, signal });
+      const [program, ...args] = toolOf(firewall, 'restore');
+      if (input) await host.run(program, [...args, '--noflush', '--wait', XTABLES_WAIT_S], { input, signal });
     };
     const dead = sets.flatMap((set) => set.addresses.filter((address) => !removal.isShared(set, addressUse(address))));
     const named = sets.filter(({ tie }) => tie.by !== 'address');
@@ -90,6 +92,7 @@ export function iptablesCollector(host: Host): Collector<RuleSet> {
       const retry = async (set: RuleSet): Promise<void> => {
         const now = await present;
         const left = [set.id, ...set.chains.map((chain) => `${name}/${chain}`)].flatMap((id) => now.get(id) ?? []);
+        for (const { unreadable } of left) if (unreadable) throw new Error(unreadable);
         const isShared: Removal['isShared'] = (_, use) => removal.isShared(set, use);
         await erase(firewall, [...new Set(left)], { ...removal, isShared }, gone);
       };
@@ -113,7 +116,7 @@ export function iptablesCollector(host: Host): Collector<RuleSet> {
         firewalls = found.map(({ firewall }) => firewall);
         for (const note of found.flatMap(({ notes }) => notes)) context.note(note);
         const sets = found.flatMap((one) => one.sets);
-        if (sets.length > 0 && !host.find('conntrack')) {
+        if (sets.length > 0 && !canRun(host, 'conntrack')) {
           context.note('conntrack is not installed, so flows to a removed address last until they time out');
         }
         return sets;
@@ -123,9 +126,10 @@ export function iptablesCollector(host: Host): Collector<RuleSet> {
     },
 
     remove(batch, removal) {
-      const byFirewall = groupBy(batch, ({ firewall }) => [firewall]);
+      const byFirewall = groupBy(batch, ({ firewall, unreadable }) => (unreadable ? [] : [firewall]));
       const results = new Map([...byFirewall].map(([name, sets]) => [name, eraseAll(name, sets, removal)]));
       return batch.map(async (set) => {
+        if (set.unreadable) throw new Error(set.unreadable);
         const errors = await results.get(set.firewall);
         if (errors?.has(set)) throw errors.get(set);
       });

@@ -18,8 +18,8 @@ export function chainNames(network: string, holder: string): [string, string] {
   return [`CNI-${hash.slice(0, 24)}`, `CNI-DN-${hash.slice(0, 21)}`];
 }
 
-const targetOf = (rule: FirewallRule): string => option(rule, '-j') ?? option(rule, '-g') ?? '';
-const addressIn = (text: string | undefined): string | undefined => canonicalAddress(text?.split('/')[0] ?? '');
+export const targetOf = (rule: FirewallRule): string => option(rule, '-j') ?? option(rule, '-g') ?? '';
+export const addressIn = (text: string | undefined): string | undefined => canonicalAddress(text?.split('/')[0] ?? '');
 const count = (n: number): string => `${n} ${n === 1 ? 'rule' : 'rules'}`;
 
 interface Attachment {
@@ -88,7 +88,7 @@ function findAttachments(nat: readonly FirewallRule[]): Attachment[] {
   return [...attachments.values()];
 }
 
-const destinationOf = (rule: FirewallRule): string | undefined =>
+export const destinationOf = (rule: FirewallRule): string | undefined =>
   addressIn(option(rule, '--to-destination')?.replace(/^\[(.*)\]:\d+$|^([\d.]+):\d+$/, '$1$2'));
 
 /** The host address of a port shows only inside the chain, not on the jump. */

@@ -1,10 +1,11 @@
-import type { Host } from '../../host/host.ts';
+import { canRun, type Host } from '../../host/host.ts';
 import type { Removal } from '../../model/collector.ts';
 import type { NativeRule, NativeRuleSet } from '../../model/kinds/network.ts';
 import { addressesOf, vetoesOf } from '../../model/resource.ts';
 import { addressUse } from '../../model/use.ts';
 import { guardOf } from '../batch.ts';
 import { forgetFlows } from '../iptables/conntrack.ts';
+import { eraseElements } from './crio.ts';
 import { markerFor } from './rule-sets.ts';
 import { transact } from './tables.ts';
 
@@ -30,7 +31,7 @@ function markers({ place, rules }: NativeRuleSet, addresses: readonly string[]):
  * After a crash, the next pass finds the markers and finishes.
  */
 async function erase(host: Host, read: ReadSets, sets: readonly NativeRuleSet[], removal: Removal): Promise<void> {
-  const tracksFlows = host.find('conntrack') !== undefined;
+  const tracksFlows = canRun(host, 'conntrack');
   const deadIn = (set: NativeRuleSet): string[] =>
     tracksFlows ? set.addresses.filter((address) => !removal.isShared(set, addressUse(address))) : [];
   // Safety rule 8: a table that was made again gives its handles to other rules, so they come from a new listing.
@@ -76,8 +77,13 @@ export async function eraseAll(
   removal: Removal,
 ): Promise<Map<NativeRuleSet, unknown>> {
   const errors = new Map<NativeRuleSet, unknown>();
-  await erase(host, read, sets, removal).catch(async () => {
-    for (const set of sets) await erase(host, read, [set], removal).catch((error: unknown) => errors.set(set, error));
+  const eraseSome = async (some: readonly NativeRuleSet[]): Promise<void> => {
+    const [crios, plugins] = [some.filter(({ elements }) => elements), some.filter(({ elements }) => !elements)];
+    await erase(host, read, plugins, removal);
+    if (crios.length > 0) await eraseElements(host, crios, removal);
+  };
+  await eraseSome(sets).catch(async () => {
+    for (const set of sets) await eraseSome([set]).catch((error: unknown) => errors.set(set, error));
   });
   return errors;
 }

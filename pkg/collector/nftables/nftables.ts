@@ -4,6 +4,7 @@ import type { Collector, ReadContext, Reader } from '../../model/collector.ts';
 import type { CniCache, Lease, NativeRuleSet } from '../../model/kinds/network.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
 import { KnownAbsence, modulesUnloaded } from './absence.ts';
+import { hasRunCrio, readElementSets } from './crio.ts';
 import { eraseAll } from './erase.ts';
 import { findRuleSets } from './rule-sets.ts';
 import { listTable, NoNft, parseTable, TABLES } from './tables.ts';
@@ -16,7 +17,7 @@ function unreadSet({ network, holder, addresses }: CniCache, why: string): Nativ
   return { kind: 'nftables', id, detail: why, step: 'rules', tie, rules: [], addresses, unreadable };
 }
 
-/** The native rules of the portmap and bridge plugins. The two readers show when a CNI ADD may have written some. */
+/** The native rules of the portmap and bridge plugins, and of CRI-O. The two readers show when a CNI ADD may have written some. */
 export function nftablesCollector(
   host: Host,
   cni: { readonly leases: Reader<Lease>; readonly caches: Reader<CniCache> },
@@ -35,7 +36,7 @@ export function nftablesCollector(
     return (await Promise.all(found)).flat();
   };
 
-  const list = async (context: ReadContext): Promise<NativeRuleSet[]> => {
+  const listPlugins = async (context: ReadContext): Promise<NativeRuleSet[]> => {
     if (isUnloaded()) return [];
     const [leases, caches] = await Promise.all([cni.leases.list(context), cni.caches.list(context)]);
     if (absence.holdsFor(leases, caches)) return [];
@@ -53,10 +54,24 @@ export function nftablesCollector(
     }
   };
 
+  let hadElements = false;
+  /** CRI-O writes after the CNI ADD has ended, so its tables are never known to be absent. Without nft it uses iptables. */
+  const listCrios = async ({ signal }: ReadContext): Promise<NativeRuleSet[]> => {
+    if (!hasRunCrio(host) || isUnloaded()) return [];
+    try {
+      const sets = await readElementSets(host, signal);
+      hadElements = sets.length > 0;
+      return sets;
+    } catch (error) {
+      if (error instanceof NoNft && !hadElements) return [];
+      throw new Blind('FirewallUnreadable', messageOf(error));
+    }
+  };
+
   return {
     name: 'the nftables rules',
     kinds: ['nftables'],
-    list,
+    list: async (context) => (await Promise.all([listPlugins(context), listCrios(context)])).flat(),
     remove(batch, removal) {
       const readSets = async (signal: AbortSignal): Promise<NativeRuleSet[]> => (await read(signal)).flat();
       const readable = batch.filter(({ unreadable }) => !unreadable);

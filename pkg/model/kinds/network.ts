@@ -11,13 +11,23 @@ export interface FirewallRule {
   readonly text: string;
 }
 
+/** CRI-O's chains for one host port. Their name is a hash of the sandbox's ID and of this port. */
+export interface HostPortTie {
+  readonly by: 'hostport';
+  readonly hash: string;
+  readonly port: Port;
+  /** The UID in their comment. */
+  readonly pod?: string;
+}
+
 /** What ties a set of rules to an owner. */
 export type Tie =
   | { readonly by: 'comment'; readonly network: string; readonly holder: string }
   /** A chain that nothing jumps to, and whose rules carry no ID. Its name is a hash of the ID. */
   | { readonly by: 'chain'; readonly chain: string }
   /** `doubtful`: an operator's own rule would look the same. */
-  | { readonly by: 'address'; readonly address: string; readonly doubtful: boolean };
+  | { readonly by: 'address'; readonly address: string; readonly doubtful: boolean }
+  | HostPortTie;
 
 /** What the CNI plugins wrote for one attachment, in one backend and address family. */
 export interface RuleSet extends OfKind<'iptables', 'rules'>, Shared {
@@ -32,6 +42,8 @@ export interface RuleSet extends OfKind<'iptables', 'rules'>, Shared {
   readonly chains: readonly string[];
   /** The workload's addresses, as the rules name them. */
   readonly addresses: readonly string[];
+  /** Why it cannot be removed: one of its rules has a shape that is not known. */
+  readonly unreadable?: string;
 }
 
 export interface NativeTable {
@@ -53,11 +65,25 @@ export interface NativeRule {
   readonly isMarker: boolean;
 }
 
+/** An element that CRI-O added to one of its maps or to its set. */
+export interface NativeElement {
+  /** That of the map or the set. */
+  readonly name: string;
+  readonly key: readonly (string | number)[];
+  /** All of it, in a form that compares as text. */
+  readonly text: string;
+  /** The workload's address. */
+  readonly address: string;
+  readonly forwards?: Port;
+}
+
 export type NativeTie =
   /** portmap's comment names no network. */
   | { readonly by: 'comment'; readonly network?: string; readonly holder: string }
   /** The comment was cut. Its hash is that of the interface's name and the whole ID. */
-  | { readonly by: 'hash'; readonly network?: string; readonly device: string; readonly hash: string };
+  | { readonly by: 'hash'; readonly network?: string; readonly device: string; readonly hash: string }
+  /** CRI-O's hash of the sandbox's ID. */
+  | { readonly by: 'sandbox'; readonly hash: string };
 
 /** What a CNI plugin wrote for one attachment, in one nftables table of its own. */
 export interface NativeRuleSet extends OfKind<'nftables', 'rules'>, Shared {
@@ -65,6 +91,7 @@ export interface NativeRuleSet extends OfKind<'nftables', 'rules'>, Shared {
   readonly place?: NativeTable;
   readonly tie: NativeTie;
   readonly rules: readonly NativeRule[];
+  readonly elements?: readonly NativeElement[];
   readonly addresses: readonly string[];
   /** Why its rules are not known. It then cannot be removed. Without a `place`, only a CNI result shows them. */
   readonly unreadable?: string;
@@ -96,6 +123,8 @@ export interface CachedResult {
   readonly namespace?: string;
   /** The pod that a CRI runtime made it for. */
   readonly pod?: { readonly uid: string; readonly name?: string; readonly namespace?: string };
+  /** The lease directories that its configuration names. */
+  readonly pools?: readonly string[];
   readonly hasPortmap?: boolean;
   /**
    * Set when its rules may be native ones. `unknown`: the host has no iptables, so the plugins took nftables, unless

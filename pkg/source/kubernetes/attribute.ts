@@ -6,6 +6,7 @@ import type { PodContainer, Process } from '../../model/kinds/runtime.ts';
 import type { Mount } from '../../model/kinds/storage.ts';
 import { isUuid, type OwnerOnHost } from '../../model/owner.ts';
 import { addressesOf, type Resource, resourceKey, usesOf } from '../../model/resource.ts';
+import { isCrios } from '../host-ports.ts';
 import { attributeNetwork, networkOf, type NetworkReaders, type TakesOwnerless } from '../network.ts';
 import { type UnusedResources, unusedResources } from '../verdicts.ts';
 import type { PodVolumePath } from './csi-layout.ts';
@@ -76,7 +77,7 @@ export function attribute(
     processes.find(({ container = '' }) => sandboxIds.has(container) || remembered.has(container))?.container ??
     (name === undefined ? undefined : cachedAt.get(name));
   const namespaces = groupBy(host.of(readers.namespaces), (namespace) => [holderOf(namespace) ?? '']);
-  const network = attributeNetwork(host, readers, holderOf, takesOwnerless);
+  const network = attributeNetwork(host, readers, holderOf, takesOwnerless, [...sandboxIds, ...remembered]);
   const networkState = (sandbox: string): Resource[] => [
     ...(sandboxIds.has(sandbox) ? [] : (namespaces.get(sandbox) ?? [])),
     ...(network.byHolder.get(sandbox) ?? []),
@@ -135,7 +136,7 @@ export function attribute(
     SANDBOX_ID.test(id) &&
     !spokenFor.has(id) &&
     !inUse.has(id) &&
-    resources.some((resource) => podNetworks.has(networkOf(resource) ?? '')) &&
+    resources.some((resource) => podNetworks.has(networkOf(resource) ?? '') || isCrios(resource)) &&
     !resources.some((one) => one.kind === 'ip-lease' && heldAddresses.has(one.address));
 
   const spare = host.of(readers.namespaces).filter((namespace) => !sandboxIds.has(holderOf(namespace) ?? ''));

@@ -1,17 +1,16 @@
 // The settings of a running kubelet, from its flags and its config files.
-import { readdirSync } from 'node:fs';
+import { X509Certificate } from 'node:crypto';
 import { posix } from 'node:path';
 import parseDuration from 'parse-duration';
-import { parse } from 'yaml';
+import { parseAllDocuments } from 'yaml';
 import { z } from 'zod';
-import { readSmallFile, readText, unlessAbsent } from '../../host/files.ts';
-import { hostAt } from '../../host/host.ts';
-import { programOf } from '../../host/processes.ts';
-import type { ProcessFacts } from '../../model/kinds/runtime.ts';
+import { conform } from '../../collector/shape.ts';
 import { messageOf } from '../../model/verdict.ts';
+import { type ProcessView, valuesOf } from './kubelet-process.ts';
 
-const MAX_FILE_BYTES = 1024 * 1024;
 const K3S = { config: '/etc/rancher/k3s/config.yaml', data: '/var/lib/rancher/k3s' };
+/** The kubelet listens on a socket in this folder of its root. */
+const POD_RESOURCES = /\/pod-resources\/[^/]+$/;
 
 export const CONTAINERD = '/run/containerd/containerd.sock';
 
@@ -19,54 +18,25 @@ export interface KubeletSettings {
   readonly root?: string;
   readonly criEndpoint?: string;
   readonly requestTimeoutMs?: number;
+  /** Absent when it is the host name. */
+  readonly nodeName?: string;
+  /** k3s has yet to start its kubelet, and to write the files that show these settings. */
+  readonly isEarly?: boolean;
 }
-
-/** A process's command line and files, as it sees them itself. */
-export interface ProcessView {
-  readonly program: string;
-  /** With the program's name first. */
-  readonly words: readonly string[];
-  variable(name: string): string | undefined;
-  /** Undefined for a file that does not exist. */
-  read(path: string): string | undefined;
-  /** The files at any depth below a directory, in the order in which the kubelet reads them. */
-  filesIn(directory: string): string[];
-}
-
-export function viewOf(process: ProcessFacts): ProcessView {
-  const { procDir } = process;
-  const fields = (file: string): string[] => unlessAbsent(() => readText(`${procDir}/${file}`))?.split('\0') ?? [];
-  const own = hostAt(`${procDir}/root`);
-  const at = (path: string): string => (path.startsWith('/') ? own.at(own.resolve(path)) : `${procDir}/cwd/${path}`);
-  const filesIn = (directory: string): string[] =>
-    (unlessAbsent(() => readdirSync(at(directory), { withFileTypes: true })) ?? [])
-      .sort((a, b) => (a.name < b.name ? -1 : 1))
-      .flatMap((entry) => (entry.isDirectory() ? filesIn(`${directory}/${entry.name}`) : `${directory}/${entry.name}`));
-  return {
-    program: programOf(process),
-    words: fields('cmdline'),
-    variable: (name) =>
-      fields('environ')
-        .find((entry) => entry.startsWith(`${name}=`))
-        ?.slice(name.length + 1),
-    read: (path) => unlessAbsent(() => readSmallFile(at(path), MAX_FILE_BYTES)) ?? undefined,
-    filesIn,
-  };
-}
-
-/** Every value of a flag, written as `--flag=value` or as `--flag value`. */
-export const valuesOf = (words: readonly string[], flag: string): string[] =>
-  words.flatMap((word, i) => {
-    if (word === flag) return words[i + 1] ?? [];
-    return word.startsWith(`${flag}=`) ? word.slice(flag.length + 1) : [];
-  });
 
 const flagOf = (words: readonly string[], flag: string): string | undefined => valuesOf(words, flag).at(-1);
 
+/** The kubelet and k3s read only the first document of a file. */
 function readYaml<T>(view: ProcessView, path: string, shape: z.ZodType<T>): T | undefined {
   try {
     const text = view.read(path);
-    return text === undefined ? undefined : shape.parse(parse(text, { uniqueKeys: false, logLevel: 'error' }) ?? {});
+    if (text === undefined) return undefined;
+    if (text.includes('\0')) throw new Error('it is not UTF-8 text');
+    const [first] = parseAllDocuments(text, { uniqueKeys: false, merge: true, logLevel: 'error' });
+    if (first?.errors[0]) throw first.errors[0];
+    const settings: unknown = first?.toJS() ?? {};
+    if (!(settings instanceof Object) || Array.isArray(settings)) throw new Error('it is not a map of settings');
+    return conform(shape, settings);
   } catch (error) {
     const [why] = messageOf(error).split('\n');
     throw new Error(`cannot understand the kubelet's config file ${path}: ${why ?? ''}`, { cause: error });
@@ -82,22 +52,65 @@ function kubeliteFlags(view: ProcessView): string[] {
     .map((word) => word.replace(/["']/g, '').replace(/\$\{?(\w+)\}?/g, (_, name: string) => view.variable(name) ?? ''));
 }
 
+const words = z.union([z.string(), z.array(z.string())]).nullish();
 const k3sConfig = z.object({
-  'container-runtime-endpoint': z.string().optional(),
-  'data-dir': z.string().optional(),
-  'kubelet-arg': z.union([z.string(), z.array(z.string())]).optional(),
+  'container-runtime-endpoint': z.string().nullish(),
+  'data-dir': z.string().nullish(),
+  'node-name': z.union([z.string(), z.number()]).nullish(),
+  docker: z.unknown().optional(),
+  'kubelet-arg': words,
+  'kubelet-arg+': words,
 });
 
-/** k3s runs the kubelet inside itself, and passes flags on to it. */
-function k3sFlags(view: ProcessView): string[] {
-  const config = readYaml(view, flagOf(view.words, '--config') ?? K3S.config, k3sConfig) ?? {};
-  const data = flagOf(view.words, '--data-dir') ?? config['data-dir'] ?? K3S.data;
-  const endpoint = flagOf(view.words, '--container-runtime-endpoint') ?? config['container-runtime-endpoint'];
+/** A later file replaces a setting, or adds to it when its key ends in a plus. */
+function readK3sConfig(view: ProcessView): z.infer<typeof k3sConfig> {
+  const path = flagOf(view.words, '--config') ?? K3S.config;
+  const dropIns = view
+    .filesIn(`${path}.d`)
+    .filter((file) => posix.dirname(file) === `${path}.d` && /\.ya?ml$/i.test(file));
+  return [path, ...dropIns]
+    .map((file) => readYaml(view, file, k3sConfig) ?? {})
+    .reduce<z.infer<typeof k3sConfig>>((before, next) => {
+      const passed = [next['kubelet-arg'] ?? before['kubelet-arg'] ?? [], next['kubelet-arg+'] ?? []].flat();
+      return { ...before, ...next, 'kubelet-arg': passed };
+    }, {});
+}
+
+/** The certificate is public. Its key is in another file. */
+function nameInCertificate(text: string | undefined): string | undefined {
+  try {
+    return /^CN=system:node:(.+)$/m.exec(new X509Certificate(text ?? '').subject)?.[1];
+  } catch {
+    return undefined;
+  }
+}
+
+/**
+ * k3s runs the kubelet inside itself, and passes flags on to it. It erases its own command line as it starts, so what
+ * its program, its files and its sockets show counts for more than its config.
+ */
+function k3sFlags(view: ProcessView, listensIn: string | undefined): string[] {
+  const config = readK3sConfig(view);
+  const unpacked = /^(.+)\/data\/[^/]+\/bin\/k3s$/.exec(view.executable)?.[1];
+  // k3s takes its programs from the default directory when they are there, whatever its data directory is.
+  const data =
+    flagOf(view.words, '--data-dir') ??
+    (unpacked === K3S.data ? undefined : unpacked) ??
+    config['data-dir'] ??
+    K3S.data;
+  const docker = String(config.docker) === 'true' ? '/run/k3s/cri-dockerd/cri-dockerd.sock' : undefined;
+  const endpoint = flagOf(view.words, '--container-runtime-endpoint') ?? config['container-runtime-endpoint'] ?? docker;
+  const name =
+    nameInCertificate(view.read(`${data}/agent/client-kubelet.crt`)) ??
+    flagOf(view.words, '--node-name') ??
+    config['node-name'];
   const passed = [config['kubelet-arg'] ?? [], valuesOf(view.words, '--kubelet-arg')].flat();
   return [
     `--config-dir=${data}/agent/etc/kubelet.conf.d`,
-    ...(endpoint === undefined ? [] : [`--container-runtime-endpoint=${endpoint}`]),
+    ...(endpoint ? [`--container-runtime-endpoint=${endpoint}`] : []),
+    ...(name ? [`--hostname-override=${name}`] : []),
     ...passed.map((flag) => flag.replace(/^-*/, '--')),
+    ...(listensIn ? [`--root-dir=${listensIn}`] : []),
   ];
 }
 
@@ -108,8 +121,12 @@ const kubeletConfig = z.object({
 
 /** Precedence, highest first: a flag, the drop-in files from last to first, the config file. */
 export function settingsOf(view: ProcessView): KubeletSettings {
-  const flags =
-    view.program === 'kubelite' ? kubeliteFlags(view) : view.program === 'k3s' ? k3sFlags(view) : view.words;
+  const isK3s = view.program === 'k3s';
+  const listensIn = isK3s ? view.sockets(POD_RESOURCES)[0]?.replace(POD_RESOURCES, '') : undefined;
+  const written = isK3s ? k3sFlags(view, listensIn) : view.program === 'kubelite' ? kubeliteFlags(view) : view.words;
+  // The kubelet takes underscores in a flag's name for hyphens.
+  const flags = written.map((word) => word.replace(/^--[^=]*/, (name) => name.replaceAll('_', '-')));
+  const name = flagOf(flags, '--hostname-override')?.trim().toLowerCase();
   const directory = flagOf(flags, '--config-dir');
   const dropIns = directory ? view.filesIn(directory).filter((path) => posix.extname(path) === '.conf') : [];
   const configs = [flagOf(flags, '--config') ?? [], dropIns].flat().map((path) => readYaml(view, path, kubeletConfig));
@@ -121,5 +138,7 @@ export function settingsOf(view: ProcessView): KubeletSettings {
     root: flagOf(flags, '--root-dir'),
     criEndpoint: setting('--container-runtime-endpoint', 'containerRuntimeEndpoint') ?? usual,
     requestTimeoutMs: parseDuration(setting('--runtime-request-timeout', 'runtimeRequestTimeout')) ?? undefined,
+    nodeName: name === '' ? undefined : name,
+    isEarly: isK3s && listensIn === undefined,
   };
 }

@@ -1,12 +1,17 @@
 // Where the kubelet keeps its files, and which runtime it uses.
-import { existsSync, statSync } from 'node:fs';
+import { existsSync } from 'node:fs';
 import { posix } from 'node:path';
-import { subdirectories, unlessAbsent } from '../../host/files.ts';
+import { subdirectories } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
-import { programOf, walkProcesses } from '../../host/processes.ts';
+import type { PrivateNamespace } from '../../host/mountinfo.ts';
+import { readHostsMounts } from '../../host/mounts.ts';
+import { walkProcesses } from '../../host/processes.ts';
 import type { ReadContext } from '../../model/collector.ts';
 import type { ProcessFacts } from '../../model/kinds/runtime.ts';
-import { CONTAINERD, type KubeletSettings, settingsOf, valuesOf, viewOf } from './kubelet-settings.ts';
+import { type Bundle, runningBundle, withBundledTools } from './bundled-tools.ts';
+import { privateNamespaces, requireSharedRoot } from './kubelet-namespaces.ts';
+import { hostsOwn, kubeletIn, valuesOf, viewOf } from './kubelet-process.ts';
+import { CONTAINERD, type KubeletSettings, settingsOf } from './kubelet-settings.ts';
 
 const DEFAULT_ROOT = '/var/lib/kubelet';
 const USUAL_ROOTS = [DEFAULT_ROOT, '/var/lib/k0s/kubelet', '/var/snap/microk8s/common/var/lib/kubelet'];
@@ -30,21 +35,6 @@ export interface KubeletSetup {
   readonly process?: ProcessFacts;
 }
 
-/** Anybody can give a program such a name, and a cluster in containers, such as kind's, has the same programs. */
-function hostsOwn(processes: readonly ProcessFacts[], name: RegExp): ProcessFacts[] {
-  const init = processes.find(({ pid }) => pid === 1);
-  return processes.filter(
-    (one) =>
-      name.test(programOf(one)) && one.netns === init?.netns && unlessAbsent(() => statSync(one.procDir).uid) === 0,
-  );
-}
-
-/** The program k3s is also its own kubectl and containerd. */
-const kubeletIn = (processes: readonly ProcessFacts[]): ProcessFacts | undefined =>
-  hostsOwn(processes, /^(kubelet|kubelite|k3s)$/).find(
-    (one) => programOf(one) !== 'k3s' || /k3s[- ](server|agent)\b/.test(viewOf(one).words.join(' ')),
-  );
-
 /** The shim of each running pod names the containerd that started it, also when the kubelet is dead. */
 function socketOfShims(processes: readonly ProcessFacts[]): string | undefined {
   for (const shim of hostsOwn(processes, /^containerd-shim/)) {
@@ -54,10 +44,21 @@ function socketOfShims(processes: readonly ProcessFacts[]): string | undefined {
   return undefined;
 }
 
+/** The root that the pods' mounts lie under. The shortest is taken, since a mirror has it below another directory. */
+const rootOfMounts = (): string | undefined =>
+  readHostsMounts()
+    .flatMap(({ point }) => /^(.+?)\/pods\/[0-9a-f-]{32,36}\/volumes\/kubernetes\.io~/.exec(point)?.[1] ?? [])
+    .sort((a, b) => a.length - b.length)[0];
+
 export interface KubeletFinder {
   /** A kubelet runs here, or has left pods. */
   readonly present: boolean;
   readonly setupIn: (context: ReadContext) => KubeletSetup;
+  readonly namespacesIn: (context: ReadContext) => PrivateNamespace[];
+  /** Those of the last kubelet that an observation has seen. */
+  readonly settings: () => KubeletSettings | undefined;
+  /** The host, with the firewall tools that the distribution brings. */
+  readonly tools: Host;
 }
 
 /**
@@ -71,10 +72,12 @@ export function findKubelet(host: Host, given: { root?: string; criEndpoint?: st
   }
   let last: { process: ProcessFacts; settings: KubeletSettings } | undefined;
   let shown: string | undefined;
+  const atStart = walkProcesses();
+  let bundle: Bundle | undefined = runningBundle(host, atStart);
 
   const rootsOf = (settings?: KubeletSettings): Pick<KubeletSetup, 'root' | 'writtenRoot'> => {
     const own = settings && (settings.root ?? DEFAULT_ROOT);
-    const root = host.resolve(given.root ?? own ?? USUAL_ROOTS.find(hasPods) ?? DEFAULT_ROOT);
+    const root = host.resolve(given.root ?? own ?? USUAL_ROOTS.find(hasPods) ?? rootOfMounts() ?? DEFAULT_ROOT);
     // MicroK8s links the default root to its own, and writes its own.
     const names = [own, given.root, ...USUAL_ROOTS.toReversed()];
     return { root, writtenRoot: posix.resolve('/', names.find((name) => name && host.resolve(name) === root) ?? root) };
@@ -83,7 +86,9 @@ export function findKubelet(host: Host, given: { root?: string; criEndpoint?: st
   const find = (context: ReadContext): KubeletSetup => {
     const processes = context.once(walkProcesses);
     const process = kubeletIn(processes);
-    if (process && (process.pid !== last?.process.pid || process.started !== last.process.started)) {
+    const isNew = process && (process.pid !== last?.process.pid || process.started !== last.process.started);
+    if (isNew || bundle?.isPreferred === undefined) bundle = runningBundle(host, processes) ?? bundle;
+    if (process && (isNew || last?.settings.isEarly)) {
       const view = viewOf(process);
       // One that has just ended has no command line, and must not be taken for one without flags.
       if (view.words.length > 1) last = { process, settings: settingsOf(view) };
@@ -94,16 +99,33 @@ export function findKubelet(host: Host, given: { root?: string; criEndpoint?: st
       (shown = socketOfShims(processes) ?? shown) ??
       USUAL_SOCKETS.find((socket) => existsSync(host.at(socket))) ??
       CONTAINERD;
+    const roots = rootsOf(last?.settings);
+    if (process && !given.root) requireSharedRoot(host, process, roots.writtenRoot);
     return {
-      ...rootsOf(last?.settings),
+      ...roots,
       criEndpoint: endpoint.replace(/^unix:\/\//, ''),
       requestTimeoutMs: last?.settings.requestTimeoutMs,
       process,
     };
   };
 
+  /** Other sources read the mounts too, so a kubelet's config that cannot be read must blind only Kubernetes. */
+  const rootIn = (context: ReadContext): string => {
+    try {
+      return context.once(find).root;
+    } catch {
+      return rootsOf(last?.settings).root;
+    }
+  };
+
   return {
-    present: kubeletIn(walkProcesses()) !== undefined || (given.root ? [given.root] : USUAL_ROOTS).some(hasPods),
+    present: kubeletIn(atStart) !== undefined || (given.root ? [given.root] : USUAL_ROOTS).some(hasPods),
     setupIn: (context) => context.once(find),
+    namespacesIn(context) {
+      const processes = context.once(walkProcesses);
+      return privateNamespaces(processes, kubeletIn(processes), rootIn(context));
+    },
+    settings: () => last?.settings,
+    tools: withBundledTools(host, () => bundle),
   };
 }

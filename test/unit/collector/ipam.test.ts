@@ -53,6 +53,10 @@ describe('leases and CNI caches', () => {
     );
   });
 
+  test('a lease that a power cut left full of zeros is empty', () => {
+    expect(['', '\0'.repeat(70), '\0\0a'].map(parseLease)).toEqual(['', '', undefined]);
+  });
+
   test('a cache file counts only when it is whole and agrees with its name', () => {
     fc.assert(
       fc.property(fc.uuid(), hostile, fc.nat(), (id, network, cut) => {
@@ -76,7 +80,7 @@ describe('leases and CNI caches', () => {
     // As on a real host. Followed outside this root, it would lead to the machine's own /run.
     symlinkSync('/run', join(scratch, 'var/run'));
     writeFileSync(join(pool, '10.0.0.1'), 'first\r\neth0');
-    writeFileSync(join(pool, '10.0.0.2'), '\u0000\u0000');
+    writeFileSync(join(pool, '10.0.0.2'), '\u0000\u0001');
     writeFileSync(join(pool, '10.0.0.3'), 'a'.repeat(4097));
     symlinkSync('10.0.0.1', join(pool, '10.0.0.4'));
     writeFileSync(join(pool, 'last_reserved_ip.0'), '10.0.0.4');

@@ -19,6 +19,8 @@ describe("the kubelet's socket", () => {
   const settings = (command: string) =>
     settingsOf({
       program: command.split(' ')[0],
+      executable: `/usr/bin/${command.split(' ')[0]}`,
+      sockets: () => [],
       words: command.split(' '),
       variable: (name) => (name === 'SNAP_COMMON' ? '/snap' : undefined),
       read: (path) => FILES[path],

@@ -1,0 +1,50 @@
+// CRI-O's host-port rules name their sandbox only by a hash, so each ID that the host knows is tried.
+import { crioHash } from '../collector/crio-hash.ts';
+import { isPortOf } from '../collector/iptables/crio.ts';
+import type { CniCache, NativeRuleSet, RuleSet } from '../model/kinds/network.ts';
+import type { Resource } from '../model/resource.ts';
+
+type Rules = RuleSet | NativeRuleSet;
+
+export const isCrios = (one: Resource): boolean =>
+  (one.kind === 'iptables' || one.kind === 'nftables') && (one.tie.by === 'hostport' || one.tie.by === 'sandbox');
+
+export interface HostPortFacts {
+  /** Every sandbox that the runtime lists, or that a lease, a CNI result or another rule names. */
+  readonly known: readonly string[];
+  /** Who has each address now. An undefined holder is somebody we cannot name. */
+  readonly holders: ReadonlyMap<string, readonly { holder?: string }[]>;
+  readonly caches: readonly CniCache[];
+}
+
+/** Whether rules whose hash fits no known sandbox are proved to serve no pod. */
+function isLeftOver({ tie, addresses, ports = [] }: Rules, { holders, caches }: HostPortFacts): boolean {
+  const users = addresses.flatMap((address) => holders.get(address) ?? []);
+  // These stay while the address is in use. They are shown meanwhile only if they take up a port.
+  if (tie.by === 'sandbox') return users.length === 0 || ports.length > 0;
+  if (tie.by !== 'hostport' || !tie.pod || addresses.length === 0) return false;
+  // The hash has the host address as the pod's spec spells it, so with one, a hash that does not fit proves less.
+  const isAnotherPod = (holder: string): boolean =>
+    caches.some((cache) => cache.holder === holder && (cache.pod?.uid ?? tie.pod) !== tie.pod);
+  return users.every(({ holder }) => holder !== undefined && (!tie.port.address || isAnotherPod(holder)));
+}
+
+/** Pure. A set that is in neither list may be a live pod's, and is left alone. */
+export function placeHostPorts(
+  sets: readonly Rules[],
+  facts: HostPortFacts,
+): { held: [holder: string, Rules][]; unused: [id: string, Rules][] } {
+  const placed: ReturnType<typeof placeHostPorts> = { held: [], unused: [] };
+  const byHash = new Map(facts.known.map((id) => [crioHash(id), id]));
+  for (const set of sets) {
+    const { tie, addresses } = set;
+    if (tie.by !== 'hostport' && tie.by !== 'sandbox') continue;
+    // The holder of its address is nearly always the one, which spares trying all the others.
+    const likely = addresses.flatMap((address) => facts.holders.get(address) ?? []).flatMap((one) => one.holder ?? []);
+    const holder =
+      tie.by === 'sandbox' ? byHash.get(tie.hash) : [...likely, ...facts.known].find((id) => isPortOf(tie, id));
+    if (holder) placed.held.push([holder, set]);
+    else if (isLeftOver(set, facts)) placed.unused.push([`hostport-${tie.hash}`, set]);
+  }
+  return placed;
+}
