@@ -14,7 +14,7 @@ export async function packaged(ending: '.tgz' | '.tar.gz' | '.deb'): Promise<str
   return `${folder}/${readdirSync(folder).find((name) => name.endsWith(ending))}`;
 }
 
-const RELEASED = 'b4c19ace96b1becd3c30c1857b54132b06d5f833';
+export const RELEASED = 'b4c19ace96b1becd3c30c1857b54132b06d5f833';
 
 /** The last release's `.deb`, built once from its commit with its own libraries and scripts. */
 export async function releasedDeb(): Promise<string> {
