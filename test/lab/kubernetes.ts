@@ -14,7 +14,7 @@ export { pod, webPod } from './kubernetes/pods.ts';
 export { POD_NETWORK } from './kubernetes/runtime.ts';
 export { claimed, DRIVER, inline, pluginCalls } from './kubernetes/volumes.ts';
 
-const tool = (name: string) => `${TOOLS}/k8s/bin/${name}`;
+const tool = (name: string, release = 'k8s') => `${TOOLS}/${release}/bin/${name}`;
 const CONTROLLERS = ['podgc', 'serviceaccount', 'root-ca-cert-publisher', 'persistentvolume-binder'];
 const DEPLOYING_CONTROLLERS = [
   'daemonset',
@@ -34,14 +34,17 @@ export class Kubernetes {
   kubelet!: Daemon;
   containerd!: Daemon;
   #node: NodeOptions = {};
+  readonly #release?: string;
 
-  private constructor(host: LabHost) {
+  private constructor(host: LabHost, release?: string) {
+    this.#release = release;
     this.host = host;
     this.kubeconfig = host.env.KUBECONFIG = host.file('kubeconfig');
   }
 
-  static async startApi(host: LabHost): Promise<Kubernetes> {
-    const cluster = new Kubernetes(host);
+  /** @param release the folder that test/lab/install gives to another release of the servers */
+  static async startApi(host: LabHost, release?: string): Promise<Kubernetes> {
+    const cluster = new Kubernetes(host, release);
     await host.run(['openssl', 'genrsa', '-out', host.file('accounts.key'), '2048']);
     await host.start('etcd', ['etcd', '--data-dir', host.file('etcd')]);
     const server = { server: `https://${host.ip}:6443`, 'certificate-authority': host.file('pki/apiserver.crt') };
@@ -80,7 +83,10 @@ export class Kubernetes {
   }
 
   #start(name: string, flags: Spec): Promise<Daemon> {
-    return this.host.start(name, [tool(name), ...Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`)]);
+    return this.host.start(name, [
+      tool(name, this.#release),
+      ...Object.entries(flags).map(([flag, value]) => `--${flag}=${value}`),
+    ]);
   }
 
   /**
