@@ -4,6 +4,8 @@ import { basename, dirname, join, resolve } from 'node:path';
 import { build } from 'esbuild';
 
 const OUT = 'dist/cmd/allocgc';
+/** One program under the names that it answers to. Each has a file, since not every package manager makes symlinks. */
+const PROGRAMS = ['main', 'kubectl-allocgc', 'kubectl_complete-allocgc'];
 
 /** Parts of libraries that allocgc never calls. Each is replaced by an empty module, so it takes no memory. */
 const LEFT_OUT = [
@@ -57,7 +59,7 @@ function licences({ outputs }) {
 }
 
 const { outputFiles, metafile } = await build({
-  entryPoints: ['cmd/allocgc/main.ts', 'cmd/allocgc/cli.ts'],
+  entryPoints: [...PROGRAMS.map((out) => ({ in: 'cmd/allocgc/main.ts', out })), 'cmd/allocgc/cli.ts'],
   outdir: OUT,
   bundle: true,
   platform: 'node',
@@ -91,7 +93,7 @@ for (const [path, contents] of files) {
   mkdirSync(dirname(path), { recursive: true });
   const draft = `${path}.${process.pid}`;
   writeFileSync(draft, contents);
-  if (basename(path) === 'main.js') chmodSync(draft, 0o755);
+  if (PROGRAMS.includes(basename(path, '.js'))) chmodSync(draft, 0o755);
   renameSync(draft, path);
 }
 for (const name of readdirSync('dist', { recursive: true })) {

@@ -32,7 +32,20 @@ const ALLOWED = {
     packages: ['model', 'host', 'plan', 'reconcile', 'report', 'collector', 'source/kubernetes', 'source/nomad'],
   },
   cluster: { packages: ['model', 'host', 'collector', 'source', 'plan', 'reconcile', 'report', 'fleet'] },
-  inspect: { packages: ['model', 'host', 'config', 'collector', 'source', 'plan', 'reconcile', 'report', 'fleet'] },
+  inspect: {
+    packages: [
+      'model',
+      'host',
+      'config',
+      'collector',
+      'source',
+      'plan',
+      'reconcile',
+      'report',
+      'fleet',
+      'cluster/kubernetes',
+    ],
+  },
 };
 
 /** The scheduler that a path under pkg belongs to, such as `nomad` for source/nomad/api.ts and cluster/nomad.ts. */

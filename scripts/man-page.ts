@@ -2,6 +2,7 @@
 import type { Command, Option } from 'commander';
 import { createProgram } from '../cmd/allocgc/cli.ts';
 import { type CommandSpec, COMPLETION_EXAMPLES, FIRST_STEPS, GROUPS } from '../cmd/allocgc/commands.ts';
+import { IN_KUBECTL } from '../cmd/allocgc/kubectl-commands.ts';
 import { usualFiles } from '../pkg/config/load.ts';
 import { KEYS, SETTINGS, variableOf } from '../pkg/config/settings.ts';
 
@@ -11,12 +12,12 @@ const text = (plain: string) => plain.replace(/[\\'`~-]/g, (one) => ESCAPES[one]
 const sentence = (words: string) => `${words[0].toUpperCase()}${words.slice(1).replace(/\.?$/, '.')}`;
 const item = (term: string, meaning: string) => ['.TP', `\\fB${text(term)}\\fR`, text(meaning)];
 
-const examplesOf = (examples: CommandSpec['examples']) =>
+const examplesOf = (examples: CommandSpec['examples'], name = 'allocgc') =>
   examples.flatMap(([line, does]) => [
     '.PP',
     '.EX',
     ...(does ? [text(`# ${sentence(does)}`)] : []),
-    text(`allocgc ${line}`),
+    text(`${name} ${line}`),
     '.EE',
   ]);
 
@@ -53,14 +54,24 @@ export function manPage(): string {
     '.nh',
     '.ad l',
     '.SH NAME',
-    'allocgc \\- find and remove what a scheduler left behind on a node',
+    'allocgc, kubectl\\-allocgc \\- find and remove what a scheduler left behind on a node',
     '.SH SYNOPSIS',
     '\\fBallocgc\\fR \\fIcommand\\fR [\\fIoptions\\fR]',
+    '.br',
+    '\\fBkubectl allocgc\\fR \\fIcommand\\fR [\\fIoptions\\fR]',
     '.SH DESCRIPTION',
     text(program.description()),
     ...examplesOf(FIRST_STEPS),
     '.SH COMMANDS',
     ...commands.flatMap(commandSection),
+    '.SH KUBECTL',
+    text(
+      `As \`kubectl allocgc\`, the commands ${Object.keys(IN_KUBECTL).join(', ')} work on the cluster of kubectl's kubeconfig. They need no --fleet and no root, and do not read the files in /etc/allocgc.`,
+    ),
+    ...examplesOf(
+      Object.values(IN_KUBECTL).flatMap(({ examples }) => examples),
+      'kubectl allocgc',
+    ),
     '.SH SETTINGS',
     text(
       'A flag overrides its variable, and a variable overrides the file. `allocgc help COMMAND` shows which settings a command uses.',

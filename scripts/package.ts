@@ -15,6 +15,7 @@ import { tmpdir } from 'node:os';
 import { dirname, join, resolve } from 'node:path';
 import { gzipSync } from 'node:zlib';
 import { SCRIPTS } from '../cmd/allocgc/completion/scripts.ts';
+import { KUBECTL_NAMES } from '../cmd/allocgc/name.ts';
 import { manPage } from './man-page.ts';
 
 const { version, description } = JSON.parse(readFileSync('package.json', 'utf8'));
@@ -44,6 +45,8 @@ function stage(home: string): void {
     mkdirSync(dirname(`${home}/share/${path}`), { recursive: true });
     writeFileSync(`${home}/share/${path}`, contents);
   }
+  for (const name of Object.values(KUBECTL_NAMES)) symlinkSync('allocgc', `${home}/${name}`);
+  symlinkSync('allocgc.1.gz', `${home}/share/man/man1/${KUBECTL_NAMES.plugin}.1.gz`);
 }
 
 function deb(root: string): string {
@@ -59,7 +62,8 @@ function deb(root: string): string {
   for (const name of ['agent.yaml', 'agent.env']) move(name, 'etc/allocgc');
   for (const name of ['README.md', 'docs', 'deploy']) move(name, 'usr/share/doc/allocgc');
   mkdirSync(`${root}/usr/bin`);
-  symlinkSync('../lib/allocgc/allocgc', `${root}/usr/bin/allocgc`);
+  for (const name of ['allocgc', ...Object.values(KUBECTL_NAMES)])
+    symlinkSync('../lib/allocgc/allocgc', `${root}/usr/bin/${name}`);
   run('chmod', '-R', 'u=rwX,go=rX', root);
   chmodSync(`${root}/etc/allocgc/agent.env`, 0o600);
   const control = {

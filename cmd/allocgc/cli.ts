@@ -12,6 +12,9 @@ import { type CommandSpec, COMPLETION_EXAMPLES, FIRST_STEPS, GROUPS, PASS_KEYS }
 import { SCRIPTS } from './completion/scripts.ts';
 import { exit } from './exit.ts';
 import type { Invocation, Options } from './invocation.ts';
+import { IN_KUBECTL, KUBECTL_DESCRIPTION, KUBECTL_FIRST_STEPS } from './kubectl-commands.ts';
+import { asCalled, isKubectlCompletion, isPlugin, programName } from './name.ts';
+import { objectIn } from './object.ts';
 
 function optionOf(key: Key): Option {
   const { short, value, help, default: otherwise }: Setting = SETTINGS[key];
@@ -25,32 +28,45 @@ function optionOf(key: Key): Option {
 
 function examplesOf(examples: CommandSpec['examples']): string {
   const width = Math.max(...examples.map(([line]) => line.length));
-  const lines = examples.map(([line, does]) => `  allocgc ${line.padEnd(width)}   ${does && `# ${does}`}`.trimEnd());
+  const lines = examples.map(([line, does]) =>
+    `  ${programName()} ${line.padEnd(width)}   ${does && `# ${does}`}`.trimEnd(),
+  );
   return ['', 'Examples:', ...lines].join('\n');
 }
 
-function addCommand(
-  program: Command,
-  { usage, help, keys, shown = keys, options = [], examples }: CommandSpec,
-): Command {
+const nameOf = ({ usage }: CommandSpec): string => usage.split(' ')[0] ?? '';
+
+/** Under kubectl, a command that can work on the cluster always does. */
+const isOnCluster = (name: string): boolean => isPlugin() && Object.hasOwn(IN_KUBECTL, name);
+
+function addCommand(program: Command, spec: CommandSpec): Command {
+  const onCluster = isOnCluster(nameOf(spec)) ? IN_KUBECTL[nameOf(spec)] : undefined;
+  const { usage, help, keys, shown = keys, options = [], examples } = { ...spec, ...onCluster };
   const command = program.command(usage).description(help).addHelpText('after', examplesOf(examples));
   for (const [flags, what] of options) command.option(flags, what);
-  if (keys === PASS_KEYS) command.option('--controller', "the controller's leaks and ledger, in place of this node's");
   const usual = usualFiles(usage === 'controller');
+  if (onCluster) {
+    command.addOption(new Option('--fleet').hideHelp()).setOptionValue('fleet', true);
+    command.option('--kubeconfig <file>', 'the kubeconfig; by default KUBECONFIG or ~/.kube/config, as for kubectl');
+    return command.addOption(optionOf('output'));
+  }
+  if (keys === PASS_KEYS) command.option('--controller', "the controller's leaks and ledger, in place of this node's");
   command.option('--config <file>', `a YAML or JSON file of settings (default: ${usual}.yaml)`);
   for (const key of keys) command.addOption(optionOf(key).helpGroup('Settings:').hideHelp(!shown.includes(key)));
   return command;
 }
 
-function invocationOf(command: Command): Omit<Invocation, 'version'> {
+/** @param readsHost whether the files in /etc/allocgc count. They may name an agent's credentials. */
+function invocationOf(command: Command, readsHost = !isOnCluster(command.name())): Omit<Invocation, 'version'> {
   const options = command.opts<Flags & Options & { controller?: boolean }>();
   const forController = options.controller === true;
   const usual = usualFiles(forController || command.name() === 'controller');
-  addVariables(process.env, `${usual}.env`);
-  const config = loadConfig(options, process.env, `${usual}.yaml`);
+  if (readsHost) addVariables(process.env, `${usual}.env`);
+  const config = loadConfig(options, process.env, readsHost ? `${usual}.yaml` : '');
   const flags = [...PASS_KEYS, 'config' as const].flatMap((key) =>
     key !== 'output' && options[key] ? [`${flagOf(key)}=${options[key]}`] : [],
   );
+  if (options.context !== undefined) flags.push(`--context=${options.context}`);
   if (forController) flags.unshift('--controller');
   return { config, owners: command.args, options, flags, forController };
 }
@@ -61,17 +77,27 @@ async function act({ act: onNode, onFleet }: CommandSpec, call: Invocation): Pro
     if (forController)
       throw new Error(`--controller: in the fleet, name the controller with --node ${config.leaseName}`);
     const { fleetStore } = await import('./stores.ts');
-    return onFleet(call, { store: await fleetStore(config), clock: systemClock });
+    return onFleet(call, { store: await fleetStore(call), clock: systemClock });
   }
-  if (!onNode || options.node !== undefined)
-    throw new Error('--node needs --fleet. Without --fleet, a command works on the node that it runs on.');
+  if (!onNode || (options.node ?? options.context) !== undefined) {
+    const flag = options.node === undefined ? '--context' : '--node';
+    throw new Error(`${flag} needs --fleet. Without --fleet, a command works on the node that it runs on.`);
+  }
   return onNode(call);
+}
+
+/** `explain pod/NAME` asks the cluster, and reads none of this host's files. */
+async function run(spec: CommandSpec, command: Command, more: Pick<Invocation, 'version' | 'hook'>): Promise<number> {
+  const asUsual = (): Promise<number> => act(spec, { ...invocationOf(command), ...more });
+  const object = command.name() === 'explain' ? objectIn(command.args, command.opts()) : undefined;
+  if (!object) return asUsual();
+  return (await import('./stuck.ts')).explainObject({ ...invocationOf(command, false), ...more }, object, asUsual);
 }
 
 /** These run when a shell starts and for each Tab, so a mistake in the settings must not stop them. */
 function addCompletion(program: Command, done: (status: number) => void): void {
   program
-    .command('completion')
+    .command('completion', { hidden: isPlugin() })
     .description('Print the script that completes commands, flags, owner IDs and node names in a shell')
     .addArgument(new Argument('<shell>', 'the shell that you use').choices(Object.keys(SCRIPTS)))
     .addHelpText('after', examplesOf(COMPLETION_EXAMPLES))
@@ -89,10 +115,12 @@ function addCompletion(program: Command, done: (status: number) => void): void {
 export function createProgram(hook: StepHook | undefined, done: (status: number) => void): Command {
   const { version } = manifest;
   const oneLine = (text: string): string => text.replace(/^error: /, '').replace('\n', ' ');
-  const program = new Command('allocgc')
-    .description('Finds and removes what Nomad, Swarm or Kubernetes left behind on this node.')
+  const program = new Command(programName())
+    .description(
+      isPlugin() ? KUBECTL_DESCRIPTION : 'Finds and removes what Nomad, Swarm or Kubernetes left behind on this node.',
+    )
     .version(version)
-    .addHelpText('after', examplesOf(FIRST_STEPS))
+    .addHelpText('after', examplesOf(isPlugin() ? KUBECTL_FIRST_STEPS : FIRST_STEPS))
     .exitOverride()
     .configureOutput({
       writeOut: (text) => stdout.write(text),
@@ -101,11 +129,12 @@ export function createProgram(hook: StepHook | undefined, done: (status: number)
     });
   for (const [heading, specs] of Object.entries(GROUPS)) {
     for (const spec of specs) {
-      const command = addCommand(program, spec).helpGroup(heading);
+      const isLocal = isPlugin() && !isOnCluster(nameOf(spec));
+      const command = addCommand(program, spec).helpGroup(isLocal ? 'On this machine, if it is a node:' : heading);
       command.action(async () => {
         // This makes a pass slower, but keeps an idle agent under 100 MB: see docs/performance.md.
         if (spec.usage === 'run') setFlagsFromString('--optimize-for-size');
-        done(await act(spec, { ...invocationOf(command), version, hook }));
+        done(await run(spec, command, { version, hook }));
       });
     }
   }
@@ -113,7 +142,7 @@ export function createProgram(hook: StepHook | undefined, done: (status: number)
   return program.commandsGroup('Learn:').helpCommand('help [command]', "Show a command's options and examples");
 }
 
-const errorLine = (message: string): string => `allocgc: ${printable(message)}\n`;
+const errorLine = (message: string): string => `${programName()}: ${printable(asCalled(message))}\n`;
 
 /** Runs the command line and ends the process. `hook` is for tests, which make steps fail through it. */
 export async function main(args: readonly string[], hook?: StepHook): Promise<never> {
@@ -123,7 +152,9 @@ export async function main(args: readonly string[], hook?: StepHook): Promise<ne
   process.removeAllListeners('warning').on('warning', ({ message }) => stderr.write(errorLine(message)));
   let status = 1;
   try {
-    await createProgram(hook, (result) => (status = result)).parseAsync(args, { from: 'user' });
+    const program = createProgram(hook, (result) => (status = result));
+    if (!isKubectlCompletion()) await program.parseAsync(args, { from: 'user' });
+    else status = await (await import('./completion/complete.ts')).completeForKubectl(program, args, invocationOf);
   } catch (error) {
     if (error instanceof CommanderError) status = error.exitCode;
     else stderr.write(errorLine(messageOf(error)));

@@ -37,12 +37,14 @@ const LEDGER = { keys: PASS_KEYS, shown: ['output', 'stateDir'] } as const;
 const STORE_KEYS = ['kubeconfig', 'nomadTokenFile', 'fleetNamespace'] as const;
 const LEDGER_OR_FLEET = { keys: PASS_KEYS, shown: [...LEDGER.shown, ...STORE_KEYS] } as const;
 
+const CONTEXT = ['--context <name>', "the cluster, as a context of kubectl's kubeconfig"] as const;
 const FLEET = [
   ['--fleet', 'work on the whole fleet, from any machine and without root'],
   ['--node <name>', 'with --fleet, only the node with this name or ID'],
+  CONTEXT,
 ] as const;
-const WHY = ['--reason <text>', 'say why, for other operators and for the audit log'] as const;
-const WATCH = ['-w, --watch', 'keep running, and print each change'] as const;
+export const WHY = ['--reason <text>', 'say why, for other operators and for the audit log'] as const;
+export const WATCH = ['-w, --watch', 'keep running, and print each change'] as const;
 
 const FILTERS = [
   ['--reason <reasons>', 'show only these reasons, such as Forgotten'],
@@ -50,17 +52,19 @@ const FILTERS = [
   ['-n, --namespace <names>', 'show only owners in these namespaces'],
   WATCH,
 ] as const;
+export const GET_FILTERS = [['--phase <phases>', 'show only these phases, such as Held'], ...FILTERS] as const;
 
 export const GROUPS: Readonly<Record<string, readonly CommandSpec[]>> = {
   'Inspect:': [
     {
-      usage: 'explain [owner|path]',
-      help: 'Show which workload owns a port, address, process or path, and what allocgc will do with it',
+      usage: 'explain [owner|path|pod/NAME|pvc/NAME] [name]',
+      help: 'Show which workload owns a port, address, process or path, and what allocgc will do with it; or why a Kubernetes pod or claim is stuck',
       keys: PASS_KEYS,
       options: [
         ['--port <port>', 'explain a port of this host'],
         ['--ip <address>', "explain a workload's IP address"],
         ['--pid <pid>', 'explain a process'],
+        ['-n, --namespace <name>', "the namespace of the pod or claim; that of kubectl's context by default"],
         ...FLEET,
       ],
       examples: [
@@ -68,6 +72,7 @@ export const GROUPS: Readonly<Record<string, readonly CommandSpec[]>> = {
         ['explain 93a172fc', 'give the start of an allocation, task, pod or container ID'],
         ['explain /run/netns/NAME', 'give the path of a namespace, mount, lease or directory'],
         ['explain --fleet --port 8080', 'find the node on which a leak has the port'],
+        ['explain pod/web-0 -n shop', 'show why a pod is stuck, from any machine and without root'],
       ],
       act: async (call) => (await import('./explain.ts')).explain(call),
       onFleet: async (call, fleet) => (await import('./fleet/explain.ts')).explain(call, fleet),
@@ -84,7 +89,7 @@ export const GROUPS: Readonly<Record<string, readonly CommandSpec[]>> = {
       help: 'List current leaks and findings, and recently collected leaks',
       keys: PASS_KEYS,
       shown: [...LEDGER_OR_FLEET.shown, 'source'],
-      options: [['--phase <phases>', 'show only these phases, such as Held'], ...FILTERS, ...FLEET],
+      options: [...GET_FILTERS, ...FLEET],
       examples: [
         ['get --phase Held', 'list the leaks that allocgc is holding back'],
         ['get --watch', 'follow each leak until it is collected'],
@@ -98,7 +103,7 @@ export const GROUPS: Readonly<Record<string, readonly CommandSpec[]>> = {
       help: "List the fleet's agents and controllers, and whether each is blind, paused, braked or silent",
       keys: PASS_KEYS,
       shown: ['output', ...STORE_KEYS],
-      options: [['--node <name>', 'only the node with this name or ID'], WATCH],
+      options: [['--node <name>', 'only the node with this name or ID'], CONTEXT, WATCH],
       examples: [
         ['nodes', "read the agents' reports from Nomad"],
         ['nodes --kubeconfig ~/.kube/config', 'read them from Kubernetes'],

@@ -7,12 +7,13 @@ import { AGENT_MAX_BACKOFF_MS } from '../../pkg/reconcile/loop.ts';
 import type { StepHook } from '../../pkg/reconcile/teardown.ts';
 import { stderr } from '../../pkg/host/streams.ts';
 import { printable } from '../../pkg/model/text.ts';
+import { asCalled } from './name.ts';
 
 /** The options that are not settings, as typed. */
 export type Options = Readonly<
   Partial<
     Record<'dryRun' | 'watch' | 'fleet' | 'force' | 'commands', boolean> & { printPolicy: true | string } & Record<
-        'port' | 'ip' | 'pid' | 'phase' | 'reason' | 'kind' | 'namespace' | 'since' | 'node',
+        'port' | 'ip' | 'pid' | 'phase' | 'reason' | 'kind' | 'namespace' | 'since' | 'node' | 'context',
         string
       >
   >
@@ -59,5 +60,5 @@ export const policyOf = (config: Config): Policy => ({
 
 /** Tells the operator something that is not a result. */
 export function printRemarks(lines: readonly string[]): void {
-  for (const line of lines) stderr.write(`${printable(line)}\n`);
+  for (const line of lines) stderr.write(`${printable(asCalled(line))}\n`);
 }

@@ -1,4 +1,5 @@
 // Which store the fleet's state is in.
+import type { KubectlCluster } from '../../pkg/cluster/kubernetes/kubeconfig.ts';
 import type { Config } from '../../pkg/config/settings.ts';
 import { objectApi } from '../../pkg/fleet/kubernetes/api-client.ts';
 import { kubernetesStore } from '../../pkg/fleet/kubernetes/store.ts';
@@ -10,6 +11,8 @@ import { rotating } from '../../pkg/host/token.ts';
 import type { KubeClient } from '../../pkg/source/kubernetes/client.ts';
 import { inPod, openClient } from '../../pkg/source/kubernetes/connection.ts';
 import { readConnection } from '../../pkg/source/nomad/connection.ts';
+import type { Invocation } from './invocation.ts';
+import { isPlugin } from './name.ts';
 
 /** `KUBECONFIG` alone never gives a cluster: it may be an administrator's. */
 export async function clusterOf({ kubeconfig, reporter }: Config): Promise<KubeClient | undefined> {
@@ -31,11 +34,23 @@ const inNomad = ({ nomadTokenFile, fleetNamespace }: Config, role: Role): Store 
 export async function storeOf(config: Config, known?: KubeClient, role: Role = 'agent'): Promise<Store | undefined> {
   if (config.reporter === 'nomad') return inNomad(config, role);
   const cluster = known ?? (await clusterOf(config));
-  return cluster && kubernetesStore(objectApi(cluster));
+  return cluster && storeIn(cluster);
 }
 
+type Call = Pick<Invocation, 'config' | 'options'>;
+
+/** The cluster that kubectl would talk to. */
+export async function kubectlCluster({ config, options }: Call): Promise<KubectlCluster> {
+  const { openKubeconfig } = await import('../../pkg/cluster/kubernetes/kubeconfig.ts');
+  return openKubeconfig({ path: config.kubeconfig, context: options.context }, process.env);
+}
+
+export const storeIn = (cluster: KubeClient): Store => kubernetesStore(objectApi(cluster));
+
 /** The store that `--fleet` means: Kubernetes when there are credentials for it, and otherwise Nomad. */
-export async function fleetStore(config: Config): Promise<Store> {
+export async function fleetStore(call: Call): Promise<Store> {
+  const { config, options } = call;
+  if (isPlugin() || options.context !== undefined) return storeIn((await kubectlCluster(call)).client);
   return (
     (await storeOf(config.reporter === 'off' ? { ...config, reporter: 'on' } : config, undefined, 'operator')) ??
     inNomad(config, 'operator')

@@ -21,8 +21,9 @@ function address(text: string): string {
   return canonical;
 }
 
-export function askedIn({ owners: [text], options }: Invocation): Asked {
-  if ([text, options.port, options.ip, options.pid].filter((given) => given !== undefined).length !== 1) {
+export function askedIn({ owners: [text, more], options }: Invocation): Asked {
+  if (options.namespace !== undefined) throw new Error('--namespace needs pod/NAME or pvc/NAME');
+  if ([text, more, options.port, options.ip, options.pid].filter((given) => given !== undefined).length !== 1) {
     throw new Error('explain needs exactly one of an ID, a path, --port, --ip or --pid. Example: explain --port 8080');
   }
   const port = parsed('--port', options.port?.replace(/^:|\/(tcp|udp)$/g, ''), numberUpTo(65535));

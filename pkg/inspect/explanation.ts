@@ -11,7 +11,7 @@ import { onNode } from '../report/advice.ts';
 import type { Paint, Style } from './colour.ts';
 import { ruleResults, type SafetyRuleResult, seconds } from './rules.ts';
 import { describeResource, describeSteps } from './steps.ts';
-import { columns } from './table.ts';
+import { columns, labelled } from './table.ts';
 
 export interface Explanation {
   /** These two are given only for a leak that was read from the fleet's reports. */
@@ -122,5 +122,5 @@ export function describeExplanation(explanation: Explanation, wide: boolean, pai
     ['When', [printable(when)]],
     ['Next', next === undefined ? [] : [paint('bold', printable(next))]],
   ];
-  return sections.flatMap(([title, lines]) => lines.map((line, i) => (i === 0 ? title : '').padEnd(10) + line));
+  return labelled(sections);
 }

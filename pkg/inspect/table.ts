@@ -43,6 +43,10 @@ export class Table {
 
 export const asText = (lines: readonly string[]): string => lines.map((line) => `${line}\n`).join('');
 
+/** Each title stands beside its first line. One with no lines is left out. */
+export const labelled = (sections: readonly (readonly [string, readonly string[]])[]): string[] =>
+  sections.flatMap(([title, lines]) => lines.map((line, i) => (i === 0 ? title : '').padEnd(10) + line));
+
 export const columns = (rows: readonly (readonly string[])[]): string[] =>
   new Table().lines(rows.map((cells) => ({ cells })));
 

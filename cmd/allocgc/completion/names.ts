@@ -1,5 +1,7 @@
-// The owners and nodes that completion offers. It only reads, and never makes a pass.
+// The owners, nodes and other names that completion offers. It only reads, and never makes a pass.
 import { z } from 'zod';
+import { ObjectReader } from '../../../pkg/cluster/kubernetes/reader.ts';
+import { namesIn } from '../../../pkg/cluster/kubernetes/workloads.ts';
 import type { NodeState } from '../../../pkg/fleet/node-state.ts';
 import { handleOf, nodeNamed } from '../../../pkg/inspect/fleet/nodes.ts';
 import { workloadOf } from '../../../pkg/model/text.ts';
@@ -8,6 +10,7 @@ import { owner as ownerShape } from '../../../pkg/reconcile/ledger-format.ts';
 import { LedgerStore } from '../../../pkg/reconcile/ledger-store.ts';
 import { askAgent } from '../agent.ts';
 import type { Invocation } from '../invocation.ts';
+import type { ObjectKind } from '../object.ts';
 import type { Suggestion } from './suggest.ts';
 
 type Call = Pick<Invocation, 'config' | 'options' | 'forController'>;
@@ -19,9 +22,9 @@ const listed = z.object({
 });
 type Listed = z.infer<typeof listed>;
 
-async function fleetNodes({ config }: Call): Promise<readonly NodeState[]> {
+async function fleetNodes(call: Call): Promise<readonly NodeState[]> {
   const { fleetStore } = await import('../stores.ts');
-  return (await fleetStore(config)).readNodes();
+  return (await fleetStore(call)).readNodes();
 }
 
 async function inFleet(call: Call): Promise<Listed[]> {
@@ -69,4 +72,15 @@ export async function ownerIds(command: string, call: Call): Promise<Suggestion[
 export async function nodeNames(call: Call): Promise<Suggestion[]> {
   const nodes = await fleetNodes(call);
   return nodes.map((node) => ({ word: handleOf(node, nodes) }));
+}
+
+export async function contextNames({ config }: Call): Promise<Suggestion[]> {
+  const { readKubeconfig } = await import('../../../pkg/cluster/kubernetes/kubeconfig.ts');
+  return readKubeconfig(config.kubeconfig, process.env)?.contexts.map(({ name }) => ({ word: name })) ?? [];
+}
+
+export async function objectNames(kind: ObjectKind, call: Call): Promise<Suggestion[]> {
+  const { client } = await (await import('../stores.ts')).kubectlCluster(call);
+  const names = await namesIn(new ObjectReader(client), call.options.namespace ?? client.namespace, kind);
+  return names.map((word) => ({ word }));
 }

@@ -6,6 +6,7 @@ import { ROLES } from '../../../pkg/fleet/nomad/policies.ts';
 import { PHASES } from '../../../pkg/model/ledger.ts';
 import { FINDING_REASONS, LEAK_REASONS } from '../../../pkg/model/reason.ts';
 import { clip, printable } from '../../../pkg/model/text.ts';
+import { kindOf, type ObjectKind } from '../object.ts';
 
 export interface Suggestion {
   readonly word: string;
@@ -15,8 +16,8 @@ export interface Suggestion {
 /** The shell lists paths itself. */
 export type Answer = 'files' | 'directories' | readonly Suggestion[];
 
-/** Finds owners' IDs or nodes' names. The command has the options that are on the line. */
-export type Lookup = (what: 'owners' | 'nodes', command: Command) => Promise<Suggestion[]>;
+/** Finds owners' IDs, or the names of nodes, contexts, pods or claims. The command has the options that are on the line. */
+export type Lookup = (what: 'owners' | 'nodes' | 'contexts' | ObjectKind, command: Command) => Promise<Suggestion[]>;
 
 /** A word with any other character is left out, so no shell has anything to expand, and a name cannot pass for a flag. */
 const PLAIN = /^\w[\w./+-]*$/;
@@ -59,9 +60,14 @@ function flagsOf(command: Command, typed: string): Suggestion[] {
   return visible.length > 0 ? visible : fitting(command.options);
 }
 
-async function valuesOf(option: Option, typed: string, nodes: () => Promise<Suggestion[]>): Promise<Answer> {
+async function valuesOf(
+  option: Option,
+  typed: string,
+  names: (what: 'nodes' | 'contexts') => Promise<Suggestion[]>,
+): Promise<Answer> {
   const value = /[<[](\w+)/.exec(option.flags)?.[1] ?? '';
-  if (option.long === '--node') return plain(typed, await nodes());
+  if (option.long === '--node') return plain(typed, await names('nodes'));
+  if (option.long === '--context') return plain(typed, await names('contexts'));
   if (value === 'dir') return 'directories';
   if (FILES.includes(value)) return 'files';
   const setting = (SETTINGS as Record<string, Setting | undefined>)[option.attributeName()];
@@ -72,7 +78,20 @@ async function valuesOf(option: Option, typed: string, nodes: () => Promise<Sugg
   return starting(typed, fromWords(left.map((one) => [...given, one].join(','))));
 }
 
+/** After `explain pod/` or `explain pod `. */
+async function objectsOf(command: Command, typed: string, lookup: Lookup): Promise<Answer | undefined> {
+  const start = command.args.length === 0 ? (/^[^/]*\//.exec(typed)?.[0] ?? '') : '';
+  const kind = kindOf(command.args.length === 1 ? (command.args[0] ?? '') : start.slice(0, -1));
+  if (command.name() !== 'explain' || !kind) return undefined;
+  return plain(
+    typed,
+    (await lookup(kind, command)).map(({ word }) => ({ word: start + word })),
+  );
+}
+
 async function argumentsOf(command: Command, typed: string, lookup: Lookup): Promise<Answer> {
+  const objects = await objectsOf(command, typed, lookup);
+  if (objects) return objects;
   const [argument] = command.registeredArguments;
   if (!argument || (command.args.length > 0 && !argument.variadic)) return typed ? [] : flagsOf(command, '');
   if (argument.argChoices) return starting(typed, fromWords(argument.argChoices));
@@ -92,19 +111,26 @@ export async function suggest(program: Command, words: readonly string[], lookup
     command.options.find((one) => [one.long, one.short].includes(flag) && !one.isBoolean());
   const awaiting = taking(before.at(-1));
   command.args = command.parseOptions(awaiting ? before.slice(0, -1) : before).operands;
-  const nodes = (): Promise<Suggestion[]> => lookup('nodes', command);
-  if (awaiting && (awaiting.required || !typed.startsWith('-'))) return valuesOf(awaiting, typed, nodes);
+  const names = (what: 'nodes' | 'contexts'): Promise<Suggestion[]> => lookup(what, command);
+  if (awaiting && (awaiting.required || !typed.startsWith('-'))) return valuesOf(awaiting, typed, names);
 
   const [, flag, value = ''] = /^(--[^=]+)=(.*)/s.exec(typed) ?? [];
   const joined = taking(flag);
-  if (joined) return valuesOf(joined, value, nodes);
+  if (joined) return valuesOf(joined, value, names);
   return typed.startsWith('-') ? flagsOf(command, typed) : argumentsOf(command, typed, lookup);
 }
 
-/** What the scripts read: a line with the kind of answer, then each word with its note after a tab. */
-export function textOf(answer: Answer): string {
-  if (typeof answer === 'string') return `${answer}\n`;
+function linesOf(answer: readonly Suggestion[]): string[] {
   const notes = new Map(answer.map(({ word, note }) => [word, note]));
-  const lines = [...notes].map(([word, note]) => (note ? `${word}\t${clip(printable(note), NOTE_LENGTH)}` : word));
-  return `${['words', ...lines].join('\n')}\n`;
+  return [...notes].map(([word, note]) => (note ? `${word}\t${clip(printable(note), NOTE_LENGTH)}` : word));
 }
+
+/** What the scripts read: a line with the kind of answer, then each word with its note after a tab. */
+export const textOf = (answer: Answer): string =>
+  `${(typeof answer === 'string' ? [answer] : ['words', ...linesOf(answer)]).join('\n')}\n`;
+
+/** The last line that kubectl reads says what its shell is to offer besides. */
+const DIRECTIVES = { files: ':0', nothing: ':4', directories: ':16' };
+
+export const textForKubectl = (answer: Answer): string =>
+  `${(typeof answer === 'string' ? [DIRECTIVES[answer]] : [...linesOf(answer), DIRECTIVES.nothing]).join('\n')}\n`;

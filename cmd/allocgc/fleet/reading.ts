@@ -7,9 +7,12 @@ import { messageOf } from '../../../pkg/model/verdict.ts';
 import { fleetWarnings } from '../../../pkg/report/advice.ts';
 import { type Fleet, type Invocation, printRemarks } from '../invocation.ts';
 import { keepWatching, onlyNew } from '../listing.ts';
+import { isPlugin } from '../name.ts';
 
 /** A watch looks this often at what the store has sent. It asks the store nothing. */
 const REDRAW_MS = 250;
+const NO_AGENT_IN_CLUSTER =
+  "no agent reports to this cluster. Check kubectl's context, and that allocgc's chart is installed.";
 
 export async function readFleet({ options: { node } }: Invocation, { store, clock }: Fleet): Promise<FleetView> {
   const [all, control] = await Promise.all([store.readNodes(), store.readControl()]);
@@ -18,7 +21,9 @@ export async function readFleet({ options: { node } }: Invocation, { store, cloc
 }
 
 export const noAgentRemarks = ({ nodes, isNarrowed }: Pick<FleetView, 'nodes' | 'isNarrowed'>): string[] =>
-  (isNarrowed ? nodes.length > 0 : nodes.some(({ isController }) => !isController)) ? [] : [NO_AGENT];
+  (isNarrowed ? nodes.length > 0 : nodes.some(({ isController }) => !isController))
+    ? []
+    : [isPlugin() ? NO_AGENT_IN_CLUSTER : NO_AGENT];
 
 /** Safety rule 4: empty only if the view has every leak. */
 export const doubtsOn = (view: FleetView, wallMs: number): string[] => [

@@ -2,7 +2,7 @@
 import type { NodeState } from '../../../pkg/fleet/node-state.ts';
 import type { Receipt } from '../../../pkg/fleet/store.ts';
 import { gapRemarks, nameOf, someOf } from '../../../pkg/inspect/fleet/nodes.ts';
-import { type Addressed, approvalFor, type FleetView, holdsFor } from '../../../pkg/inspect/fleet/recipients.ts';
+import { type Addressed, approvalFor, type FleetView, holdsFor, idOf } from '../../../pkg/inspect/fleet/recipients.ts';
 import { type Answer, commandUptake, refused, unanswered } from '../../../pkg/inspect/fleet/uptake.ts';
 import type { NodeCommand, Origin } from '../../../pkg/model/fleet.ts';
 import { groupBy } from '../../../pkg/model/group.ts';
@@ -76,13 +76,13 @@ async function send(call: Invocation, fleet: Fleet, address: (view: FleetView) =
 }
 
 export const approve = (call: Invocation, fleet: Fleet): Promise<number> =>
-  send(call, fleet, (view) => call.owners.map((id) => approvalFor(id, view)));
+  send(call, fleet, (view) => call.owners.map((text) => approvalFor(idOf(text, view), view)));
 
 export const hold = (call: Invocation, fleet: Fleet): Promise<number> =>
-  send(call, fleet, (view) => call.owners.flatMap((text) => holdsFor('hold', text, view)));
+  send(call, fleet, (view) => call.owners.flatMap((text) => holdsFor('hold', idOf(text, view), view)));
 
 export const release = (call: Invocation, fleet: Fleet): Promise<number> =>
-  send(call, fleet, (view) => call.owners.flatMap((text) => holdsFor('release', text, view)));
+  send(call, fleet, (view) => call.owners.flatMap((text) => holdsFor('release', idOf(text, view), view)));
 
 /** For the node that `--node` names. */
 export const setNodePause = (call: Invocation, fleet: Fleet, action: 'pause' | 'resume'): Promise<number> =>

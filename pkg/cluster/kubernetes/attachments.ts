@@ -15,7 +15,7 @@ const DETACH_MS = 45_000;
 const LOOK_MS = 3000;
 /** After a slower answer that the Node is absent, it may be back. */
 const FRESH_MS = 2000;
-const RIGHT = 'delete on volumeattachments in the API group storage.k8s.io. Upgrade the chart, or add that right';
+const RIGHT = 'delete on volumeattachments. In the chart, set controller.deleteVolumeAttachments=true';
 
 export type Access = Pick<KubeClient, 'read' | 'write'>;
 
@@ -64,7 +64,9 @@ export function attachmentCollector(access: Access, clock: Clock, term?: Term): 
 
   async function awaitDetach({ id, uid }: Attachment, signal: AbortSignal, until: number): Promise<void> {
     for (;;) {
-      const left = (await listAttachments(new ObjectReader(access, signal), id)).find((one) => one.metadata.uid === uid);
+      const left = (await listAttachments(new ObjectReader(access, signal), id)).find(
+        (one) => one.metadata.uid === uid,
+      );
       if (!left) return;
       if (left.status?.detachError ?? clock.monotonic() >= until) throw new Error('it is deleted, but not detached');
       await pause(clock, LOOK_MS);

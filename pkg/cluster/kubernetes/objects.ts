@@ -1,6 +1,6 @@
 // The cluster-wide objects that the controller and `explain` both read.
 import { z } from 'zod';
-import { metadata, type ObjectReader, time } from './reader.ts';
+import { metadata, METADATA_ONLY, type ObjectReader, time } from './reader.ts';
 
 const attachment = z.object({
   metadata,
@@ -43,8 +43,7 @@ export const readNode = (reader: ObjectReader, name: string): Promise<ClusterNod
 
 /** Asks for metadata alone: whole Nodes would be many times the size. */
 export async function nodeNames(reader: ObjectReader): Promise<Set<string>> {
-  const headers = { Accept: 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1' };
-  const purpose = { what: 'the nodes', right: 'list on nodes', headers };
+  const purpose = { what: 'the nodes', right: 'list on nodes', headers: METADATA_ONLY };
   const all = await reader.all(z.object({ metadata }), purpose, ({ core }) => core.listNode());
   return new Set(all.map((one) => one.metadata.name));
 }

@@ -3,6 +3,8 @@ import { conform } from '../../collector/shape.ts';
 import { Blind } from '../../model/verdict.ts';
 import type { Answer, Apis, KubeClient, Options } from '../../source/kubernetes/client.ts';
 
+export const METADATA_ONLY = { Accept: 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1' };
+
 export const time = z.coerce.date().transform((date) => date.toISOString().replace('.000Z', 'Z'));
 
 export const metadata = z.object({
@@ -36,6 +38,9 @@ function statusIn({ complaint }: Answer): z.infer<typeof status> | undefined {
 /** A proxy's 404, or that of an unknown route, names no object. */
 export const isAbsent = (answer: Answer): boolean => answer.status === 404 && Boolean(statusIn(answer)?.details?.name);
 
+/** The credentials are good, so other requests may still work. */
+export class MissingRight extends Blind {}
+
 /** @param action such as "read the nodes" */
 export function refusal(answer: Answer, action: string, right: string): Blind {
   if (answer.status === 401)
@@ -43,7 +48,7 @@ export function refusal(answer: Answer, action: string, right: string): Blind {
   const said = (statusIn(answer)?.message ?? answer.complaint).trim().slice(0, 200);
   // An admission policy also answers with 403, and more rights would not help then.
   if (answer.status === 403 && !/denied (the )?request/.test(said))
-    return new Blind('Forbidden', `cannot ${action}: the account needs ${right}`);
+    return new MissingRight('Forbidden', `cannot ${action}: the account needs ${right}`);
   return new Blind('UnexpectedReply', `cannot ${action}: status ${answer.status}: ${said}`);
 }
 

@@ -31,6 +31,14 @@ export interface Addressed {
 export const listedIn = (nodes: readonly NodeState[]): Listed[] =>
   nodes.flatMap((node) => node.leaks.map((leak) => ({ node, owner: leak.spec.owner, leak })));
 
+/** The name of a Leak object, as kubectl prints it, stands for its owner's ID. Any other text is returned as it is. */
+export function idOf(text: string, { nodes }: FleetView): string {
+  const name = text.replace(/^leaks?(\.allocgc\.dev)?\//, '');
+  const listed = listedIn(nodes);
+  const named = listed.find(({ leak }) => leak.metadata.name === name);
+  return named && !listed.some(({ owner }) => owner.id === text) ? named.owner.id : text;
+}
+
 /** Every entry of the one owner whose ID begins with this text. */
 export function listedAs(text: string, listed: readonly Listed[]): Listed[] {
   const [match] = ownersNamed(text, [...new Map(listed.map((one) => [one.owner.id, one])).values()]);

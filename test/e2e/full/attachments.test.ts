@@ -1,16 +1,20 @@
 import { expect } from '@jest/globals';
 import { allocgc } from '../../lab/allocgc.ts';
-import { kubeconfigOf, reportingCluster } from '../../lab/chart.ts';
+import { helmUpgrade, kubeconfigOf, reportingCluster } from '../../lab/chart.ts';
 import { deletions, startController } from '../../lab/controller.ts';
 import { Objects } from '../../lab/objects.ts';
 import { scenario } from '../../lab/scenario.ts';
 
 const EAGER = ['--mode', 'enforce', '--grace', '2s', '--interval', '1s', '--collect', 'default,csi-claim'];
 const FINALIZERS = ['external-attacher/lab'];
+const valuesWith = (deleteVolumeAttachments: boolean) => ({
+  agent: { enabled: false },
+  controller: { deleteVolumeAttachments },
+});
 
 // The lab has no attacher, so the scenario writes the error and removes the finalizer in its place.
 scenario('a VolumeAttachment of a deleted node is deleted only on approval, and keeps its finalizer', async (lab) => {
-  const cluster = await reportingCluster(lab);
+  const cluster = await reportingCluster(lab, valuesWith(false));
   const objects = new Objects(cluster);
   for (const name of ['stays', 'goes']) {
     await cluster.apply(
@@ -41,17 +45,14 @@ scenario('a VolumeAttachment of a deleted node is deleted only on approval, and 
   const asController = patch('leak', finding.metadata.name, { spec: { approved: true } }, '--kubeconfig', kubeconfig);
   await expect(asController).rejects.toThrow('only an operator');
 
-  // A chart from before this release lacks the right.
-  const { rules } = await read('clusterrole', 'allocgc-controller');
-  const older = rules.map((rule: { verbs: string[] }) => ({ ...rule, verbs: rule.verbs.filter((verb) => verb !== 'delete') }));
-  await patch('clusterrole', 'allocgc-controller', { rules: older });
   const approval = await allocgc(cluster.host, ['approve', '--fleet', '--kubeconfig', cluster.kubeconfig, uid]);
   expect(approval).toMatchObject({ status: 0 });
-  const saying = (text: string) => objects.leak(uid, 'Failed StrandedAttachment', ({ status }) => status.message.includes(text));
+  const saying = (text: string) =>
+    objects.leak(uid, 'Failed StrandedAttachment', ({ status }) => status.message.includes(text));
   await saying('the account needs delete on volumeattachments');
   expect((await read('volumeattachments')).items).toEqual(before);
 
-  await patch('clusterrole', 'allocgc-controller', { rules });
+  await helmUpgrade(cluster, valuesWith(true));
   await objects.leak(uid, 'Failed StrandedAttachment', ({ status }) => status.message.includes('being deleted'));
   const detachError = { message: 'the disk is busy' };
   await patch('volumeattachment', 'goes', { status: { detachError } }, '--subresource=status');
@@ -62,6 +63,9 @@ scenario('a VolumeAttachment of a deleted node is deleted only on approval, and 
 
   await patch('volumeattachment', 'goes', { metadata: { finalizers: null } });
   const collected = await objects.leak(uid, 'Collected StrandedAttachment');
-  expect([collected.metadata.name, (await read('volumeattachments')).items]).toEqual([finding.metadata.name, [before[1]]]);
+  expect([collected.metadata.name, (await read('volumeattachments')).items]).toEqual([
+    finding.metadata.name,
+    [before[1]],
+  ]);
   expect(deletions(controller)[0]).toMatchObject({ audit: { step: 'detach', approved: true, owner: { id: uid } } });
 });

@@ -1,6 +1,10 @@
 import { type Break, cluster } from '../break.ts';
 
-const [file, source, tests] = [cluster('kubernetes/attachments'), cluster('kubernetes/source'), 'cluster/kubernetes/attachments'];
+const [file, source, tests] = [
+  cluster('kubernetes/attachments'),
+  cluster('kubernetes/source'),
+  'cluster/kubernetes/attachments',
+];
 
 // prettier-ignore
 export const BREAKS: Break[] = [

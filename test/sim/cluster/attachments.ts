@@ -85,7 +85,9 @@ export class Attachments {
       },
       storage: {
         listVolumeAttachment: ({ fieldSelector }: { fieldSelector?: string }) => {
-          const some = [...this.all.values()].filter(({ name }) => `metadata.name=${name}` === (fieldSelector ?? `metadata.name=${name}`));
+          const some = [...this.all.values()].filter(
+            ({ name }) => `metadata.name=${name}` === (fieldSelector ?? `metadata.name=${name}`),
+          );
           return ok({ items: some.map(asObject) });
         },
         deleteVolumeAttachment: ({ name, body }: { name: string; body?: { preconditions?: { uid?: string } } }) =>
@@ -131,7 +133,8 @@ export class Attachments {
   stateOf(uid: string): string | undefined {
     const ledger = this.#cluster.lastLook?.ledger;
     const status =
-      ledger?.owners[`kubernetes/${uid}`]?.statuses[0] ?? ledger?.collected.find(({ owner }) => owner.id === uid)?.status;
+      ledger?.owners[`kubernetes/${uid}`]?.statuses[0] ??
+      ledger?.collected.find(({ owner }) => owner.id === uid)?.status;
     return status && `${status.phase} ${status.reason}`;
   }
 

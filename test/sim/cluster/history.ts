@@ -261,7 +261,9 @@ const HAPPENINGS: Record<string, [number, Play]> = {
   'Kubernetes node returns': [3, nodeReturns],
   'attachment deleted by Kubernetes': [
     1,
-    onAttachments((attachments, event) => attachments.all.size > 0 && attachments.delete(among(attachments.all.values(), event)!)),
+    onAttachments(
+      (attachments, event) => attachments.all.size > 0 && attachments.delete(among(attachments.all.values(), event)!),
+    ),
   ],
   'approval of an attachment': [4, approveAttachment],
   'approval sent': [2, onVariables(({ fleet }, event) => fleet.send('approve', (leaks) => among(leaks, event)))],

@@ -87,7 +87,10 @@ export class Replica {
         this.#spring('audit');
         return this.#deliver(undefined);
       },
-      sourcesFor: (term) => [nomadRecords(access, term, consul), ...(kubernetes ? [strandedAttachments(kubernetes, clock, term)] : [])],
+      sourcesFor: (term) => [
+        nomadRecords(access, term, consul),
+        ...(kubernetes ? [strandedAttachments(kubernetes, clock, term)] : []),
+      ],
       listenerFor: () => cluster.listener,
       became: (role) => (this.role = role),
     };

@@ -31,7 +31,9 @@ async function stranded() {
 describe('a VolumeAttachment of a deleted node', () => {
   test('is a finding at once, and stays one in enforce mode with every kind collected', async () => {
     const { cluster, one, leak, after } = await stranded();
-    const hash = createHash('sha256').update(JSON.stringify(['controller', `kubernetes/${one.uid}`, 'StrandedAttachment']));
+    const hash = createHash('sha256').update(
+      JSON.stringify(['controller', `kubernetes/${one.uid}`, 'StrandedAttachment']),
+    );
     expect(cluster.leaks).toMatchObject([
       {
         metadata: { name: `kubernetes-${one.uid}-${hash.digest('hex').slice(0, 8)}` },
