@@ -134,7 +134,7 @@ export async function createSources(
       containers,
       volumes: csiCollector(host, (tree, context) => csiLayout(client.layoutIn(context).stateDir, tree)),
       services: consulServices(env),
-      cgroups: cgroupCollector(host, CGROUP_PARENTS),
+      cgroups: cgroupCollector(host, () => CGROUP_PARENTS),
       directories: directoryCollector(host, (context) => client.layoutIn(context).allocDirs),
     };
     const options = { ownId: env.NOMAD_ALLOC_ID, takesOwnerless: hasKubernetes ? inNomadsNetwork : undefined };

@@ -16,37 +16,55 @@ function mountOf({ fd }: FileHandle): string {
   return id;
 }
 
+/** False for a directory. */
+async function unlinkFile(entry: Buffer): Promise<boolean> {
+  try {
+    await unlink(entry);
+  } catch (error) {
+    if (codeOf(error) === 'EISDIR') return false;
+    if (codeOf(error) !== 'ENOENT') throw error;
+  }
+  return true;
+}
+
 /**
  * Safety rule 7: deletes a directory without following a link or entering a mount, also while its entries change.
  * Files are only ever unlinked, because those of a chroot are hard links to the host's own.
  * @param path its parent is a configured root
+ * @param only the files that may be unlinked, by their paths below it. Any other file is an error, and stays.
  */
-export async function removeTree(host: Host, path: string, signal: AbortSignal): Promise<void> {
+export async function removeTree(
+  host: Host,
+  path: string,
+  signal: AbortSignal,
+  only?: ReadonlySet<string>,
+): Promise<void> {
   const [mounted] = mountsWithin(path);
   if (mounted) throw new Error(`${mounted.point} is a mount point, so nothing in ${path} is deleted`);
 
   const parent = await open(host.at(posix.dirname(path)), DIRECTORY);
   const mount = mountOf(parent);
 
-  const remove = async (directory: FileHandle, name: Buffer): Promise<void> => {
+  const remove = async (directory: FileHandle, name: Buffer, below: string): Promise<void> => {
     signal.throwIfAborted();
     const entry = inside(directory, name);
-    try {
-      await unlink(entry);
-      return;
-    } catch (error) {
-      if (codeOf(error) === 'ENOENT') return;
-      if (codeOf(error) !== 'EISDIR') throw error;
-    }
-    const child = await open(entry, DIRECTORY | constants.O_NOFOLLOW);
+    if ((only?.has(below) ?? true) && (await unlinkFile(entry))) return;
+    const child = await open(entry, DIRECTORY | constants.O_NOFOLLOW).catch((error: unknown) => {
+      if (codeOf(error) === 'ENOENT') return undefined;
+      throw new Error(`cannot open ${posix.join(path, below)} as a directory: ${codeOf(error) ?? ''}`, {
+        cause: error,
+      });
+    });
+    if (!child) return;
     try {
       if (mountOf(child) !== mount) throw new Error(`a mount has appeared under ${path}`);
-      for (const inner of await readdir(inside(child, Buffer.alloc(0)), 'buffer')) await remove(child, inner);
+      for (const inner of await readdir(inside(child, Buffer.alloc(0)), 'buffer'))
+        await remove(child, inner, posix.join(below, inner.toString()));
     } finally {
       await child.close();
     }
     await rmdir(entry);
   };
 
-  await remove(parent, Buffer.from(posix.basename(path))).finally(() => parent.close());
+  await remove(parent, Buffer.from(posix.basename(path)), '').finally(() => parent.close());
 }

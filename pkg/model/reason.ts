@@ -16,7 +16,7 @@ export type KeepReason = 'Wanted' | 'Stopping';
 // prettier-ignore
 export const FINDING_REASONS = [
   'Supervised', 'Unproven', 'OwnOwner', 'IdleHelper', 'DeadLeader', 'BrokenNetwork', 'StuckStopping', 'StrayProcess',
-  'NodeNotReady', 'GhostTask', 'StrandedAttachment', 'LeftoverSource',
+  'NodeNotReady', 'GhostTask', 'StrandedAttachment', 'LeftoverSource', 'DirectoryNotEmpty',
 ] as const;
 export type FindingReason = (typeof FINDING_REASONS)[number];
 export type Finding = Cause<FindingReason>;

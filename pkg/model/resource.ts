@@ -3,7 +3,7 @@ import type { AgentService } from './kinds/consul.ts';
 import type { CniCache, Lease, Namespace, NativeRuleSet, RuleSet, ZoneSource } from './kinds/network.ts';
 import type { Attachment, CatalogService, Registration, ReportedRecord, VolumeClaim } from './kinds/records.ts';
 import type { Container, PodContainer, Process } from './kinds/runtime.ts';
-import type { Cgroup, Directory, Mount, VolumePath } from './kinds/storage.ts';
+import type { Cgroup, Directory, Mount, PodDirectory, VolumePath } from './kinds/storage.ts';
 import { NETWORK_STEPS } from './step.ts';
 import type { Use } from './use.ts';
 
@@ -20,6 +20,7 @@ export type Resource =
   | Mount
   | Cgroup
   | Directory
+  | PodDirectory
   | AgentService
   | Registration
   | CatalogService
@@ -43,12 +44,25 @@ export const KINDS: Readonly<Record<Kind, { readonly removed: Removed; readonly 
     meaning: 'The native rules of the portmap and bridge plugins, with their conntrack entries.',
   },
   'ip-lease': { removed: 'default', meaning: 'A host-local lease under `/var/lib/cni/networks` or `/var/run/cni`.' },
-  'cni-cache': { removed: 'default', meaning: 'A file in `/var/lib/cni/results`.' },
+  'cni-cache': {
+    removed: 'default',
+    meaning: 'A cached CNI result, or the record that flannel or Multus keeps beside it.',
+  },
   netns: { removed: 'default', meaning: 'A network namespace under `/var/run/netns`.' },
-  'csi-mount': { removed: 'default', meaning: 'A publish or staging path of a CSI volume.' },
+  'csi-mount': {
+    removed: 'default',
+    meaning: 'A publish or staging path of a CSI volume, or the map of a raw block volume.',
+  },
   mount: { removed: 'default', meaning: "Any other mount in an owner's directory, such as its secrets." },
-  process: { removed: 'default', meaning: 'A task outside a container, an executor, or a log helper.' },
-  cgroup: { removed: 'default', meaning: 'An empty task cgroup, v1 or v2.' },
+  process: {
+    removed: 'default',
+    meaning: 'A task outside a container, an executor, a log helper, or an idle containerd shim.',
+  },
+  cgroup: { removed: 'default', meaning: 'An empty cgroup of a task or a pod, v1 or v2.' },
+  'pod-directory': {
+    removed: 'default',
+    meaning: "A deleted pod's directory that has only the kubelet's own files and empty folders.",
+  },
   service: { removed: 'default', meaning: 'A service in Consul, with its checks and sidecar, or in Nomad.' },
   directory: { removed: 'named', meaning: "An owner's directory, with its data." },
   'idle-helper': { removed: 'named', meaning: 'The log helper of a finished task.' },
@@ -76,7 +90,7 @@ export function isData(resource: Resource): boolean {
       return true;
     case 'csi-mount': case 'mount':
       return resource.data === true;
-    case 'container': case 'process': case 'idle-helper': case 'cgroup':
+    case 'container': case 'process': case 'idle-helper': case 'cgroup': case 'pod-directory':
     case 'iptables': case 'nftables': case 'firewalld': case 'ip-lease': case 'cni-cache': case 'netns':
     case 'service': case 'csi-claim': case 'task': case 'address': case 'volume-attachment':
       return false;

@@ -5,6 +5,17 @@ import type { Reply } from '../../pkg/source/replies.ts';
 import type { KubernetesReaders } from '../../pkg/source/kubernetes/attribute.ts';
 import { NEEDS_PLUGIN, type PodVolumePath } from '../../pkg/source/kubernetes/csi-layout.ts';
 import { kubernetesSource } from '../../pkg/source/kubernetes/source.ts';
+import {
+  BLOCK_VOLUME,
+  emptyNamespaces,
+  KUBELET_LEAKS,
+  namespacesOfSandbox,
+  podList,
+  remnantReadersOf,
+  remnantsOf,
+  ROOT,
+  shimProcesses,
+} from './kubelet-leaks.ts';
 import { kubeletOf, KUBERNETES_FAULTS, type Start } from './kubernetes-faults.ts';
 import { readsFrom } from './kubernetes-reads.ts';
 import { collectorOf, type Listed, processFacts } from './listed.ts';
@@ -15,8 +26,6 @@ import { json, NOMAD_ONLY, PLAIN, type Scheduler } from './scheduler.ts';
 import type { Placement } from './servers.ts';
 import { externalId, KILL_TIMEOUT_MS, labelsOf, type Workload } from './workload.ts';
 import type { World } from './world.ts';
-
-const ROOT = '/var/lib/kubelet';
 
 const podOf = (world: World, { workload, workload: { id, job }, desired, modified }: Placement) => ({
   metadata: {
@@ -53,8 +62,10 @@ function reply(world: World, path: string): Reply {
   if (distortions.proxy) return json(404, 'not found');
   if (distortions.noLeader) return json(500, { message: 'etcdserver: leader changed' });
   if (names[1] === 'kube-system') return json(200, { metadata: { uid: distortions.otherRegion ? 'other' : 'ours' } });
-  if (names[0] === 'pods')
-    return json(200, { kind: 'PodList', metadata: { resourceVersion: String(state.index) }, items: pods });
+  if (names[0] === 'pods') {
+    const list = { kind: 'PodList', metadata: { resourceVersion: String(state.index) }, items: pods };
+    return json(200, podList(world, list, path.endsWith('resourceVersion=0')));
+  }
   if (names[0] === 'nodes') {
     const conditions = [{ type: 'Ready', status: state.node === 'ready' ? 'True' : 'Unknown' }];
     const status = { conditions, addresses: [{ address: '10.0.0.1' }], nodeInfo: { bootID: 'boot' } };
@@ -104,7 +115,7 @@ function containersOf(world: World, program: Program): Listed<PodContainer>[] {
   });
 }
 
-function processesOf({ node }: World): Process[] {
+function processesOf({ node, oracle }: World): Listed<Process>[] {
   return node.workloads.flatMap(({ id, sandbox, tasks }) =>
     [sandbox, ...tasks.map(({ container }) => container?.running && container.id)]
       .filter((container) => typeof container === 'string')
@@ -113,6 +124,7 @@ function processesOf({ node }: World): Process[] {
         ...({ kind: 'process', id: container, detail: 'app', step: 'helper', self: false } as const),
         container,
         cgroups: [`/kubepods/besteffort/pod${id}/${container}`],
+        erase: () => oracle.fail(`ended a process of ${id} behind its runtime`),
       })),
   );
 }
@@ -189,7 +201,10 @@ function volumesOf(world: World, program: Program): Listed<PodVolumePath>[] {
       floor: ROOT,
       holder: holder?.id,
       volume,
+      map: holder && name === BLOCK_VOLUME ? { point: `${id}/map`, link: `${id}/link` } : undefined,
       erase() {
+        const isUsed = [...remnantsOf(world).deviceUses].some(({ since }) => since < program.authority.at);
+        if (this.map && isUsed && holder?.published) oracle.fail(`unmapped ${name}, whose device is in use`);
         if (this.call && (this.call.volumeId !== externalId(name) || this.call.path !== id))
           oracle.fail(`called the plugin wrongly for ${id}`);
         unmount(this.call !== undefined);
@@ -228,6 +243,7 @@ function volumesOf(world: World, program: Program): Listed<PodVolumePath>[] {
 function podReadersOf(world: World, program: Program): KubernetesReaders {
   const reader = <T>(name: string, list: () => T[]) => ({ name, list: () => program.read(name, list) });
   const containers = { ...collectorOf(program, 'container', () => containersOf(world, program)), via: 'cri' };
+  const starting = startingOf(world);
   return {
     kubelet: reader('client', () => [
       {
@@ -242,13 +258,17 @@ function podReadersOf(world: World, program: Program): KubernetesReaders {
         addresses: ['10.0.0.1'],
       },
     ]),
-    processes: reader('process', () => processesOf(world)),
+    processes: collectorOf(program, 'process', () => [...processesOf(world), ...shimProcesses(world, program)]),
     containers,
     networks: reader('networks', () => ['nomad']),
     mounts: reader('mount', () => mountsOf(world)),
     binds: reader('binds', () => [{ usersOf: () => [] }]),
     volumes: collectorOf(program, 'csi-mount', () => volumesOf(world, program)),
-    ...networkReadersOf(world, program, ({ attachment }) => attachment!, startingOf(world)),
+    ...remnantReadersOf(world, program, (workload) => kubeletOf(world).forgotten.has(workload)),
+    ...networkReadersOf(world, program, ({ attachment }) => attachment!, {
+      ...starting,
+      namespaces: () => [...starting.namespaces(), ...emptyNamespaces(world, program)],
+    }),
   };
 }
 
@@ -256,13 +276,14 @@ export const KUBERNETES: Scheduler = {
   name: 'kubernetes',
   adapt: (job) => ({ ...job, ...PLAIN, network: 'bridge' }),
   lacks: NOMAD_ONLY,
-  faults: KUBERNETES_FAULTS,
+  faults: { ...KUBERNETES_FAULTS, ...KUBELET_LEAKS },
   sourceFor(world, program) {
     return kubernetesSource(podReadersOf(world, program), {
       nodeName: 'node',
       get: readsFrom((path) => program.ask(() => reply(world, path), /\/pods\/(.*)/.exec(path)?.[1])),
       findPlugin: async () =>
         world.node.workloads.some(({ job, running }) => job.plugin && running) ? 'csi.sock' : undefined,
+      findNamespaces: namespacesOfSandbox(world),
       takesOwnerless: () => true,
     });
   },

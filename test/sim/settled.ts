@@ -1,4 +1,5 @@
 import { stillRouted } from './consul.ts';
+import { remnantLeft } from './kubelet-leaks.ts';
 import { isExempt, type Workload } from './workload.ts';
 import type { World } from './world.ts';
 
@@ -60,13 +61,13 @@ export function unsettled(world: World): string | undefined {
     if (remains.length === 0 || workload.foreign || workload.supervised) continue;
     if (placement?.desired === 'run' && !placement.allDead) continue;
     if (world.scheduler.name === 'swarm' && placement?.allDead && !workload.running) continue;
-    // A running kubelet removes the stopped containers of a deleted pod by itself. The model's kubelet does not.
-    if (world.scheduler.name === 'kubernetes' && !workload.running && remains.join() === 'container') continue;
     const state = world.stateOf(workload) ?? world.stateOf({ id: `sandbox-${workload.attachment}` });
     if (workload.job.runtime && workload.running && state?.startsWith('Reported Unproven')) continue;
     if (!state?.startsWith('Held') || !mayBeHeld(world, workload))
       return `${workload.id} still has ${remains}, and is ${state}`;
   }
+  const remnant = remnantLeft(world);
+  if (remnant) return remnant;
   const routed = stillRouted(world);
   if (routed) return `${routed.id} still has a service, and is ${world.stateOf(routed)}`;
   const isSpokenFor = (address: string) =>

@@ -5,8 +5,9 @@ import type { Host } from '../../host/host.ts';
 import { isWithin, mountTable } from '../../host/mounts.ts';
 import { mountsWithin, unmountTree } from '../../host/unmount.ts';
 import type { Collector, ReadContext } from '../../model/collector.ts';
-import type { VolumePath } from '../../model/kinds/storage.ts';
+import type { PluginCall, VolumePath } from '../../model/kinds/storage.ts';
 import { eachOf } from '../batch.ts';
+import { unlinkPlaceholders, unmap } from './block-map.ts';
 import { callPlugin, isListening } from './plugin.ts';
 
 const MAX_RECORD_BYTES = 64 * 1024;
@@ -34,22 +35,34 @@ export function csiCollector<P extends VolumePath>(
   host: Host,
   layout: (tree: Tree, context: ReadContext) => P[],
 ): CsiCollector<P> {
+  /** A plugin may take only the topmost of several stale mounts, so it is called for as long as that helps. */
+  const tell = async ({ id, step }: P, call: PluginCall, signal: AbortSignal): Promise<void> => {
+    let [before, left] = [0, mountsWithin(id).length];
+    do {
+      signal.throwIfAborted();
+      await callPlugin(step, { ...call, socket: host.at(call.socket) }, left > 0);
+      [before, left] = [left, mountsWithin(id).length];
+    } while (left > 0 && left < before);
+  };
+
   const release = async (volume: P, signal: AbortSignal): Promise<void> => {
-    const { id, step, mounted, floor, record, keepsRecord, call } = volume;
+    const { id, mounted, floor, record, keepsRecord, call, map, folders = [] } = volume;
     signal.throwIfAborted();
-    if (call) await callPlugin(step, { ...call, socket: host.at(call.socket) }, mounted);
+    if (map) await unmap(host, map.point, signal);
+    if (call) await tell(volume, call, signal);
     else if (mounted) await unmountTree(host, id, signal);
     if (mountsWithin(id).length > 0) throw new Error(`${id} is still mounted`);
+    if (map) await unlinkPlaceholders(host, [map.link, map.point, id], signal);
     if (keepsRecord) return;
     signal.throwIfAborted();
     if (record !== undefined) unlessAbsent(() => unlinkSync(host.at(record)));
 
     // Safety rule 7: rmdir and nothing else, so whatever was written there without a mount stays.
-    const directories: string[] = [];
-    for (let path = id; path !== floor; path = posix.dirname(path)) {
-      const names = unlessAbsent(() => readdirSync(host.at(posix.dirname(path))));
-      if (names?.includes(posix.basename(path))) directories.push(path);
-    }
+    const above: string[] = [];
+    for (let path = id; path !== floor; path = posix.dirname(path)) above.push(path);
+    const directories = [...above, ...folders].filter((path) =>
+      unlessAbsent(() => readdirSync(host.at(posix.dirname(path))))?.includes(posix.basename(path)),
+    );
     if (directories.length > 0)
       await host.run('rmdir', ['--ignore-fail-on-non-empty', '--', ...directories], { signal });
   };

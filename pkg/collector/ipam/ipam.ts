@@ -18,10 +18,11 @@ const LOCK_WAIT_S = { first: 5, others: 0.1 };
 
 /**
  * A container ID and, in all but old files, a second line with the interface. host-local does not flush the file, so
- * a power cut can leave it empty, or full of zeros.
+ * a power cut can leave it empty or cut, with or without zeros in place of the rest.
  */
 export function parseLease(text: string): string | undefined {
-  return /^[\s\0]*$/.test(text) ? '' : /^([a-zA-Z0-9][\w.-]*)(?:\r?\n[^\s/]{1,15})?$/.exec(text.trim())?.[1];
+  const written = text.replace(/\0+$/, '').trim();
+  return written && /^([a-zA-Z0-9][\w.-]*)(?:\r?\n[^\s/]{1,15})?$/.exec(written)?.[1];
 }
 
 function leaseOf(path: string, address: string, holder: string | undefined): Lease {

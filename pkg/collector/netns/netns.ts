@@ -1,4 +1,5 @@
 import { existsSync, readdirSync, readlinkSync } from 'node:fs';
+import { posix } from 'node:path';
 import { unlessAbsent } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
 import { type MountEntry, mountTable, readMountTable } from '../../host/mounts.ts';
@@ -12,6 +13,8 @@ import { eachBatchOf, eachOf } from '../batch.ts';
 import { addressesAt, addressesThrough, addressTables, isProbe } from './addresses.ts';
 
 const NAMED = '/var/run/netns';
+/** With containerd's `netns_mounts_under_state_dir`. */
+const OF_CONTAINERD = /\/io\.containerd\.grpc\.v1\.cri\/netns\/[^/]+$/;
 
 type Mounted = readonly [inode: string, mount: MountEntry];
 
@@ -61,6 +64,8 @@ export function netnsCollector(host: Host): Collector<Namespace> {
       const names = (unlessAbsent(() => readdirSync(host.at(directory), { withFileTypes: true })) ?? [])
         .filter((entry) => entry.isFile())
         .map(({ name }) => ({ id: `${directory}/${name}`, name, inode: inodeAt.get(`${directory}/${name}`) }));
+      for (const [id, inode] of inodeAt)
+        if (OF_CONTAINERD.test(id)) names.push({ id, name: posix.basename(id), inode });
       const named = new Set(names.map(({ inode }) => inode));
       const unnamed = [...new Set([...occupied.keys(), ...mountOf.keys()])].filter((inode) => !named.has(inode));
       const found = [...names, ...unnamed.map((inode) => ({ id: inode, inode }))];

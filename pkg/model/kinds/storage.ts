@@ -30,6 +30,10 @@ export interface VolumePath extends OfKind<'csi-mount', 'unpublish' | 'unstage'>
   readonly record?: string;
   /** The scheduler still needs the record, so it stays, and so do the directories. */
   readonly keepsRecord?: boolean;
+  /** Empty directories outside its own path that go with its record, deepest first. */
+  readonly folders?: readonly string[];
+  /** For a raw block volume: the kubelet's own bind mount of the device, and the pod's symlink to it. They go first. */
+  readonly map?: { readonly point: string; readonly link: string };
   /** Set by the source, and made whether or not anything is mounted. A mounted path without it gets a plain unmount. */
   readonly call?: PluginCall;
   /** Why its plugin cannot be called. It then waits for an approval, and so do the later steps. */
@@ -49,6 +53,15 @@ export interface Mount extends OfKind<'mount', 'mount' | 'unpublish'>, Mounted {
 export interface Cgroup extends OfKind<'cgroup', 'cgroup'> {
   /** Within its hierarchy, as /proc/PID/cgroup has it. */
   readonly path: string;
+  /** systemd made it for this slice, and would make it again while the slice is active. */
+  readonly slice?: string;
+}
+
+/** A pod's directory under the kubelet's root. Its ID is its path. */
+export interface PodDirectory extends OfKind<'pod-directory', 'directory'> {
+  readonly uid: string;
+  /** Set by the source: the kubelet's own files in it, by their paths below it. No other file is ever unlinked. */
+  readonly files?: readonly string[];
 }
 
 /** Its ID is its path. */

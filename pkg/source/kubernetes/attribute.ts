@@ -1,21 +1,21 @@
+import type { ListedDirectory } from '../../collector/pod-directory/pod-directory.ts';
 import type { Binds } from '../../host/binds.ts';
+import type { Openers } from '../../host/openers.ts';
 import type { Observation, Reader } from '../../model/collector.ts';
 import { collate, groupBy } from '../../model/group.ts';
-import type { CachedResult, Namespace } from '../../model/kinds/network.ts';
+import type { Namespace } from '../../model/kinds/network.ts';
 import type { PodContainer, Process } from '../../model/kinds/runtime.ts';
-import type { Mount } from '../../model/kinds/storage.ts';
+import type { Cgroup, Mount } from '../../model/kinds/storage.ts';
 import { isUuid, type OwnerOnHost } from '../../model/owner.ts';
-import { addressesOf, type Resource, resourceKey, usesOf } from '../../model/resource.ts';
-import { isCrios } from '../host-ports.ts';
-import { attributeNetwork, networkOf, type NetworkReaders, type TakesOwnerless } from '../network.ts';
-import { type UnusedResources, unusedResources } from '../verdicts.ts';
+import { type Resource, resourceKey, usesOf } from '../../model/resource.ts';
+import { attributeNetwork, type NetworkReaders, type TakesOwnerless } from '../network.ts';
+import { podOfPath } from './cgroups.ts';
 import type { PodVolumePath } from './csi-layout.ts';
 import type { Kubelet } from './kubelet.ts';
 import { type Memo, storedName } from './memo.ts';
-
-export const KUBERNETES = 'kubernetes';
-const VANISHED = 'sandbox-';
-const SANDBOX_ID = /^[0-9a-f]{64}$/;
+import { KUBERNETES } from './record.ts';
+import { type Shim, type UnlistedShim, unlistedShims } from './shims.ts';
+import { type UnusedNetwork, unusedNetworks } from './unused-networks.ts';
 
 export interface KubernetesReaders extends NetworkReaders {
   readonly kubelet: Reader<Kubelet>;
@@ -25,6 +25,10 @@ export interface KubernetesReaders extends NetworkReaders {
   readonly volumes: Reader<PodVolumePath>;
   readonly mounts: Reader<Mount>;
   readonly binds: Reader<Binds>;
+  readonly openers: Reader<Openers>;
+  readonly directories: Reader<ListedDirectory>;
+  readonly cgroups: Reader<Cgroup>;
+  readonly shims: Reader<Shim>;
 }
 
 /** What the host shows of one pod. Its occupants cost more to find, and are added for one that is not wanted. */
@@ -34,6 +38,9 @@ export interface PodOnHost extends OwnerOnHost {
   readonly sandboxes: readonly string[];
   readonly namespaces: readonly Namespace[];
   readonly published: readonly PodVolumePath[];
+  /** These become its resources only when it is not wanted. */
+  readonly cgroups: readonly Cgroup[];
+  readonly directory?: ListedDirectory;
   /** The kubelet runs it from a file or a URL, whatever the API server reports. */
   readonly isStatic: boolean;
   /** Its directory, or a mount of it, lies under this kubelet's root. */
@@ -42,15 +49,7 @@ export interface PodOnHost extends OwnerOnHost {
   readonly own: boolean;
 }
 
-/** Network state that belongs to no listed sandbox. */
-export interface UnusedNetwork extends UnusedResources {
-  /** The pod that its CNI result names. */
-  readonly pod?: CachedResult['pod'];
-  /** A network namespace may be its own. A runtime makes that first, so a starting pod always has one. */
-  readonly hasNamespace: boolean;
-}
-
-export type KubernetesOwner = PodOnHost | UnusedNetwork;
+export type KubernetesOwner = PodOnHost | UnusedNetwork | UnlistedShim;
 
 export interface AttributeOptions {
   /** The pod that allocgc runs in. Under a cgroup namespace of its own, nothing on the host shows that. */
@@ -86,6 +85,8 @@ export function attribute(
   const published = groupBy(host.of(readers.volumes), ({ holder }) => [holder ?? '']);
   const [kubelet] = host.of(readers.kubelet);
   const mounts = podMounts(host.of(readers.mounts), kubelet?.root ?? '');
+  const directories = new Map(host.of(readers.directories).map((one) => [one.uid, one]));
+  const cgroups = groupBy(host.of(readers.cgroups), ({ path }) => [podOfPath(path)].filter(isUuid));
 
   const onHost = (id: string): PodOnHost => {
     const owned = containers.get(id) ?? [];
@@ -108,6 +109,8 @@ export function attribute(
       sandboxes,
       namespaces: sandboxes.flatMap((sandbox) => namespaces.get(sandbox) ?? []),
       published: published.get(id) ?? [],
+      cgroups: cgroups.get(id) ?? [],
+      directory: directories.get(id),
       // The kubelet gives a static pod a hash without hyphens.
       isStatic:
         !isUuid(id) || owned.some(({ annotations }) => (annotations['kubernetes.io/config.source'] ?? 'api') !== 'api'),
@@ -118,75 +121,19 @@ export function attribute(
 
   const isStaged = (stored: string): boolean =>
     published.get('')?.some(({ volume }) => volume && storedName(volume.name) === stored) ?? false;
-  const pods = [...new Set([...containers.keys(), ...published.keys(), ...mounts.keys(), ...memos.keys()])]
-    .filter(Boolean)
-    .map(onHost)
-    .filter(({ owner, resources }) => resources.length > 0 || memos.get(owner.id)?.volumes?.some(isStaged));
+  const hasAnything = (pod: PodOnHost): boolean =>
+    pod.resources.length + pod.cgroups.length > 0 ||
+    pod.directory !== undefined ||
+    memos.get(pod.owner.id)?.volumes?.some(isStaged) === true;
+  const uids = [containers, published, mounts, directories, cgroups, memos].flatMap((byUid) => [...byUid.keys()]);
+  const pods = [...new Set(uids)].filter(Boolean).map(onHost).filter(hasAnything);
 
   const spokenFor = new Set(pods.flatMap(({ sandboxes }) => sandboxes));
-  const podNetworks = new Set([
-    ...host.of(readers.networks),
-    ...host.of(readers.caches).flatMap((cache) => (cache.pod || sandboxIds.has(cache.holder) ? cache.network : [])),
-  ]);
-  const occupied = host.of(readers.namespaces).filter(({ processes }) => processes.length > 0);
-  const heldAddresses = new Set(occupied.flatMap(({ addresses }) => addresses));
-  const inUse = new Set(occupied.flatMap((one) => [holderOf(one), ...one.processes.map(({ container }) => container)]));
-  // Podman and nerdctl have IDs of the same form, and a runtime can forget a sandbox that still runs.
-  const hasVanished = (id: string, resources: readonly Resource[]): boolean =>
-    SANDBOX_ID.test(id) &&
-    !spokenFor.has(id) &&
-    !inUse.has(id) &&
-    resources.some((resource) => podNetworks.has(networkOf(resource) ?? '') || isCrios(resource)) &&
-    !resources.some((one) => one.kind === 'ip-lease' && heldAddresses.has(one.address));
-
-  const spare = host.of(readers.namespaces).filter((namespace) => !sandboxIds.has(holderOf(namespace) ?? ''));
-  const spareAddresses = new Set(spare.flatMap(({ addresses }) => addresses));
-  // An address is leased before an interface gets it. A service with a private network has a namespace without a name.
-  const isOneBlank = spare.some(
-    ({ name, addresses, processes }) => addresses.length === 0 && (name !== undefined || processes.length === 0),
-  );
-  const unused = (id: string, resources: readonly Resource[]): UnusedNetwork => ({
-    ...unusedResources(KUBERNETES, id, resources),
-    pod: resources.map((one) => (one.kind === 'cni-cache' ? one.pod : undefined)).find(Boolean),
-    hasNamespace:
-      isOneBlank ||
-      resources.some((one) => one.kind === 'netns' || addressesOf(one).some((address) => spareAddresses.has(address))),
-  });
-
   return [
     ...pods,
-    ...[...network.byHolder]
-      .filter(([id, resources]) => hasVanished(id, resources))
-      .map(([id]) => unused(VANISHED + id, networkState(id))),
-    ...[...network.unused].map(([id, resources]) => unused(id, resources)),
+    ...unusedNetworks(host, readers, { listed: sandboxIds, spokenFor, network, holderOf, resourcesOf: networkState }),
+    ...unlistedShims(host.of(readers.shims), all, host.of(readers.processes)),
   ];
-}
-
-/**
- * Once the API server has dropped a pod, a vanished sandbox whose CNI result names it still belongs to it. That sandbox
- * goes with the pod's other resources, under the same hold, or else under its name, so that an exemption still applies.
- */
-export function withVanishedSandboxes(
-  owners: readonly KubernetesOwner[],
-  isOnRecord: (uid: string) => boolean,
-): KubernetesOwner[] {
-  const networks = owners.filter((onHost) => onHost.is === 'unused');
-  const last = groupBy(networks, ({ pod }) => (pod && !isOnRecord(pod.uid) ? [pod.uid] : []));
-  const emptyPods = new Set(
-    owners.flatMap((one) => (one.is === 'pod' && !one.isStatic && one.containers.length === 0 ? one.owner.id : [])),
-  );
-  return owners.flatMap((onHost): KubernetesOwner[] => {
-    const uid = onHost.is === 'pod' ? onHost.owner.id : (onHost.pod?.uid ?? '');
-    const unused = last.get(uid) ?? [];
-    const { name = onHost.owner.name, namespace = onHost.owner.namespace } = unused[0]?.pod ?? {};
-    const owner = { ...onHost.owner, name, namespace };
-    if (unused.length === 0) return [onHost];
-    if (onHost.is === 'unused') return emptyPods.has(uid) ? [] : [{ ...onHost, owner }];
-    if (!emptyPods.has(uid)) return [onHost];
-    const resources = [...unused.flatMap((one) => one.resources), ...onHost.resources];
-    const sandboxes = [...onHost.sandboxes, ...unused.map((one) => one.owner.id.slice(VANISHED.length))];
-    return [{ ...onHost, owner, resources, sandboxes }];
-  });
 }
 
 /** The runtime removes a sandbox's namespace with it, and until then its addresses are the sandbox's. */

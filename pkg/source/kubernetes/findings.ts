@@ -7,11 +7,8 @@ import type { Pod } from './api.ts';
 import type { PodOnHost } from './attribute.ts';
 import { isActive, isRunningPod, portsOf } from './record.ts';
 
-const STUCK_MS = 5 * 60_000;
-
 export interface FindingFacts {
   readonly onHost: PodOnHost;
-  readonly serverTimeMs: number;
   readonly strays: readonly ProcessFacts[];
 }
 
@@ -49,20 +46,13 @@ function strayFault(record: Pod, { containers }: PodOnHost, strays: readonly Pro
 }
 
 /** What is wrong with a pod that is kept. None of it is ever acted on. */
-export function findingsOf(record: Pod, { onHost, serverTimeMs, strays }: FindingFacts): Finding[] {
-  const { namespace, name, deletionTimestamp } = record.metadata;
-  const command = (verb: string): string => `\`kubectl ${verb} pod --namespace ${namespace} ${name}\``;
+export function findingsOf(record: Pod, { onHost, strays }: FindingFacts): Finding[] {
+  const { namespace, name } = record.metadata;
   const findings: Finding[] = [];
   const fault = networkFault(record, onHost);
   if (fault) {
-    findings.push({
-      reason: 'BrokenNetwork',
-      message: `${fault}; ${command('delete')} lets its controller replace it`,
-    });
-  }
-  if (serverTimeMs - Date.parse(deletionTimestamp ?? '') > STUCK_MS) {
-    const message = `it should have ended long ago; ${command('describe')} shows why it has not`;
-    findings.push({ reason: 'StuckStopping', message });
+    const command = `kubectl delete pod --namespace ${namespace} ${name}`;
+    findings.push({ reason: 'BrokenNetwork', message: `${fault}; \`${command}\` lets its controller replace it` });
   }
   const stray = strayFault(record, onHost, strays);
   if (stray) findings.push({ reason: 'StrayProcess', message: stray });

@@ -2,6 +2,7 @@ import { networkInterfaces, uptime } from 'node:os';
 import { readText, subdirectories } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
 import type { Reader } from '../../model/collector.ts';
+import type { ProcessIdentity } from '../../model/kinds/runtime.ts';
 import type { KubeletFinder, KubeletSetup } from './kubelet-setup.ts';
 
 /** A live kubelet goes first. It collects containers once a minute, and tries a volume again within 122 s. */
@@ -31,6 +32,8 @@ export const momentOf = ({ bootId, uptimeMs }: Moment): Moment => ({ bootId, upt
 /** Nothing that the kubelet or the runtime had begun outlasts a reboot. */
 export const msSince = (then: Moment, now: Moment): number =>
   then.bootId === now.bootId ? now.uptimeMs - then.uptimeMs : Infinity;
+
+export const ageOf = ({ started }: ProcessIdentity, now: Moment): number => now.uptimeMs - started * MS_PER_TICK;
 
 function readKubelet(host: Host, { process, ...setup }: KubeletSetup): Kubelet {
   const uptimeMs = Math.round(uptime() * 1000);

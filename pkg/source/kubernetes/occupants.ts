@@ -1,22 +1,11 @@
 // The processes that use what a pod has, whatever the runtime reports.
 import type { Binds } from '../../host/binds.ts';
+import type { Openers } from '../../host/openers.ts';
 import { describeProcess } from '../../host/processes.ts';
 import { groupBy } from '../../model/group.ts';
 import type { PodContainer, ProcessFacts } from '../../model/kinds/runtime.ts';
 import type { PodOnHost } from './attribute.ts';
-
-/** Under systemd, a UID has underscores for its hyphens. A static pod's has neither. */
-const POD_CGROUP = /[/-]pod([0-9a-f]{8}(?:[_-]?[0-9a-f]{4}){3}[_-]?[0-9a-f]{12})(?:\.slice)?(?:[/:]|$)/;
-const CONTAINER_ID = /[0-9a-f]{64}/;
-
-/** The pod whose cgroup a process is in. One inside a container's cgroup belongs to another cluster, such as kind's. */
-export function podOfCgroup({ cgroups }: ProcessFacts): string | undefined {
-  for (const path of cgroups) {
-    const match = POD_CGROUP.exec(path);
-    if (match && !CONTAINER_ID.test(path.slice(0, match.index))) return match[1]?.replaceAll('_', '-');
-  }
-  return undefined;
-}
+import { podOfCgroup } from './cgroups.ts';
 
 /** What has been shown of a pod that has no running container and no occupant. */
 export const DEAD = {
@@ -32,6 +21,8 @@ export interface Processes {
   podOf(process: ProcessFacts): string | undefined;
   /** Describes those that use what this pod has, and that stopping its containers would not end. */
   occupantsOf(onHost: PodOnHost): string[];
+  /** Those in its cgroup or its containers. */
+  membersOf(uid: string): readonly ProcessFacts[];
   /** The processes of its containers that the runtime has forgotten, or reports as ended. */
   straysOf(onHost: PodOnHost): ProcessFacts[];
 }
@@ -43,7 +34,7 @@ const isListed = ({ container, cgroups }: ProcessFacts, own: readonly PodContain
 export function podProcesses(
   all: readonly ProcessFacts[],
   containers: readonly PodContainer[],
-  binds: Binds,
+  { binds, openers }: { readonly binds: Binds; readonly openers: Openers },
   root: string,
 ): Processes {
   const podOfContainer = new Map(containers.map(({ id, pod }) => [id, pod.uid]));
@@ -54,14 +45,18 @@ export function podProcesses(
   const occupantsOf = ({ owner, containers: own, namespaces, published, resources }: PodOnHost): string[] => {
     const directory = `${root}/pods/${owner.id}`;
     const volumes = [
-      ...published.filter(({ mounted }) => mounted),
+      ...published.filter(({ mounted, map }) => mounted && !map),
       ...resources.filter(({ kind, id }) => kind === 'mount' && id.startsWith(`${directory}/volumes/`)),
     ];
     // Pods that share a volume bind the same files, each through its own mount.
-    const binders = (path: string): ProcessFacts[] =>
-      binds.usersOf(path).filter((process) => (podOf(process) ?? owner.id) === owner.id);
+    const isInNoOtherPod = (process: ProcessFacts): boolean => (podOf(process) ?? owner.id) === owner.id;
+    const binders = (path: string): ProcessFacts[] => binds.usersOf(path).filter(isInNoOtherPod);
+    const devices = published.flatMap(({ id, map }) =>
+      map ? [id, map.point].map((path) => openers.ofDevice(path)) : [],
+    );
     const uses: [how: string, readonly ProcessFacts[]][] = [
       ['has one of its volumes mounted', volumes.flatMap(({ id }) => binders(id))],
+      ['has its block device open', devices.flatMap(({ processes }) => processes).filter(isInNoOtherPod)],
       ['has its directory mounted', binders(directory)],
       ['runs in its network namespace', namespaces.flatMap(({ processes }) => processes)],
       ['runs in its cgroup', members.get(owner.id) ?? []],
@@ -71,9 +66,10 @@ export function podProcesses(
         .filter((process) => !isListed(process, own))
         .map((process) => [process.pid, `${describeProcess(process)} ${how}`] as const),
     );
-    return [...new Map(described).values()];
+    const stacked = devices.flatMap(({ others }) => others).map((name) => `${name} uses its block device`);
+    return [...new Map(described).values(), ...new Set(stacked)];
   };
   const straysOf = ({ owner, containers: own }: PodOnHost): ProcessFacts[] =>
     (members.get(owner.id) ?? []).filter((process) => process.container !== undefined && !isListed(process, own));
-  return { podOf, occupantsOf, straysOf };
+  return { podOf, occupantsOf, straysOf, membersOf: (uid) => members.get(uid) ?? [] };
 }

@@ -4,6 +4,8 @@ import type { Port } from '../../model/kinds/common.ts';
 import type { Traits } from '../../model/owner.ts';
 import type { Pod } from './api.ts';
 
+export const KUBERNETES = 'kubernetes';
+
 /** Its UID on the node. The record of a static pod is only a mirror, with a UID of its own. */
 export const localUid = ({ metadata }: Pod): string =>
   metadata.annotations?.['kubernetes.io/config.mirror'] ?? metadata.uid;

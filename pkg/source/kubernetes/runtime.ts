@@ -2,7 +2,7 @@ import { describeProcess } from '../../host/processes.ts';
 import type { PodContainer, ProcessFacts } from '../../model/kinds/runtime.ts';
 import { Blind } from '../../model/verdict.ts';
 import type { Pod } from './api.ts';
-import { podOfCgroup } from './occupants.ts';
+import { podOfCgroup } from './cgroups.ts';
 import { isRunningPod, localUid, nameOf } from './record.ts';
 
 /** Where containerd puts a container when the kubelet makes no cgroups for pods. */

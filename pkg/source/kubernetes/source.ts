@@ -1,38 +1,38 @@
-import pLimit from 'p-limit';
+import type { FindNamespaces } from '../../collector/cri/sandbox.ts';
 import { ok } from '../../model/check.ts';
 import { isUuid } from '../../model/owner.ts';
 import type { Claim, JudgeContext, JudgedOwner, Source, Verdicts } from '../../model/source.ts';
 import { ANYTHING } from '../../model/use.ts';
 import { Blind } from '../../model/verdict.ts';
-import { LOOKUPS_AT_ONCE } from '../replies.ts';
-import { isKept, unknown } from '../verdicts.ts';
+import { unknown } from '../verdicts.ts';
 import { type Get, KubernetesApi, type KubernetesNode, type Pod } from './api.ts';
 import {
   attribute,
   type AttributeOptions,
-  KUBERNETES,
   type KubernetesOwner,
   type KubernetesReaders,
   type PodOnHost,
-  type UnusedNetwork,
-  withVanishedSandboxes,
 } from './attribute.ts';
+import { keptDirectory } from './directories.ts';
 import type { Kubelet } from './kubelet.ts';
-import { readableMemos, recallMemo, summarise } from './memo.ts';
-import { DEAD, podProcesses } from './occupants.ts';
+import { readableMemos, recallMemo } from './memo.ts';
+import { judgeEmptyNamespace, namespacesInUse } from './namespaces.ts';
+import { podProcesses } from './occupants.ts';
 import type { FindPlugin } from './plugins.ts';
-import { isActive, localUid, nameOf, portsOf, traitsOf } from './record.ts';
+import { judgePods } from './pods.ts';
+import { isActive, KUBERNETES, localUid, nameOf, portsOf } from './record.ts';
 import { requireKubeletsRuntime } from './runtime.ts';
+import { judgeShim } from './shims.ts';
 import { awaitsVolume } from './staging.ts';
 import { judgeUnusedNetwork, waitingPods } from './starting.ts';
-import { readyToStop } from './stop.ts';
-import { serverVerdict, STATIC, verdictOf } from './verdict.ts';
-import { type JudgedPod, withUnmountTime, withVolumes } from './volumes.ts';
+import { withVanishedSandboxes } from './unused-networks.ts';
+import { withVolumes } from './volumes.ts';
 
 export interface KubernetesOptions extends AttributeOptions {
   readonly nodeName: string;
   readonly get: Get;
   readonly findPlugin: FindPlugin;
+  readonly findNamespaces: FindNamespaces;
 }
 
 export function kubernetesSource(readers: KubernetesReaders, options: KubernetesOptions): Source<KubernetesOwner> {
@@ -52,73 +52,27 @@ export function kubernetesSource(readers: KubernetesReaders, options: Kubernetes
 
 async function judge(
   attributed: readonly KubernetesOwner[],
-  { host, signal, memos, mayUseCache: isCached }: JudgeContext,
+  { host, signal, memos, mayUseCache: isCached = false }: JudgeContext,
   readers: KubernetesReaders,
-  { nodeName, get, findPlugin }: KubernetesOptions,
+  { nodeName, get, findPlugin, findNamespaces }: KubernetesOptions,
 ): Promise<Verdicts> {
-  const [[kubelet], [binds]] = [host.of(readers.kubelet), host.of(readers.binds)];
-  if (!kubelet || !binds) throw new Blind('HostUnreadable', 'cannot read the state of the kubelet');
+  const [[kubelet], [binds], [openers]] = [host.of(readers.kubelet), host.of(readers.binds), host.of(readers.openers)];
+  if (!kubelet || !binds || !openers) throw new Blind('HostUnreadable', 'cannot read the state of the kubelet');
   const api = new KubernetesApi(get, signal);
   const [clusterId, node, pods] = await Promise.all([
     api.clusterId(),
     api.node(nodeName),
     api.podsOn(nodeName, isCached),
   ]);
-  const listed = new Map(pods.items.map((pod) => [pod.metadata.uid, pod]));
+  const listed = new Set(pods.items.flatMap((pod) => [pod.metadata.uid, localUid(pod)]));
   const owners = withVanishedSandboxes(attributed, (uid) => listed.has(uid) || !isUuid(uid));
-  const limit = pLimit(LOOKUPS_AT_ONCE);
-  let misplaced: Pod | undefined;
+  const local = owners.filter((onHost) => onHost.is === 'pod');
 
   const containers = host.of(readers.containers);
-  const processes = podProcesses(host.of(readers.processes), containers, binds, kubelet.root);
-
-  const judgeWith = (seen: PodOnHost, record: Pod | undefined): JudgedPod => {
-    if (record && record.spec.nodeName !== nodeName) misplaced = record;
-    const before = recallMemo(memos.get(seen.owner.id));
-    const placed = record ? summarise(record) : before.placed;
-    const isBehind = !isCached && pods.version < (placed?.resourceVersion ?? 0);
-    const rewound = !record && (before.rewound === true || isBehind);
-    const { name, namespace } = placed ?? seen.owner;
-    const named = !placed && name && namespace ? { name, namespace } : undefined;
-    const noted = { ...before, placed, named, sandboxes: seen.sandboxes, rewound: rewound || undefined };
-    const memo = withUnmountTime(noted, seen, kubelet);
-    const onHost = isKept(serverVerdict(record, memo, node))
-      ? seen
-      : { ...seen, occupants: processes.occupantsOf(seen), unlessRunning: DEAD };
-    const strays = processes.straysOf(onHost);
-    const verdict = verdictOf({ onHost, record, memo, kubelet, node, strays, serverTimeMs: pods.serverTimeMs });
-    return {
-      ...onHost,
-      owner: { ...onHost.owner, name, namespace },
-      resources: readyToStop(onHost, verdict),
-      onHost,
-      verdict,
-      memo,
-      traits: record && traitsOf(record),
-    };
-  };
-
-  const judgeOwner = async (onHost: PodOnHost): Promise<JudgedPod> => {
-    if (onHost.isStatic) return { ...onHost, onHost, verdict: STATIC };
-    try {
-      const first = judgeWith(onHost, listed.get(onHost.owner.id));
-      const { id, name, namespace } = first.owner;
-      // Safety rule 1. Resources that give only a UID cannot be looked up, so the whole, consistent list decides.
-      const isKeptByList = first.verdict.reason === 'Wanted' || first.verdict.reason === 'Stopping';
-      if (isKeptByList || isCached === true || !name || !namespace) return first;
-      return judgeWith(onHost, await limit(() => api.pod(namespace, name, id)));
-    } catch (error) {
-      return { ...onHost, onHost, verdict: unknown(error) };
-    }
-  };
-
-  const local = owners.filter((onHost) => onHost.is === 'pod');
-  const judgedPods = await Promise.all(local.map(judgeOwner));
-  if (misplaced) {
-    const pod = `pod ${nameOf(misplaced)} runs here and belongs to node ${misplaced.spec.nodeName ?? 'none'}`;
-    throw new Blind('WrongNode', `${pod}, not ${nodeName}. Check --node-name.`);
-  }
-  const knowsNode = local.some(({ owner }) => listed.has(owner.id)) || describes(node, kubelet);
+  const processes = podProcesses(host.of(readers.processes), containers, { binds, openers }, kubelet.root);
+  const facts = { mounts: host.of(readers.mounts), binds, openers, processes, kubelet, node, findPlugin };
+  const judgedPods = await judgePods(local, { api, pods, isCached, nodeName, memos }, facts);
+  const knowsNode = local.some(({ owner }) => isUuid(owner.id) && listed.has(owner.id)) || describes(node, kubelet);
   // The pods of another node, or of another cluster, prove nothing about the runtime here.
   requireKubeletsRuntime(kubelet.criEndpoint, containers, knowsNode ? pods.items : [], host.of(readers.processes));
 
@@ -128,18 +82,25 @@ async function judge(
     .map(({ owner }) => ({ by: owner.id, ports: [], uses: [ANYTHING] }));
   const stagings = host.of(readers.volumes).filter(({ step }) => step === 'unstage');
   const awaited = pods.items.some((pod) => awaitsVolume(pod, onHostOf.get(pod.metadata.uid)));
-  const facts = { mounts: host.of(readers.mounts), binds, processes, kubelet, node, findPlugin };
   const volumes = await withVolumes(judgedPods, awaited ? [] : stagings, facts);
+  const directories = volumes.judged.flatMap((judged) => keptDirectory(onHostOf.get(judged.owner.id), judged));
+
   const waiting = waitingPods(pods.items, containers, kubelet);
-  const judgeOne = (unused: UnusedNetwork): JudgedOwner => {
+  let inUse: ReturnType<typeof namespacesInUse> | undefined;
+  const judgeOwnerless = async (onHost: Exclude<KubernetesOwner, PodOnHost>): Promise<JudgedOwner> => {
     try {
-      return judgeUnusedNetwork(unused, recallMemo(memos.get(unused.owner.id)), waiting, kubelet);
+      if (onHost.is === 'shim') return judgeShim(onHost, kubelet);
+      const judged = judgeUnusedNetwork(onHost, recallMemo(memos.get(onHost.owner.id)), waiting, kubelet);
+      if (!onHost.empty || judged.verdict.is !== 'unwanted') return judged;
+      inUse ??= namespacesInUse(containers, kubelet, findNamespaces);
+      return judgeEmptyNamespace(judged, onHost.empty, { ...facts, inUse: await inUse });
     } catch (error) {
-      return { ...unused, verdict: unknown(error) };
+      return { ...onHost, verdict: unknown(error) };
     }
   };
+  const ownerless = await Promise.all(owners.filter((onHost) => onHost.is !== 'pod').map(judgeOwnerless));
   return {
-    judged: [...volumes.judged, ...owners.filter((onHost) => onHost.is === 'unused').map(judgeOne)],
+    judged: [...volumes.judged, ...directories, ...ownerless],
     claims: [...pods.items.filter(isActive).map(claimOf), ...unseen, ...volumes.claims],
     isCached,
     cluster: { id: `cluster ${clusterId} as node ${nodeName}`, knowsNode, hint: '--node-name and the kubeconfig' },

@@ -1,6 +1,7 @@
 // Safety rule 3 for a staging path, which serves every pod that uses its volume.
 import type { Binds } from '../../host/binds.ts';
 import { isWithin } from '../../host/mounts.ts';
+import type { Openers } from '../../host/openers.ts';
 import { describeProcess } from '../../host/processes.ts';
 import type { Mount } from '../../model/kinds/storage.ts';
 import type { Pod } from './api.ts';
@@ -11,7 +12,9 @@ import type { Processes } from './occupants.ts';
 import { isActive } from './record.ts';
 
 /** A mirror of the kubelet's root repeats every mount below it, so paths are known by their ends. */
-const STAGING = /\/globalmount(\/|$)/;
+const STAGING = /\/globalmount(\/|$)|\/volumeDevices\/staging\//;
+const OF_BLOCK =
+  /\/plugins\/kubernetes\.io\/csi\/volumeDevices\/(?:publish\/([^/]+)|([^/]+)\/dev)\/([0-9a-f-]{32,36})$/;
 const OF_POD = /\/([0-9a-f-]{32,36})\/(?:volumes|volume-subpaths)\/.*/;
 
 /**
@@ -39,27 +42,39 @@ export interface MountFacts {
   readonly kubelet: Kubelet;
   readonly mounts: readonly Mount[];
   readonly binds: Binds;
+  readonly openers: Openers;
   readonly processes: Processes;
+}
+
+/** Both mounts of a block device go with its publish path. */
+function podsPath(point: string, root: string): Omit<VolumeUser, 'name'> {
+  const [, published, mapped, holder] = OF_BLOCK.exec(point) ?? [];
+  if (holder)
+    return {
+      pod: holder,
+      mount: `${root}/plugins/kubernetes.io/csi/volumeDevices/publish/${published ?? mapped ?? ''}/${holder}`,
+    };
+  const [end, pod] = OF_POD.exec(point) ?? [];
+  return { pod, mount: end && `${root}/pods${end}` };
 }
 
 /** The mounts that show a staged volume's files, by their device and root, and the processes that bind them. */
 export function usersOfStaging(staging: PodVolumePath, facts: MountFacts): VolumeUser[] {
-  const { kubelet, mounts, binds, processes } = facts;
+  const { kubelet, mounts, binds, openers, processes } = facts;
   const own = staging.mounted ? mounts.filter(({ id }) => isWithin(id, staging.id)) : [];
   const staged = own.flatMap(({ shows = [] }) => shows);
   const showsVolume = ({ shows = [] }: Mount): boolean =>
     shows.some((one) =>
       staged.some((whole) => one.device === whole.device && (whole.root === '/' || isWithin(one.root, whole.root))),
     );
+  const devices = own.map(({ id }) => openers.ofDevice(id));
   return [
     ...mounts
       .filter((mount) => showsVolume(mount) && !STAGING.test(mount.id))
-      .map(({ id }) => {
-        const [end, pod] = OF_POD.exec(id) ?? [];
-        return { name: `the mount at ${id}`, pod, mount: end && `${kubelet.root}/pods${end}` };
-      }),
-    ...own
-      .flatMap(({ id }) => binds.usersOf(id))
-      .map((process) => ({ name: describeProcess(process), pod: processes.podOf(process) })),
+      .map(({ id }) => ({ name: `the mount at ${id}`, ...podsPath(id, kubelet.root) })),
+    ...devices.flatMap(({ others }) => others).map((name) => ({ name })),
+    ...[...own.flatMap(({ id }) => binds.usersOf(id)), ...devices.flatMap((device) => device.processes)].map(
+      (process) => ({ name: describeProcess(process), pod: processes.podOf(process) }),
+    ),
   ];
 }

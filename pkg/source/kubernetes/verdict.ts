@@ -12,8 +12,9 @@ import {
   type ServerVerdict,
 } from '../verdicts.ts';
 import type { KubernetesNode, Pod } from './api.ts';
+import type { PodOnHost } from './attribute.ts';
 import { type FindingFacts, findingsOf } from './findings.ts';
-import { type Kubelet, KUBELETS_TURN_MS } from './kubelet.ts';
+import { type Kubelet, KUBELETS_TURN_MS, momentOf, msSince } from './kubelet.ts';
 import { type Memo, terminationMs } from './memo.ts';
 import { stopPlanOf } from './stop.ts';
 
@@ -51,12 +52,21 @@ export function serverVerdict(record: Pod | undefined, memo: Memo, node: Kuberne
   return { reason: 'Stopping', message: 'it was deleted, and has not ended yet' };
 }
 
-/** Every deleted pod leaves its stopped containers for a minute or so. They hold nothing, and are no leak while a kubelet runs. */
-const awaitsKubeletsGc = ({ onHost: { resources, containers }, kubelet }: Facts): boolean =>
-  kubelet.process !== undefined &&
+/** Every deleted pod leaves its stopped containers for a minute or so. They hold nothing. */
+const hasOnlyStopped = ({ resources, containers }: PodOnHost): boolean =>
   containers.length > 0 &&
   resources.length === containers.length &&
   containers.every(({ state }) => state === 'exited' || state === 'stopped');
+
+/** Notes when a live kubelet's turn to remove them began. */
+export const withEndTime = (memo: Memo, record: Pod | undefined, onHost: PodOnHost, kubelet: Kubelet): Memo => ({
+  ...memo,
+  ended: !record && kubelet.process && hasOnlyStopped(onHost) ? (memo.ended ?? momentOf(kubelet)) : undefined,
+});
+
+/** Safety rule 12. But a kubelet that cannot list its sandboxes, because they are too many, never removes them. */
+const awaitsKubeletsGc = ({ onHost, kubelet, memo: { ended } }: Facts): boolean =>
+  kubelet.process !== undefined && hasOnlyStopped(onHost) && (!ended || msSince(ended, kubelet) < KUBELETS_TURN_MS);
 
 /** Safety rule 2. */
 function proofOf({ memo, onHost, kubelet }: Facts): string | undefined {
@@ -88,10 +98,11 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
 
   const held = running ? reasonToHold(cause.reason, facts) : undefined;
   const partlyHeld = memo.rewound && !running ? [DATA_REWOUND] : [];
+  const isKubeletsTurn = kubelet.process !== undefined && !memo.ended;
   return {
     is: 'unwanted',
     reason: cause.reason,
-    message: kubelet.process && !held ? `${cause.message}; the kubelet gets time to clean it up` : cause.message,
+    message: isKubeletsTurn && !held ? `${cause.message}; the kubelet gets time to clean it up` : cause.message,
     noun: 'deleted pod',
     evidence: evidenceOf(facts),
     proof,
@@ -99,7 +110,7 @@ export function verdictOf(facts: Facts): Keep | Unwanted {
     spare: [],
     holds: held ? [held] : partlyHeld,
     basis: `node ${stateOf(node) ?? 'gone'}, kubelet ${kubelet.process ?? 'down'}, ${held?.reason ?? 'free'}`,
-    extraGraceMs: terminationMs(memo, onHost.containers) + (kubelet.process ? KUBELETS_TURN_MS : 0),
+    extraGraceMs: terminationMs(memo, onHost.containers) + (isKubeletsTurn ? KUBELETS_TURN_MS : 0),
     stop: stopPlanOf(memo, onHost.containers),
   };
 }

@@ -1,14 +1,17 @@
+import { posix } from 'node:path';
 import { isLive, type Resource, usesOf } from '../../model/resource.ts';
 import type { Claim, JudgedOwner } from '../../model/source.ts';
 import { ANYTHING, volumeUse } from '../../model/use.ts';
 import { judgeUnused, unusedResources } from '../verdicts.ts';
 import { lastUserAmong, pluginDown, withoutPlugin } from '../volumes.ts';
 import type { KubernetesNode } from './api.ts';
-import { KUBERNETES, type PodOnHost } from './attribute.ts';
+import type { PodOnHost } from './attribute.ts';
 import { NEEDS_PLUGIN, type PodVolumePath } from './csi-layout.ts';
+import { notEmpty } from './directories.ts';
 import { type Kubelet, KUBELETS_TURN_MS, momentOf, msSince } from './kubelet.ts';
 import { type Memo, storedName } from './memo.ts';
 import type { FindPlugin } from './plugins.ts';
+import { KUBERNETES } from './record.ts';
 import { type MountFacts, usersOfStaging } from './staging.ts';
 
 export interface JudgedPod extends JudgedOwner {
@@ -46,7 +49,8 @@ function kubeletNeedsRecord(path: PodVolumePath, facts: VolumeFacts, memo?: Memo
 
 /** Being unmounted does not prove being released: a session or an inline volume's storage can remain. */
 async function withCall(path: PodVolumePath, { kubelet, findPlugin }: VolumeFacts): Promise<PodVolumePath> {
-  const { id, volume, mounted, record = '', uses = [] } = path;
+  const { id, volume, mounted, sharedRecord, record = sharedRecord ?? '', uses = [] } = path;
+  if (path.isUnstaged) return path;
   if (!volume) return mounted ? withoutPlugin(path, 'VolumeUnknown', `${record} cannot be read`) : path;
   const socket = await findPlugin(volume.driver, kubelet.root);
   if (socket) {
@@ -95,11 +99,13 @@ function release(staging: PodVolumePath, judgedPods: readonly JudgedPod[], facts
   const use = volumeUse(volume);
   return {
     path: { ...staging, keepsRecord, vetoedBy: [use, ANYTHING] },
-    lastUser: lastUserAmong(
-      judgedPods,
-      ({ onHost }) => onHost.published.some((path) => path.volume?.name === volume),
-      ({ memo }) => memo?.volumes?.includes(storedName(volume)),
-    ),
+    lastUser: staging.stranger
+      ? undefined
+      : lastUserAmong(
+          judgedPods,
+          ({ onHost }) => onHost.published.some((path) => path.volume?.name === volume),
+          ({ memo }) => memo?.volumes?.includes(storedName(volume)),
+        ),
     mounts: users.flatMap(({ mount }) => mount ?? []),
     claims: strangers.map(({ name }) => ({ by: name, ports: [], uses: [use] })),
   };
@@ -133,7 +139,7 @@ export async function withVolumes(
     if (verdict.is !== 'unwanted') return { ...kept, resources: [...others, ...onHost.published] };
 
     const published = onHost.published.map((one) => ({ ...one, keepsRecord: kubeletNeedsRecord(one, facts, memo) }));
-    const spare = published.filter(({ mounted, keepsRecord }) => keepsRecord && !mounted);
+    const spare = published.filter(({ mounted, keepsRecord, stranger }) => stranger ?? (keepsRecord && !mounted));
     const going = [...published.filter((path) => !spare.includes(path)), ...inherited];
     const paths = await Promise.all(going.map((path) => withCall(path, facts)));
     return { ...kept, verdict: { ...verdict, spare }, resources: [...others, ...paths].map(withUses).concat(spare) };
@@ -141,7 +147,8 @@ export async function withVolumes(
   const unused = released
     .filter(({ lastUser }) => !lastUser)
     .map(async ({ path }) => {
-      const id = `staging/${path.id.split('/').slice(-3, -1).join('/')}`;
+      const id = `staging/${/([^/]+\/[^/]+)\/globalmount$/.exec(path.id)?.[1] ?? `volumeDevices/${posix.basename(path.id)}`}`;
+      if (path.stranger) return { ...unusedResources(KUBERNETES, id, [path]), verdict: notEmpty(path.stranger) };
       return judgeUnused(unusedResources(KUBERNETES, id, [await withCall(path, facts)]));
     });
   return { judged: await Promise.all([...pods, ...unused]), claims: released.flatMap(({ claims }) => claims) };

@@ -2,11 +2,11 @@ import { type Break, kubernetes } from '../break.ts';
 
 // prettier-ignore
 export const BREAKS: Break[] = [
-  { rule: 1, what: "an owner that Kubernetes' list lacks is not looked up", file: kubernetes('source'), tests: 'source/schedulers', simulated: 'kubernetes',
+  { rule: 1, what: "an owner that Kubernetes' list lacks is not looked up", file: kubernetes('pods'), tests: 'source/schedulers', simulated: 'kubernetes',
     from: 'await limit(() => api.pod(namespace, name, id))', to: 'listed.get(id)' },
-  { rule: 2, what: 'a static pod is judged like any other', file: kubernetes('source'), tests: 'source/schedulers', simulated: 'kubernetes',
-    from: 'if (onHost.isStatic)', to: 'if (false)' },
-  { rule: 3, what: 'a sandbox that is not listed has vanished, whoever holds its address', file: kubernetes('attribute'), tests: 'source/kubernetes/source',
+  { rule: 2, what: 'a static pod is judged like any other', file: kubernetes('pods'), tests: 'source/schedulers', simulated: 'kubernetes',
+    from: 'if (onHost.isStatic ||', to: 'if (false ||' },
+  { rule: 3, what: 'a sandbox that is not listed has vanished, whoever holds its address', file: kubernetes('unused-networks'), tests: 'source/kubernetes/source',
     from: 'processes.length > 0);', to: 'processes.length < 0);' },
   { rule: 4, what: "a runtime that lists none of the API server's running pods is believed", file: kubernetes('runtime'), tests: 'source/kubernetes/runtime',
     from: 'running[0] && !running.some(', to: 'false && !running.some(' },
@@ -16,7 +16,7 @@ export const BREAKS: Break[] = [
     from: '  requireKubeletsRuntime(kubelet', to: '  if (false) requireKubeletsRuntime(kubelet' },
   { rule: 4, what: "the kubelet's config file does not name the socket", file: kubernetes('kubelet-settings'), tests: 'source/kubernetes/kubelet-settings',
     from: "[flagOf(flags, '--config') ?? [], dropIns]", to: '[dropIns]' },
-  { rule: 4, what: 'a pod that the runtime has forgotten is dead', file: kubernetes('source'), tests: 'source/kubernetes/verdict', simulated: 'kubernetes',
+  { rule: 4, what: 'a pod that the runtime has forgotten is dead', file: kubernetes('pods'), tests: 'source/kubernetes/verdict', simulated: 'kubernetes',
     from: 'processes.occupantsOf(seen)', to: '[]' },
   { rule: 4, what: "a process in a pod's cgroup does not count", file: kubernetes('occupants'), tests: 'source/kubernetes/verdict',
     from: "cgroup', members.get(owner.id) ?? []", to: "cgroup', []" },
@@ -36,7 +36,7 @@ export const BREAKS: Break[] = [
     from: 'showsVolume(mount) &&', to: 'false &&' },
   { rule: 3, what: 'only a Pending pod waits for its volume', file: kubernetes('staging'), tests: 'source/kubernetes/staging', simulated: 'kubernetes',
     from: "pod.status?.phase === 'Running' && onHost?.containers.some(({ state }) => state === 'running')", to: "pod.status?.phase === 'Running'" },
-  { rule: 5, what: "the runtime is not told a pod's stop timeout", file: kubernetes('source'), tests: 'source/kubernetes/verdict', simulated: 'kubernetes',
+  { rule: 5, what: "the runtime is not told a pod's stop timeout", file: kubernetes('pods'), tests: 'source/kubernetes/verdict', simulated: 'kubernetes',
     from: 'readyToStop(onHost, verdict)', to: 'onHost.resources' },
   { rule: 7, what: "a dead pod's data goes although the API server has gone back", file: kubernetes('verdict'), tests: 'source/kubernetes/verdict',
     from: 'memo.rewound && !running ?', to: 'false ?' },

@@ -54,10 +54,10 @@ describe('leases and CNI caches', () => {
   });
 
   test('a lease that a power cut left full of zeros is empty', () => {
-    expect(['', '\0'.repeat(70), '\0\0a'].map(parseLease)).toEqual(['', '', undefined]);
+    expect(['', '\0'.repeat(70), '\0\0a', 'ab\0\0'].map(parseLease)).toEqual(['', '', undefined, 'ab']);
   });
 
-  test('a cache file counts only when it is whole and agrees with its name', () => {
+  test('a cache file must agree with its name, and one that was cut gives only what its name says', () => {
     fc.assert(
       fc.property(fc.uuid(), hostile, fc.nat(), (id, network, cut) => {
         const [name, text] = [`${network}-${id}-eth0`, cache(id, network)];
@@ -68,7 +68,9 @@ describe('leases and CNI caches', () => {
           subnets: [expect.stringMatching(/\/64$/)],
         });
         expect(parseCache(`x${name}`, text)).toBeUndefined();
-        expect(parseCache(name, text.slice(0, 1 + (cut % (text.length - 1))))).toBeUndefined();
+        const start = text.slice(0, 1 + (cut % (text.length - 1)));
+        for (const left of [start, start.padEnd(text.length, '\0')])
+          expect(parseCache(`pods-${id}-eth0`, left)).toEqual({ network: 'pods', holder: id, addresses: [] });
       }),
       SEEDED,
     );

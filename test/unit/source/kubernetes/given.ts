@@ -57,9 +57,16 @@ export const staging = (more = {}) =>
 export const published = (holder: string, more = {}) =>
   staging({ id: `${ROOT}/pods/${holder}/volumes/kubernetes.io~csi/v/mount`, step: 'unpublish', holder, ...more });
 
-export type Given = Partial<Record<Exclude<keyof KubernetesReaders, 'kubelet' | 'binds'> | 'records', object[]>> & {
+export type Given = Partial<
+  Record<Exclude<keyof KubernetesReaders, 'kubelet' | 'binds' | 'openers'> | 'records', object[]>
+> & {
   kubelet?: object;
   binders?: Record<string, object[]>;
+  /** By what their descriptor leads to. */
+  openers?: Record<string, object[]>;
+  device?: { processes?: object[]; others?: string[] };
+  /** The namespaces that the runtime names for each sandbox. */
+  named?: Record<string, string[]>;
   volumesInUse?: string[];
   version?: number;
   pluginDown?: boolean;
@@ -69,15 +76,25 @@ export type Given = Partial<Record<Exclude<keyof KubernetesReaders, 'kubelet' | 
 export function node() {
   let memos = new Map<string, unknown>();
   return async ({ records = [], binders = {}, volumesInUse, version = 99, pluginDown, ...given }: Given) => {
+    const { openers = {}, device, named = {} } = given;
     const kubelet = { root: ROOT, writtenRoot: '/var/lib/kubelet', criEndpoint: '/run/cri.sock', pods: new Set() };
     const running = { process: '7@7', startedAt: KUBELET_STARTED, bootId: 'boot', uptimeMs: 0, addresses: ['::2'] };
     const listings: Record<string, object[]> = {
       ...{ rules: [], leases: [], caches: [], namespaces: [], containers: [], processes: [], volumes: [], mounts: [] },
-      ...{ nativeRules: [], zoneSources: [] },
-      ...given,
+      ...{ nativeRules: [], zoneSources: [], directories: [], cgroups: [], shims: [] },
+      ...(given as object),
       networks: ['pods' as never],
       kubelet: [{ ...kubelet, ...running, ...given.kubelet }],
       binds: [{ usersOf: (path: string) => binders[path] ?? [] }],
+      openers: [
+        {
+          of: (matches: (target: string) => boolean) =>
+            Object.keys(openers)
+              .filter(matches)
+              .flatMap((key) => openers[key]),
+          ofDevice: () => ({ processes: [], others: [], ...device }),
+        },
+      ],
     };
     const readers = Object.fromEntries(Object.keys(listings).map((name) => [name, { name }]));
     const host = { of: <R>({ name }: Reader<R>) => listings[name] as R[] };
@@ -95,8 +112,9 @@ export function node() {
     const findPlugin = async () => (pluginDown ? undefined : 'csi.sock');
     const source = kubernetesSource(readers as never, {
       nodeName: 'node',
-      get: readsFrom(get),
+      get: async (...call) => ({ ...(await readsFrom(get)(...call)), headers: { date: '2026-01-01T01:00:00Z' } }),
       findPlugin,
+      findNamespaces: async (_, sandbox) => named[sandbox],
       takesOwnerless: () => true,
     });
     const context = { host, memos, signal: new AbortController().signal, collect: new Set<string>() };
@@ -106,6 +124,9 @@ export function node() {
       claims,
       lookups,
       leaks: judged.filter(({ verdict }) => verdict.is === 'unwanted').map(({ owner }) => owner.id),
+      findings: judged.flatMap(({ owner, verdict }) =>
+        (verdict.is === 'keep' ? verdict.findings : []).map((one) => ({ id: owner.id, ...one })),
+      ),
       of: (id: string) => judged.find(({ owner }) => owner.id === id) as JudgedOwner,
     };
   };
