@@ -1,20 +1,52 @@
-import { readFileSync } from 'node:fs';
+import { mkdirSync, readFileSync } from 'node:fs';
 import { startDocker } from './docker.ts';
 import { AGENT_IMAGE, agentImage } from './image.ts';
 import type { Spec } from './jobs.ts';
 import { Kubernetes } from './kubernetes.ts';
 import { PROJECT } from './lab-host.ts';
 import type { Lab } from './lab.ts';
-import { TOOLS } from './tools.ts';
+import { onMachine, RELEASED } from './packages.ts';
+import { madeOnce, TOOLS } from './tools.ts';
 
 export const HELM = `${TOOLS}/helm/bin/helm`;
 export const CHART = `${PROJECT}charts/allocgc`;
 
-/** Installs or upgrades the release `allocgc` in the namespace `allocgc`, and returns its notes. */
-export function helmUpgrade({ host }: Kubernetes, values: Spec = {}, ...flags: string[]): Promise<string> {
-  const file = host.write(host.file('values.json'), JSON.stringify({ image: AGENT_IMAGE, ...values }));
-  const place = ['--namespace', 'allocgc', '--create-namespace'];
-  return host.run([HELM, 'upgrade', '--install', 'allocgc', CHART, ...place, '--values', file, ...flags]);
+/** Installs or upgrades a release in the namespace `allocgc`, and returns its notes. */
+export const helmUpgradeOf =
+  (release: string, chart = CHART) =>
+  ({ host }: Kubernetes, values: Spec = {}, ...flags: string[]): Promise<string> => {
+    const file = host.write(host.file('values.json'), JSON.stringify({ image: AGENT_IMAGE, ...values }));
+    const place = ['--namespace', 'allocgc', '--create-namespace'];
+    return host.run([HELM, 'upgrade', '--install', release, chart, ...place, '--values', file, ...flags]);
+  };
+
+export const helmUpgrade = helmUpgradeOf('allocgc');
+
+/** The folder of the last release's chart. */
+export const releasedChart = (): Promise<string> =>
+  madeOnce('released-chart', async (folder) => {
+    mkdirSync(folder);
+    await onMachine(PROJECT, 'git', 'archive', '--output', `${folder}.tar`, `${RELEASED}:charts/allocgc`);
+    await onMachine(folder, 'tar', '-xf', `${folder}.tar`);
+  });
+
+/** Runs more of Kubernetes' own controllers. */
+export async function startControllers({ host, kubeconfig }: Kubernetes, ...names: string[]): Promise<void> {
+  const flags = [
+    `--kubeconfig=${kubeconfig}`,
+    '--leader-elect=false',
+    '--secure-port=0',
+    `--controllers=${names.join()}`,
+  ];
+  await host.start('more-controllers', [`${TOOLS}/k8s/bin/kube-controller-manager`, ...flags]);
+}
+
+/** Whether RBAC lets a user do something, such as `get leaks`. */
+export async function can({ host }: Kubernetes, user: string, request: string): Promise<boolean> {
+  const ask = [`${TOOLS}/k8s/bin/kubectl`, 'auth', 'can-i', ...request.split(' '), `--as=${user}`];
+  const { stdout, stderr } = await host.attempt(ask);
+  if (!/^(yes|no)\b/.test(stdout)) throw new Error(stderr);
+  return stdout.startsWith('yes');
 }
 
 /** A node that can run the chart, and has its image. */
