@@ -22,7 +22,7 @@ const holdOn = (leak: Stored<Leak>): string | undefined =>
 /** Empty for a command that was given on the node. */
 function givenBy(leak: Stored<Leak>, field: 'approved' | 'hold'): string {
   const { by } = leak.spec[field] ? writerOf(leak, field) : {};
-  return by ? ` (${printable(by)})` : '';
+  return by ? ` by ${printable(by)}` : '';
 }
 
 function* holdEvents({ before, after, replaced }: Change<Leak>): Generator<Told> {
@@ -46,7 +46,7 @@ function* approvalEvents({ before, after, replaced }: Change<Leak>): Generator<T
   const wasQuick = after.spec.approved === true && phase === 'Collected' && before.status?.phase !== phase;
   if ((approved === true || wasQuick) && !before.status?.approved) {
     const who = givenBy(after, 'approved');
-    yield { reason: 'Approved', type: 'Normal', message: `an operator${who} approved its removal` };
+    yield { reason: 'Approved', type: 'Normal', message: `its removal was approved${who}` };
   }
 }
 

@@ -73,10 +73,9 @@ scenario(
       status: 0,
     });
     await objects.leak(id, 'Collected Forgotten');
+    const approved = new RegExp(`Approved .* approved by .*${account('admin')}`);
     await until('the approval names who gave it', async () =>
-      (await cluster.kubectl('describe', 'leak', leak.metadata.name)).includes(
-        `an operator (${account('admin')}) approved`,
-      ),
+      approved.test(await cluster.kubectl('describe', 'leak', leak.metadata.name)),
     );
 
     await helmUpgrade(cluster, { rbac: { aggregateToAdmin: false } });

@@ -62,7 +62,7 @@ describe('events', () => {
     const held = ['Held', 'Released'];
     const reasons = [...held, ...held, 'Approved', 'Confirmed', 'Collected'];
     expect(events()).toEqual(reasons.map((reason) => `Normal ${reason}`));
-    expect(world.api.all('events')[0].message).toMatch(/^OperatorHold \(kubectl-patch\): /);
+    expect(world.api.all('events')[0].message).toMatch(/^OperatorHold by kubectl-patch: /);
   });
 
   test("warn of allocgc's own hold, and tell the commands that are given on the node", async () => {
