@@ -8,7 +8,10 @@ export interface NodeOptions {
   socket?: string;
   /** A symlink to the usual root, which the kubelet is given in its place. */
   root?: string;
-  /** Ends the CNI chain with a plugin that waits while the file `gate-<pod name>` is in the host's folder. */
+  /**
+   * Ends the CNI chain with a plugin that waits while the file `gate-<pod name>` is in the host's folder.
+   * With a file `fail-<pod name>`, it fails one ADD, writes the sandbox's ID there, and fails each DEL of that sandbox.
+   */
   gated?: boolean;
   /** Takes today's CNI plugins on any stack, with their nftables backends. */
   nftables?: boolean;

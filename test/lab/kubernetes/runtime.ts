@@ -11,9 +11,16 @@ const gatePlugin = (host: LabHost) => `#!${process.execPath}
 const { existsSync, readFileSync, writeFileSync } = require('node:fs');
 const { CNI_COMMAND, CNI_ARGS = '', CNI_CONTAINERID } = process.env;
 if (CNI_COMMAND === 'VERSION') console.log('{"cniVersion":"0.4.0","supportedVersions":["0.4.0"]}');
+const pod = /K8S_POD_NAME=([^;]*)/.exec(CNI_ARGS)?.[1];
+const fail = '${host.file('fail-')}' + pod;
+if (existsSync(fail) && CNI_COMMAND === 'ADD' && !readFileSync(fail, 'utf8')) writeFileSync(fail, CNI_CONTAINERID);
+if (existsSync(fail) && readFileSync(fail, 'utf8') === CNI_CONTAINERID) {
+  console.log('{"cniVersion":"0.4.0","code":100,"msg":"the test made this call fail"}');
+  process.exit(1);
+}
 if (CNI_COMMAND === 'ADD') {
   const { prevResult } = JSON.parse(readFileSync(0, 'utf8'));
-  const gate = '${host.file('gate-')}' + /K8S_POD_NAME=([^;]*)/.exec(CNI_ARGS)[1];
+  const gate = '${host.file('gate-')}' + pod;
   if (existsSync(gate)) writeFileSync(gate, CNI_CONTAINERID);
   const pass = () => (existsSync(gate) ? setTimeout(pass, 200) : console.log(JSON.stringify(prevResult)));
   pass();

@@ -8,8 +8,8 @@ import { Pods, type Slot } from './pods.ts';
 import { seededVolume, type Volume } from './volumes.ts';
 
 export const PORTS = [8080, 8081, 8082, 8083, 8084, 8085];
-/** The two images' tags are the seconds that a pull takes. */
-export const pauseImage = (registry: string) => `${registry}/pause:20`;
+const PAUSE_SECONDS = 20;
+export const pauseImage = (registry: string) => `${registry}/pause:${PAUSE_SECONDS}`;
 const slowImage = (registry: string) => `${registry}/workload:10`;
 
 export class Churn {
@@ -87,13 +87,14 @@ export class Churn {
   async #disturb(): Promise<void> {
     const events: [string, () => Promise<unknown>][] = [
       ['kubelet killed before it unstages', () => this.#forgetVolumes()],
-      ['containerd killed during a pull', () => this.#slowStart().then(() => this.#restart('containerd', 'KILL'))],
+      ['CNI fails to add and to delete', () => this.#breakNetwork()],
+      ['containerd killed during a pull', () => this.#duringPull(() => this.#restart('containerd', 'KILL'))],
       ['kubelet stopped', () => this.#restart('kubelet', 'TERM')],
       ['containerd stopped', () => this.#restart('containerd', 'TERM')],
-      ['slow pull', () => this.#slowStart().then(() => sleep(15_000))],
+      ['slow pull', () => this.#duringPull()],
       ['kubelet killed', () => this.#restart('kubelet', 'KILL')],
       ['containerd killed', () => this.#restart('containerd', 'KILL')],
-      ['kubelet killed during a pull', () => this.#slowStart().then(() => this.#restart('kubelet', 'KILL'))],
+      ['kubelet killed during a pull', () => this.#duringPull(() => this.#restart('kubelet', 'KILL'))],
     ];
     for (let n = 0; Date.now() < this.#endAt; n++) {
       const [name, event] = events[n % events.length];
@@ -113,14 +114,25 @@ export class Churn {
     this.outages.push({ of, from, to: Date.now() });
   }
 
-  /** Removes the pause image, and returns once a new sandbox is waiting for it. */
-  async #slowStart(): Promise<void> {
+  /** Removes the pause image, and acts once a new sandbox is waiting for it. Returns when that pull may have ended. */
+  async #duringPull(act?: () => Promise<void>): Promise<void> {
     const { host } = this.#cluster;
     const networks = () => readdirSync(host.at('/var/lib/cni/results'));
     await host.run(['ctr', '-n', 'k8s.io', 'images', 'remove', pauseImage(this.#registry)]);
     const before = new Set(networks());
     await until('a pod starts', () => Date.now() > this.#endAt || networks().some((one) => !before.has(one)), 360);
     await sleep(2000);
+    await act?.();
+    await sleep(PAUSE_SECONDS * 1000);
+  }
+
+  /** containerd then drops the sandbox with its lease and rules, and these take the port from the pod's next sandbox. */
+  async #breakNetwork(): Promise<void> {
+    const { host } = this.#cluster;
+    const slot = { name: 'broken', port: PORTS[5], volumes: [] };
+    const pod = await this.pods.create(slot, (name) => host.write(host.file(`fail-${name}`), ''));
+    await this.pods.answers(pod);
+    await this.pods.delete(pod, '--timeout=6m');
   }
 
   /** A new kubelet finds volumes only in the pods' directories, so it never unstages these two. */

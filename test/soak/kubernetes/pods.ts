@@ -25,9 +25,10 @@ export class Pods {
     this.#placed.push({ name, uid, number: this.#count++, port: 0, claims: [], from: 0 });
   }
 
-  async create(slot: Slot): Promise<Placed> {
+  async create(slot: Slot, beforehand?: (name: string) => void): Promise<Placed> {
     const [number, from] = [this.#count++, Date.now()];
     const name = `${slot.name}-${number}`;
+    beforehand?.(name);
     const uid = await this.#cluster.place(manifestOf({ ...slot, name, number }, this.#notes));
     const placed = { name, uid, number, port: slot.port, claims: slot.volumes.map((one) => one.name), from };
     this.#placed.push(placed);

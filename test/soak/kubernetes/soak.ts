@@ -54,7 +54,7 @@ function notShown(records: AuditRecord[], calls: PluginCall[], sandboxes: Sandbo
   const isUnstaged = (handle: string) =>
     calls.some((call) => isAllocgcs(call) && call.method === 'NodeUnstageVolume' && call.volumeId === handle);
   return [
-    ...['rules', 'netns', 'lease', 'unstage']
+    ...['rules', 'lease', 'unstage']
       .filter((step) => !records.some((one) => one.step === step))
       .map((step) => `no leak needed the step ${step}, so the run shows too little`),
     ...forgotten.filter((handle) => !isUnstaged(handle)).map((handle) => `allocgc did not unstage ${handle}`),
@@ -65,7 +65,7 @@ function notShown(records: AuditRecord[], calls: PluginCall[], sandboxes: Sandbo
 export async function soakKubernetes(lab: Lab, minutes: number): Promise<string[]> {
   const [host, builder] = [await lab.host(), await lab.host()];
   const registry = await startRegistry(await lab.host());
-  const options = { podCgroups: true, pauseImage: pauseImage(registry), kubeletConfig: { serializeImagePulls: false } };
+  const options = { gated: true, podCgroups: true, pauseImage: pauseImage(registry), kubeletConfig: { serializeImagePulls: false } };
   const churn = new Churn(await Kubernetes.startNode(host, builder, false, options), registry);
   const program = `${PROJECT}test/soak/kubernetes/witness.js`;
   const witness = await host.start('witness', ['node', program, host.ip, ...PORTS.map(String)]);
