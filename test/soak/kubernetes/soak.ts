@@ -65,7 +65,12 @@ function notShown(records: AuditRecord[], calls: PluginCall[], sandboxes: Sandbo
 export async function soakKubernetes(lab: Lab, minutes: number): Promise<string[]> {
   const [host, builder] = [await lab.host(), await lab.host()];
   const registry = await startRegistry(await lab.host());
-  const options = { gated: true, podCgroups: true, pauseImage: pauseImage(registry), kubeletConfig: { serializeImagePulls: false } };
+  const options = {
+    gated: true,
+    podCgroups: true,
+    pauseImage: pauseImage(registry),
+    kubeletConfig: { serializeImagePulls: false },
+  };
   const churn = new Churn(await Kubernetes.startNode(host, builder, false, options), registry);
   const program = `${PROJECT}test/soak/kubernetes/witness.js`;
   const witness = await host.start('witness', ['node', program, host.ip, ...PORTS.map(String)]);
