@@ -1,6 +1,6 @@
 // Safety rule 6 for the whole fleet. Each node's own brake sees only that node.
 import { type FleetControl, isEarlier } from '../model/fleet.ts';
-import type { NodeState } from './node-state.ts';
+import { isOutdated, type NodeState } from './node-state.ts';
 import { repeat } from './repeat.ts';
 import type { Upkeep } from './silent-agents.ts';
 
@@ -14,7 +14,7 @@ const NAMED = 5;
  */
 export function reasonToBrake(nodes: readonly NodeState[], { brake }: FleetControl): string | undefined {
   if (brake?.isOn) return undefined;
-  const reporting = nodes.filter(({ isController, report, stale }) => report && !isController && !stale);
+  const reporting = nodes.filter((node) => node.report && !node.isController && !isOutdated(node));
   const affected = reporting.filter(
     ({ report }) => (report?.status.counts.forgotten ?? 0) > 0 && !isEarlier(report?.status.fleet?.brake, brake),
   );

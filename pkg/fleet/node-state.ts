@@ -32,6 +32,9 @@ export interface NodeState {
 export const allowedSilenceMs = ({ report }: NodeState): number =>
   MISSED_HEARTBEATS * (report?.status.heartbeatSeconds ?? USUAL_HEARTBEAT_S) * 1000;
 
+/** The mark of a crash comes sooner, while what the report says is still recent. */
+export const isOutdated = ({ stale }: NodeState): boolean => stale !== undefined && stale.reason !== CRASHED;
+
 /** For a reader that cannot wait and see. It needs no controller. */
 export const isSilent = (node: NodeState, wallMs: number): boolean =>
   node.stale !== undefined || !(wallMs - (node.writtenAt ?? NaN) <= allowedSilenceMs(node));

@@ -1,6 +1,6 @@
 import type { Clock } from '../model/clock.ts';
 import type { Condition } from '../report/objects.ts';
-import { allowedSilenceMs, CRASHED, type NodeState } from './node-state.ts';
+import { allowedSilenceMs, isOutdated, type NodeState } from './node-state.ts';
 import { isRefusal } from './refused.ts';
 import { repeat } from './repeat.ts';
 import type { Store } from './store.ts';
@@ -40,7 +40,8 @@ export async function markSilentAgents(options: Options, stop: AbortSignal): Pro
     const failures: unknown[] = [];
     for (const node of all) {
       const silentMs = now - (seenAt.get(beatOf(node)) ?? now);
-      if (silentMs <= (node.beat === undefined ? WITHOUT_REPORT_MS : allowedSilenceMs(node)) && !node.stale) continue;
+      if (silentMs <= (node.beat === undefined ? WITHOUT_REPORT_MS : allowedSilenceMs(node)) && !isOutdated(node))
+        continue;
       // A conflict means that the agent has just written its report. A report that cannot be marked holds up no other.
       await settle(node, options).catch((error: unknown) => {
         if (!isRefusal(error, 'not-found', 'conflict')) failures.push(error);
@@ -60,7 +61,6 @@ export async function markSilentAgents(options: Options, stop: AbortSignal): Pro
 async function settle(node: NodeState, { store, clock, forgetAfterMs }: Options): Promise<unknown> {
   if (node.beat === undefined) return store.forget(node);
   const reason = (await store.hasNode(node)) ? 'AgentSilent' : 'NodeGone';
-  if (reason === 'AgentSilent' && node.stale?.reason === CRASHED) return undefined;
   if (node.stale?.reason !== reason) return store.mark(node, stale(node, reason, store, clock.wall()));
   const isRecent = clock.wall() - Date.parse(node.stale.lastTransitionTime) < forgetAfterMs;
   return reason === 'NodeGone' && !isRecent ? store.forget(node) : undefined;

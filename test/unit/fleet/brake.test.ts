@@ -33,6 +33,11 @@ describe('the fleet brake', () => {
     expect(reasonToBrake([...nodes(4, 1), ...nodes(100, 0, more)], {})).toContain('4 of 4');
   });
 
+  test('counts the last report of an agent that has just crashed', () => {
+    const crashed = { stale: { reason: 'AgentCrashed' } } as Partial<NodeState>;
+    expect(reasonToBrake(nodes(4, 1, crashed), {})).toContain('4 of 4');
+  });
+
   test('counts only the reports of agents that have read its last release', () => {
     const brake = { isOn: false, at: '2026-01-01T00:00:00Z' };
     expect(reasonToBrake(nodes(5, 1), { brake })).toBeUndefined();

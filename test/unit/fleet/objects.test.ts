@@ -160,8 +160,10 @@ describe('a report is not Ready', () => {
     await deleted(35_000);
     expect(readiness()).toBe('False AgentCrashed');
     const { metadata } = api.objects.get('nodereports/node')!;
-    await deleted(20 * MINUTE);
+    await deleted(10 * MINUTE);
     expect(api.objects.get('nodereports/node')!.metadata).toEqual(metadata);
+    await deleted(10 * MINUTE);
+    expect(readiness()).toBe('False AgentSilent');
     api.agentPods = [{ ...crashed, isRunning: true }];
     await start();
     expect(readiness()).toBe('True PassSucceeded');
