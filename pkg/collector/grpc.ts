@@ -24,17 +24,34 @@ export interface Call {
   readonly tolerated?: readonly number[];
 }
 
-export const GRPC = { deadlineExceeded: 4, notFound: 5 };
+export const GRPC = { deadlineExceeded: 4, notFound: 5, resourceExhausted: 8 };
+
+export class GrpcError extends Error {
+  readonly code: number;
+
+  constructor(code: number, message: string) {
+    super(message);
+    this.code = code;
+  }
+}
+
+type Send = (call: Omit<Call, 'socket'>) => Promise<unknown>;
+
+export interface GrpcService {
+  (call: Call): Promise<unknown>;
+  /** Makes many calls over one connection. */
+  connect<T>(socket: string, use: (send: Send) => Promise<T>): Promise<T>;
+}
 
 /** A gRPC service on Unix sockets. The libraries are large, so they are loaded with the first call. */
-export function grpcService(proto: URL, service: string): (call: Call) => Promise<unknown> {
-  let methods: ServiceDefinition | undefined;
-  return async ({ socket, method, request, timeoutMs, tolerated }) => {
+export function grpcService(proto: URL, service: string): GrpcService {
+  let loaded: ServiceDefinition | undefined;
+  const connect: GrpcService['connect'] = async (socket, use) => {
     const { default: grpc } = await import('@grpc/grpc-js');
     const { default: loader } = await import('@grpc/proto-loader');
-    methods ??= loader.loadSync(fileURLToPath(proto), { defaults: true })[service] as ServiceDefinition;
-    if (!methods[method]) throw new Error(`${service} has no method ${method}`);
-    const { path, requestSerialize, responseDeserialize } = methods[method];
+    const methods = (loaded ??= loader.loadSync(fileURLToPath(proto), { defaults: true })[
+      service
+    ] as ServiceDefinition);
 
     return throughDescriptor(socket, (address) => {
       const client = new grpc.Client(`unix://${address}`, grpc.credentials.createInsecure(), {
@@ -43,13 +60,18 @@ export function grpcService(proto: URL, service: string): (call: Call) => Promis
         'grpc.enable_http_proxy': 0,
         'grpc.max_receive_message_length': MAX_MESSAGE_BYTES,
       });
-      return new Promise((resolve, reject) => {
-        const options = { deadline: Date.now() + timeoutMs };
-        client.makeUnaryRequest(path, requestSerialize, responseDeserialize, request, options, (error, reply) => {
-          if (!error || tolerated?.includes(error.code)) resolve(reply);
-          else reject(new Error(`${method}: ${error.message.slice(0, 300)}`));
+      const send: Send = ({ method, request, timeoutMs, tolerated }) =>
+        new Promise((resolve, reject) => {
+          if (!methods[method]) throw new Error(`${service} has no method ${method}`);
+          const { path, requestSerialize, responseDeserialize } = methods[method];
+          const options = { deadline: Date.now() + timeoutMs };
+          client.makeUnaryRequest(path, requestSerialize, responseDeserialize, request, options, (error, reply) => {
+            if (!error || tolerated?.includes(error.code)) resolve(reply);
+            else reject(new GrpcError(error.code, `${method}: ${error.message.slice(0, 300)}`));
+          });
         });
-      }).finally(() => client.close());
+      return use(send).finally(() => client.close());
     });
   };
+  return Object.assign((call: Call) => connect(call.socket, (send) => send(call)), { connect });
 }

@@ -2,7 +2,7 @@ import type { ResourceRef } from '../model/kinds/common.ts';
 import { isLive, type Runnable } from '../model/resource.ts';
 import { type Step, STEPS } from '../model/step.ts';
 import { shortId } from '../model/text.ts';
-import { stopOf } from '../plan/stop.ts';
+import { hookOf, stopOf } from '../plan/stop.ts';
 import type { Intent } from '../plan/types.ts';
 
 /** A process is shown by its PID alone. */
@@ -21,9 +21,16 @@ export function describeSteps({ verdict, resources }: Pick<Intent, 'verdict' | '
   return [
     ...removals(STEPS.slice(0, STEPS.indexOf('stop'))),
     ...(delayMs > 0 ? [`wait for the shutdown delay of ${delayMs / 1000}s`] : []),
+    ...live.flatMap((one) => {
+      const hook = hookOf(one);
+      return hook ? `run the ${hook.name} of ${one.kind} ${one.detail}` : [];
+    }),
     ...live.map(({ kind, detail, task }) => {
       const { signal = 'its stop signal', timeoutMs } = stopOf(verdict.stop, task);
-      return `stop ${kind} ${detail}: ${signal}, then SIGKILL after ${timeoutMs / 1000}s`;
+      const periodMs = verdict.stop?.periodMs;
+      const when =
+        periodMs === undefined ? `after ${timeoutMs / 1000}s` : `when the shared period of ${periodMs / 1000}s is over`;
+      return `stop ${kind} ${detail}: ${signal}, then SIGKILL ${when}`;
     }),
     ...removals(STEPS.slice(STEPS.indexOf('stop'))),
   ];

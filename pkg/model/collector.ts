@@ -1,4 +1,5 @@
 import type { Check } from './check.ts';
+import type { HookAction, StartedHook } from './hook.ts';
 import type { Blindness } from './reason.ts';
 import type { Kind, Resource } from './resource.ts';
 import type { Use } from './use.ts';
@@ -76,8 +77,13 @@ export interface Collector<R extends Resource = Resource> extends Reader<R> {
   readonly via?: 'cri' | 'podman' | 'consul-agent' | 'consul-catalog';
   /** Starts removing the batch. Returns one outcome for each resource, in order, so that a slow one holds up no other. */
   remove(batch: readonly R[], removal: Removal): readonly Promise<void>[];
-  /** Signals a live resource without waiting for it to end. With no name, sends its usual stop signal. `signal` is as in `Removal`. */
-  kill?(resource: R, name: string | undefined, signal: AbortSignal): Promise<void>;
+  /**
+   * Signals a live resource without waiting for it to end. With no name, sends its usual stop signal. `signal` is as in
+   * `Removal`. `timeoutMs` is how long it has to end, for a runtime that kills by itself.
+   */
+  kill?(resource: R, name: string | undefined, signal: AbortSignal, timeoutMs: number): Promise<void>;
+  /** Resolves once the hook has begun, or has failed to. Nobody waits for its end longer than `timeoutMs`. */
+  startHook?(resource: R, action: HookAction, signal: AbortSignal, timeoutMs: number): Promise<StartedHook>;
   readonly guard?: Guard;
   /** Set when no other step depends on its kinds. A listing that fails then blinds only those. */
   readonly optional?: OptionalDaemon;

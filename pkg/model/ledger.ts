@@ -1,4 +1,5 @@
 import type { FleetControl } from './fleet.ts';
+import type { HookEnd } from './hook.ts';
 import type { ResourceRef } from './kinds/common.ts';
 import type { Owner, Traits } from './owner.ts';
 import type { BlindReason, FindingReason, HoldReason, LeakReason, PhaseReason } from './reason.ts';
@@ -52,13 +53,31 @@ export interface AppliedCommand {
   readonly hold?: boolean;
 }
 
+/** When a task was asked to stop, and when it was last killed. */
+export interface Signalled {
+  readonly task: string;
+  readonly at: number;
+  readonly killedAt?: number;
+  /** What was left of a shared period at that time. */
+  readonly leftMs?: number;
+}
+
+export interface HookProgress {
+  readonly task: string;
+  /** How often it was started. */
+  readonly runs: number;
+  /** When the process that runs it last confirmed that. */
+  readonly seenAt: number;
+  readonly ended?: HookEnd;
+}
+
 export interface Progress {
   /** The shutdown delay counts from here. */
   readonly startedAt: number;
   /** When the last attempt to remove its services ended, whether or not it succeeded. */
   readonly deregisteredAt?: number;
-  /** When each task was asked to stop, and when it was last killed. */
-  readonly signalled: readonly { readonly task: string; readonly at: number; readonly killedAt?: number }[];
+  readonly signalled: readonly Signalled[];
+  readonly hooks?: readonly HookProgress[];
   readonly removed: readonly ResourceRef[];
   readonly failure?: { readonly step: Step; readonly count: number; readonly at: number; readonly message: string };
 }

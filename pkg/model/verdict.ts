@@ -30,6 +30,11 @@ export interface TaskStop {
 /** How the scheduler would have stopped an owner. */
 export interface StopPlan {
   readonly delayMs: number;
+  /**
+   * One period that all tasks and their hooks share. A tier then waits for those before it only until the period is
+   * over, and a task's `timeoutMs` is the least that it gets after its signal.
+   */
+  readonly periodMs?: number;
   readonly tasks: readonly TaskStop[];
 }
 

@@ -9,7 +9,7 @@ import { decide, type Decision, mayAct } from './decide.ts';
 import { traitsOf } from './exemptions.ts';
 import { assess, type Context, type LeakState } from './leak-state.ts';
 import { shadowFinder } from './ports.ts';
-import { record } from './progress.ts';
+import { record, withHookReport } from './progress.ts';
 import { type Review, reviewOf } from './review.ts';
 import { collectedStatus, findingStatus, leakStatus, uncollectedStatus } from './status.ts';
 import type { Intent, PlanInput, Policy, Work } from './types.ts';
@@ -98,6 +98,13 @@ function withOutcomes(ledger: Ledger, input: PlanInput, judged: JudgedByKey): Pi
     owners[key] = { ...entry, wait: { ...entry.wait, progress } };
     return failed;
   });
+  for (const report of input.hooks ?? []) {
+    const key = ownerKey(report.owner);
+    const entry = owners[key];
+    if (!entry?.wait?.progress) continue;
+    const progress = withHookReport(entry.wait.progress, report, ledger.timeMs);
+    owners[key] = { ...entry, wait: { ...entry.wait, progress } };
+  }
   return { ledger: { ...ledger, owners }, failures };
 }
 

@@ -1,6 +1,6 @@
 import type { Progress } from '../model/ledger.ts';
 import { isLive, refOf, type Resource, resourceKey } from '../model/resource.ts';
-import type { Outcome } from './types.ts';
+import type { HookReport, Outcome } from './types.ts';
 
 const FIRST_BACKOFF_MS = 1000;
 
@@ -22,8 +22,10 @@ export function record(
   const survivor = outcome.signalled.find(
     ({ task, resource }) => signalled.get(task)?.killedAt !== undefined && live.has(resourceKey(resource)),
   );
-  for (const { task, forced } of outcome.signalled) {
-    signalled.set(task, { task, at: signalled.get(task)?.at ?? nowMs, killedAt: forced ? nowMs : undefined });
+  const hooks = new Map(progress.hooks?.map((run) => [run.task, run]));
+  for (const { task, forced, hook, leftMs } of outcome.signalled) {
+    if (hook) hooks.set(task, { task, runs: (hooks.get(task)?.runs ?? 0) + 1, seenAt: nowMs });
+    else signalled.set(task, { task, at: nowMs, leftMs, ...signalled.get(task), killedAt: forced ? nowMs : undefined });
   }
 
   const message =
@@ -41,11 +43,17 @@ export function record(
       startedAt: beginsDraining ? nowMs : progress.startedAt,
       deregisteredAt: step === 'deregister' ? nowMs : progress.deregisteredAt,
       signalled: [...signalled.values()],
+      hooks: hooks.size > 0 ? [...hooks.values()] : undefined,
       removed: [...removed.values()],
       failure: message === undefined ? undefined : { step, count: earlier + 1, at: nowMs, message },
     },
   };
 }
+
+export const withHookReport = (progress: Progress, { task, ended }: HookReport, nowMs: number): Progress => ({
+  ...progress,
+  hooks: progress.hooks?.map((run) => (run.task === task && !run.ended ? { ...run, seenAt: nowMs, ended } : run)),
+});
 
 export function retryInMs({ at, count }: NonNullable<Progress['failure']>, maxMs: number, nowMs: number): number {
   return Math.max(0, at + Math.min(maxMs, FIRST_BACKOFF_MS * 2 ** (count - 1)) - nowMs);

@@ -1,3 +1,4 @@
+import type { Hook, HookEnd } from '../model/hook.ts';
 import type { Owner } from '../model/owner.ts';
 import type { Resource, Runnable } from '../model/resource.ts';
 import type { ServerAnswer } from '../model/source.ts';
@@ -36,6 +37,13 @@ export interface Outcome {
   readonly error?: string;
 }
 
+/** A hook that this process has started. It still runs unless it has `ended`. */
+export interface HookReport {
+  readonly owner: Owner;
+  readonly task: string;
+  readonly ended?: HookEnd;
+}
+
 /** One observation, with its verdicts. */
 export interface PlanInput {
   readonly answers: readonly ServerAnswer[];
@@ -43,6 +51,7 @@ export interface PlanInput {
   readonly resources: readonly Resource[];
   /** Steps that ended before the host was read. */
   readonly outcomes: readonly Outcome[];
+  readonly hooks?: readonly HookReport[];
   /** Keys of the owners with a step under way. */
   readonly busy: ReadonlySet<string>;
   /** IDs of the owners that an operator approves with this pass. */
@@ -59,6 +68,14 @@ export interface Signal {
   readonly name?: string;
   /** The kill timeout has passed. */
   readonly forced: boolean;
+  /** Set when this starts the task's hook. Its signal follows in a later step. */
+  readonly hook?: Hook;
+  /** How long the task, or the hook, has to end. */
+  readonly timeoutMs: number;
+  /** What is left of a shared period. */
+  readonly leftMs?: number;
+  /** For the audit log. */
+  readonly note?: string;
 }
 
 /** An owner whose teardown is due. */

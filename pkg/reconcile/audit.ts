@@ -16,6 +16,7 @@ export interface AuditRecord {
   readonly evidence: readonly string[];
   readonly approved: boolean;
   readonly approvedBy?: string;
+  /** The start of a task's hook is a signal too, with the hook's name. */
   readonly resources: readonly (ResourceRef & { readonly signal?: string })[];
 }
 

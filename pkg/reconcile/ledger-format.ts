@@ -41,10 +41,25 @@ const status = z.object({
   releases: z.array(z.string()).optional(),
 });
 
+const signalled = z.object({
+  task: z.string(),
+  at: z.number(),
+  killedAt: z.number().optional(),
+  leftMs: z.number().optional(),
+});
+
+const hook = z.object({
+  task: z.string(),
+  runs: z.number(),
+  seenAt: z.number(),
+  ended: z.object({ tookMs: z.number(), failure: z.string().optional() }).optional(),
+});
+
 const progress = z.object({
   startedAt: z.number(),
   deregisteredAt: z.number().optional(),
-  signalled: z.array(z.object({ task: z.string(), at: z.number(), killedAt: z.number().optional() })),
+  signalled: z.array(signalled),
+  hooks: z.array(hook).optional(),
   removed: resources,
   failure: z.object({ step: z.enum(STEPS), count: z.number(), at: z.number(), message: z.string() }).optional(),
 });

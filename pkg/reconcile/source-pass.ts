@@ -69,13 +69,13 @@ async function observeAndPlan(
   { read = () => observe(parts.source.needs, parts.clock), approve = NOBODY, mayUseCache }: Asking = {},
 ): Promise<{ result: PassResult; evidence: StepEvidence }> {
   const { source, teardown, lookups, clock, store, collect, record } = parts;
-  const { outcomes, busy } = teardown.drain();
+  const steps = teardown.drain();
   const host = await read();
   const before = await store.load();
   const askedAt = clock.monotonic();
   const answer = await askServer(lookups.of(source, before), host, before, collect, clock, mayUseCache);
   const evidence = { host, answeredAt: clock.monotonic() };
-  const result = await record({ source, host, serverAnswer: answer, before, outcomes, busy, approve });
+  const result = await record({ source, host, serverAnswer: answer, before, ...steps, approve });
   return lookups.learn(answer, evidence.answeredAt - askedAt)
     ? observeAndPlan(parts, { approve, mayUseCache })
     : { result, evidence };

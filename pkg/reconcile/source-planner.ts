@@ -13,7 +13,7 @@ export interface PassResult extends Plan {
 }
 
 /** A new answer from one source. */
-export interface Facts extends Pick<PlanInput, 'outcomes' | 'busy' | 'approve'> {
+export interface Facts extends Pick<PlanInput, 'outcomes' | 'busy' | 'hooks' | 'approve'> {
   readonly source: Source;
   readonly host: Observation;
   readonly serverAnswer: ServerAnswer;

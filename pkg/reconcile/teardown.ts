@@ -7,11 +7,12 @@ import { refOf, type Resource } from '../model/resource.ts';
 import type { Stage, Step } from '../model/step.ts';
 import type { Use } from '../model/use.ts';
 import { messageOf } from '../model/verdict.ts';
-import type { Outcome, Work } from '../plan/types.ts';
+import type { Outcome, PlanInput, Signal, Work } from '../plan/types.ts';
 import type { Audit, AuditRecord } from './audit.ts';
 import { AddressGuard, FRESH_MS, type StepEvidence } from './guard.ts';
 import type { UnderLock } from './lock.ts';
 import type { Permission } from './permission.ts';
+import { RunningHooks } from './running-hooks.ts';
 import { type StepLimit, stepLimit } from './step-limit.ts';
 
 const STEP_DEADLINE_MS = 60_000;
@@ -34,7 +35,7 @@ export interface TeardownParts {
   readonly hook?: StepHook;
   /** Told of each resource whose removal was tried. */
   readonly onRemoval: (resource: Resource, succeeded: boolean) => void;
-  /** Told when a step that was left in the background has ended. */
+  /** Told when a step that was left in the background has ended, or a task's hook. */
   readonly onLateOutcome: () => void;
 }
 
@@ -50,19 +51,21 @@ const resourcesAt = (work: Work, step: Step): readonly Resource[] =>
 export class Teardown {
   readonly #parts: TeardownParts;
   readonly #guard: AddressGuard;
+  readonly #hooks: RunningHooks;
   readonly #busy = new Set<string>();
   #outcomes: Outcome[] = [];
 
   constructor(parts: TeardownParts) {
     this.#parts = parts;
     this.#guard = new AddressGuard(parts.readers, parts.clock);
+    this.#hooks = new RunningHooks(parts.clock, parts.onLateOutcome);
   }
 
-  /** The steps that have ended since the last call, and the owners whose step has not. */
-  drain(): { outcomes: readonly Outcome[]; busy: ReadonlySet<string> } {
+  /** The steps that have ended since the last call, the owners whose step has not, and the state of tasks' hooks. */
+  drain(): Pick<PlanInput, 'outcomes' | 'busy' | 'hooks'> {
     const outcomes = this.#outcomes;
     this.#outcomes = [];
-    return { outcomes, busy: new Set(this.#busy) };
+    return { outcomes, busy: new Set(this.#busy), hooks: this.#hooks.report(this.#busy) };
   }
 
   /** Records a step that could not even start. */
@@ -142,15 +145,18 @@ export class Teardown {
   }
 
   #signal(batch: readonly Work[], { signal }: Deadline): Operations {
-    const send = async (resource: Resource, name: string | undefined): Promise<void> => {
+    const send = async (owner: Owner, one: Signal): Promise<void> => {
+      const { resource, name, hook, timeoutMs } = one;
       const collector = this.#collectorOf(resource);
       if (!collector.kill) throw new Error(`a ${resource.kind} cannot be signalled`);
       signal.throwIfAborted();
-      await collector.kill(resource, name, signal);
+      if (!hook) return collector.kill(resource, name, signal, timeoutMs);
+      return this.#hooks.start(owner, one, hook, (action) => {
+        if (!collector.startHook) throw new Error(`a ${resource.kind} cannot run a hook`);
+        return collector.startHook(resource, action, signal, timeoutMs);
+      });
     };
-    return new Map(
-      batch.flatMap(({ signals }) => signals).map(({ resource, name }) => [resource, send(resource, name)]),
-    );
+    return new Map(batch.flatMap(({ owner, signals }) => signals.map((one) => [one.resource, send(owner, one)])));
   }
 
   #remove(step: Step, batch: readonly Work[], evidence: StepEvidence, limit: StepLimit): Operations {
@@ -210,12 +216,12 @@ function auditRecord(step: Step, work: Work, time: string): AuditRecord {
     step,
     owner,
     reason: verdict.reason,
-    evidence: verdict.evidence,
+    evidence: [...verdict.evidence, ...signals.flatMap(({ note }) => note ?? [])],
     approved,
     approvedBy,
     resources:
       step === 'stop'
-        ? signals.map(({ resource, name }) => ({ ...refOf(resource), signal: name ?? 'default' }))
+        ? signals.map(({ resource, name, hook }) => ({ ...refOf(resource), signal: hook?.name ?? name ?? 'default' }))
         : resourcesAt(work, step).map(refOf),
   };
 }

@@ -284,6 +284,7 @@ export const jobs: fc.Arbitrary<Event['job']> = fc.record({
   delayMs: mostly(0, seconds(1, 70)),
   sidecar: mostly(false, fc.constant(true)),
   stubborn: mostly(false, fc.constant(true), 5),
+  preStop: mostly<Job['preStop']>(undefined, fc.constantFrom('exec', 'sleep', 'fails', 'hangs'), 1),
   poststopMs: mostly(0, seconds(1, 70)),
   exec: mostly(false, fc.constant(true), 5),
   exec2: mostly(false, fc.constant(true), 2),

@@ -18,6 +18,7 @@ import {
 } from './kubelet-leaks.ts';
 import { kubeletOf, KUBERNETES_FAULTS, type Start } from './kubernetes-faults.ts';
 import { readsFrom } from './kubernetes-reads.ts';
+import { hookAnnotations, hookStarter, signalWithPeriod } from './kubernetes-stop.ts';
 import { collectorOf, type Listed, processFacts } from './listed.ts';
 import { networkReadersOf } from './network-readers.ts';
 import type { Program } from './program.ts';
@@ -95,12 +96,8 @@ function containersOf(world: World, program: Program): Listed<PodContainer>[] {
           ...common,
           task: task.name,
           mounter: workload.job.plugin,
-          // CRI-O kills a container when the timeout of its first stop call has passed.
-          send(signal) {
-            if (!signal && world.oracle.known.has(workload) && this.stopTimeoutMs !== KILL_TIMEOUT_MS)
-              world.oracle.fail(`told the runtime a timeout of ${this.stopTimeoutMs} ms for ${id}`);
-            container.send?.(signal);
-          },
+          annotations: { ...common.annotations, ...hookAnnotations(workload) },
+          send: signalWithPeriod(world, workload, task, container),
         };
       });
     const sandbox = {
@@ -242,7 +239,11 @@ function volumesOf(world: World, program: Program): Listed<PodVolumePath>[] {
 
 function podReadersOf(world: World, program: Program): KubernetesReaders {
   const reader = <T>(name: string, list: () => T[]) => ({ name, list: () => program.read(name, list) });
-  const containers = { ...collectorOf(program, 'container', () => containersOf(world, program)), via: 'cri' };
+  const containers = {
+    ...collectorOf(program, 'container', () => containersOf(world, program)),
+    via: 'cri',
+    startHook: hookStarter(world, program),
+  };
   const starting = startingOf(world);
   return {
     kubelet: reader('client', () => [

@@ -9,7 +9,7 @@ export const CONFIGURED_ALLOC_DIR = '/var/lib/nomad/alloc';
 export const MOUNTS_DIR = '/var/lib/alloc_mounts';
 
 /** A listed resource, with what removing or signalling it does to the model. */
-export type Listed<R> = R & { erase(): void; send?(signal: string | undefined): void };
+export type Listed<R> = R & { erase(): void; send?(signal: string | undefined, timeoutMs: number): void };
 
 export function collectorOf<R extends Resource>(
   program: Program,
@@ -28,7 +28,7 @@ export function collectorOf<R extends Resource>(
       const results = guardOf(removal)(guarded, addressesOf, erase);
       return batch.map((one) => results[guarded.indexOf(one)] ?? erase([one], removal.signal)[0]);
     },
-    kill: (one, name, signal) => program.effect('signal', signal, () => one.send?.(name)),
+    kill: (one, name, signal, timeoutMs) => program.effect('signal', signal, () => one.send?.(name, timeoutMs)),
   };
 }
 

@@ -1,4 +1,5 @@
 import { FleetOracle } from './fleet-oracle.ts';
+import { LEAST_STOP_MS, podPeriodLeftMs } from './kubernetes-stop.ts';
 import type { Program } from './program.ts';
 import { isExempt, KILL_TIMEOUT_MS, type Task, type Workload } from './workload.ts';
 import type { World } from './world.ts';
@@ -178,13 +179,21 @@ export class Oracle {
   signalling(program: Program, workload: Workload, task: Task, signal: string | undefined): void {
     this.#touching(program, workload, signal === 'SIGKILL' ? 'task, by force' : 'task');
     const sinceMs = this.#world.time.now - (task.signalledAt ?? Infinity);
-    if (signal === 'SIGKILL' && sinceMs < KILL_TIMEOUT_MS)
-      this.fail(`killed a task of ${workload.id} before its timeout`);
+    const isPod = this.#world.scheduler.name === 'kubernetes';
+    const periodLeftMs = isPod ? podPeriodLeftMs(this.#world, workload) : Infinity;
+    const isEarly = isPod ? sinceMs < LEAST_STOP_MS || periodLeftMs > 0 : sinceMs < KILL_TIMEOUT_MS;
+    if (signal === 'SIGKILL' && isEarly) this.fail(`killed a task of ${workload.id} before its timeout`);
     const mounted = this.#world.node.workloads.find((one) => one.published && one.startedAt < program.authority.at);
     if (workload.job.plugin && mounted) this.fail(`stopped the plugin while ${mounted.id} had a volume mounted`);
-    if (task.name === 'sidecar' && workload.tasks[0].container?.running && this.known.has(workload)) {
+    // The kubelet lets a sidecar wait for its turn only until the pod's period is over.
+    const mustWait = task.name === 'sidecar' && periodLeftMs > 0;
+    if (mustWait && workload.tasks[0].container?.running && this.known.has(workload)) {
       this.fail(`signalled the sidecar of ${workload.id} before its leader had ended`);
     }
+  }
+
+  startingHook(program: Program, workload: Workload): void {
+    this.#touching(program, workload, 'preStop hook');
   }
 
   deregistering(program: Program, workload: Workload): void {

@@ -55,6 +55,7 @@ export class Program {
       audit: (records) =>
         this.#write('audit', () => {
           disk.audit.push(...records);
+          for (const record of records) disk.auditedAt.set(record, time.now);
           for (const { owner } of records) for (const part of this.#parts) part.audited.add(owner.id);
         }),
       ledger: {

@@ -12,6 +12,8 @@ export interface Job {
   sidecar: boolean;
   /** The leader ignores its stop signal. */
   stubborn: boolean;
+  /** On Kubernetes: the hook of its leader, and of its sidecar. */
+  preStop?: 'exec' | 'sleep' | 'fails' | 'hangs';
   poststopMs: number;
   /** How long the client takes to remove its network and volume, after it has reported its end. */
   clearUpMs?: number;

@@ -60,7 +60,13 @@ export class World {
   readonly ipamLock: Mutex;
   readonly client: Client;
   readonly oracle = new Oracle(this);
-  readonly disk: { ledger?: string; audit: AuditRecord[]; setAside: Set<string>; full: number };
+  readonly disk: {
+    ledger?: string;
+    audit: AuditRecord[];
+    auditedAt: Map<AuditRecord, number>;
+    setAside: Set<string>;
+    full: number;
+  };
   readonly settings: Settings;
   readonly random: () => number;
   /** What was reached, as "group: name". */
@@ -96,7 +102,7 @@ export class World {
     this.hostLock = host?.hostLock ?? new Mutex();
     this.ledgerLock = host?.ledgerLock ?? new Mutex();
     this.ipamLock = host?.ipamLock ?? new Mutex();
-    this.disk = host?.disk ?? { audit: [], setAside: new Set(), full: 0 };
+    this.disk = host?.disk ?? { audit: [], auditedAt: new Map(), setAside: new Set(), full: 0 };
     this.servers = new Servers(this.time);
     this.variables = new VariableServer(this.time);
     this.scheduler = scheduler;

@@ -8,6 +8,8 @@ import { Blind, messageOf } from '../../model/verdict.ts';
 import { eachOf } from '../batch.ts';
 import { GRPC, grpcService } from '../grpc.ts';
 import { conform } from '../shape.ts';
+import { hookStarter } from './hooks.ts';
+import { CONTAINER_STATES, CriLists, SANDBOX_STATES } from './lists.ts';
 
 const CALL_MS = 50_000;
 /**
@@ -15,21 +17,11 @@ const CALL_MS = 50_000;
  * alone. CRI-O goes on, and kills it when the call's timeout has passed.
  */
 const ABANDON_MS = 1000;
-/** The least that the kubelet gives a container, and its default. */
-const STOP_S = { least: 2, usual: 30 };
-/** By CRI's numbers. An unknown state may be a running container. */
-const CONTAINER_STATES = ['created', 'running', 'exited', 'unknown'] as const;
 const BIDIRECTIONAL = 2;
 const GONE = [GRPC.notFound];
 
 const runtime = grpcService(new URL('cri.proto', import.meta.url), 'runtime.v1.RuntimeService');
 
-const listed = { id: z.string().min(1), state: z.number(), annotations: z.record(z.string(), z.string()) };
-const podMetadata = z.object({ name: z.string(), uid: z.string(), namespace: z.string() });
-const sandboxes = z.object({ items: z.array(z.object({ ...listed, metadata: podMetadata })) });
-const containers = z.object({
-  items: z.array(z.object({ ...listed, sandbox: z.string(), metadata: z.object({ name: z.string() }) })),
-});
 const status = z.object({ info: z.record(z.string(), z.string()) });
 const details = z.object({ status: z.object({ mounts: z.array(z.object({ propagation: z.number() })) }) });
 const cniConfig = z.object({ Networks: z.array(z.object({ Config: z.object({ Name: z.string() }) })).nullish() });
@@ -43,30 +35,33 @@ export interface Cri {
 /** @param endpointIn the runtime's socket, which may change from one observation to the next */
 export function cri(host: Host, endpointIn: (context: ReadContext) => string): Cri {
   let endpoint = '';
+  const socket = (): string => host.at(host.resolve(endpoint));
   const call = (method: string, request = {}, tolerated: number[] = [], timeoutMs = CALL_MS): Promise<unknown> =>
-    runtime({ socket: host.at(host.resolve(endpoint)), method, request, tolerated, timeoutMs });
-  const read = (method: string, request = {}): Promise<unknown> =>
-    call(method, request).catch((error: unknown) => {
-      throw new Blind('RuntimeDown', `cannot read from ${endpoint}: ${messageOf(error)}. Check --cri-endpoint.`);
-    });
+    runtime({ socket: socket(), method, request, tolerated, timeoutMs });
+  const unreadable = (error: unknown): never => {
+    if (error instanceof Blind) throw error;
+    throw new Blind('RuntimeDown', `cannot read from ${endpoint}: ${messageOf(error)}. Check --cri-endpoint.`);
+  };
 
-  // Containers first: the sandbox of each is then sure to be listed, unless both have gone.
-  const list = async (): Promise<PodContainer[]> => {
-    const inner = conform(containers, await read('ListContainers')).items;
-    const outer = conform(sandboxes, await read('ListPodSandbox')).items;
+  const list = async (signal: AbortSignal): Promise<PodContainer[]> => {
+    const { containers: inner, sandboxes: outer } = await runtime
+      .connect(socket(), (send) =>
+        new CriLists((method, request) => send({ method, request, timeoutMs: CALL_MS }), signal).all(),
+      )
+      .catch(unreadable);
     const podOf = new Map(outer.map(({ id, metadata }) => [id, metadata]));
     const common = { kind: 'container', via: 'cri' } as const;
     return [
       ...inner.flatMap(({ id, sandbox, metadata: { name: task }, state: code, annotations }): PodContainer[] => {
         const [pod, state] = [podOf.get(sandbox), CONTAINER_STATES[code] ?? 'unknown'];
         if (!pod) return [];
+        // An unknown state may be a running container.
         const live = state === 'running' || state === 'unknown';
-        return [
-          { ...common, id, detail: `${task} (${state})`, step: 'container', state, live, task, pod, annotations },
-        ];
+        const detail = `${task} (${state})`;
+        return [{ ...common, id, detail, step: 'container', state, live, task, sandbox, pod, annotations }];
       }),
       ...outer.map(({ id, metadata, state: code, annotations }): PodContainer => {
-        const state = code === 0 ? 'ready' : 'stopped';
+        const state = SANDBOX_STATES[code] ?? 'stopped';
         return { ...common, id, detail: `sandbox (${state})`, step: 'sandbox', state, pod: metadata, annotations };
       }),
     ];
@@ -88,7 +83,7 @@ export function cri(host: Host, endpointIn: (context: ReadContext) => string): C
       async list(context) {
         endpoint = endpointIn(context);
         const visible = groupBy(context.once(walkProcesses), ({ container }) => [container]);
-        const all = await list();
+        const all = await list(context.signal);
         const running = all.filter(({ state }) => state === 'running');
         if (running.length > 0 && !all.some(({ id }) => visible.has(id))) {
           throw outsideHost('pods are running, but none of their processes can be seen');
@@ -112,18 +107,20 @@ export function cri(host: Host, endpointIn: (context: ReadContext) => string): C
           await call(step === 'sandbox' ? 'RemovePodSandbox' : 'RemoveContainer', { id }, GONE);
         }),
 
-      async kill({ id, stopTimeoutMs = STOP_S.usual * 1000 }, name) {
-        const timeout = Math.max(STOP_S.least, Math.ceil(stopTimeoutMs / 1000));
+      async kill({ id }, name, _, timeoutMs) {
+        const timeout = Math.ceil(timeoutMs / 1000);
         if (name === 'SIGKILL') await call('StopContainer', { id, timeout: 0 }, GONE);
         else await call('StopContainer', { id, timeout }, [...GONE, GRPC.deadlineExceeded], ABANDON_MS);
       },
+
+      startHook: hookStarter((method, request, timeoutMs) => call(method, request, [], timeoutMs)),
     },
 
     networks: {
       name: "the CRI runtime's networks",
       async list(context) {
         endpoint = endpointIn(context);
-        const { cniconfig = '{}' } = conform(status, await read('Status', { verbose: true })).info;
+        const { cniconfig = '{}' } = conform(status, await call('Status', { verbose: true }).catch(unreadable)).info;
         return (cniConfig.safeParse(JSON.parse(cniconfig)).data?.Networks ?? []).map(({ Config }) => Config.Name);
       },
     },

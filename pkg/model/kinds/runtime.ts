@@ -1,4 +1,5 @@
 // The kinds that can run a workload's code.
+import type { Hook } from '../hook.ts';
 import type { OfKind, Port, Shared } from './common.ts';
 
 interface Running extends Shared {
@@ -40,8 +41,10 @@ export interface PodContainer extends AnyContainer {
   readonly mounter?: boolean;
   /** The runtime reports it as ended, but a process is still in its cgroup. */
   readonly survived?: boolean;
-  /** Set by the source: how long it may take to end after its stop signal. */
-  readonly stopTimeoutMs?: number;
+  /** The ID of the sandbox that it is in. */
+  readonly sandbox?: string;
+  /** Set by the source: what comes before its stop signal. */
+  readonly hook?: Hook;
 }
 
 /** Safety rule 8: a process is all three of these. */

@@ -36,8 +36,6 @@ export const BREAKS: Break[] = [
     from: 'showsVolume(mount) &&', to: 'false &&' },
   { rule: 3, what: 'only a Pending pod waits for its volume', file: kubernetes('staging'), tests: 'source/kubernetes/staging', simulated: 'kubernetes',
     from: "pod.status?.phase === 'Running' && onHost?.containers.some(({ state }) => state === 'running')", to: "pod.status?.phase === 'Running'" },
-  { rule: 5, what: "the runtime is not told a pod's stop timeout", file: kubernetes('pods'), tests: 'source/kubernetes/verdict', simulated: 'kubernetes',
-    from: 'readyToStop(onHost, verdict)', to: 'onHost.resources' },
   { rule: 7, what: "a dead pod's data goes although the API server has gone back", file: kubernetes('verdict'), tests: 'source/kubernetes/verdict',
     from: 'memo.rewound && !running ?', to: 'false ?' },
   { rule: 1, what: "a pod's last resources lose its name", file: kubernetes('attribute'), tests: 'source/kubernetes/verdict',

@@ -13,7 +13,7 @@ test("the runtime is told a container's real stop timeout, in seconds", async ()
   );
   const { containers, networks } = cri(hostAt(''), () => runtime.socket);
   await observe([networks], systemClock);
-  await containers.kill!({ id: 'c', stopTimeoutMs: 45_000 } as never, undefined, signal);
+  await containers.kill!({ id: 'c' } as never, undefined, signal, 45_000);
   // Field 1 is the ID, and field 2 the timeout.
   expect([...runtime.requests.at(-1)!]).toEqual([0x0a, 1, 'c'.charCodeAt(0), 0x10, 45]);
 }, 30_000);

@@ -81,13 +81,11 @@ describe('a deleted pod', () => {
     expect((await judge(sandbox)).of(`sandbox-${S}`).owner).toMatchObject({ name: A, namespace: 'default' });
   });
 
-  test("has its own termination period as its containers' stop timeout", async () => {
+  test('has its own termination period for its stop', async () => {
     const pass = node();
     const containers = [listed(A, S, 'ready'), listed(A, C, 'running')];
     await pass({ containers, records: [record(A, 'Running', undefined, { terminationGracePeriodSeconds: 45 })] });
-    expect((await pass({ containers })).of(A).resources).toContainEqual(
-      expect.objectContaining({ id: C, stopTimeoutMs: 45_000 }),
-    );
+    expect((await pass({ containers })).of(A).verdict).toMatchObject({ stop: { periodMs: 45_000 } });
   });
 
   test('keeps its data, and only that, when the API server has gone back to before it', async () => {
