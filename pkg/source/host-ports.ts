@@ -23,10 +23,10 @@ function isLeftOver({ tie, addresses, ports = [] }: Rules, { holders, caches }: 
   // These stay while the address is in use. They are shown meanwhile only if they take up a port.
   if (tie.by === 'sandbox') return users.length === 0 || ports.length > 0;
   if (tie.by !== 'hostport' || !tie.pod || addresses.length === 0) return false;
-  // The hash has the host address as the pod's spec spells it, so with one, a hash that does not fit proves less.
-  const isAnotherPod = (holder: string): boolean =>
+  // The hash has the host address as the pod's spec spells it, so a live pod's may not fit either.
+  const isAnotherPod = (holder: string | undefined): boolean =>
     caches.some((cache) => cache.holder === holder && (cache.pod?.uid ?? tie.pod) !== tie.pod);
-  return users.every(({ holder }) => holder !== undefined && (!tie.port.address || isAnotherPod(holder)));
+  return users.every(({ holder }) => isAnotherPod(holder));
 }
 
 /** Pure. A set that is in neither list may be a live pod's, and is left alone. */

@@ -18,7 +18,8 @@ async function hashOf(host: LabHost, input: string): Promise<string> {
 export async function addChains(host: LabHost, { sandbox, uid, address, port }: HostPort): Promise<string> {
   const hash = await hashOf(host, `${sandbox}${port}TCP`);
   const comment = `-m comment --comment "k8s_shop_default_${uid}_0 hostport ${port}"`;
-  for (const chain of ['KUBE-HOSTPORTS', 'CRIO-HOSTPORTS-MASQ']) await host.attempt(['iptables', '-t', 'nat', '-N', chain]);
+  for (const chain of ['KUBE-HOSTPORTS', 'CRIO-HOSTPORTS-MASQ'])
+    await host.attempt(['iptables', '-t', 'nat', '-N', chain]);
   const input = [
     '*nat',
     `-N KUBE-HP-${hash}`,

@@ -125,7 +125,10 @@ export class LaidOutNode {
     const { kubeconfig } = configureKubelet(host, {});
     const endpoint = `unix://${socket}`;
     const settings = JSON.parse(readFileSync(host.file('kubelet.json'), 'utf8'));
-    host.write(config, stringify({ ...settings, containerRuntimeEndpoint: socketIn === 'flag' ? undefined : endpoint }));
+    host.write(
+      config,
+      stringify({ ...settings, containerRuntimeEndpoint: socketIn === 'flag' ? undefined : endpoint }),
+    );
     const flags = [
       config.includes('.conf.d/') ? `--config-dir=${dirname(config)}` : `--config=${config}`,
       ...(socketIn === 'flag' ? [`--container-runtime-endpoint=${endpoint}`] : []),
@@ -174,7 +177,11 @@ export class LaidOutNode {
       write: (...args) => host.write(...args),
       run: (command, options) => host.run(command, { ...options, env: { ...options?.env, ...env } }),
     };
-    const attachment = { ...this.#network, id: randomBytes(32).toString('hex'), ports: port ? [{ hostPort: port }] : [] };
+    const attachment = {
+      ...this.#network,
+      id: randomBytes(32).toString('hex'),
+      ports: port ? [{ hostPort: port }] : [],
+    };
     const { id, addresses } = await attach(runner, attachment);
     await host.run(['ip', 'netns', 'delete', id]);
     return { id, address: addresses[0] };
@@ -194,7 +201,7 @@ export class LaidOutNode {
 
   /** Each check as "result name: message". */
   async doctor(): Promise<string[]> {
-    const checks: Check[] = (await this.#allocgc(['doctor'])).output;
+    const checks: Check[] = (await this.#allocgc(['doctor'])).output.items;
     return checks.map(({ result, name, message }) => `${result} ${name}: ${message}`);
   }
 

@@ -1,4 +1,5 @@
 import type { CniCache, Lease, Namespace, NativeRuleSet, RuleSet, ZoneSource } from '../../pkg/model/kinds/network.ts';
+import { crioHash } from '../../pkg/collector/crio-hash.ts';
 import { attachmentHash } from '../../pkg/collector/nftables/rule-sets.ts';
 import { addressUse } from '../../pkg/model/use.ts';
 import { collectorOf, type Listed, processFacts } from './listed.ts';
@@ -17,6 +18,8 @@ interface More {
 /** A job with one of these ports has a network whose plugins use their nftables backends. */
 export const NFTABLES_PORTS = [8086, 8087];
 const usesNftables = ({ job }: Workload) => NFTABLES_PORTS.includes(job.port);
+/** On Kubernetes, CRI-O forwards these ports: the first with chains, and the second with elements of its table. */
+export const CRIO_PORTS = [8083, 8085];
 
 /**
  * The CNI state of the in-memory node.
@@ -36,6 +39,42 @@ export function networkReadersOf(
     if (workload.hasRules) oracle.removing(program, workload, what);
     workload.hasRules = false;
   };
+
+  const isCrios = ({ job }: Workload) => more !== undefined && CRIO_PORTS.includes(job.port);
+  const forwardedByCrio = (port: number) =>
+    node.workloads.filter((workload) => workload.hasRules && isCrios(workload) && workload.job.port === port);
+
+  const crioChains = (): Listed<RuleSet>[] =>
+    forwardedByCrio(CRIO_PORTS[0]).map((workload) => {
+      const port = { port: workload.job.port, protocol: 'tcp' };
+      const hash = crioHash(`${holderOf(workload)}${port.port}TCP`);
+      return {
+        ...ruleSet,
+        id: `nft/ipv4/KUBE-HP-${hash}`,
+        detail: `port ${port.port}`,
+        tie: { by: 'hostport', hash, port, pod: workload.id },
+        addresses: [workload.address!],
+        ports: [port],
+        erase: () => eraseRules(workload, "CRI-O's chains"),
+      };
+    });
+
+  const crioElements = (): Listed<NativeRuleSet>[] =>
+    forwardedByCrio(CRIO_PORTS[1]).map((workload) => ({
+      kind: 'nftables',
+      step: 'rules',
+      id: `ip/crio-hostports/${crioHash(holderOf(workload))}`,
+      detail: `port ${workload.job.port}`,
+      tie: { by: 'sandbox', hash: crioHash(holderOf(workload)) },
+      rules: [],
+      addresses: [workload.address!],
+      vetoedBy: [addressUse(workload.address!)],
+      ports: [{ port: workload.job.port, protocol: 'tcp' }],
+      erase() {
+        if (workload.hasRules) oracle.freeing(program, workload.address!, "CRI-O's elements");
+        eraseRules(workload, "CRI-O's elements");
+      },
+    }));
 
   // Both sets go in one transaction. The comment of the second is cut, and shows no ID.
   const nativeRules = (): Listed<NativeRuleSet>[] =>
@@ -85,7 +124,7 @@ export function networkReadersOf(
 
   const rules = (): Listed<RuleSet>[] => [
     ...node.workloads
-      .filter((workload) => workload.hasRules && !usesNftables(workload))
+      .filter((workload) => workload.hasRules && !usesNftables(workload) && !isCrios(workload))
       .map((workload) => ({
         ...ruleSet,
         id: `nft/ipv4/${networkOf(workload)}/${holderOf(workload)}`,
@@ -161,8 +200,8 @@ export function networkReadersOf(
 
   const guard = { step: 'lease', acquire: () => program.lock(world.ipamLock) } as const;
   return {
-    rules: collectorOf(program, 'iptables', () => [...rules(), ...(more?.rules() ?? [])]),
-    nativeRules: collectorOf(program, 'nftables', nativeRules),
+    rules: collectorOf(program, 'iptables', () => [...rules(), ...crioChains(), ...(more?.rules() ?? [])]),
+    nativeRules: collectorOf(program, 'nftables', () => [...nativeRules(), ...crioElements()]),
     zoneSources: { name: 'firewalld', list: zoneSources },
     leases: { ...collectorOf(program, 'ip-lease', () => [...leases(), ...(more?.leases() ?? [])]), guard },
     caches: collectorOf(program, 'cni-cache', () => [...caches(), ...(more?.caches() ?? [])]),

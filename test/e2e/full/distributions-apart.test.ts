@@ -25,7 +25,6 @@ async function sweepDeletedPod(node: LaidOutNode, signal: 'STOP' | 'KILL'): Prom
 scenario("Talos has no flock, nsenter or mount, and is swept with the image's", async (lab) => {
   const node = await LaidOutNode.up(lab, await sharedCluster(lab), TALOS);
   const { host, pod } = node;
-  const leaked = await node.leakSandbox(8081);
   // Only a mount keeps this namespace, so a program has to enter it to see that the address is in use.
   const kept = await node.leakSandbox();
   await host.run(['sh', '-ec', `ip netns add other; ip -n other address add ${kept.address}/32 dev lo`]);
@@ -40,12 +39,12 @@ scenario("Talos has no flock, nsenter or mount, and is swept with the image's", 
   await host.run(['sh', '-ec', `rm ${libraries}/libmount.so* /usr/sbin/losetup; cd /usr/bin; rm ${hidden.join(' ')}`]);
   for (const program of hidden) expect((await host.attempt([program, '--version'])).status).toBe(127);
 
-  const held = (await node.pass('scan')).of(`sandbox-${kept.id}`);
-  expect(held.message).toContain(kept.address);
+  const lease = `/var/lib/cni/networks/cbr0/${kept.address}`;
+  expect([(await node.pass('sweep')).status, host.exists(lease)]).toEqual([2, true]);
   await host.run(['ip', 'netns', 'delete', 'other']);
-  expect((await node.pass('sweep', `sandbox-${kept.id}`)).status).toBe(0);
+  expect([(await node.pass('sweep')).status, host.exists(lease)]).toEqual([0, false]);
 
-  const checks = await node.expectRightAnswers(leaked);
+  const checks = await node.expectRightAnswers(await node.leakSandbox(8081));
   expect(checks).toContain(
     "ok tools: from allocgc's image, since the host has none: flock, nsenter, mount, umount, cat, rm, rmdir, xargs",
   );

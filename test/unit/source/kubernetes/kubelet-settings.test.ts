@@ -14,6 +14,11 @@ describe("the kubelet's socket", () => {
     '/args/kubelet':
       '#--root-dir=/old\n--root-dir=${SNAP_COMMON}/kubelet\n--container-runtime-endpoint "$SNAP_COMMON/c.sock"\n',
     '/k3s/agent/etc/kubelet.conf.d/00-k3s-defaults.conf': config('k3s'),
+    '/saved.yaml': `\uFEFF---\r\n${config('saved').replace('\n', '\r\n')} # ours\r\n---\r\nkind: Other\r\n`,
+    '/wide.yaml': Buffer.from(config('wide'), 'utf16le').toString(),
+    '/number.yaml': 'containerRuntimeEndpoint: 5',
+    '/split.yaml': 'node-name: Edge\nkubelet-arg:\n  - root-dir=/first\ndata-dir:',
+    '/split.yaml.d/10.yml': 'docker: true\nkubelet-arg+: runtime-request-timeout=5m',
     '/k3s.yaml': 'container-runtime-endpoint: /crio.sock\nkubelet-arg: [root-dir=/data]',
   };
   const settings = (command: string) =>
@@ -37,9 +42,21 @@ describe("the kubelet's socket", () => {
     ['k3s server', { criEndpoint: undefined }],
     ['k3s agent --data-dir /k3s --kubelet-arg=root-dir=/k', { criEndpoint: 'unix:///k3s.sock', root: '/k' }],
     ['k3s server --config /k3s.yaml', { criEndpoint: '/crio.sock', root: '/data' }],
+    ['kubelet --config /saved.yaml --hostname_override=IP-1', { criEndpoint: 'unix:///saved.sock', nodeName: 'ip-1' }],
+    [
+      'k3s server --config /split.yaml',
+      {
+        criEndpoint: '/run/k3s/cri-dockerd/cri-dockerd.sock',
+        root: '/first',
+        nodeName: 'edge',
+        requestTimeoutMs: 300_000,
+      },
+    ],
   ])('is read from `%s`', (command, expected) => expect(settings(command)).toMatchObject(expected));
 
   test('is not guessed when a config file cannot be understood', () => {
     expect(() => settings('kubelet --config=/broken.yaml')).toThrow('config file /broken.yaml');
+    expect(() => settings('kubelet --config=/wide.yaml')).toThrow('/wide.yaml: it is not UTF-8 text');
+    expect(() => settings('kubelet --config=/number.yaml')).toThrow('/number.yaml: containerRuntimeEndpoint: ');
   });
 });
