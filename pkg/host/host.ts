@@ -35,7 +35,7 @@ export function localHost(): Host {
 
 /** Whether the host has a program, or the image has one that runs in its place. */
 export const canRun = (host: Host, program: string): boolean =>
-  host.find(program) !== undefined || !host.commandFor(program, []).includes(program);
+  host.find(program) !== undefined || host.commandFor(program, []).at(-1) !== program;
 
 export function hostAt(root: string, enter?: Command): Host {
   const at = (path: string): string => root + path;

@@ -5,7 +5,7 @@ import type { ReadContext } from '../model/collector.ts';
 import { groupBy } from '../model/group.ts';
 import { messageOf } from '../model/verdict.ts';
 import { runCommandNow } from './command.ts';
-import { readText } from './files.ts';
+import { readText, unlessAbsent } from './files.ts';
 import { KUBENS, localHost } from './host.ts';
 import { type MountEntry, parseMountTable, type PrivateNamespace } from './mountinfo.ts';
 
@@ -38,19 +38,27 @@ export function withMountsOf(
   return [...known, ...own.map((mount) => ({ ...mount, parent: parentOf(mount), namespace }))];
 }
 
-function mountsIn(namespace: PrivateNamespace): MountEntry[] {
-  const { inode, procDir } = namespace;
+/** Undefined when the process that showed the namespace has ended, and with it a container's namespace. */
+function textOf(namespace: PrivateNamespace): string | undefined {
+  const { inode, procDir, below } = namespace;
+  if (!procDir) return runCommandNow('cat', localHost().in(namespace).commandFor('cat', ['/proc/self/mountinfo']));
+  const isInside = (): boolean => unlessAbsent(() => readlinkSync(`${procDir}/ns/mnt`)) === inode;
   try {
-    if (!procDir) {
-      return parseMountTable(
-        runCommandNow('cat', localHost().in(namespace).commandFor('cat', ['/proc/self/mountinfo'])),
-      );
-    }
     const text = readText(`${procDir}/mountinfo`);
-    if (readlinkSync(`${procDir}/ns/mnt`) !== inode) throw new Error('its process has ended');
-    return parseMountTable(text);
+    if (isInside()) return text;
   } catch (error) {
-    throw new Error(`cannot read the kubelet's mount namespace ${inode}: ${messageOf(error)}`, { cause: error });
+    if (isInside()) throw error;
+  }
+  if (below === undefined) throw new Error('the process that showed it has ended');
+  return undefined;
+}
+
+function mountsIn(namespace: PrivateNamespace): MountEntry[] {
+  try {
+    return parseMountTable(textOf(namespace) ?? '');
+  } catch (error) {
+    const message = `cannot read the kubelet's mount namespace ${namespace.inode}: ${messageOf(error)}`;
+    throw new Error(message, { cause: error });
   }
 }
 

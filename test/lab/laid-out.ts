@@ -89,6 +89,9 @@ export class LaidOutNode {
     }
     if (mirror) await bind(host, root, mirror);
     if (bundle) await this.#moveFirewallTools(bundle);
+    if (this.distribution === K3S) await host.run(['ln', '-s', dirname(dirname(program)), `${K3S_DATA}/data/current`]);
+    // The first use of `ip netns` mounts on /run/netns. Done later, that would cover the namespaces in kubens.
+    await host.run(['sh', '-ec', 'ip netns add first; ip netns delete first']);
     if (apart === 'kubens') {
       const script = `mkdir /run/kubens; mount --make-unbindable --bind /run/kubens /run/kubens; touch ${KUBENS}
         unshare --mount=${KUBENS} --propagation slave mount --make-rshared /`;
