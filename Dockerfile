@@ -1,4 +1,5 @@
-# Any image with Node 20.19 or later and util-linux's nsenter will do. Every other tool is the host's own.
+# Any image with Node 20.19 or later and util-linux's nsenter will do. Every other tool is the host's own, where it has one.
+# For a host such as Talos, the image also needs flock, mount, umount, losetup, xargs and coreutils, as Debian's has them.
 ARG BASE=node:lts-slim
 
 FROM ${BASE} AS build
