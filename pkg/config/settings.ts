@@ -52,7 +52,11 @@ export const SETTINGS = {
   verdictTokenFile: setting('file', nonEmpty, 'a file with a Kubernetes token only for verdicts; it may be rotated'),
   kubeletRoot: setting('dir', nonEmpty, "the kubelet's root directory; detected by default"),
   criEndpoint: setting('socket', nonEmpty, "the CRI runtime's socket; detected by default"),
-  nodeName: setting('name', nonEmpty, "this node's name in Kubernetes and in reports; the host name by default, or for lookups the kubelet's"),
+  nodeName: setting(
+    'name',
+    nonEmpty,
+    "this node's name in Kubernetes and in reports; the host name by default, or for lookups the kubelet's",
+  ),
   grace: setting('duration', duration(0), 'how long to wait before removing a leak', '1m'),
   interval: setting('duration', duration(100), 'the longest time between passes', '30s'),
   collect: setting('kinds', kinds, `the kinds to remove; "default" stands for ${DEFAULT_KINDS.join(', ')}`, 'default'),

@@ -30,6 +30,7 @@ interface Link {
 
 /** Only these file systems are asked about a file, because they cannot hang. */
 const IN_MEMORY = ['devtmpfs', 'tmpfs'];
+const UNSEEN = 'a user that allocgc cannot rule out while no kubelet or runtime runs in kubens';
 
 function linksOf(process: ProcessFacts): Link[] {
   const descriptors = unlessAbsent(() => readdirSync(`${process.procDir}/fd`)) ?? [];
@@ -51,8 +52,10 @@ export function openerReader(host: Host): Reader<Openers> {
         ...new Set((links ??= processes.flatMap(linksOf)).filter(matches).map(({ process }) => process)),
       ];
       const ofDevice = (point: string): DeviceUsers => {
-        const isSafe = IN_MEMORY.includes(mounts.findLast((mount) => mount.point === point)?.type ?? '');
-        const device = isSafe ? blockDeviceAt(host.at(point)) : undefined;
+        const { type = '', namespace } = mounts.findLast((mount) => mount.point === point) ?? {};
+        // Safety rule 4: PID 1 has only the empty file under such a mount.
+        if (namespace && !namespace.procDir) return { processes: [], others: [UNSEEN] };
+        const device = IN_MEMORY.includes(type) ? blockDeviceAt(host.in(namespace).at(point)) : undefined;
         if (!device) return { processes: [], others: [] };
         const devices = withPartitions(device);
         const mayBeDevice = (target: string): boolean => /^\/dev\/(?!shm\/)/.test(target) || target === point;

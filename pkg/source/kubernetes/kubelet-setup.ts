@@ -119,7 +119,9 @@ export function findKubelet(host: Host, given: { root?: string; criEndpoint?: st
   };
 
   return {
-    present: kubeletIn(atStart) !== undefined || (given.root ? [given.root] : [...USUAL_ROOTS, rootOfMounts() ?? DEFAULT_ROOT]).some(hasPods),
+    present:
+      kubeletIn(atStart) !== undefined ||
+      (given.root ? [given.root] : [...USUAL_ROOTS, rootOfMounts() ?? DEFAULT_ROOT]).some(hasPods),
     setupIn: (context) => context.once(find),
     namespacesIn(context) {
       const processes = context.once(walkProcesses);

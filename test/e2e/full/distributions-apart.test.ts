@@ -4,7 +4,7 @@ import { dirname } from 'node:path';
 import { expect } from '@jest/globals';
 import { addChains, addElements } from '../../lab/crio-rules.ts';
 import { OPENSHIFT, TALOS } from '../../lab/distributions.ts';
-import { PROJECT } from '../../lab/lab-host.ts';
+import { PROJECT, script } from '../../lab/lab-host.ts';
 import { IN_KUBENS, LaidOutNode, sharedCluster } from '../../lab/laid-out.ts';
 import { container, overlay } from '../../lab/own-files.ts';
 import { scenario } from '../../lab/scenario.ts';
@@ -31,6 +31,8 @@ scenario("Talos has no flock, nsenter or mount, and is swept with the image's", 
   await host.run(['rm', `/var/lib/cni/results/cbr0-${kept.id}-eth0`]);
   await host.run(['ip', '-n', 'other', 'link', 'set', 'lo', 'up']);
 
+  const disk = host.write(host.file('disk'), '\0'.repeat(4096));
+  const loop = (await host.run(['losetup', '--find', '--show', disk])).trim();
   node.enter = await container(host, 'agent-box', [process.execPath, PROJECT, dirname(host.dir)]);
   const libmount = /\/\S+\/libmount\.so/.exec(await host.run(['ldd', '/usr/bin/umount']))![0];
   const libraries = (await host.run(['realpath', dirname(libmount)])).trim();
@@ -38,6 +40,9 @@ scenario("Talos has no flock, nsenter or mount, and is swept with the image's", 
   const hidden = ['flock', 'nsenter', 'mount', 'umount', 'xargs', 'cat', 'rmdir', 'rm'];
   await host.run(['sh', '-ec', `rm ${libraries}/libmount.so* /usr/sbin/losetup; cd /usr/bin; rm ${hidden.join(' ')}`]);
   for (const program of hidden) expect((await host.attempt([program, '--version'])).status).toBe(127);
+
+  await host.run([...node.enter, ...script('test/lab/run-on-host.ts', 'losetup', '--detach', loop)]);
+  expect(await host.run([...node.enter, 'losetup', '--associated', disk])).toBe('');
 
   const lease = `/var/lib/cni/networks/cbr0/${kept.address}`;
   expect([(await node.pass('sweep')).status, host.exists(lease)]).toEqual([2, true]);
@@ -54,6 +59,10 @@ scenario("Talos has no flock, nsenter or mount, and is swept with the image's", 
   expect(hostsMounts(node)).toContain(volumeOf(pod.uid));
   await sweepDeletedPod(node, 'STOP');
   expect(hostsMounts(node)).not.toContain(volumeOf(pod.uid));
+
+  const ownRoot = 'mount --make-rprivate $0; mount -t tmpfs tmpfs $0; mkdir $0/pods';
+  await host.run([node.enter[0], '--target', String(node.kubelet.pid), '--mount', 'sh', '-ec', ownRoot, TALOS.root]);
+  expect(await node.pass('scan')).toMatchObject({ status: 1, stderr: expect.stringContaining("is not the host's") });
 });
 
 scenario("OpenShift's mounts are found in kubens, and CRI-O's host ports by their hash", async (lab) => {
@@ -109,6 +118,6 @@ scenario("OpenShift's mounts are found in kubens, and CRI-O's host ports by thei
   expect(await inKubens()).not.toContain(uid);
 
   await host.run(['sh', '-c', 'cd /usr/sbin; rm iptables* ip6tables* xtables*']);
-  const blind = await node.pass('scan');
+  const blind = await node.pass('scan', '--source', 'kubernetes');
   expect(blind).toMatchObject({ status: 1, stderr: expect.stringContaining('the kernel has iptables rules') });
 });
