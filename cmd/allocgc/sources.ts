@@ -30,10 +30,10 @@ import { rotating } from '../../pkg/host/token.ts';
 import type { Collector } from '../../pkg/model/collector.ts';
 import type { AgentService } from '../../pkg/model/kinds/consul.ts';
 import type { Source } from '../../pkg/model/source.ts';
-import { findKubelet } from '../../pkg/source/kubernetes/kubelet-setup.ts';
+import { findKubelet, type KubeletFinder } from '../../pkg/source/kubernetes/kubelet-setup.ts';
 import { defaultNodeName } from '../../pkg/source/kubernetes/node-name.ts';
 import { podPools } from '../../pkg/source/kubernetes/pod-pools.ts';
-import { networkOf, type TakesOwnerless } from '../../pkg/source/network.ts';
+import { networkOf, type NetworkReaders, type TakesOwnerless } from '../../pkg/source/network.ts';
 import { clientReader } from '../../pkg/source/nomad/client.ts';
 import { readConnection } from '../../pkg/source/nomad/connection.ts';
 import { csiLayout } from '../../pkg/source/nomad/csi-layout.ts';
@@ -63,6 +63,20 @@ function consulServices(env: NodeJS.ProcessEnv): Collector<AgentService> {
   let connection: (() => ConsulConnection) | undefined;
   const transport = consulTransport(() => (connection ??= rotating(() => readConsulConnection(env)))());
   return consulCollector(transport, isConsulConfigured(env) ? () => true : consulPresence(systemClock), systemClock);
+}
+
+/** Where a kubelet is, its distribution decides the firewall tools and the lease directories. */
+function networkReaders(host: Host, kubelet: KubeletFinder | undefined): NetworkReaders {
+  const tools = kubelet?.tools ?? host;
+  const caches = cniCacheCollector(tools);
+  const cni = { leases: ipamCollector(host, kubelet && podPools(host, kubelet, caches)), caches };
+  return {
+    rules: iptablesCollector(tools),
+    ...cni,
+    nativeRules: nftablesCollector(tools, cni),
+    zoneSources: firewalldReader(host, caches),
+    namespaces: netnsCollector(host),
+  };
 }
 
 /** What `run` listens to for events. */
@@ -101,20 +115,9 @@ export async function createSources(
   let containers = dockerCollector(engine);
   const pods = hasKubernetes ? kubelet : undefined;
   if (pods) alsoReadMountsOf(pods.namespacesIn);
-  const tools = pods?.tools ?? host;
-  const caches = cniCacheCollector(tools);
-  const cni = { leases: ipamCollector(host, pods && podPools(host, pods, caches)), caches };
-  const shared = {
-    // First, so that its commands run while the others are read.
-    rules: iptablesCollector(tools),
-    processes,
-    ...cni,
-    nativeRules: nftablesCollector(tools, cni),
-    zoneSources: firewalldReader(host, cni.caches),
-    namespaces: netnsCollector(host),
-    mounts: mountCollector(host),
-    binds: bindReader(),
-  };
+  const { rules, ...network } = networkReaders(host, pods);
+  // The rules are first, so that their commands run while the others are read.
+  const shared = { rules, processes, ...network, mounts: mountCollector(host), binds: bindReader() };
 
   const sources: Source[] = [];
   if (nomad) {

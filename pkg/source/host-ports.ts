@@ -10,8 +10,10 @@ export const isCrios = (one: Resource): boolean =>
   (one.kind === 'iptables' || one.kind === 'nftables') && (one.tie.by === 'hostport' || one.tie.by === 'sandbox');
 
 export interface HostPortFacts {
-  /** Every sandbox that the runtime lists, or that a lease, a CNI result or another rule names. */
-  readonly known: readonly string[];
+  /** The IDs that a CRI runtime lists. Without them, nothing is placed. */
+  readonly sandboxes?: Iterable<string>;
+  /** The leases, CNI results and rules that name an ID. */
+  readonly named: readonly { readonly holder?: string }[];
   /** Who has each address now. An undefined holder is somebody we cannot name. */
   readonly holders: ReadonlyMap<string, readonly { holder?: string }[]>;
   readonly caches: readonly CniCache[];
@@ -35,14 +37,15 @@ export function placeHostPorts(
   facts: HostPortFacts,
 ): { held: [holder: string, Rules][]; unused: [id: string, Rules][] } {
   const placed: ReturnType<typeof placeHostPorts> = { held: [], unused: [] };
-  const byHash = new Map(facts.known.map((id) => [crioHash(id), id]));
+  if (!facts.sandboxes || !sets.some(isCrios)) return placed;
+  const known = [...new Set([...facts.sandboxes, ...facts.named.flatMap(({ holder }) => holder ?? [])])];
+  const byHash = new Map(known.map((id) => [crioHash(id), id]));
   for (const set of sets) {
     const { tie, addresses } = set;
     if (tie.by !== 'hostport' && tie.by !== 'sandbox') continue;
     // The holder of its address is nearly always the one, which spares trying all the others.
     const likely = addresses.flatMap((address) => facts.holders.get(address) ?? []).flatMap((one) => one.holder ?? []);
-    const holder =
-      tie.by === 'sandbox' ? byHash.get(tie.hash) : [...likely, ...facts.known].find((id) => isPortOf(tie, id));
+    const holder = tie.by === 'sandbox' ? byHash.get(tie.hash) : [...likely, ...known].find((id) => isPortOf(tie, id));
     if (holder) placed.held.push([holder, set]);
     else if (isLeftOver(set, facts)) placed.unused.push([`hostport-${tie.hash}`, set]);
   }

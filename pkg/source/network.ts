@@ -8,7 +8,7 @@ import type { CniCache, Lease, Namespace, NativeRuleSet, RuleSet, ZoneSource } f
 import type { ProcessFacts } from '../model/kinds/runtime.ts';
 import type { Resource } from '../model/resource.ts';
 import { addressUse, NEXT_ADDRESS, type Use } from '../model/use.ts';
-import { isCrios, placeHostPorts } from './host-ports.ts';
+import { placeHostPorts } from './host-ports.ts';
 
 export interface NetworkReaders {
   readonly rules: Reader<RuleSet>;
@@ -73,9 +73,9 @@ export function attributeNetwork(
     else if (!claimants && unusedAs) unused.push([unusedAs, resource]);
   };
 
-  for (const set of rules) {
+  const placeRules = (set: RuleSet): void => {
     const { tie } = set;
-    if (tie.by === 'hostport') continue;
+    if (tie.by === 'hostport') return;
     if (tie.by === 'comment') place(set, [tie]);
     else if (tie.by === 'chain') place(set, byChain().get(tie.chain), `chain-${tie.chain}`);
     else if (holders.has(tie.address)) place(set, holders.get(tie.address));
@@ -84,7 +84,9 @@ export function attributeNetwork(
       const free = { ...set, vetoedBy: [...(set.vetoedBy ?? []), NEXT_ADDRESS] };
       place(free, formerHolders.get(tie.address), tie.doubtful ? undefined : `address-${tie.address}`);
     }
-  }
+  };
+
+  rules.forEach(placeRules);
   for (const set of nativeRules) {
     const { tie, addresses } = set;
     if (tie.by === 'comment') place(set, [tie]);
@@ -100,10 +102,8 @@ export function attributeNetwork(
     if (lease.holder !== '') place(lease, [lease]);
     else if (!holders.has(lease.address)) place(lease, undefined, `address-${lease.address}`);
   }
-  const crios = sandboxes ? [...rules, ...nativeRules].filter(isCrios) : [];
-  const named = [...leases, ...caches, ...commented].flatMap(({ holder }) => holder ?? []);
-  const known = crios.length > 0 ? [...new Set([...(sandboxes ?? []), ...named])] : [];
-  const hostPorts = placeHostPorts(crios, { known, holders, caches });
+  const named = [...leases, ...caches, ...commented];
+  const hostPorts = placeHostPorts([...rules, ...nativeRules], { sandboxes, named, holders, caches });
   byHolder.push(...hostPorts.held);
   return {
     byHolder: new Map([...collate(byHolder)].map(([holder, all]) => [holder, leaseAfterRules(holder, all)])),

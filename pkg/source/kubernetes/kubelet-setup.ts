@@ -83,9 +83,7 @@ export function findKubelet(host: Host, given: { root?: string; criEndpoint?: st
     return { root, writtenRoot: posix.resolve('/', names.find((name) => name && host.resolve(name) === root) ?? root) };
   };
 
-  const find = (context: ReadContext): KubeletSetup => {
-    const processes = context.once(walkProcesses);
-    const process = kubeletIn(processes);
+  const learnFrom = (processes: readonly ProcessFacts[], process: ProcessFacts | undefined): void => {
     const isNew = process && (process.pid !== last?.process.pid || process.started !== last.process.started);
     if (isNew || bundle?.isPreferred === undefined) bundle = runningBundle(host, processes) ?? bundle;
     if (process && (isNew || last?.settings.isEarly)) {
@@ -93,6 +91,12 @@ export function findKubelet(host: Host, given: { root?: string; criEndpoint?: st
       // One that has just ended has no command line, and must not be taken for one without flags.
       if (view.words.length > 1) last = { process, settings: settingsOf(view) };
     }
+  };
+
+  const find = (context: ReadContext): KubeletSetup => {
+    const processes = context.once(walkProcesses);
+    const process = kubeletIn(processes);
+    learnFrom(processes, process);
     const endpoint =
       given.criEndpoint ??
       last?.settings.criEndpoint ??
