@@ -57,7 +57,7 @@ scenario('kubectl allocgc explains pods and claims to a user without root, with 
 
   // The context gives the namespace, and a user who may only read pods.
   const [limited] = await desk.explain('po/web --context developer');
-  expect(reasonsOf(limited)).toEqual(['GracePeriod', 'Finalizer']);
+  expect(reasonsOf(limited)).toEqual(['Kubelet', 'Finalizer']);
   expect(limited.unseen.map((line) => line.split('needs ')[1]).sort()).toEqual(['get on nodes', 'list on events in shop', 'list on leaks and nodereports']);
   expect(await desk.type('kubectl allocgc explain pvc/old --context developer')).toMatchObject({
     status: 1,
