@@ -43,6 +43,8 @@ function addCommand(program: Command, spec: CommandSpec): Command {
   const onCluster = isOnCluster(nameOf(spec)) ? IN_KUBECTL[nameOf(spec)] : undefined;
   const { usage, help, keys, shown = keys, options = [], examples } = { ...spec, ...onCluster };
   const command = program.command(usage).description(help).addHelpText('after', examplesOf(examples));
+  // As with kubectl, `pod web` means `pod/web`.
+  command.allowExcessArguments(nameOf(spec) === 'explain');
   for (const [flags, what] of options) command.option(flags, what);
   const usual = usualFiles(usage === 'controller');
   if (onCluster) {
@@ -127,16 +129,18 @@ export function createProgram(hook: StepHook | undefined, done: (status: number)
       writeErr: (text) => stderr.write(text),
       outputError: (text, write) => write(errorLine(oneLine(text.trim()))),
     });
-  for (const [heading, specs] of Object.entries(GROUPS)) {
-    for (const spec of specs) {
-      const isLocal = isPlugin() && !isOnCluster(nameOf(spec));
-      const command = addCommand(program, spec).helpGroup(isLocal ? 'On this machine, if it is a node:' : heading);
-      command.action(async () => {
-        // This makes a pass slower, but keeps an idle agent under 100 MB: see docs/performance.md.
-        if (spec.usage === 'run') setFlagsFromString('--optimize-for-size');
-        done(await run(spec, command, { version, hook }));
-      });
-    }
+  const all = Object.entries(GROUPS).flatMap(([heading, specs]) => specs.map((spec) => ({ heading, spec })));
+  const local = all.filter(({ spec }) => isPlugin() && !isOnCluster(nameOf(spec)));
+  for (const { heading, spec } of [
+    ...all.filter((one) => !local.includes(one)),
+    ...local.map(({ spec }) => ({ heading: 'On this machine, not on the cluster:', spec })),
+  ]) {
+    const command = addCommand(program, spec).helpGroup(heading);
+    command.action(async () => {
+      // This makes a pass slower, but keeps an idle agent under 100 MB: see docs/performance.md.
+      if (spec.usage === 'run') setFlagsFromString('--optimize-for-size');
+      done(await run(spec, command, { version, hook }));
+    });
   }
   addCompletion(program, done);
   return program.commandsGroup('Learn:').helpCommand('help [command]', "Show a command's options and examples");

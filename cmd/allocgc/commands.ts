@@ -57,8 +57,8 @@ export const GET_FILTERS = [['--phase <phases>', 'show only these phases, such a
 export const GROUPS: Readonly<Record<string, readonly CommandSpec[]>> = {
   'Inspect:': [
     {
-      usage: 'explain [owner|path|pod/NAME|pvc/NAME] [name]',
-      help: 'Show which workload owns a port, address, process or path, and what allocgc will do with it; or why a Kubernetes pod or claim is stuck',
+      usage: 'explain [owner|path]',
+      help: 'Show which workload owns a port, address, process or path, and what allocgc will do with it. With pod/NAME or pvc/NAME, show why that is stuck',
       keys: PASS_KEYS,
       options: [
         ['--port <port>', 'explain a port of this host'],

@@ -13,8 +13,8 @@ export const KUBECTL_DESCRIPTION =
 
 export const IN_KUBECTL: Readonly<Record<string, Wording>> = {
   explain: {
-    usage: 'explain [pod/NAME|pvc/NAME|leak] [name]',
-    help: 'Show why a pod or a claim is stuck, or what allocgc will do with a leak',
+    usage: 'explain [type/name]',
+    help: 'Show why pod/NAME or pvc/NAME is stuck, or what allocgc will do with leak/NAME or an owner ID',
     options: [
       ['-n, --namespace <name>', 'the namespace of the pod or claim; that of the context by default'],
       ['--port <port>', 'explain the leak that has this host port'],

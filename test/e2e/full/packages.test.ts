@@ -43,6 +43,7 @@ scenario(
     ]) {
       await onMachine(host.dir, 'npm', 'install', '--global', '--install-links', '--prefix', host.file(name), from);
       await removesALeak(host, host.file(name, 'bin/allocgc'));
+      expect(await host.run([host.file(name, 'bin/kubectl-allocgc'), '--help'])).toContain('Usage: kubectl allocgc');
     }
   },
   10,
@@ -55,6 +56,9 @@ scenario('the self-contained tarball removes a leak on a host without Node', asy
   await host.run(['tar', '-C', host.file('a folder'), '-xzf', await packaged('.tar.gz')]);
   await host.run(['ln', '-s', host.file('a folder/allocgc/allocgc'), host.file('bin/allocgc')]);
   await removesALeak(host, 'allocgc');
+  const program = (name: string, word: string) => host.run([host.file('a folder/allocgc', name), word]);
+  expect(await program('kubectl-allocgc', '--help')).toContain('Usage: kubectl allocgc');
+  expect(await program('kubectl_complete-allocgc', 'expl')).toMatch(/^explain\t.*\n:4\n$/);
   const share = host.file('a folder/allocgc/share');
   expect(await host.run(['man', '--manpath', `${share}/man`, 'allocgc'])).toContain('allocgc completion');
   const first = `source '${share}/bash-completion/completions/allocgc'`;
