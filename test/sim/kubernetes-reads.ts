@@ -8,12 +8,10 @@ const PATHS: Reads = {
   core: {
     readNamespace: ({ name }) => path(`/api/v1/namespaces/${name}`),
     readNode: ({ name }) => path(`/api/v1/nodes/${name}`),
-    listNode: () => path('/api/v1/nodes'),
     readNamespacedPod: ({ namespace, name }) => path(`/api/v1/namespaces/${namespace}/pods/${name}`),
     listPodForAllNamespaces: (query) =>
       path(`/api/v1/pods?fieldSelector=${query?.fieldSelector}${query?.resourceVersion ? '&resourceVersion=0' : ''}`),
   },
-  storage: { listVolumeAttachment: () => path('/apis/storage.k8s.io/v1/volumeattachments') },
 };
 
 /** Stands in for the Kubernetes library, so that a test need not load it. */

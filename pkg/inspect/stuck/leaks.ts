@@ -20,6 +20,10 @@ export function outlookOf(listed: Listed, view: FleetView, lookups: Lookups): st
     : `${when} Run ${next}.`;
 }
 
+/** A finding gives each remedy after a semicolon. One inside a command does not count, so no command is ever cut. */
+const remediesIn = (message: string): string[] =>
+  message.split(/\. Also, (?=(?:[^`]*`[^`]*`)*[^`]*$)/).flatMap((part) => /^[^`]*; (.+)$/.exec(part)?.[1] ?? []);
+
 function obstacleOf(listed: Listed, view: FleetView, lookups: Lookups, subject: string): Obstacle {
   const { metadata, spec, status } = listed.leak;
   const leak = metadata.name;
@@ -28,7 +32,11 @@ function obstacleOf(listed: Listed, view: FleetView, lookups: Lookups, subject: 
     return { reason: 'Leak', message, next: outlookOf(listed, view, lookups), leak };
   }
   const message = `The agent on ${spec.node} reports ${status.reason}: ${ending(status.message)}`;
-  const next = `Do what the agent's finding ${status.reason} says. A command in it that is not kubectl is for the node ${spec.node}, as root.`;
+  const remedies = remediesIn(status.message);
+  const next =
+    remedies.length > 0
+      ? `The agent on ${spec.node} advises: ${remedies.map(ending).join(' Then ')}`
+      : `Run \`allocgc explain ${quoted(spec.owner.id)}\` as root on ${spec.node}, which shows more.`;
   return { reason: 'Finding', message, next, leak };
 }
 

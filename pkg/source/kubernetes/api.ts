@@ -4,15 +4,12 @@ import { Blind } from '../../model/verdict.ts';
 import { unexpected } from '../replies.ts';
 import type { Answer, Apis, Options } from './client.ts';
 
-const METADATA_ONLY = { Accept: 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1' };
-
 /** The calls that a source can make. All of them only read (safety rule 10). */
 export interface Reads {
   readonly core: Pick<
     Apis['core'],
-    'readNamespace' | 'readNode' | 'listNode' | 'readNamespacedPod' | 'listPodForAllNamespaces'
+    'readNamespace' | 'readNode' | 'readNamespacedPod' | 'listPodForAllNamespaces'
   >;
-  readonly storage: Pick<Apis['storage'], 'listVolumeAttachment'>;
 }
 
 /** Throws Blind when there is no reply. */
@@ -71,22 +68,12 @@ const node = z.object({
   }),
 });
 
-const attachment = z.object({
-  metadata: z.object({ uid: z.string(), name: z.string() }),
-  spec: z.object({
-    attacher: z.string(),
-    nodeName: z.string(),
-    source: z.object({ persistentVolumeName: z.string().optional() }),
-  }),
-});
-
 const absence = z.object({
   kind: z.literal('Status'),
   reason: z.literal('NotFound'),
   details: z.object({ name: z.string() }),
 });
 
-export type Attachment = z.infer<typeof attachment>;
 export type Pod = z.infer<typeof pod>;
 export type KubernetesNode = z.infer<typeof node>;
 
@@ -98,10 +85,10 @@ export interface Pods {
 
 /** The requests of one observation. Every answer is a consistent read, unless the caller asks for the cache. */
 export class KubernetesApi {
-  readonly #get: (call: Parameters<Get>[0], headers?: Options['headers']) => Promise<Answer>;
+  readonly #get: (call: Parameters<Get>[0]) => Promise<Answer>;
 
   constructor(get: Get, signal: AbortSignal) {
-    this.#get = (call, headers) => get(call, { signal, headers });
+    this.#get = (call) => get(call, { signal });
   }
 
   async clusterId(): Promise<string> {
@@ -128,18 +115,6 @@ export class KubernetesApi {
     return { items, version: Number(metadata.resourceVersion), serverTimeMs: Date.parse(String(reply.headers.date)) };
   }
 
-  async attachments(): Promise<Attachment[]> {
-    const reply = await this.#get(({ storage }) => storage.listVolumeAttachment());
-    return parse(z.object({ items: z.array(attachment) }), reply, 'VolumeAttachments', 'list on them').items;
-  }
-
-  /** Asks for metadata alone: whole Nodes would be many times the size. */
-  async nodeNames(): Promise<Set<string>> {
-    const reply = await this.#get(({ core }) => core.listNode(), METADATA_ONLY);
-    const shape = z.object({ items: z.array(z.object({ metadata: z.object({ name: z.string() }) })).nullish() });
-    return new Set(parse(shape, reply, 'the nodes', 'list on nodes').items?.map(({ metadata }) => metadata.name));
-  }
-
   /** Safety rule 1. Names are reused, so a pod of that name with another UID is an absence too. */
   async pod(namespace: string, name: string, uid: string): Promise<Pod | undefined> {
     const reply = await this.#get(({ core }) => core.readNamespacedPod({ namespace, name }));
@@ -161,10 +136,9 @@ function parse<T>(
   shape: z.ZodType<T>,
   { status, data, complaint }: Answer,
   what: string,
-  rights = 'get on nodes, pods and namespaces, and list on pods',
 ): T {
   if (status === 200 && data !== undefined) return conform(shape, data, `cannot read ${what}: `);
-  const why = status === 401 ? 'the API server does not accept the credentials' : `the account needs ${rights}`;
+  const why = status === 401 ? 'the API server does not accept the credentials' : 'the account needs get on nodes, pods and namespaces, and list on pods';
   if (status === 401 || status === 403) throw new Blind('Forbidden', `cannot read ${what}: ${why}`);
   throw unexpected(what, `status ${status}: ${complaint.trim().slice(0, 200)}`);
 }

@@ -52,8 +52,7 @@ scenario(
     expect([reasonsOf(claim), db.name, db.state, reasonsOf(db)]).toEqual([['ClaimInUse'], 'db', 'Terminating', ['Finding']]);
     const { stdout } = await desk.type('kubectl allocgc explain pod/db');
     expect(stdout).toMatch(/\(sleep\) keeps \S+\/data\/mount busy[^]*\nNext /);
-    process.stderr.write(stdout + (await desk.type('kubectl allocgc explain pvc/data; kubectl allocgc explain pod/forced')).stdout + JSON.stringify(web));
-    await host.run(['sh', '-c', commandIn(stdout, 'kill')]);
+    await host.run(['sh', '-c', commandIn(db.next[0], 'kill')]);
     // The kubelet tries an unmount again only every 2 min, but at once when it starts.
     await cluster.kubelet.stop('TERM');
     await cluster.startKubelet();

@@ -7,7 +7,7 @@ import { agentOf, ago, DELETED, type Given, lookupsIn, named, nodeThatIs, podOf,
 
 const PENDING = { phase: 'Pending' };
 const USES = { volumes: [{ name: 'v', persistentVolumeClaim: { claimName: 'data' } }] };
-const STUCK = { phase: 'Reported', reason: 'StuckStopping', message: 'run `kill 7` on the node' } as const;
+const STUCK = { phase: 'Reported', reason: 'StuckStopping', message: 'it is busy; run `kill 7`. Also, a mount is in it; run `umount -- \'a; b. Also, c\'`' } as const;
 const PROTECTED = { deletionTimestamp: ago(60), finalizers: ['kubernetes.io/pvc-protection'] };
 
 const ending = (metadata = {}) => [podOf('web', {}, READY, { ...DELETED, ...metadata })];
@@ -37,7 +37,7 @@ test.each<[string, Given, string[], string]>([
   ['has a silent agent', { pods: ending(), agents: [{ ...agentOf('a'), writtenAt: 0 }] }, ['Kubelet', 'AgentSilent'], 'out of date'],
   ['has a blind agent', { pods: ending(), agents: blindTo('kubernetes') }, ['Kubelet', 'AgentBlind'], 'no answer'],
   ['has an agent that is blind only to Nomad', { pods: ending(), agents: blindTo('nomad') }, ['Kubelet'], 'journalctl'],
-  ['has a finding', { pods: ending(), agents: [agentOf('a', {}, STUCK)] }, ['Finding'], '`kill 7`'],
+  ['has a finding', { pods: ending(), agents: [agentOf('a', {}, STUCK)] }, ['Finding'], "Next      The agent on a advises: run `kill 7`. Then run `umount -- 'a; b. Also, c'`."],
   ['follows a leaked pod of its name', { pods: [podOf('web')], agents: [agentOf('a', { id: 'old' }, {})] }, ['Leak'], 'An earlier pod'],
   ['is gone, and has a leak', { agents: [agentOf('a', {}, {})] }, ['Leak'], '`allocgc approve uid-web --fleet --node a`'],
   ['is gone, and has been collected', { agents: [agentOf('a', {}, { phase: 'Collected' })] }, [], 'has removed what it left'],

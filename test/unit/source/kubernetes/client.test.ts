@@ -39,12 +39,6 @@ describe('a read', () => {
     await expect(withApi(replying(page), (api) => api.podsOn('node'))).rejects.toThrow('continue');
   });
 
-  test("asks only for the nodes' metadata", async () => {
-    const answer: RequestListener = (request, response) =>
-      replying({ items: [{ metadata: { name: request.headers.accept } }] })(request, response);
-    expect([...(await withApi(answer, (api) => api.nodeNames()))]).toEqual([expect.stringContaining('PartialObject')]);
-  });
-
   test('follows no redirect', async () => {
     let requests = 0;
     const answer: RequestListener = (_, response) => (requests++, response.writeHead(302, { location: '/b' }).end());
