@@ -39,7 +39,18 @@ export class Workstation {
   type(line: string): Promise<Result> {
     const PATH = [`${HOME}/bin`, `${TOOLS}/k8s/bin`, dirname(process.execPath), '/usr/bin', '/bin'].join(':');
     const user = ['setpriv', '--reuid=65534', '--regid=65534', '--clear-groups'];
-    return this.#cluster.host.attempt([...user, 'env', '-i', '--chdir', HOME, `HOME=${HOME}`, `PATH=${PATH}`, 'sh', '-c', line]);
+    return this.#cluster.host.attempt([
+      ...user,
+      'env',
+      '-i',
+      '--chdir',
+      HOME,
+      `HOME=${HOME}`,
+      `PATH=${PATH}`,
+      'sh',
+      '-c',
+      line,
+    ]);
   }
 
   async explain(words: string): Promise<Diagnosis[]> {

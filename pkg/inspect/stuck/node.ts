@@ -51,7 +51,9 @@ export async function agentTroubles(name: string, lookups: Lookups): Promise<Obs
   const blind = agent.report?.status.blind.filter(({ source }) => source === 'kubernetes') ?? [];
   const report = agent.report && { ...agent.report, status: { ...agent.report.status, blind } };
   const isStopped = report?.status.conditions.some(({ reason }) => reason === 'AgentStopped');
-  const gaps: Gap[] = isStopped ? [{ is: 'silent', message: 'has been stopped' }] : gapsOf({ ...agent, report }, lookups.wallMs);
+  const gaps: Gap[] = isStopped
+    ? [{ is: 'silent', message: 'has been stopped' }]
+    : gapsOf({ ...agent, report }, lookups.wallMs);
   return gaps.flatMap((gap): Obstacle[] => {
     if (gap.is === 'silent') {
       const next = `Check why allocgc's agent on ${name} does not report. ${pods} lists its pod.`;

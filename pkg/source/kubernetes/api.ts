@@ -6,10 +6,7 @@ import type { Answer, Apis, Options } from './client.ts';
 
 /** The calls that a source can make. All of them only read (safety rule 10). */
 export interface Reads {
-  readonly core: Pick<
-    Apis['core'],
-    'readNamespace' | 'readNode' | 'readNamespacedPod' | 'listPodForAllNamespaces'
-  >;
+  readonly core: Pick<Apis['core'], 'readNamespace' | 'readNode' | 'readNamespacedPod' | 'listPodForAllNamespaces'>;
 }
 
 /** Throws Blind when there is no reply. */
@@ -132,13 +129,12 @@ function isAbsent({ status, complaint }: Answer): boolean {
   }
 }
 
-function parse<T>(
-  shape: z.ZodType<T>,
-  { status, data, complaint }: Answer,
-  what: string,
-): T {
+function parse<T>(shape: z.ZodType<T>, { status, data, complaint }: Answer, what: string): T {
   if (status === 200 && data !== undefined) return conform(shape, data, `cannot read ${what}: `);
-  const why = status === 401 ? 'the API server does not accept the credentials' : 'the account needs get on nodes, pods and namespaces, and list on pods';
+  const why =
+    status === 401
+      ? 'the API server does not accept the credentials'
+      : 'the account needs get on nodes, pods and namespaces, and list on pods';
   if (status === 401 || status === 403) throw new Blind('Forbidden', `cannot read ${what}: ${why}`);
   throw unexpected(what, `status ${status}: ${complaint.trim().slice(0, 200)}`);
 }

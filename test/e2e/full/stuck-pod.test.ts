@@ -19,7 +19,9 @@ scenario(
     await cluster.addVolume('logs');
     const placeOn = async (name: string, volume: string) => {
       const mounts = { volumeMounts: [{ name: volume, mountPath: '/data' }] };
-      const uid = await cluster.place(pod(name, 'trap exit TERM; sleep 900 & wait', mounts, { volumes: [claimed(volume)] }));
+      const uid = await cluster.place(
+        pod(name, 'trap exit TERM; sleep 900 & wait', mounts, { volumes: [claimed(volume)] }),
+      );
       await cluster.kubectl('wait', '--for=condition=Ready', `pod/${name}`, '--timeout=180s');
       const path = `/var/lib/kubelet/pods/${uid}/volumes/kubernetes.io~csi/${volume}/mount`;
       await host.start(name, ['sh', '-c', 'cd "$0" && touch busy && exec sleep 900', path]);
@@ -49,7 +51,12 @@ scenario(
     await agent.sees(alone.uid!, 'Reported StuckStopping', 330);
     await desk.finds('pod/db', 'Finding');
     const [claim, db] = await desk.explain('pvc/data');
-    expect([reasonsOf(claim), db.name, db.state, reasonsOf(db)]).toEqual([['ClaimInUse'], 'db', 'Terminating', ['Finding']]);
+    expect([reasonsOf(claim), db.name, db.state, reasonsOf(db)]).toEqual([
+      ['ClaimInUse'],
+      'db',
+      'Terminating',
+      ['Finding'],
+    ]);
     const { stdout } = await desk.type('kubectl allocgc explain pod/db');
     expect(stdout).toMatch(/\(sleep\) keeps \S+\/data\/mount busy[^]*\nNext /);
     await host.run(['sh', '-c', commandIn(db.next[0], 'kill')]);

@@ -34,7 +34,9 @@ test('an owner whose name looks like a pod is still explained, unless the comman
     const asOwner = async () => (name.startsWith('periodic') ? 0 : Promise.reject(new Error('no owner')));
     return explainObject(call, { kind: 'Pod', name }, asOwner);
   };
-  expect([await explain('periodic-1', { fleet: true }), await explain('periodic-1.web[0]', { fleet: true })]).toEqual([0, 0]);
+  expect([await explain('periodic-1', { fleet: true }), await explain('periodic-1.web[0]', { fleet: true })]).toEqual([
+    0, 0,
+  ]);
   expect(objectIn(['pod/periodic-1'], { controller: true })).toBeUndefined();
   await expect(explain('web', { fleet: true })).rejects.toThrow('there is no kubeconfig');
   await expect(explain('periodic-1', { fleet: true, namespace: 'shop' })).rejects.toThrow('there is no kubeconfig');
@@ -51,8 +53,14 @@ test('a message names a command to the fleet as the program was called, and one 
 test('under kubectl, each command that can work on the cluster does, and its help says so', () => {
   callAs('kubectl-allocgc.js');
   const onCluster = createProgram(undefined, () => undefined).commands.filter((one) => one.opts().fleet);
-  expect(onCluster.map((one) => one.name()).sort().join()).toBe('approve,explain,get,hold,nodes,pause,release,resume');
-  for (const one of onCluster) expect(one.helpInformation()).toMatch(/^Usage: kubectl allocgc (?![^]*--fleet)[^]*--context/);
+  expect(
+    onCluster
+      .map((one) => one.name())
+      .sort()
+      .join(),
+  ).toBe('approve,explain,get,hold,nodes,pause,release,resume');
+  for (const one of onCluster)
+    expect(one.helpInformation()).toMatch(/^Usage: kubectl allocgc (?![^]*--fleet)[^]*--context/);
 });
 
 test.each([

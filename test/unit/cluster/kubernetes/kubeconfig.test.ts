@@ -17,10 +17,21 @@ const file = (name: string, current?: string) =>
   );
 
 test('the files in KUBECONFIG are merged as kubectl merges them', async () => {
-  const paths = [`${scratch}/missing`, '', scratchFile('empty', '# nothing\n'), file('a'), file('b', 'b'), file('c', 'c')];
+  const paths = [
+    `${scratch}/missing`,
+    '',
+    scratchFile('empty', '# nothing\n'),
+    file('a'),
+    file('b', 'b'),
+    file('c', 'c'),
+  ];
   const env = { KUBECONFIG: paths.join(':') };
   const namespaceOf = async (given: object) => (await openKubeconfig(given, env)).client.namespace;
-  expect([await namespaceOf({}), await namespaceOf({ context: 'a' }), await namespaceOf({ path: paths[5] })]).toEqual(['in-b', 'in-a', 'in-c']);
+  expect([await namespaceOf({}), await namespaceOf({ context: 'a' }), await namespaceOf({ path: paths[5] })]).toEqual([
+    'in-b',
+    'in-a',
+    'in-c',
+  ]);
   expect(readKubeconfig(undefined, env)?.getCurrentCluster()?.server).toBe('https://a.invalid');
 });
 

@@ -7,7 +7,11 @@ import { agentOf, ago, DELETED, type Given, lookupsIn, named, nodeThatIs, podOf,
 
 const PENDING = { phase: 'Pending' };
 const USES = { volumes: [{ name: 'v', persistentVolumeClaim: { claimName: 'data' } }] };
-const STUCK = { phase: 'Reported', reason: 'StuckStopping', message: 'it is busy; run `kill 7`. Also, a mount is in it; run `umount -- \'a; b. Also, c\'`' } as const;
+const STUCK = {
+  phase: 'Reported',
+  reason: 'StuckStopping',
+  message: "it is busy; run `kill 7`. Also, a mount is in it; run `umount -- 'a; b. Also, c'`",
+} as const;
 const PROTECTED = { deletionTimestamp: ago(60), finalizers: ['kubernetes.io/pvc-protection'] };
 
 const ending = (metadata = {}) => [podOf('web', {}, READY, { ...DELETED, ...metadata })];
@@ -19,7 +23,9 @@ const attached = (nodeName: string, status: object = { attached: true }, metadat
 ];
 const starting = { pods: [podOf('web', USES, PENDING)], claims: claim() };
 const twoNodes = (status: string) => [nodeThatIs('a', 'True'), nodeThatIs('b', status)];
-const blindTo = (source: string) => [agentOf('a', {}, undefined, { blind: [{ source, reason: 'Timeout', message: 'no answer' }] })];
+const blindTo = (source: string) => [
+  agentOf('a', {}, undefined, { blind: [{ source, reason: 'Timeout', message: 'no answer' }] }),
+];
 const web = (given: Given) => diagnosePod('web', lookupsIn(given));
 const data = (given: Given) => diagnoseClaim('data', lookupsIn(given));
 
@@ -62,8 +68,14 @@ test.each<[string, Given, string[], string]>([
 test("only a leak on the pod's own node takes its host port", async () => {
   const pods = [podOf('web', { containers: [{ ports: [{ hostPort: 8080 }] }] })];
   const other = { id: 'sandbox-1', name: undefined };
-  const on = async (node: string, status: object) => reasonsOf(await web({ pods, agents: [agentOf(node, other, status)] }));
-  const cases = [on('a', { ports: [8080] }), on('b', { ports: [8080] }), on('a', { ports: [80] }), on('a', { ...STUCK, ports: [8080] })];
+  const on = async (node: string, status: object) =>
+    reasonsOf(await web({ pods, agents: [agentOf(node, other, status)] }));
+  const cases = [
+    on('a', { ports: [8080] }),
+    on('b', { ports: [8080] }),
+    on('a', { ports: [80] }),
+    on('a', { ...STUCK, ports: [8080] }),
+  ];
   expect(await Promise.all(cases)).toEqual([['PortTaken'], [], [], []]);
 });
 
@@ -80,14 +92,19 @@ test("the Events are this pod's, of the past hour, and cannot control the termin
 });
 
 test('a pod of which nothing is known is an error, and so are bad credentials', async () => {
-  await expect(web({ agents: [agentOf('a', { namespace: 'other' }, {})] })).rejects.toThrow('shop has no pod web, and no agent');
+  await expect(web({ agents: [agentOf('a', { namespace: 'other' }, {})] })).rejects.toThrow(
+    'shop has no pod web, and no agent',
+  );
   await expect(web({ agents: [{ ...agentOf('a'), writtenAt: 0 }] })).rejects.toThrow('a is silent');
   await expect(web({ pods: 401 })).rejects.toThrow('does not accept the credentials');
 });
 
 describe('a claim', () => {
   const pending = (storageClassName: string) => claim({ volumeName: undefined, storageClassName }, 'Pending');
-  const classes = [named('slow', { provisioner: 'ebs' }), named('late', { provisioner: 'ebs', volumeBindingMode: 'WaitForFirstConsumer' })];
+  const classes = [
+    named('slow', { provisioner: 'ebs' }),
+    named('late', { provisioner: 'ebs', volumeBindingMode: 'WaitForFirstConsumer' }),
+  ];
 
   // prettier-ignore
   test.each<[string, Given, string[], string]>([

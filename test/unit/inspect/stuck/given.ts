@@ -28,7 +28,12 @@ export const nodeThatIs = (name: string, status: string) =>
 export const podOf = (name: string, spec = {}, status: object = READY, metadata = {}) =>
   named(name, { spec: { nodeName: 'a', ...spec }, status }, metadata);
 
-export function agentOf(node: string, owner?: Partial<Owner>, status?: Partial<Status>, says?: Partial<NodeReport['status']>): NodeState {
+export function agentOf(
+  node: string,
+  owner?: Partial<Owner>,
+  status?: Partial<Status>,
+  says?: Partial<NodeReport['status']>,
+): NodeState {
   const state = nodeOf(node, { statuses: status ? [status] : [], says: { sources: ['kubernetes'], ...says } });
   const pod = { source: 'kubernetes', id: 'uid-web', namespace: 'shop', name: 'web', ...owner };
   return { ...state, leaks: state.leaks.map((leak) => ({ ...leak, spec: { ...leak.spec, owner: pod } })) };
@@ -65,6 +70,7 @@ export function lookupsIn(given: Given): Lookups {
 
 /** The reasons, once it is checked that the answer ends in advice, and in none that is reckless. */
 export function reasonsOf({ causes, next }: Diagnosis): string[] {
-  if (next.length === 0 || /--force|grace-period=0|"finalizers"/.test(next.join())) throw new Error(`bad advice: ${next}`);
+  if (next.length === 0 || /--force|grace-period=0|"finalizers"/.test(next.join()))
+    throw new Error(`bad advice: ${next}`);
   return causes.map(({ reason }) => reason);
 }
