@@ -5,6 +5,8 @@ import type { FleetObject, ObjectApi, Selection, Stored } from './api.ts';
 
 const WATCH_S = 300;
 const RETRY_MS = { first: 500, most: 15_000 };
+/** A server that stops ends the watches of a whole fleet at one moment. They start again over at least this time. */
+const SPREAD_MS = 5000;
 
 /** A selection of objects, kept current by a watch and by our own writes. */
 export class Collection<T extends FleetObject> {
@@ -36,13 +38,14 @@ export class Collection<T extends FleetObject> {
         changed();
         for (let from = version; ;) {
           const seconds = Math.round(WATCH_S * (1 + clock.random()));
+          const dueAt = clock.monotonic() + seconds * 1000;
           from = await this.api.watch({ ...this.#selection, from, seconds, changed: apply }, stop);
           retryMs = RETRY_MS.first;
-          await pause(clock, RETRY_MS.first);
+          await pause(clock, RETRY_MS.first + (clock.monotonic() < dueAt ? SPREAD_MS * clock.random() : 0));
         }
       } catch (error) {
         if (!isRefusal(error, 'expired')) changed(error);
-        await pause(clock, retryMs * (1 + clock.random()));
+        await pause(clock, retryMs + Math.max(retryMs, SPREAD_MS) * clock.random());
         retryMs = Math.min(RETRY_MS.most, retryMs * 2);
       }
     }
