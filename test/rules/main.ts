@@ -42,7 +42,13 @@ const missing = chosen.map(({ tests }) => testFile(tests)).filter((path) => !exi
 if (missing.length > 0) throw new Error(`a break names a test file that does not exist: ${missing.join(', ')}`);
 
 const LONGEST_RUN_MS = 30 * 60_000;
-const JEST = ['--experimental-vm-modules', 'node_modules/jest/bin/jest.js', '--selectProjects=unit', '--runInBand'];
+const JEST = [
+  '--experimental-vm-modules',
+  'node_modules/jest/bin/jest.js',
+  '--selectProjects=unit',
+  '--runInBand',
+  '--env=./test/rules/first-failure.js',
+];
 
 const node = (cwd: string, ...args: string[]) =>
   new Promise<{ stdout: string; stderr: string }>((done, fail) =>
@@ -75,12 +81,12 @@ async function isNoticed(scratch: string, { rule, what, file, from, to, tests, .
   const simulated = values['no-simulator'] ? undefined : also.simulated;
   const source = readFileSync(join(scratch, file), 'utf8');
   writeFileSync(join(scratch, file), source.split(from).join(to));
-  const [first, ...others] = await failingTests(scratch, [tests]);
+  const [first] = await failingTests(scratch, [tests]);
   const complaint = simulated && (await simulatorsComplaint(scratch, simulated));
   writeFileSync(join(scratch, file), source);
 
   console.log(`rule ${rule}: ${what}`);
-  console.log(`  test: ${first ?? 'NOTHING NOTICED'}${others.length > 0 ? ` (and ${others.length} more)` : ''}`);
+  console.log(`  test: ${first ?? 'NOTHING NOTICED'}`);
   if (simulated) console.log(`  simulator: ${complaint ?? 'NOTHING NOTICED'}`);
   return first !== undefined && (!simulated || complaint !== undefined);
 }

@@ -68,7 +68,11 @@ export function netnsCollector(host: Host): Collector<Namespace> {
         if (OF_CONTAINERD.test(id)) names.push({ id, name: posix.basename(id), inode });
       const named = new Set(names.map(({ inode }) => inode));
       const unnamed = [...new Set([...occupied.keys(), ...mountOf.keys()])].filter((inode) => !named.has(inode));
-      const found = [...names, ...unnamed.map((inode) => ({ id: inode, inode }))];
+      const uts = new Set(mountTable(context).map(({ point }) => /\/run\/utsns\/([^/]+)$/.exec(point)?.[1]));
+      const found = [
+        ...names.map((one) => (uts.has(one.name) ? { ...one, ofCrio: true } : one)),
+        ...unnamed.map((inode) => ({ id: inode, inode })),
+      ];
       return found.map((facts): Namespace => {
         const { inode = '' } = facts;
         const [held, processes] = [addresses.get(inode) ?? [], occupied.get(inode) ?? []];

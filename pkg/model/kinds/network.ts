@@ -138,6 +138,8 @@ export interface CniCache extends OfKind<'cni-cache', 'cni-cache'>, CachedResult
 export interface NamespaceFacts {
   /** Its name under /var/run/netns. Only a named namespace can be removed; the others count as users of addresses. */
   readonly name?: string;
+  /** CRI-O names it by a bare UUID, as Nomad does. But CRI-O also mounts a UTS namespace of that name. */
+  readonly ofCrio?: boolean;
   /** As `net:[4026532311]`. Absent for a file that nothing is mounted on. */
   readonly inode?: string;
   readonly addresses: readonly string[];

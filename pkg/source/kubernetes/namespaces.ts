@@ -6,7 +6,6 @@ import type { Openers } from '../../host/openers.ts';
 import { describeProcess } from '../../host/processes.ts';
 import type { Namespace } from '../../model/kinds/network.ts';
 import type { PodContainer } from '../../model/kinds/runtime.ts';
-import type { Mount } from '../../model/kinds/storage.ts';
 import { isUuid } from '../../model/owner.ts';
 import type { JudgedOwner } from '../../model/source.ts';
 import { LOOKUPS_AT_ONCE } from '../replies.ts';
@@ -15,11 +14,8 @@ import { type Kubelet, msSince } from './kubelet.ts';
 import { recallMemo } from './memo.ts';
 import { startDeadlineMs } from './starting.ts';
 
-/** containerd's names have a prefix. CRI-O's look like Nomad's, but come with a UTS namespace of the same name. */
-export const isRuntimesName = ({ name = '' }: Namespace, mounts: readonly Mount[]): boolean =>
-  name.startsWith('cni-')
-    ? isUuid(name.slice(4))
-    : isUuid(name) && mounts.some(({ id }) => id.endsWith(`/run/utsns/${name}`));
+export const isRuntimesName = ({ name = '', ofCrio }: Namespace): boolean =>
+  ofCrio ? isUuid(name) : name.startsWith('cni-') && isUuid(name.slice('cni-'.length));
 
 /** The namespaces of all listed sandboxes. Undefined when the runtime does not name that of a ready one. */
 export async function namespacesInUse(

@@ -84,7 +84,7 @@ export function unusedNetworks(host: Observation, readers: KubernetesReaders, sa
     hasNamespace: mayHaveNamespace(resources),
   });
   const isEmpty = (one: Namespace): boolean =>
-    one.processes.length === 0 && holderOf(one) === undefined && isRuntimesName(one, host.of(readers.mounts));
+    one.processes.length === 0 && holderOf(one) === undefined && isRuntimesName(one);
 
   return [
     ...[...network.byHolder]

@@ -30,8 +30,8 @@ export function namespaceHolder(containers: readonly OwnedContainer[]): (namespa
   const byPid = new Map(
     containers.flatMap(([id, one]) => processesOf([one]).map(({ pid }) => [pid, { id, step: one.step }])),
   );
-  return ({ name, processes }) => {
-    if (name !== undefined) return isUuid(name) ? name : undefined;
+  return ({ name, ofCrio, processes }) => {
+    if (name !== undefined) return isUuid(name) && !ofCrio ? name : undefined;
     const members = processes.map(({ pid, container }) => byContainerId.get(container ?? '') ?? byPid.get(pid));
     const sandbox = members.find((one) => one?.step === 'sandbox');
     return sandbox?.id ?? (members.every((one) => one?.id === members[0]?.id) ? members[0]?.id : undefined);

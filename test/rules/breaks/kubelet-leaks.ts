@@ -32,4 +32,6 @@ export const BREAKS: Break[] = [
     from: '...judged, occupants, verdict', to: '...judged, verdict' },
   { rule: 12, what: 'a namespace does not get the time of one start', file: kubernetes('namespaces'), tests: LEFTOVERS, simulated: 'kubernetes',
     from: 'isOld ? undefined : startDeadlineMs(kubelet)', to: 'undefined' },
+  { rule: 8, what: "a pod's namespace of CRI-O is taken for an allocation's", file: 'pkg/source/nomad/containers.ts', tests: LEFTOVERS,
+    from: ' && !ofCrio', to: '' },
 ];

@@ -1,5 +1,6 @@
 import { describe, expect, test } from '@jest/globals';
 import { podCgroupParents } from '../../../../pkg/source/kubernetes/cgroups.ts';
+import { namespaceHolder } from '../../../../pkg/source/nomad/containers.ts';
 import {
   A,
   B,
@@ -151,8 +152,15 @@ describe('an empty network namespace', () => {
     ['stays while a pod may be starting', { records: [...pod.records, record(B, 'Pending')] }, []],
     ["with an operator's name stays", { namespaces: [named('cni-test')] }, []],
     ["that may be Nomad's stays", { namespaces: [named(B)] }, []],
-    ['of CRI-O is a leak', { namespaces: [named(B)], mounts: [mount(`/run/utsns/${B}`)] }, [`netns-${B}`]],
+    ['of CRI-O is a leak', { namespaces: [{ ...named(B), ofCrio: true }] }, [`netns-${B}`]],
   ])('%s', async (_, given, leaks) => expect((await judge({ ...empty, ...given })).leaks).toEqual(leaks));
+
+  test("of CRI-O is no allocation's, although its name has that form", () => {
+    expect([named(B), { ...named(B), ofCrio: true }].map((one) => namespaceHolder([])(one as never))).toEqual([
+      B,
+      undefined,
+    ]);
+  });
 
   test('waits for a process that holds it open', async () => {
     const { of } = await judge({ ...empty, openers: { 'net:[9]': [process(7)] } });
