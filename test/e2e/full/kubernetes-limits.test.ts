@@ -13,7 +13,7 @@ const runtime = grpcService(new URL('../../lab/cri-bulk.proto', import.meta.url)
 const annotations = { padding: 'x'.repeat(900_000) };
 const HOST_NETWORK = { security: { namespaces: { network: 2 } } };
 
-/** Lets the API server answer every request of one account with 429. */
+/** The API server then serves one request of this account at a time, and answers the others with 429. */
 const jail = (account: string) =>
   [
     {
@@ -86,10 +86,15 @@ scenario(
       '--serviceaccount=default:agent',
     );
     const config = JSON.parse(readFileSync(cluster.kubeconfig, 'utf8'));
-    config.users[0].user.token = (await cluster.kubectl('create', 'token', 'agent')).trim();
+    const token = (config.users[0].user.token = (await cluster.kubectl('create', 'token', 'agent')).trim());
     const env = { KUBECONFIG: host.write(host.file('agent.kubeconfig'), JSON.stringify(config), 0o600) };
     const agent = await Agent.start(host, undefined, { env });
     await cluster.apply(...jail('agent'));
+    const curl = ['curl', '-s', '--cacert', host.file('pki/apiserver.crt'), '--oauth2-bearer', token];
+    const url = `https://${host.ip}:6443/api/v1/namespaces/default/configmaps`;
+    // A request whose body does not come takes that one place.
+    const slow = [...curl, '-X', 'POST', '-H', 'Content-Type: application/json', '-T', '-', url];
+    await host.start('slow', ['sh', '-c', 'while :; do sleep 30 | "$@"; done', 'sh', ...slow]);
     await until('it is refused', () => agent.metric('blind', 'reason="RateLimited"'));
 
     // The server asks for a longer wait as its refusals go on.
@@ -101,12 +106,12 @@ scenario(
       /^apiserver_flowcontrol_rejected_requests_total\{.*jail.* (\d+)$/m.exec(
         await cluster.kubectl('get', '--raw', '/metrics'),
       )![1];
-    await until('no request comes during a wait', async () => {
-      const before = await refusals();
-      if (!((await waitOf()) >= 4)) return false;
-      await agent.passes(2);
-      return (await refusals()) === before;
+    const before = await until('the wait is long', async () => {
+      await host.attempt([...curl, `${url}?try=[1-100]`]);
+      return (await waitOf()) >= 15 && refusals();
     });
+    await agent.passes(3);
+    expect([await refusals(), (await waitOf()) > 0]).toEqual([before, true]);
     await cluster.kubectl('delete', 'flowschema', 'jail');
     await until('it is ready again', () => agent.get('/readyz'));
   },
