@@ -75,7 +75,11 @@ export const KUBELET_LEAKS: Events = {
   'kubelet will not clear a pod': [
     2,
     (world, event) => {
-      const workload = among(world.node.workloads, event);
+      // A pod has its cgroup and its directory from its start. They do not appear after its end.
+      const workload = among(
+        world.node.workloads.filter((one) => !one.ended),
+        event,
+      );
       const sort = event.flag ? 'directory' : 'cgroup';
       if (!workload || ofSort(world, sort).some((one) => one.workload === workload)) return false;
       return remnantsOf(world).all.add({ sort, state: 'orphan', id: workload.id, since: world.time.now, workload });
