@@ -14,6 +14,8 @@ import type { LedgerFile } from '../reconcile/ledger-store.ts';
 import { runLoop } from '../reconcile/loop.ts';
 import { type Listener, type Machine, Reconciler } from '../reconcile/reconciler.ts';
 import { allOf } from '../report/listeners.ts';
+import { respectingNodeAgents } from './kubernetes/agent-holds.ts';
+import { KUBERNETES } from './kubernetes/source.ts';
 import { respectingAgents } from './nomad/agent-holds.ts';
 import { NOMAD } from './nomad/source.ts';
 
@@ -96,8 +98,12 @@ async function lead(
     });
   }
 
+  const respectingHolds = (source: Source): Source => {
+    if (source.name === NOMAD) return respectingAgents(source, store, node);
+    return source.name === KUBERNETES ? respectingNodeAgents(source, store) : source;
+  };
   const machine: Machine = {
-    sources: parts.sourcesFor(term).map((one) => (one.name === NOMAD ? respectingAgents(one, store, node) : one)),
+    sources: parts.sourcesFor(term).map(respectingHolds),
     clock,
     ledger: inherited,
     lock: () => new Promise((resolve) => (term.check(), resolve(() => undefined))),

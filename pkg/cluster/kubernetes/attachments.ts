@@ -55,6 +55,7 @@ export function attachmentCollector(access: Access, clock: Clock, term?: Term): 
     term?.check();
     // Safety rule 8: the same volume on a node of the same name gets an attachment of the same name.
     const body = { preconditions: { uid } };
+    // eslint-disable-next-line @typescript-eslint/no-unsafe-class-instance-assignment -- the library's models are plain data
     const answer = await access.write(({ storage }) => storage.deleteVolumeAttachment({ name, body }), {
       signal: term ? AbortSignal.any([signal, term.signal]) : signal,
     });

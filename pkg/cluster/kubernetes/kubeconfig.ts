@@ -52,8 +52,8 @@ export async function openKubeconfig(
     const where = given.path ?? (env.KUBECONFIG ? `KUBECONFIG (${env.KUBECONFIG})` : '~/.kube/config');
     throw new Error(`there is no kubeconfig in ${where}. Give the one that kubectl uses with --kubeconfig.`);
   }
-  const context = given.context ?? (config.currentContext as string | undefined);
-  if (context === undefined) throw new Error('the kubeconfig has no current context. Choose one with --context.');
+  const context = given.context ?? config.currentContext;
+  if (!context) throw new Error('the kubeconfig has no current context. Choose one with --context.');
   if (!config.getContextObject(context))
     throw new Error(`the kubeconfig has no context "${context}". \`kubectl config get-contexts\` lists them.`);
   config.setCurrentContext(context);

@@ -10,7 +10,7 @@ import { type Access, attachmentCollector } from './attachments.ts';
 import { clusterId, readNode } from './objects.ts';
 import { ObjectReader } from './reader.ts';
 
-const KUBERNETES = 'kubernetes';
+export const KUBERNETES = 'kubernetes';
 /** It keeps an attachment in view when its node comes back. Otherwise it would look as if it had been removed. */
 const STRANDED = { version: 1 };
 

@@ -20,4 +20,6 @@ export const BREAKS: Break[] = [
     from: '{ preconditions: { uid } }', to: '{}' },
   { rule: 9, what: 'an attachment is deleted without an approval', file: 'pkg/model/resource.ts', tests, simulated: 'controller',
     from: "'volume-attachment': { removed: 'only-approved'", to: "'volume-attachment': { removed: 'default'" },
+  { rule: 10, what: "an attachment is deleted although its node's agent holds it", file: 'pkg/cluster/controller.ts', tests,
+    from: 'respectingNodeAgents(source, store)', to: 'source' },
 ];

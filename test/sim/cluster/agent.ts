@@ -16,6 +16,8 @@ const REPORTED_MS = 2000;
 /** A node's agent as the controller meets it: the production reporter, on a ledger that the history writes. */
 export class ReportingAgent {
   isBlind = false;
+  /** For the oracle: since when its pause has been in its report. */
+  pausedSince = Infinity;
   /** What the store keeps its report under. */
   readonly key: string;
   readonly #cluster: Cluster;
@@ -70,6 +72,7 @@ export class ReportingAgent {
     this.#paused = paused;
     this.#reported.delete('paused');
     this.#pass();
+    this.pausedSince = paused && this.isRunning ? this.#cluster.time.now + REPORTED_MS : Infinity;
     this.#countSoon('paused', () => this.#paused);
   }
 

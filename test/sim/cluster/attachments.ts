@@ -41,6 +41,8 @@ export class Attachments {
   readonly #cluster: Cluster;
   /** When a replica was last told that a node is absent, since its last audit record. */
   readonly #toldAbsent = new Map<string, number>();
+  /** The same, as it was at that record. The agents' reports were read after that. */
+  readonly #judgedAt = new Map<string, number>();
   #serial = 0;
 
   constructor(cluster: Cluster) {
@@ -100,7 +102,11 @@ export class Attachments {
 
   /** An audit record can take any time, so what was read before it no longer counts. */
   audited({ identity }: Replica): void {
-    for (const key of this.#toldAbsent.keys()) if (key.startsWith(`${identity} `)) this.#toldAbsent.delete(key);
+    for (const [key, at] of this.#toldAbsent) {
+      if (!key.startsWith(`${identity} `)) continue;
+      this.#judgedAt.set(key, at);
+      this.#toldAbsent.delete(key);
+    }
   }
 
   #deleteFor(replica: Replica, name: string, uid?: string): Answer {
@@ -127,6 +133,9 @@ export class Attachments {
     if (!replica.audited.has(uid)) return 'is not in the audit log';
     if (time.now - (this.#toldAbsent.get(`${replica.identity} ${node}`) ?? -Infinity) > LEASE_MS)
       return 'is on a node that was not found absent just before';
+    const agent = this.#cluster.agents.get(node);
+    if (agent?.holds(uid) && agent.pausedSince < (this.#judgedAt.get(`${replica.identity} ${node}`) ?? -Infinity))
+      return 'is on a node whose agent is paused';
     return fleet.stopOf(replica, uid, 'claim');
   }
 

@@ -109,6 +109,26 @@ describe('a VolumeAttachment of a deleted node', () => {
     expect(whyNotApprovable(leak())).toContain('being deleted already');
   });
 
+  test("waits while its node's agent is paused or holds a volume, or the reports cannot be read", async () => {
+    const { cluster, leak, after, approve } = await stranded();
+    const agent = cluster.agentOn('a');
+    agent.pause(true);
+    await after();
+    approve();
+    expect(await after()).toEqual(['Held', 0]);
+    agent.show('db', 'OperatorHold', { resources: [{ kind: 'csi-mount', id: '/mount', detail: '' }] });
+    agent.pause(false);
+    expect([await after(), leak().status.message]).toEqual([
+      ['Held', 0],
+      expect.stringContaining('has a volume mounted'),
+    ]);
+    cluster.unlistable++;
+    agent.release('db');
+    expect(await after()).toEqual(['Held', 0]);
+    cluster.unlistable--;
+    expect(await after()).toEqual(['Collected', 1]);
+  });
+
   test('names the right that the controller lacks', async () => {
     const { attachments, leak, after, approve } = await stranded();
     attachments.faults.forbidden++;
