@@ -21,7 +21,8 @@ const runs = new WeakMap<Task, Run[]>();
 export const hookRunsOf = (task: Task): Run[] => runs.get(task) ?? [];
 
 export function hookAnnotations({ job: { preStop } }: Workload): Record<string, string> {
-  const handler = preStop === 'sleep' ? { sleep: { seconds: HOOK_MS / 1000 } } : { exec: { command: ['drain', SECRET] } };
+  const handler =
+    preStop === 'sleep' ? { sleep: { seconds: HOOK_MS / 1000 } } : { exec: { command: ['drain', SECRET] } };
   return preStop ? { 'io.kubernetes.container.preStopHandler': JSON.stringify(handler) } : {};
 }
 
