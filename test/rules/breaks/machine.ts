@@ -10,5 +10,5 @@ export const BREAKS: Break[] = [
   { rule: 4, what: 'a stopped Docker is taken to have its socket still', file: docker('activation'), tests,
     from: 'known.served && targetOf(known.served) === known.socket', to: 'known.served' },
   { rule: 8, what: 'a CNI cache file that is not understood is taken by its name', file: 'pkg/collector/cni-cache/cni-cache.ts',
-    tests: 'collector/cni-cache', from: 'if (isUnwritten(text))', to: 'if (!text.startsWith("{\\""))' },
+    tests: 'collector/cni-cache', from: 'beginsAsCache(text) ?', to: 'true ?' },
 ];
