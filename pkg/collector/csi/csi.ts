@@ -36,13 +36,12 @@ export function csiCollector<P extends VolumePath>(
   layout: (tree: Tree, context: ReadContext) => P[],
 ): CsiCollector<P> {
   /** A plugin may take only the topmost of several stale mounts, so it is called for as long as that helps. */
-  const tell = async ({ id, step }: P, call: PluginCall, signal: AbortSignal): Promise<void> => {
-    let [before, left] = [0, mountsWithin(id).length];
-    do {
-      signal.throwIfAborted();
-      await callPlugin(step, { ...call, socket: host.at(call.socket) }, left > 0);
-      [before, left] = [left, mountsWithin(id).length];
-    } while (left > 0 && left < before);
+  const tell = async (volume: P, call: PluginCall, signal: AbortSignal): Promise<void> => {
+    const before = mountsWithin(volume.id).length;
+    signal.throwIfAborted();
+    await callPlugin(volume.step, { ...call, socket: host.at(call.socket) }, before > 0);
+    const left = mountsWithin(volume.id).length;
+    if (left > 0 && left < before) await tell(volume, call, signal);
   };
 
   const release = async (volume: P, signal: AbortSignal): Promise<void> => {
