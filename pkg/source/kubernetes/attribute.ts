@@ -8,19 +8,18 @@ import type { PodContainer, Process } from '../../model/kinds/runtime.ts';
 import type { Cgroup, Mount } from '../../model/kinds/storage.ts';
 import { isUuid, type OwnerOnHost } from '../../model/owner.ts';
 import { type Resource, resourceKey, usesOf } from '../../model/resource.ts';
-import { attributeNetwork, type NetworkReaders, type TakesOwnerless } from '../network.ts';
+import { attributeNetwork, type TakesOwnerless } from '../network.ts';
 import { podOfPath } from './cgroups.ts';
 import type { PodVolumePath } from './csi-layout.ts';
 import type { Kubelet } from './kubelet.ts';
 import { type Memo, storedName } from './memo.ts';
 import { KUBERNETES } from './record.ts';
 import { type Shim, type UnlistedShim, unlistedShims } from './shims.ts';
-import { type UnusedNetwork, unusedNetworks } from './unused-networks.ts';
+import { type PodNetworkReaders, type UnusedNetwork, unusedNetworks, VANISHED } from './unused-networks.ts';
 
-export interface KubernetesReaders extends NetworkReaders {
+export interface KubernetesReaders extends PodNetworkReaders {
   readonly kubelet: Reader<Kubelet>;
   readonly containers: Reader<PodContainer>;
-  readonly networks: Reader<string>;
   readonly processes: Reader<Process>;
   readonly volumes: Reader<PodVolumePath>;
   readonly mounts: Reader<Mount>;
@@ -134,6 +133,34 @@ export function attribute(
     ...unusedNetworks(host, readers, { listed: sandboxIds, spokenFor, network, holderOf, resourcesOf: networkState }),
     ...unlistedShims(host.of(readers.shims), all, host.of(readers.processes)),
   ];
+}
+
+/**
+ * Once the API server has dropped a pod, a vanished sandbox whose CNI result names it still belongs to it. That sandbox
+ * goes with the pod's other resources, under the same hold, or else under its name, so that an exemption still applies.
+ */
+export function withVanishedSandboxes(
+  owners: readonly KubernetesOwner[],
+  isOnRecord: (uid: string) => boolean,
+): KubernetesOwner[] {
+  const networks = owners.filter((onHost) => onHost.is === 'unused');
+  const last = groupBy(networks, ({ pod }) => (pod && !isOnRecord(pod.uid) ? [pod.uid] : []));
+  const emptyPods = new Set(
+    owners.flatMap((one) => (one.is === 'pod' && !one.isStatic && one.containers.length === 0 ? one.owner.id : [])),
+  );
+  return owners.flatMap((onHost): KubernetesOwner[] => {
+    if (onHost.is === 'shim') return [onHost];
+    const uid = onHost.is === 'pod' ? onHost.owner.id : (onHost.pod?.uid ?? '');
+    const unused = last.get(uid) ?? [];
+    const { name = onHost.owner.name, namespace = onHost.owner.namespace } = unused[0]?.pod ?? {};
+    const owner = { ...onHost.owner, name, namespace };
+    if (unused.length === 0) return [onHost];
+    if (onHost.is === 'unused') return emptyPods.has(uid) ? [] : [{ ...onHost, owner }];
+    if (!emptyPods.has(uid)) return [onHost];
+    const resources = [...unused.flatMap((one) => one.resources), ...onHost.resources];
+    const sandboxes = [...onHost.sandboxes, ...unused.map((one) => one.owner.id.slice(VANISHED.length))];
+    return [{ ...onHost, owner, resources, sandboxes }];
+  });
 }
 
 /** The runtime removes a sandbox's namespace with it, and until then its addresses are the sandbox's. */

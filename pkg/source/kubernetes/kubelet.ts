@@ -8,6 +8,9 @@ import type { KubeletFinder, KubeletSetup } from './kubelet-setup.ts';
 /** A live kubelet goes first. It collects containers once a minute, and tries a volume again within 122 s. */
 export const KUBELETS_TURN_MS = 3 * 60_000;
 const MS_PER_TICK = 10;
+const USUAL_REQUEST_TIMEOUT_MS = 2 * 60_000;
+/** For the runtime to undo a start that the kubelet has given up. */
+const UNDO_MS = 60_000;
 
 /** A time by the host's own clock, which never jumps. */
 export interface Moment {
@@ -34,6 +37,10 @@ export const msSince = (then: Moment, now: Moment): number =>
   then.bootId === now.bootId ? now.uptimeMs - then.uptimeMs : Infinity;
 
 export const ageOf = ({ started }: ProcessIdentity, now: Moment): number => now.uptimeMs - started * MS_PER_TICK;
+
+/** The kubelet gives a sandbox twice as long as any other request. */
+export const startDeadlineMs = ({ requestTimeoutMs = 0 }: Kubelet): number =>
+  2 * Math.max(requestTimeoutMs, USUAL_REQUEST_TIMEOUT_MS) + UNDO_MS;
 
 function readKubelet(host: Host, { process, ...setup }: KubeletSetup): Kubelet {
   const uptimeMs = Math.round(uptime() * 1000);

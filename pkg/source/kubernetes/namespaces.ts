@@ -10,9 +10,8 @@ import { isUuid } from '../../model/owner.ts';
 import type { JudgedOwner } from '../../model/source.ts';
 import { LOOKUPS_AT_ONCE } from '../replies.ts';
 import { keep, keepWithFinding } from '../verdicts.ts';
-import { type Kubelet, msSince } from './kubelet.ts';
+import { type Kubelet, msSince, startDeadlineMs } from './kubelet.ts';
 import { recallMemo } from './memo.ts';
-import { startDeadlineMs } from './starting.ts';
 
 export const isRuntimesName = ({ name = '', ofCrio }: Namespace): boolean =>
   ofCrio ? isUuid(name) : name.startsWith('cni-') && isUuid(name.slice('cni-'.length));

@@ -11,9 +11,8 @@ import { judgeUnused, keep, keepWithFinding, unusedResources } from '../verdicts
 import { podOfCgroup } from './cgroups.ts';
 import { valuesOf } from './kubelet-process.ts';
 import type { KubeletFinder } from './kubelet-setup.ts';
-import { ageOf, type Kubelet } from './kubelet.ts';
+import { ageOf, type Kubelet, startDeadlineMs } from './kubelet.ts';
 import { KUBERNETES } from './record.ts';
-import { startDeadlineMs } from './starting.ts';
 
 /** The shim of another runtime, such as Kata's, can run a workload with no child process. */
 const RUNC_SHIM = 'containerd-shim-runc-v2';

@@ -12,6 +12,7 @@ import {
   type KubernetesOwner,
   type KubernetesReaders,
   type PodOnHost,
+  withVanishedSandboxes,
 } from './attribute.ts';
 import { keptDirectory } from './directories.ts';
 import type { Kubelet } from './kubelet.ts';
@@ -25,7 +26,6 @@ import { requireKubeletsRuntime } from './runtime.ts';
 import { judgeShim } from './shims.ts';
 import { awaitsVolume } from './staging.ts';
 import { judgeUnusedNetwork, waitingPods } from './starting.ts';
-import { withVanishedSandboxes } from './unused-networks.ts';
 import { withVolumes } from './volumes.ts';
 
 export interface KubernetesOptions extends AttributeOptions {

@@ -6,18 +6,10 @@ import { hostPortsOf } from '../../model/resource.ts';
 import type { JudgedOwner } from '../../model/source.ts';
 import { judgeUnused, keep } from '../verdicts.ts';
 import type { Pod } from './api.ts';
-import { type Kubelet, momentOf, msSince } from './kubelet.ts';
+import { type Kubelet, momentOf, msSince, startDeadlineMs } from './kubelet.ts';
 import type { Memo } from './memo.ts';
 import { hasEnded, localUid, nameOf, portsOf } from './record.ts';
 import type { UnusedNetwork } from './unused-networks.ts';
-
-const USUAL_REQUEST_TIMEOUT_MS = 2 * 60_000;
-/** For the runtime to undo a start that the kubelet has given up. */
-const UNDO_MS = 60_000;
-
-/** The kubelet gives a sandbox twice as long as any other request. */
-export const startDeadlineMs = ({ requestTimeoutMs = 0 }: Kubelet): number =>
-  2 * Math.max(requestTimeoutMs, USUAL_REQUEST_TIMEOUT_MS) + UNDO_MS;
 
 /** A pod of this node that has no ready sandbox. */
 export interface WaitingPod {

@@ -1,16 +1,14 @@
 // What sandboxes that the runtime no longer lists have left of their networks.
-import type { Observation } from '../../model/collector.ts';
-import { groupBy } from '../../model/group.ts';
+import type { Observation, Reader } from '../../model/collector.ts';
 import type { CachedResult, Namespace } from '../../model/kinds/network.ts';
 import { addressesOf, type Resource } from '../../model/resource.ts';
 import { isCrios } from '../host-ports.ts';
-import { networkOf, type NetworkState } from '../network.ts';
+import { networkOf, type NetworkReaders, type NetworkState } from '../network.ts';
 import { type UnusedResources, unusedResources } from '../verdicts.ts';
-import type { KubernetesOwner, KubernetesReaders } from './attribute.ts';
 import { isRuntimesName } from './namespaces.ts';
 import { KUBERNETES } from './record.ts';
 
-const VANISHED = 'sandbox-';
+export const VANISHED = 'sandbox-';
 const SANDBOX_ID = /^[0-9a-f]{64}$/;
 /** A shorter text may be an operator's way to reserve an address. */
 const START_OF_ID = /^[0-9a-f]{8,63}$/;
@@ -23,6 +21,11 @@ export interface UnusedNetwork extends UnusedResources {
   readonly hasNamespace: boolean;
   /** Set when it is only this namespace, which nothing ties to a sandbox. */
   readonly empty?: Namespace;
+}
+
+export interface PodNetworkReaders extends NetworkReaders {
+  /** The CNI networks that the runtime attaches pods to. */
+  readonly networks: Reader<string>;
 }
 
 export interface Sandboxes {
@@ -46,7 +49,7 @@ function isCutLease(id: string, resources: readonly Resource[], { byHolder }: Ne
   return addresses.length > 0 && isOnlyLease && !hasMore;
 }
 
-export function unusedNetworks(host: Observation, readers: KubernetesReaders, sandboxes: Sandboxes): UnusedNetwork[] {
+export function unusedNetworks(host: Observation, readers: PodNetworkReaders, sandboxes: Sandboxes): UnusedNetwork[] {
   const { listed, spokenFor, network, holderOf, resourcesOf } = sandboxes;
   const podNetworks = new Set([
     ...host.of(readers.networks),
@@ -93,32 +96,4 @@ export function unusedNetworks(host: Observation, readers: KubernetesReaders, sa
     ...[...network.unused].map(([id, resources]) => unused(id, resources)),
     ...spare.filter(isEmpty).map((empty) => ({ ...unused(`netns-${empty.name ?? ''}`, [empty]), empty })),
   ];
-}
-
-/**
- * Once the API server has dropped a pod, a vanished sandbox whose CNI result names it still belongs to it. That sandbox
- * goes with the pod's other resources, under the same hold, or else under its name, so that an exemption still applies.
- */
-export function withVanishedSandboxes(
-  owners: readonly KubernetesOwner[],
-  isOnRecord: (uid: string) => boolean,
-): KubernetesOwner[] {
-  const networks = owners.filter((onHost) => onHost.is === 'unused');
-  const last = groupBy(networks, ({ pod }) => (pod && !isOnRecord(pod.uid) ? [pod.uid] : []));
-  const emptyPods = new Set(
-    owners.flatMap((one) => (one.is === 'pod' && !one.isStatic && one.containers.length === 0 ? one.owner.id : [])),
-  );
-  return owners.flatMap((onHost): KubernetesOwner[] => {
-    if (onHost.is === 'shim') return [onHost];
-    const uid = onHost.is === 'pod' ? onHost.owner.id : (onHost.pod?.uid ?? '');
-    const unused = last.get(uid) ?? [];
-    const { name = onHost.owner.name, namespace = onHost.owner.namespace } = unused[0]?.pod ?? {};
-    const owner = { ...onHost.owner, name, namespace };
-    if (unused.length === 0) return [onHost];
-    if (onHost.is === 'unused') return emptyPods.has(uid) ? [] : [{ ...onHost, owner }];
-    if (!emptyPods.has(uid)) return [onHost];
-    const resources = [...unused.flatMap((one) => one.resources), ...onHost.resources];
-    const sandboxes = [...onHost.sandboxes, ...unused.map((one) => one.owner.id.slice(VANISHED.length))];
-    return [{ ...onHost, owner, resources, sandboxes }];
-  });
 }

@@ -11,13 +11,14 @@ test('kubectl and the terminal show a leak under the same owner and workload', a
   await makePass(world);
   const { ledger } = world.lastLook!;
   const [leak] = leaksOf('node', ledger);
-  const inKubectl = ['Owner', 'Workload'].map((heading) => {
+  const [owner, namespace, workload] = ['Owner', 'Namespace', 'Workload'].map((heading) => {
     const { jsonPath } = KINDS[0].columns.find(({ name }) => name === heading)!;
     return jsonPath
       .split('.')
       .slice(1)
       .reduce<unknown>((value, key) => (value as Record<string, unknown>)[key], leak);
   });
+  const inKubectl = [owner, `${namespace}/${workload}`];
   expect(inKubectl).toEqual([first.id.slice(0, 8), 'default/web.app[0]']);
   expect(renderTable([leak], false, 0).split('\n')[1].split(/ +/).slice(0, 2)).toEqual(inKubectl);
 });
