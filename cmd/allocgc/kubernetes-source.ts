@@ -41,8 +41,10 @@ export async function kubernetesOn(
     ...shared,
     ...cri(host, (context) => kubelet.setupIn(context).criEndpoint),
     kubelet: kubeletReader(host, kubelet),
-    volumes: csiCollector(host, (tree, context) =>
-      [kubeletCsiLayout, kubeletBlockLayout].flatMap((layout) => layout(rootIn(context), tree)),
+    volumes: csiCollector(
+      host,
+      (tree, context) => [kubeletCsiLayout, kubeletBlockLayout].flatMap((layout) => layout(rootIn(context), tree)),
+      (context) => [`${rootIn(context)}/pods`],
     ),
     directories: podDirectoryCollector(host, rootIn),
     cgroups: cgroupCollector(host, (context) => podCgroupParents(context.once(walkProcesses))),

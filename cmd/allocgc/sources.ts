@@ -27,7 +27,7 @@ import { systemClock } from '../../pkg/host/clock.ts';
 import type { Host } from '../../pkg/host/host.ts';
 import { alsoReadMountsOf } from '../../pkg/host/mounts.ts';
 import { rotating } from '../../pkg/host/token.ts';
-import type { Collector } from '../../pkg/model/collector.ts';
+import type { Collector, ReadContext } from '../../pkg/model/collector.ts';
 import type { AgentService } from '../../pkg/model/kinds/consul.ts';
 import type { Source } from '../../pkg/model/source.ts';
 import { findKubelet, type KubeletFinder } from '../../pkg/source/kubernetes/kubelet-setup.ts';
@@ -126,6 +126,7 @@ export async function createSources(
       allocDir: given.allocDir,
       devNodeId: (agent, signal) => devNodeId(agent, new URL(connection().address), transport, signal),
     });
+    const allocDirsIn = (context: ReadContext): readonly string[] => client.layoutIn(context).allocDirs;
     const ofDriver = podmanOptions((context) => client.layoutIn(context), config.podmanSockets);
     const stores = podman(host, { ...ofDriver, binds: shared.binds, events: podmanEvents });
     containers = dockerCollector(engine, stores.idsAt);
@@ -135,10 +136,10 @@ export async function createSources(
       podman: stores.containers,
       podmanCoverage: stores.coverage,
       containers,
-      volumes: csiCollector(host, (tree, context) => csiLayout(client.layoutIn(context).stateDir, tree)),
+      volumes: csiCollector(host, (tree, context) => csiLayout(client.layoutIn(context).stateDir, tree), allocDirsIn),
       services: consulServices(env),
       cgroups: cgroupCollector(host, () => CGROUP_PARENTS),
-      directories: directoryCollector(host, (context) => client.layoutIn(context).allocDirs),
+      directories: directoryCollector(host, allocDirsIn),
     };
     const options = { ownId: env.NOMAD_ALLOC_ID, takesOwnerless: hasKubernetes ? inNomadsNetwork : undefined };
     sources.push(nomadSource(readers, transport, options));

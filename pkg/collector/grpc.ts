@@ -1,9 +1,11 @@
 import { open } from 'node:fs/promises';
 import { posix } from 'node:path';
 import { fileURLToPath } from 'node:url';
+import { promisify } from 'node:util';
 import type { ServiceDefinition } from '@grpc/proto-loader';
 
 const MAX_MESSAGE_BYTES = 128 * 1024 * 1024;
+const CONNECT_MS = 5000;
 
 /** A socket's address holds 107 bytes, which a path under a data directory can exceed. A descriptor's path never does. */
 export async function throughDescriptor<T>(socket: string, use: (address: string) => Promise<T>): Promise<T> {
@@ -22,6 +24,8 @@ export interface Call {
   readonly timeoutMs: number;
   /** Status codes that are no failure. They give undefined. */
   readonly tolerated?: readonly number[];
+  /** Called once the connection stands, with no wait before the request. If it throws, nothing is sent. */
+  readonly lastCheck?: () => void;
 }
 
 export const GRPC = { deadlineExceeded: 4, notFound: 5, resourceExhausted: 8 };
@@ -60,8 +64,12 @@ export function grpcService(proto: URL, service: string): GrpcService {
         'grpc.enable_http_proxy': 0,
         'grpc.max_receive_message_length': MAX_MESSAGE_BYTES,
       });
-      const send: Send = ({ method, request, timeoutMs, tolerated }) =>
-        new Promise((resolve, reject) => {
+      const send: Send = async ({ method, request, timeoutMs, tolerated, lastCheck }) => {
+        if (lastCheck) {
+          await promisify(client.waitForReady.bind(client))(Date.now() + CONNECT_MS);
+          lastCheck();
+        }
+        return new Promise((resolve, reject) => {
           if (!methods[method]) throw new Error(`${service} has no method ${method}`);
           const { path, requestSerialize, responseDeserialize } = methods[method];
           const options = { deadline: Date.now() + timeoutMs };
@@ -70,6 +78,7 @@ export function grpcService(proto: URL, service: string): GrpcService {
             else reject(new GrpcError(error.code, `${method}: ${error.message.slice(0, 300)}`));
           });
         });
+      };
       return use(send).finally(() => client.close());
     });
   };

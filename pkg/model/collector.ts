@@ -32,6 +32,8 @@ export interface Removal {
   readonly signal: AbortSignal;
   /** Whether anyone but this resource's owner holds `use`. */
   isShared(resource: Resource, use: Use): boolean;
+  /** Leaves the rest of the step to a later pass, with a fresh verdict. That is not a failure. Throws. */
+  readonly postpone: (why: string) => never;
   /** Absent when the caller has taken host-local's lock and checked the addresses itself. */
   readonly whileUnused?: WhileUnused;
 }

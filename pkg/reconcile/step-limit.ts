@@ -4,7 +4,7 @@ import { messageOf } from '../model/verdict.ts';
 /** What ends one step: its deadline, or a reason to leave the rest of it to a later pass. */
 export interface StepLimit extends Deadline {
   /** From now on nothing of the step starts. What has started may finish. Throws. */
-  postpone(why: string): never;
+  readonly postpone: (why: string) => never;
   isPostponed(): boolean;
   /** Whether this error only means that the step was postponed, which is not a failure. */
   explains(error: unknown): boolean;

@@ -165,7 +165,12 @@ export class Teardown {
     const isShared = (resource: Resource, use: Use): boolean => workOf.get(resource)?.isShared(use) ?? true;
     const operations = new Map<Resource, Promise<void>>();
     for (const [collector, resources] of groupBy(workOf.keys(), (resource) => [this.#collectorOf(resource)])) {
-      const results = collector.remove(resources, { signal: limit.signal, isShared, whileUnused });
+      const results = collector.remove(resources, {
+        signal: limit.signal,
+        postpone: limit.postpone,
+        isShared,
+        whileUnused,
+      });
       resources.forEach((resource, i) => operations.set(resource, results[i] ?? Promise.resolve()));
     }
     return operations;

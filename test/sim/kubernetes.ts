@@ -254,6 +254,7 @@ function podReadersOf(world: World, program: Program): KubernetesReaders {
         pods: new Set(world.node.workloads.map(({ id }) => id)),
         process: world.client.pid?.toString(),
         startedAt: kubeletOf(world).startedAt.get(world.client.pid),
+        runningMs: world.client.pid && world.time.now - kubeletOf(world).startedAt.get(world.client.pid)!,
         bootId: 'boot',
         uptimeMs: world.time.now,
         addresses: ['10.0.0.1'],

@@ -4,10 +4,11 @@ import { readSmallFile, unlessAbsent } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
 import { isWithin, mountTable } from '../../host/mounts.ts';
 import { mountsWithin, unmountTree } from '../../host/unmount.ts';
-import type { Collector, ReadContext } from '../../model/collector.ts';
+import type { Collector, ReadContext, Removal } from '../../model/collector.ts';
 import type { PluginCall, VolumePath } from '../../model/kinds/storage.ts';
 import { eachOf } from '../batch.ts';
 import { unlinkPlaceholders, unmap } from './block-map.ts';
+import { watchForNewcomers } from './newcomers.ts';
 import { callPlugin, isListening } from './plugin.ts';
 
 const MAX_RECORD_BYTES = 64 * 1024;
@@ -31,29 +32,34 @@ export interface CsiCollector<P extends VolumePath> extends Collector<P> {
   answers(socket: string): Promise<boolean>;
 }
 
+/** @param homesIn the directories in which each workload gets a directory of its own */
 export function csiCollector<P extends VolumePath>(
   host: Host,
   layout: (tree: Tree, context: ReadContext) => P[],
+  homesIn: (context: ReadContext) => readonly string[],
 ): CsiCollector<P> {
   /** A plugin may take only the topmost of several stale mounts, so it is called for as long as that helps. */
-  const tell = async (volume: P, call: PluginCall, signal: AbortSignal): Promise<void> => {
+  const tell = async (volume: P, call: PluginCall, check: () => void): Promise<void> => {
     const before = mountsWithin(volume.id).length;
-    signal.throwIfAborted();
-    await callPlugin(volume.step, { ...call, socket: host.at(call.socket) }, before > 0);
+    await callPlugin(volume.step, { ...call, socket: host.at(call.socket) }, before > 0, check);
     const left = mountsWithin(volume.id).length;
-    if (left > 0 && left < before) await tell(volume, call, signal);
+    if (left > 0 && left < before) await tell(volume, call, check);
   };
 
-  const release = async (volume: P, signal: AbortSignal): Promise<void> => {
+  const release = async (volume: P, { signal, postpone }: Removal): Promise<void> => {
     const { id, mounted, floor, record, keepsRecord, call, map, folders = [] } = volume;
-    signal.throwIfAborted();
+    const check = (): void => {
+      signal.throwIfAborted();
+      if (volume.hasNewcomer?.()) postpone('a new workload may be staging this volume');
+    };
+    check();
     if (map) await unmap(host, map.point, signal);
-    if (call) await tell(volume, call, signal);
+    if (call) await tell(volume, call, check);
     else if (mounted) await unmountTree(host, id, signal);
     if (mountsWithin(id).length > 0) throw new Error(`${id} is still mounted`);
     if (map) await unlinkPlaceholders(host, [map.link, map.point, id], signal);
     if (keepsRecord) return;
-    signal.throwIfAborted();
+    check();
     if (record !== undefined) unlessAbsent(() => unlinkSync(host.at(record)));
 
     // Safety rule 7: rmdir and nothing else, so whatever was written there without a mount stays.
@@ -87,14 +93,14 @@ export function csiCollector<P extends VolumePath>(
         hasMount: (path) => points.has(path) || [...points].some((point) => isWithin(point, path)),
         note: (text) => context.note(text),
       };
-      return layout(tree, context);
+      return watchForNewcomers(host, homesIn(context), layout(tree, context));
     },
 
     // Calls that hang must not block the others, so every path that may hang gets its own concurrency slot.
-    remove(batch, { signal }) {
+    remove(batch, removal) {
       const empty = batch.filter(({ mounted, call }) => !mounted && !call);
-      const results = eachOf(empty, signal, (path) => release(path, signal));
-      return batch.map((path) => results[empty.indexOf(path)] ?? release(path, signal));
+      const results = eachOf(empty, removal.signal, (path) => release(path, removal));
+      return batch.map((path) => results[empty.indexOf(path)] ?? release(path, removal));
     },
   };
 }

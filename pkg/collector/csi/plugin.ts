@@ -18,8 +18,13 @@ export function isListening(socket: string): Promise<boolean> {
 }
 
 /** A volume that the plugin does not know, and that is not mounted, has nothing left to release. */
-export function callPlugin(step: keyof typeof METHODS, call: PluginCall, mounted = true): Promise<unknown> {
+export function callPlugin(
+  step: keyof typeof METHODS,
+  call: PluginCall,
+  mounted = true,
+  lastCheck?: () => void,
+): Promise<unknown> {
   const { socket, ...request } = call;
   const tolerated = mounted ? [] : [GRPC.notFound];
-  return node({ socket, method: METHODS[step], request, timeoutMs: CSI_CALL_MS, tolerated });
+  return node({ socket, method: METHODS[step], request, timeoutMs: CSI_CALL_MS, tolerated, lastCheck });
 }

@@ -34,6 +34,8 @@ export interface VolumePath extends OfKind<'csi-mount', 'unpublish' | 'unstage'>
   readonly folders?: readonly string[];
   /** For a raw block volume: the kubelet's own bind mount of the device, and the pod's symlink to it. They go first. */
   readonly map?: { readonly point: string; readonly link: string };
+  /** For a staging path: looks at the host again, for a workload that has begun to start since the path was listed. */
+  readonly hasNewcomer?: () => boolean;
   /** Set by the source, and made whether or not anything is mounted. A mounted path without it gets a plain unmount. */
   readonly call?: PluginCall;
   /** Why its plugin cannot be called. It then waits for an approval, and so do the later steps. */

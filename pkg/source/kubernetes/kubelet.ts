@@ -24,6 +24,8 @@ export interface Kubelet extends Omit<KubeletSetup, 'process'>, Moment {
   readonly process?: string;
   /** When that process started, by the clock that dates files. */
   readonly startedAt?: number;
+  /** How long that process has run. */
+  readonly runningMs?: number;
   /** The UIDs of the pods that have a directory. */
   readonly pods: ReadonlySet<string>;
   /** With the boot ID, what the Node object of this host would contain. */
@@ -48,6 +50,7 @@ function readKubelet(host: Host, { process, ...setup }: KubeletSetup): Kubelet {
     ...setup,
     process: process && `${process.pid}@${process.started}`,
     startedAt: process && Date.now() - uptimeMs + process.started * MS_PER_TICK,
+    runningMs: process && uptimeMs - process.started * MS_PER_TICK,
     pods: new Set(subdirectories(host.at(`${setup.root}/pods`))),
     bootId: readText('/proc/sys/kernel/random/boot_id').trim(),
     uptimeMs,

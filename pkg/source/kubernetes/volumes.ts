@@ -111,6 +111,14 @@ function release(staging: PodVolumePath, judgedPods: readonly JudgedPod[], facts
   };
 }
 
+/** Safety rule 12. A kubelet forgets a staged volume as it starts, which is also when that pod's replacement comes. */
+function afterKubeletsStart(judged: JudgedOwner, { runningMs = Infinity }: Kubelet): JudgedOwner {
+  const { verdict } = judged;
+  if (verdict.is !== 'unwanted' || runningMs >= KUBELETS_TURN_MS) return judged;
+  const message = `${verdict.message}; the kubelet has just started, and may still take it`;
+  return { ...judged, verdict: { ...verdict, message, basis: 'kubelet starting', leastGraceMs: KUBELETS_TURN_MS } };
+}
+
 /** Gives each staging path that nobody uses to a leak, and prepares every leak's volumes for their plugin. */
 export async function withVolumes(
   judgedPods: readonly JudgedPod[],
@@ -149,7 +157,10 @@ export async function withVolumes(
     .map(async ({ path }) => {
       const id = `staging/${/([^/]+\/[^/]+)\/globalmount$/.exec(path.id)?.[1] ?? `volumeDevices/${posix.basename(path.id)}`}`;
       if (path.stranger) return { ...unusedResources(KUBERNETES, id, [path]), verdict: notEmpty(path.stranger) };
-      return judgeUnused(unusedResources(KUBERNETES, id, [await withCall(path, facts)]));
+      return afterKubeletsStart(
+        judgeUnused(unusedResources(KUBERNETES, id, [await withCall(path, facts)])),
+        facts.kubelet,
+      );
     });
   return { judged: await Promise.all([...pods, ...unused]), claims: released.flatMap(({ claims }) => claims) };
 }

@@ -86,7 +86,7 @@ scenario(
     const neighbours = await besideOtherPods(
       cluster,
       async () => {
-        await agent.sees('staging/volumeDevices/session', 'Collected Unused');
+        await agent.sees('staging/volumeDevices/session', 'Collected Unused', 330);
         await agent.sees(cut, 'Collected Forgotten', 330);
         await until('the directory has gone', () => !host.exists(`${PODS}/${cut}`));
 

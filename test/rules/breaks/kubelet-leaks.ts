@@ -34,4 +34,10 @@ export const BREAKS: Break[] = [
     from: 'isOld ? undefined : startDeadlineMs(kubelet)', to: 'undefined' },
   { rule: 8, what: "a pod's namespace of CRI-O is taken for an allocation's", file: 'pkg/source/nomad/containers.ts', tests: LEFTOVERS,
     from: ' && !ofCrio', to: '' },
+  { rule: 3, what: 'a volume is unstaged although a workload has come since the answer', file: 'pkg/collector/csi/newcomers.ts', tests: 'collector/csi',
+    from: 'workloads().some((name) => !known.has(name))', to: 'false' },
+  { rule: 3, what: 'nothing is checked between connecting to a plugin and calling it', file: 'pkg/collector/grpc.ts', tests: 'collector/csi',
+    from: '          lastCheck();\n', to: '' },
+  { rule: 12, what: 'a volume is unstaged right after the kubelet has started', file: kubernetes('volumes'), tests: LEFTOVERS,
+    from: 'runningMs >= KUBELETS_TURN_MS', to: 'true' },
 ];

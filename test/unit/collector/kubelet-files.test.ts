@@ -86,7 +86,14 @@ describe('what a reboot leaves of a raw block volume', () => {
       [`${base}/publish/disk/${UID}`]: published,
       [`pods/${UID}/volumeDevices/kubernetes.io~csi/disk`]: '>/nowhere',
     });
-    return { root, volumes: csiCollector(hostAt(''), (tree) => kubeletBlockLayout(root, tree)) };
+    return {
+      root,
+      volumes: csiCollector(
+        hostAt(''),
+        (tree) => kubeletBlockLayout(root, tree),
+        () => [],
+      ),
+    };
   };
 
   test("goes, and the pod's part leaves the shared record", async () => {

@@ -206,6 +206,13 @@ describe('a record that a crash has cut', () => {
   ])('%s', async (_, given, leaks) => expect((await judge(given)).leaks).toEqual(leaks));
 });
 
+test("a staging mount gets the kubelet's turn while the kubelet has just started, whatever the grace", async () => {
+  const verdictAt = async (runningMs: number) =>
+    (await judge({ volumes: [staging()], kubelet: { runningMs } })).of(STAGED).verdict;
+  expect(await verdictAt(MINUTE)).toMatchObject({ is: 'unwanted', leastGraceMs: 3 * MINUTE });
+  expect(await verdictAt(3 * MINUTE)).not.toHaveProperty('leastGraceMs');
+});
+
 describe('a raw block volume', () => {
   const volumes = [published(A, { map: { point: '/map', link: '/link' } })];
 
