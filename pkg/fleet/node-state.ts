@@ -4,6 +4,8 @@ const MISSED_HEARTBEATS = 3;
 const USUAL_HEARTBEAT_S = 300;
 /** The reason of the mark on a report whose agent has crashed. */
 export const CRASHED = 'AgentCrashed';
+/** The reason that an agent writes into its own report as it stops. */
+export const STOPPED = 'AgentStopped';
 
 /** One agent or controller as the store shows it. Anyone with an agent's rights may have written all of it. */
 export interface NodeState {
@@ -35,9 +37,12 @@ export const allowedSilenceMs = ({ report }: NodeState): number =>
 /** The mark of a crash comes sooner, while what the report says is still recent. */
 export const isOutdated = ({ stale }: NodeState): boolean => stale !== undefined && stale.reason !== CRASHED;
 
+export const isStopped = ({ report }: NodeState): boolean =>
+  report?.status.conditions.some(({ reason }) => reason === STOPPED) === true;
+
 /** For a reader that cannot wait and see. It needs no controller. */
 export const isSilent = (node: NodeState, wallMs: number): boolean =>
-  node.stale !== undefined || !(wallMs - (node.writtenAt ?? NaN) <= allowedSilenceMs(node));
+  node.stale !== undefined || isStopped(node) || !(wallMs - (node.writtenAt ?? NaN) <= allowedSilenceMs(node));
 
 /** By a pause of its own, and not by the fleet's. */
 export const hasOwnPause = ({ report, waiting }: NodeState): boolean => report?.status.paused === true || waiting.pause;

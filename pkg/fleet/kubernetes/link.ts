@@ -7,6 +7,7 @@ import { inKubectl } from '../../report/advice.ts';
 import type { Condition, Leak, NodeReport } from '../../report/objects.ts';
 import { type Listing, nodeKey, wantedLeaks } from '../leak-objects.ts';
 import type { Heartbeat } from '../node-report.ts';
+import { STOPPED } from '../node-state.ts';
 import { isRefusal, Refused } from '../refused.ts';
 import type { Link, LinkOptions } from '../store.ts';
 import { type Following, inTwo } from '../watcher.ts';
@@ -88,7 +89,7 @@ export class ObjectLink implements Link {
     const stopped: Condition = {
       type: 'Ready',
       status: 'False',
-      reason: 'AgentStopped',
+      reason: STOPPED,
       message: 'the agent was stopped, and no agent has ended a pass on this node since',
       lastTransitionTime: new Date(this.#clock.wall()).toISOString(),
     };

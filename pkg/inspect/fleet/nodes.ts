@@ -1,5 +1,5 @@
 // How the fleet's nodes are named, and what their reports cannot show.
-import { hasOwnPause, isSilent, type NodeState } from '../../fleet/node-state.ts';
+import { hasOwnPause, isSilent, isStopped, type NodeState } from '../../fleet/node-state.ts';
 import { clip, counted, inWholeSeconds } from '../../model/text.ts';
 
 const SHORTEST_ID = 4;
@@ -56,7 +56,8 @@ export function gapsOf(node: NodeState, wallMs: number): Gap[] {
     // The controller's mark is a write too.
     const since = timeOf(node.stale ? Date.parse(report?.status.heartbeat ?? '') : node.writtenAt);
     const gone = node.stale?.reason === 'NodeGone' ? ', and the cluster no longer has this node' : '';
-    gaps.push({ is: 'silent', message: `is silent: it has not reported${since ? ` since ${since}` : ''}${gone}` });
+    const why = isStopped(node) ? 'it was stopped' : `it has not reported${since ? ` since ${since}` : ''}`;
+    gaps.push({ is: 'silent', message: `is silent: ${why}${gone}` });
   }
   if (unreadable !== undefined) gaps.push({ is: 'unreadable', message: `is unreadable: ${clip(unreadable, 400)}` });
   if (blind) gaps.push({ is: 'blind', message: `is blind: ${clip(`${blind.source}: ${blind.message}`, 1100)}` });

@@ -50,11 +50,7 @@ export async function agentTroubles(name: string, lookups: Lookups): Promise<Obs
   // Another scheduler on the same host hides nothing of a pod.
   const blind = agent.report?.status.blind.filter(({ source }) => source === 'kubernetes') ?? [];
   const report = agent.report && { ...agent.report, status: { ...agent.report.status, blind } };
-  const isStopped = report?.status.conditions.some(({ reason }) => reason === 'AgentStopped');
-  const gaps: Gap[] = isStopped
-    ? [{ is: 'silent', message: 'has been stopped' }]
-    : gapsOf({ ...agent, report }, lookups.wallMs);
-  return gaps.flatMap((gap): Obstacle[] => {
+  return gapsOf({ ...agent, report }, lookups.wallMs).flatMap((gap): Obstacle[] => {
     if (gap.is === 'silent') {
       const next = `Check why allocgc's agent on ${name} does not report. ${pods} lists its pod.`;
       return [{ reason: 'AgentSilent', message: `${describe(gap)} What it reported may be out of date.`, next }];

@@ -27,6 +27,13 @@ test('two nodes with one name are told apart by their IDs', () => {
   expect(nodes.map((node) => handleOf(node, nodes))).toEqual(['aaaa', 'bbbb', 'h2']);
 });
 
+test('an agent that has said that it stopped is silent at once', () => {
+  const conditions = [{ type: 'Ready', status: 'False', reason: 'AgentStopped', message: '', lastTransitionTime: '' }];
+  expect(gapRemarks([nodeOf('a', { says: { conditions: conditions as never } }), nodeOf('b')], NOW)).toEqual([
+    expect.stringMatching(/a is silent: it was stopped/),
+  ]);
+});
+
 test('every node that may hide a leak is a remark, and many share a line', () => {
   const { counts } = nodeOf('').report!.status;
   const nodes = [
