@@ -4,6 +4,7 @@ import { namespaceFinder } from '../../pkg/collector/cri/sandbox.ts';
 import { csiCollector } from '../../pkg/collector/csi/csi.ts';
 import { podDirectoryCollector } from '../../pkg/collector/pod-directory/pod-directory.ts';
 import type { Config } from '../../pkg/config/settings.ts';
+import { subdirectories } from '../../pkg/host/files.ts';
 import type { Host } from '../../pkg/host/host.ts';
 import { openerReader } from '../../pkg/host/openers.ts';
 import { walkProcesses } from '../../pkg/host/processes.ts';
@@ -37,6 +38,7 @@ export async function kubernetesOn(
   { host, kubelet, shared, takesOwnerless, node }: Parts,
 ): Promise<Source> {
   const rootIn = (context: ReadContext): string => kubelet.setupIn(context).root;
+  const podsIn = (context: ReadContext): string => `${rootIn(context)}/pods`;
   const readers = {
     ...shared,
     ...cri(host, (context) => kubelet.setupIn(context).criEndpoint),
@@ -44,10 +46,12 @@ export async function kubernetesOn(
     volumes: csiCollector(
       host,
       (tree, context) => [kubeletCsiLayout, kubeletBlockLayout].flatMap((layout) => layout(rootIn(context), tree)),
-      (context) => [`${rootIn(context)}/pods`],
+      (context) => [podsIn(context)],
     ),
     directories: podDirectoryCollector(host, rootIn),
-    cgroups: cgroupCollector(host, (context) => podCgroupParents(context.once(walkProcesses))),
+    cgroups: cgroupCollector(host, (context) =>
+      podCgroupParents(context.once(walkProcesses), new Set(subdirectories(host.at(podsIn(context))))),
+    ),
     shims: shimReader(host, kubelet),
     openers: openerReader(host),
   };

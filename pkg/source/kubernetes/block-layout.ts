@@ -71,8 +71,12 @@ export function kubeletBlockLayout(root: string, tree: Tree): PodVolumePath[] {
       id: staging,
       step: 'unstage',
       floor: `${base}/staging`,
-      record,
-      folders: [published, `${own}/dev`, `${own}/data`, own],
+      record: parts.includes('data') ? record : undefined,
+      folders: [
+        ...(inArea('publish').includes(name) ? [published] : []),
+        ...['dev', 'data'].filter((part) => parts.includes(part)).map((part) => `${own}/${part}`),
+        ...(top.includes(name) ? [own] : []),
+      ],
       // The kubelet makes this directory only for a plugin that stages volumes.
       isUnstaged: !staged.includes(name),
       writtenAt: [record, own, published, ...(mounted ? [] : [staging])]

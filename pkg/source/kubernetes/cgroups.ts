@@ -17,9 +17,12 @@ export function podOfPath(path: string): string | undefined {
 /** The pod whose cgroup a process is in. */
 export const podOfCgroup = ({ cgroups }: ProcessFacts): string | undefined => cgroups.map(podOfPath).find(Boolean);
 
-/** The cgroups that hold those of pods. A kubelet with another `cgroupRoot` shows it by the pods that run. */
-export function podCgroupParents(processes: readonly ProcessFacts[]): string[] {
-  const paths = processes.flatMap(({ cgroups }) => cgroups).filter(podOfPath);
+/**
+ * The cgroups that hold those of pods. A kubelet with another `cgroupRoot` shows it by its pods that run.
+ * @param own the UIDs of this kubelet's pods. A cluster in a system container on this host has such cgroups too.
+ */
+export function podCgroupParents(processes: readonly ProcessFacts[], own: ReadonlySet<string>): string[] {
+  const paths = processes.flatMap(({ cgroups }) => cgroups).filter((path) => own.has(podOfPath(path) ?? ''));
   const roots = new Set([...USUAL_ROOTS, ...paths.flatMap((path) => PODS_ROOT.exec(path)?.[0] ?? [])]);
   const forClass = (root: string, name: string): string =>
     root.endsWith('.slice') ? `${root}/${posix.basename(root, '.slice')}-${name}.slice` : `${root}/${name}`;

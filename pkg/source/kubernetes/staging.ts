@@ -1,4 +1,6 @@
 // Safety rule 3 for a staging path, which serves every pod that uses its volume.
+import { createHash } from 'node:crypto';
+import { posix } from 'node:path';
 import type { Binds } from '../../host/binds.ts';
 import { isWithin } from '../../host/mounts.ts';
 import type { Openers } from '../../host/openers.ts';
@@ -13,6 +15,9 @@ import { isActive } from './record.ts';
 
 /** A mirror of the kubelet's root repeats every mount below it, so paths are known by their ends. */
 const STAGING = /\/globalmount(\/|$)|\/volumeDevices\/staging\//;
+const BLOCK_STAGING = /\/volumeDevices\/staging\/([^/]+)$/;
+/** From Kubernetes 1.24, the directory is named by a hash of the volume's handle. */
+const HASHED_STAGING = /(?<!\/pv)\/([0-9a-f]{64})\/globalmount$/;
 const OF_BLOCK =
   /\/plugins\/kubernetes\.io\/csi\/volumeDevices\/(?:publish\/([^/]+)|([^/]+)\/dev)\/([0-9a-f-]{32,36})$/;
 const OF_POD = /\/([0-9a-f-]{32,36})\/(?:volumes|volume-subpaths)\/.*/;
@@ -28,6 +33,14 @@ export function awaitsVolume(pod: Pod, onHost: PodOnHost | undefined): boolean {
   const hasStarted = pod.status?.phase === 'Running' && onHost?.containers.some(({ state }) => state === 'running');
   const hasClaim = asked.some(({ csi }) => !csi);
   return isActive(pod) && hasClaim && !hasStarted && mounted.length < asked.length;
+}
+
+/** A path whose record a crash has cut may belong with any other, unless the names of their directories tell. */
+export function mayBelong(staging: PodVolumePath, { id, volume, map }: PodVolumePath): boolean {
+  if (staging.volume && volume) return staging.volume.name === volume.name;
+  const [block, hash] = [BLOCK_STAGING.exec(staging.id)?.[1], HASHED_STAGING.exec(staging.id)?.[1]];
+  if (map ?? block) return map !== undefined && block === posix.basename(posix.dirname(id));
+  return !volume || !hash || hash === createHash('sha256').update(volume.handle).digest('hex');
 }
 
 export interface VolumeUser {

@@ -12,7 +12,7 @@ import { type Kubelet, KUBELETS_TURN_MS, momentOf, msSince } from './kubelet.ts'
 import { type Memo, storedName } from './memo.ts';
 import type { FindPlugin } from './plugins.ts';
 import { KUBERNETES } from './record.ts';
-import { type MountFacts, usersOfStaging } from './staging.ts';
+import { mayBelong, type MountFacts, usersOfStaging } from './staging.ts';
 
 export interface JudgedPod extends JudgedOwner {
   readonly onHost: PodOnHost;
@@ -75,13 +75,10 @@ interface Released {
 
 /** Undefined for a staging path that a kept pod uses, or that the kubelet has yet to finish. */
 function release(staging: PodVolumePath, judgedPods: readonly JudgedPod[], facts: VolumeFacts): Released | undefined {
-  // Safety rule 3. A publish path or a staging path that cannot be named may belong with any other.
-  const mayBelong = ({ volume }: PodVolumePath): boolean =>
-    !staging.volume || !volume || volume.name === staging.volume.name;
   // A kubelet that has not finished with a pod assumes that its volume is staged, and would not stage it again.
   const isPublished = judgedPods.some(({ verdict, onHost, memo }) =>
     onHost.published.some(
-      (path) => mayBelong(path) && (verdict.is !== 'unwanted' || kubeletNeedsRecord(path, facts, memo)),
+      (path) => mayBelong(staging, path) && (verdict.is !== 'unwanted' || kubeletNeedsRecord(path, facts, memo)),
     ),
   );
   const keepsRecord = kubeletNeedsRecord(staging, facts);

@@ -40,4 +40,6 @@ export const BREAKS: Break[] = [
     from: '          lastCheck();\n', to: '' },
   { rule: 12, what: 'a volume is unstaged right after the kubelet has started', file: kubernetes('volumes'), tests: LEFTOVERS,
     from: 'runningMs >= KUBELETS_TURN_MS', to: 'true' },
+  { rule: 3, what: "a staging path with a cut record is no live pod's", file: kubernetes('staging'), tests: LEFTOVERS,
+    from: "hash === createHash('sha256').update(volume.handle).digest('hex')", to: 'false' },
 ];

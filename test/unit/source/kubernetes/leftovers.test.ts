@@ -1,3 +1,4 @@
+import { createHash } from 'node:crypto';
 import { describe, expect, test } from '@jest/globals';
 import { podCgroupParents } from '../../../../pkg/source/kubernetes/cgroups.ts';
 import { namespaceHolder } from '../../../../pkg/source/nomad/containers.ts';
@@ -102,8 +103,11 @@ describe("a pod's cgroup", () => {
 
   test("is looked for below the roots that running pods show, but not in another cluster's container", () => {
     const kind = '/kubelet.slice/kubelet-kubepods.slice';
-    const inPod = (root: string) => process(7, { cgroups: [`${root}/x-pod${A}.slice/${C}`] });
-    const parents = podCgroupParents([inPod(kind), inPod(`/docker/${S}/kubepods`)]);
+    const inPod = (root: string, uid = A) => process(7, { cgroups: [`${root}/x-pod${uid}.slice/${C}`] });
+    const parents = podCgroupParents(
+      [inPod(kind), inPod(`/docker/${S}/kubepods`), inPod('/lxc/kubepods', B)],
+      new Set([A]),
+    );
     expect(parents.slice(6)).toEqual([
       kind,
       ...['burstable', 'besteffort'].map((qos) => `${kind}/kubelet-kubepods-${qos}.slice`),
@@ -211,6 +215,24 @@ test("a staging mount gets the kubelet's turn while the kubelet has just started
     (await judge({ volumes: [staging()], kubelet: { runningMs } })).of(STAGED).verdict;
   expect(await verdictAt(MINUTE)).toMatchObject({ is: 'unwanted', leastGraceMs: 3 * MINUTE });
   expect(await verdictAt(3 * MINUTE)).not.toHaveProperty('leastGraceMs');
+});
+
+describe('a staging path whose record is cut', () => {
+  const [CSI, BLOCK] = ['', '/volumeDevices'].map((end) => `${ROOT}/plugins/kubernetes.io/csi${end}`);
+  const hashed = (handle: string) => `${CSI}/disks/${createHash('sha256').update(handle).digest('hex')}/globalmount`;
+  const mapped = published(A, { id: `${BLOCK}/publish/pv/${A}`, map: {}, volume: undefined });
+
+  test.each<[string, string, object, number]>([
+    ['stays beside a live pod of its volume', hashed('v'), published(A), 0],
+    ['is a leak beside a live pod of another volume', hashed('other'), published(A), 1],
+    ['stays beside a live pod whose record is cut too', hashed('other'), published(A, { volume: undefined }), 0],
+    ['stays beside a map of its block volume', `${BLOCK}/staging/pv`, mapped, 0],
+    ['is a leak beside a map of another', `${BLOCK}/staging/other`, mapped, 1],
+  ])('%s', async (_, id, live, leaks) => {
+    const volumes = [live, staging({ id, volume: undefined, mounted: false })];
+    const pod = { containers: [listed(A, S, 'ready')], records: [record(A, 'Running')] };
+    expect((await judge({ ...pod, volumes })).leaks).toHaveLength(leaks);
+  });
 });
 
 describe('a raw block volume', () => {
