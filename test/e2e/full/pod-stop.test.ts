@@ -1,4 +1,5 @@
 import { mkdirSync, readFileSync } from 'node:fs';
+import { uptime } from 'node:os';
 import { expect } from '@jest/globals';
 import { Agent, allocgc, audit } from '../../lab/allocgc.ts';
 import { IMAGE } from '../../lab/docker.ts';
@@ -57,6 +58,12 @@ const PODS = {
   },
 };
 
+/** The seconds that must pass after a stop has begun. A busy machine only makes an event later. */
+const EARLIEST: Record<string, Record<string, number>> = {
+  orderly: { 'drains signal': 3, 'web signal': 6, 'sleeps signal': 10, 'second signal': 11, 'first signal': 12 },
+  overdue: { 'hangs signal': 8, 'hangs end': 10, 'proxy signal': 8, 'proxy end': 10 },
+};
+
 /** Starts a pod, and returns its UID once all of its containers are ready for a signal. */
 async function start(cluster: Kubernetes, name: string, spec: { containers: Spec[]; initContainers?: Spec[] }) {
   const path = cluster.host.file('notes', name);
@@ -76,14 +83,13 @@ const linesOf = (host: LabHost, name: string) =>
     .trim()
     .split('\n');
 
-/** When each event last happened, in seconds since the first hook. */
-function eventsOf(host: LabHost, name: string): Record<string, number> {
-  const all = linesOf(host, name).map((line) => [line.replace(/^\S+ /, ''), parseFloat(line)] as const);
-  const [, began] = all.find(([what]) => what.includes('hook'))!;
-  return Object.fromEntries(
-    all.flatMap(([what, at]) => (what.endsWith('ready') ? [] : [[what, +(at - began).toFixed(1)]])),
+/** When each event last happened, in seconds since the machine's boot. */
+const eventsOf = (host: LabHost, name: string): Record<string, number> =>
+  Object.fromEntries(
+    linesOf(host, name)
+      .filter((line) => !line.endsWith('ready'))
+      .map((line) => [line.replace(/^\S+ /, ''), parseFloat(line)]),
   );
-}
 
 scenario(
   "a deleted node's pods stop as the kubelet stops their twins: hooks first, one period, and sidecars last",
@@ -101,6 +107,7 @@ scenario(
       startAll('-twin'),
       start(cluster, 'stray', { containers: [elsewhere] }),
     ]);
+    const twinsDeletedAt = uptime();
     await cluster.kubectl('delete', 'pod', ...names.map((name) => `${name}-twin`));
 
     const agent = await Agent.start(host);
@@ -119,11 +126,14 @@ scenario(
     expect(shown[0]).toContain('run the preStop httpGet hook of container web');
     for (const uid of [...uids, stray]) await agent.sees(uid, 'Collected NodeDeleted', 150);
 
-    for (const name of names) {
+    for (const [i, name] of names.entries()) {
       const [ours, kubelets] = [eventsOf(host, name), eventsOf(host, `${name}-twin`)];
-      const events = Object.keys(kubelets);
-      expect(Object.keys(ours).sort()).toEqual(events.toSorted());
-      expect(events.filter((event) => ours[event] < kubelets[event] - SLACK_S)).toEqual([]);
+      expect(Object.keys(ours).sort()).toEqual(Object.keys(kubelets).sort());
+      const firstStep = audit(host).find(({ owner }) => owner.id === uids[i])!;
+      const beganAt = uptime() - (Date.now() - Date.parse(firstStep.time)) / 1000;
+      const tooSoon = (times: Record<string, number>, from: number) =>
+        Object.entries(EARLIEST[name]).filter(([event, seconds]) => !(times[event] - from >= seconds - SLACK_S));
+      expect([tooSoon(ours, beganAt), tooSoon(kubelets, twinsDeletedAt)]).toEqual([[], []]);
     }
     for (const suffix of ['', '-twin']) {
       const inOrder = (name: string, ...events: string[]) => {
