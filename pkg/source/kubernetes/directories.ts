@@ -13,13 +13,15 @@ import type { PodOnHost } from './attribute.ts';
 import { RECORD } from './csi-layout.ts';
 import type { Kubelet } from './kubelet.ts';
 
-export const moveAside = (path: string): string => `\`mv -- ${quoted(path)} "$(mktemp -d -p /var/tmp)"\``;
+/** Safety rule 7. To another file system, `mv` would copy and then delete, also through a mount. This one only renames. */
+export const moveAside = (path: string, { root }: Kubelet): string =>
+  `\`mv -- ${quoted(path)} "$(mktemp -d -p ${quoted(root)})"\``;
 
 /** Safety rule 7: a file that is not the kubelet's may be the only copy of somebody's data. */
-export const notEmpty = (path: string): Keep =>
+export const notEmpty = (path: string, kubelet: Kubelet): Keep =>
   keepWithFinding(
     'DirectoryNotEmpty',
-    `no pod uses this directory, but it stays, because ${path} may be a user's data; check it, then delete it or move it away with ${moveAside(path)}`,
+    `no pod uses this directory, but it stays, because ${path} may be a user's data; check it, then delete it or move it away with ${moveAside(path, kubelet)}`,
   );
 
 /** Safety rule 12. A live kubelet removes the directory by itself, unless it finds a file below `volumes`. */
@@ -42,13 +44,14 @@ function whyItStays(
   directory: ListedDirectory,
   { published }: PodOnHost,
   spare: readonly Resource[],
+  kubelet: Kubelet,
 ): Keep | undefined {
   const ofVolumes = published.flatMap(({ record, map }) => [record, map?.link]);
   const other = directory.contents().others.find((below) => !ofVolumes.includes(`${directory.id}/${below}`));
   const stranger =
     published.find((path) => path.stranger)?.stranger ??
     (other === undefined ? undefined : `${directory.id}/${topOf(other)}`);
-  if (stranger) return notEmpty(stranger);
+  if (stranger) return notEmpty(stranger, kubelet);
   const [waiting] = spare;
   if (!waiting || spare.length < published.length) return undefined;
   return keepWithFinding(
@@ -58,12 +61,12 @@ function whyItStays(
 }
 
 /** A directory that stays is an owner of its own, so that the rest of its pod can be collected. */
-export function keptDirectory(onHost: PodOnHost | undefined, judged: JudgedOwner): JudgedOwner[] {
+export function keptDirectory(onHost: PodOnHost | undefined, judged: JudgedOwner, kubelet: Kubelet): JudgedOwner[] {
   const { verdict, owner } = judged;
   if (!onHost?.directory || verdict.is !== 'unwanted') return [];
   // Until its containers have gone, the kubelet may be emptying its volumes.
   if (isRunning(judged) || onHost.containers.length > 0) return [];
-  const finding = whyItStays(onHost.directory, onHost, verdict.spare);
+  const finding = whyItStays(onHost.directory, onHost, verdict.spare, kubelet);
   if (!finding) return [];
   const resources = [{ ...onHost.directory, detail: 'not empty' }];
   return [{ owner: { ...owner, id: `${owner.id}/directory` }, resources, occupants: [], verdict: finding }];

@@ -83,7 +83,7 @@ async function judge(
   const stagings = host.of(readers.volumes).filter(({ step }) => step === 'unstage');
   const awaited = pods.items.some((pod) => awaitsVolume(pod, onHostOf.get(pod.metadata.uid)));
   const volumes = await withVolumes(judgedPods, awaited ? [] : stagings, facts);
-  const directories = volumes.judged.flatMap((judged) => keptDirectory(onHostOf.get(judged.owner.id), judged));
+  const directories = volumes.judged.flatMap((judged) => keptDirectory(onHostOf.get(judged.owner.id), judged, kubelet));
 
   const waiting = waitingPods(pods.items, containers, kubelet);
   let inUse: ReturnType<typeof namespacesInUse> | undefined;

@@ -40,7 +40,7 @@ async function volumeObstacle(path: PodVolumePath, record: Pod, facts: VolumeFac
     return `the CSI driver ${volume.driver} of volume ${name} does not run on this node; start its node plugin again, which \`${list}\` should list`;
   }
   if (stranger) {
-    return `volume ${name} is not mounted, but ${stranger} is in its place, and may be a user's data; move it away on the node with ${moveAside(stranger)}`;
+    return `volume ${name} is not mounted, but ${stranger} is in its place, and may be a user's data; move it away on the node with ${moveAside(stranger, facts.kubelet)}`;
   }
   const failing = `the CSI driver ${volume.driver} does not release volume ${name}; read its log`;
   if (!mounted || path.map) return failing;

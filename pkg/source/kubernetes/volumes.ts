@@ -153,7 +153,8 @@ export async function withVolumes(
     .filter(({ lastUser }) => !lastUser)
     .map(async ({ path }) => {
       const id = `staging/${/([^/]+\/[^/]+)\/globalmount$/.exec(path.id)?.[1] ?? `volumeDevices/${posix.basename(path.id)}`}`;
-      if (path.stranger) return { ...unusedResources(KUBERNETES, id, [path]), verdict: notEmpty(path.stranger) };
+      if (path.stranger)
+        return { ...unusedResources(KUBERNETES, id, [path]), verdict: notEmpty(path.stranger, facts.kubelet) };
       return afterKubeletsStart(
         judgeUnused(unusedResources(KUBERNETES, id, [await withCall(path, facts)])),
         facts.kubelet,

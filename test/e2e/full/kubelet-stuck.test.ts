@@ -56,7 +56,7 @@ scenario(
 
     for (const name of CAUSES) {
       const [, command, target] = /`(.*)`(?: to (\S+))?/.exec(await messageOf(name))!;
-      await host.run(['sh', '-c', `${command.replace('/var/tmp', host.file(''))} ${target ? `>${target}` : ''}`], {
+      await host.run(['sh', '-c', `${command} ${target ? `>${target}` : ''}`], {
         env,
       });
     }

@@ -92,7 +92,7 @@ scenario(
 
         const { message } = await agent.sees(`${written}/directory`, 'Reported DirectoryNotEmpty');
         expect(readFileSync(host.at(usersFile), 'utf8')).toBe('precious');
-        await host.run(['sh', '-c', /`(.*)`/.exec(message)![1].replace('/var/tmp', host.file(''))]);
+        await host.run(['sh', '-c', /`(.*)`/.exec(message)![1]]);
 
         expect((await agent.sees(mapped, 'Held Forgotten')).message).toContain(
           `process ${holder.pid} (sleep) has its block device open`,

@@ -64,7 +64,7 @@ describe("a deleted pod's directory", () => {
 
   test("is reported with a user's file, once the kubelet has had its turn", async () => {
     const given = { directories: directories({ others: ["volumes/kubernetes.io~empty-dir/tmp/it's/deep"] }) };
-    const command = `mv -- '${ROOT}/pods/${A}/volumes/kubernetes.io~empty-dir/tmp/it'\\''s'`;
+    const command = `mv -- '${ROOT}/pods/${A}/volumes/kubernetes.io~empty-dir/tmp/it'\\''s' "$(mktemp -d -p ${ROOT})"`;
     expect((await judge(given)).findings).toEqual([
       { id: `${A}/directory`, reason: 'DirectoryNotEmpty', message: expect.stringContaining(command) },
     ]);
