@@ -28,3 +28,7 @@ export type Play = (world: World, event: Event, past: Past) => unknown;
 export type Events = Record<string, [number, Play]>;
 
 export const among = <T>(items: readonly T[], { pick }: Event): T | undefined => items[pick % items.length];
+
+/** Keeps an item in a set for a while. */
+export const during = <T>(world: World, ms: number, set: Set<T>, item: T) =>
+  world.during(ms, () => (set.add(item), () => set.delete(item)));

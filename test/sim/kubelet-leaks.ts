@@ -5,7 +5,7 @@ import type { Openers } from '../../pkg/host/openers.ts';
 import type { Namespace } from '../../pkg/model/kinds/network.ts';
 import type { Process } from '../../pkg/model/kinds/runtime.ts';
 import type { Cgroup } from '../../pkg/model/kinds/storage.ts';
-import { among, type Events } from './event.ts';
+import { among, during, type Events } from './event.ts';
 import { collectorOf, type Listed, processFacts } from './listed.ts';
 import type { Program } from './program.ts';
 import { VOLUMES } from './servers.ts';
@@ -49,8 +49,6 @@ export const remnantsOf = (world: World) => states.get(world) ?? states.set(worl
 const ofSort = (world: World, sort: Sort) => [...remnantsOf(world).all].filter((one) => one.sort === sort);
 const asUuid = (hex: string) => hex.replace(/^(.{8})(.{4})(.{4})(.{4})(.{12}).*/, '$1-$2-$3-$4-$5');
 const pidOf = ({ id }: Remnant) => 2 ** 26 + 2 * parseInt(id.slice(0, 6), 16);
-const during = <T>(world: World, ms: number, set: Set<T>, item: T) =>
-  world.during(ms, () => (set.add(item), () => set.delete(item)));
 
 const appears =
   (sort: Sort): Events[string][1] =>

@@ -1,5 +1,5 @@
 // What goes wrong only under a kubelet and a CRI runtime.
-import { among, type Events } from './event.ts';
+import { among, during, type Events } from './event.ts';
 import { schedule } from './events.ts';
 import { VOLUMES } from './servers.ts';
 import type { Workload } from './workload.ts';
@@ -53,10 +53,6 @@ export function beginStart(world: World, workload: Workload, cached: boolean): S
   kubeletOf(world).starts.add(start);
   return start;
 }
-
-/** Keeps an item in a set for a while. */
-const during = <T>(world: World, ms: number, set: Set<T>, item: T) =>
-  world.during(ms, () => (set.add(item), () => set.delete(item)));
 
 export const KUBERNETES_FAULTS: Events = {
   'slow start of a sandbox': [

@@ -6,9 +6,10 @@ import { type Clock, pause } from '../../model/clock.ts';
 import type { Collector } from '../../model/collector.ts';
 import { type Attachment, BEING_DELETED } from '../../model/kinds/records.ts';
 import { clip } from '../../model/text.ts';
+import { isAbsent } from '../../source/kubernetes/api.ts';
 import type { KubeClient } from '../../source/kubernetes/client.ts';
 import { listAttachments, nodeNames, readNode, type VolumeAttachment } from './objects.ts';
-import { isAbsent, ObjectReader, refusal } from './reader.ts';
+import { ObjectReader, refusal } from './reader.ts';
 
 /** A cloud takes this long to detach a disk. It is less than the step's deadline. */
 const DETACH_MS = 45_000;

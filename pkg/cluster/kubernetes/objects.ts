@@ -1,6 +1,7 @@
 // The cluster-wide objects that the controller and `explain` both read.
 import { z } from 'zod';
-import { metadata, METADATA_ONLY, type ObjectReader, time } from './reader.ts';
+import { timestamp } from '../../source/kubernetes/api.ts';
+import { metadata, METADATA_ONLY, type ObjectReader } from './reader.ts';
 
 const attachment = z.object({
   metadata,
@@ -23,7 +24,7 @@ export const condition = z.object({
   status: z.string(),
   reason: z.string().optional(),
   message: z.string().optional(),
-  lastTransitionTime: time.nullish(),
+  lastTransitionTime: timestamp.nullish(),
 });
 
 const node = z.object({ metadata, status: z.object({ conditions: z.array(condition).nullish() }).nullish() });

@@ -1,24 +1,21 @@
 import { z } from 'zod';
 import { conform } from '../../collector/shape.ts';
 import { Blind } from '../../model/verdict.ts';
+import { isAbsent, timestamp } from '../../source/kubernetes/api.ts';
 import type { Answer, Apis, KubeClient, Options } from '../../source/kubernetes/client.ts';
 
 export const METADATA_ONLY = { Accept: 'application/json;as=PartialObjectMetadataList;g=meta.k8s.io;v=v1' };
 
-export const time = z.coerce.date().transform((date) => date.toISOString().replace('.000Z', 'Z'));
-
 export const metadata = z.object({
   uid: z.string(),
   name: z.string(),
-  deletionTimestamp: time.nullish(),
+  deletionTimestamp: timestamp.nullish(),
   finalizers: z.array(z.string()).nullish(),
 });
 
 const status = z.object({
   kind: z.literal('Status'),
   message: z.string().optional(),
-  reason: z.string().optional(),
-  details: z.object({ name: z.string().optional() }).optional(),
 });
 
 /** What a request is for, and the right that it takes, such as "list on pods". */
@@ -34,9 +31,6 @@ function statusIn({ complaint }: Answer): z.infer<typeof status> | undefined {
     return undefined;
   }
 }
-
-/** A proxy's 404, or that of an unknown route, names no object. */
-export const isAbsent = (answer: Answer): boolean => answer.status === 404 && Boolean(statusIn(answer)?.details?.name);
 
 /** The credentials are good, so other requests may still work. */
 export class MissingRight extends Blind {}

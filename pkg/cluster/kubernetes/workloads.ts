@@ -1,7 +1,8 @@
 // Pods and claims, as far as `explain` needs them. The rest of a pod, with its environment, is dropped as it is read.
 import { z } from 'zod';
 import { condition } from './objects.ts';
-import { metadata, METADATA_ONLY, type ObjectReader, time } from './reader.ts';
+import { timestamp } from '../../source/kubernetes/api.ts';
+import { metadata, METADATA_ONLY, type ObjectReader } from './reader.ts';
 
 export type ObjectKind = 'Pod' | 'PersistentVolumeClaim';
 
@@ -14,7 +15,7 @@ const list = <T extends z.ZodType>(item: T): z.ZodType<z.output<T>[]> =>
 const finalizerFields = z.object({ 'f:finalizers': z.record(z.string(), z.unknown()).optional() });
 
 const described = metadata.extend({
-  creationTimestamp: time.nullish(),
+  creationTimestamp: timestamp.nullish(),
   annotations: z.object({ 'volume.kubernetes.io/selected-node': z.string().optional() }).nullish(),
   deletionGracePeriodSeconds: z.number().nullish(),
   ownerReferences: list(z.object({ kind: z.string(), name: z.string(), controller: z.boolean().optional() })),
@@ -75,13 +76,13 @@ const claim = z.object({
 const storageClass = z.object({ provisioner: z.string(), volumeBindingMode: z.string().optional() });
 
 const event = z.object({
-  metadata: z.object({ creationTimestamp: time }),
+  metadata: z.object({ creationTimestamp: timestamp }),
   involvedObject: z.object({ uid: z.string().optional() }),
   reason: z.string().optional(),
   message: z.string().optional(),
   count: z.number().nullish(),
-  lastTimestamp: time.nullish(),
-  series: z.object({ count: z.number().nullish(), lastObservedTime: time.nullish() }).nullish(),
+  lastTimestamp: timestamp.nullish(),
+  series: z.object({ count: z.number().nullish(), lastObservedTime: timestamp.nullish() }).nullish(),
 });
 
 export type Described = z.infer<typeof described>;

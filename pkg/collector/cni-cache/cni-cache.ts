@@ -6,6 +6,7 @@ import { readSmallFile, unlessAbsent } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
 import type { Collector, ReadContext } from '../../model/collector.ts';
 import type { CachedResult, CniCache } from '../../model/kinds/network.ts';
+import { SANDBOX_ID } from '../../model/kinds/runtime.ts';
 import { UUID } from '../../model/owner.ts';
 import { eachOf } from '../batch.ts';
 import { poolsIn } from '../ipam/cni-config.ts';
@@ -14,7 +15,6 @@ import { poolsIn } from '../ipam/cni-config.ts';
 const RESULTS = ['/var/lib/cni/results', '/var/lib/cni/cache/results', '/var/lib/cni/multus/results'];
 /** These plugins call others, and keep the configuration that they passed on in a file named by the sandbox's ID. */
 const META_PLUGINS = ['/var/lib/cni/flannel', '/var/lib/cni/multus'];
-const SANDBOX_ID = /^[0-9a-f]{64}$/;
 const OPENING = '{"kind":"cniCacheV1"';
 const MAX_CACHE_BYTES = 1024 * 1024;
 const FULL_ID = new RegExp(`-(${UUID}|[0-9a-f]{64})(?=-)`);

@@ -30,6 +30,8 @@ export interface Container extends AnyContainer {
   readonly processes?: readonly ProcessFacts[];
 }
 
+export const SANDBOX_ID = /^[0-9a-f]{64}$/;
+
 /** A sandbox, or a container in one. */
 export interface PodContainer extends AnyContainer {
   readonly via: 'cri';

@@ -23,7 +23,7 @@ const container = z.object({
 });
 
 const present = z.object({}).nullish();
-const timestamp = z.coerce.date().transform((time) => time.toISOString().replace('.000Z', 'Z'));
+export const timestamp = z.coerce.date().transform((time) => time.toISOString().replace('.000Z', 'Z'));
 
 /** Only what the verdicts need. The rest of a pod, with its environment, is dropped as it is read. */
 const pod = z.object({
@@ -121,7 +121,7 @@ export class KubernetesApi {
 }
 
 /** A proxy's 404, or that of an unknown route, names no object. */
-function isAbsent({ status, complaint }: Answer): boolean {
+export function isAbsent({ status, complaint }: Answer): boolean {
   try {
     return status === 404 && absence.safeParse(JSON.parse(complaint)).success;
   } catch {

@@ -19,7 +19,7 @@ const POD_UID = /^[0-9a-f-]{32,36}$/;
 export function kubeletBlockLayout(root: string, tree: Tree): PodVolumePath[] {
   const base = `${root}/plugins/kubernetes.io/csi/volumeDevices`;
   const top = foldersIn(tree, base);
-  const inArea = (area: string): string[] => (top.includes(area) ? foldersIn(tree, `${base}/${area}`) : []);
+  const publishedNames = top.includes('publish') ? foldersIn(tree, `${base}/publish`) : [];
   const staged = top.includes('staging') ? tree.entries(`${base}/staging`).folders : [];
   const linksOf = (uid: string): string => `${root}/pods/${uid}/volumeDevices/${CSI}`;
   const namesIn = (path: string): string[] => Object.values(tree.entries(path)).flat();
@@ -35,7 +35,7 @@ export function kubeletBlockLayout(root: string, tree: Tree): PodVolumePath[] {
     const holders = [
       ...(linked.get(name) ?? []),
       ...(parts.includes('dev') ? namesIn(`${own}/dev`) : []),
-      ...(inArea('publish').includes(name) ? namesIn(published) : []),
+      ...(publishedNames.includes(name) ? namesIn(published) : []),
     ];
     const common = (
       mounted: boolean,
@@ -73,7 +73,7 @@ export function kubeletBlockLayout(root: string, tree: Tree): PodVolumePath[] {
       floor: `${base}/staging`,
       record: parts.includes('data') ? record : undefined,
       folders: [
-        ...(inArea('publish').includes(name) ? [published] : []),
+        ...(publishedNames.includes(name) ? [published] : []),
         ...['dev', 'data'].filter((part) => parts.includes(part)).map((part) => `${own}/${part}`),
         ...(top.includes(name) ? [own] : []),
       ],
@@ -86,10 +86,8 @@ export function kubeletBlockLayout(root: string, tree: Tree): PodVolumePath[] {
       stranger: mounted || volume || !staged.includes(name) ? undefined : pathsIn(tree, staging)[0],
     };
     const perPod = [...new Set(holders)].filter((uid) => POD_UID.test(uid)).map(forPod);
-    return top.includes(name) || staged.includes(name) || inArea('publish').includes(name)
-      ? [...perPod, forAll]
-      : perPod;
+    return top.includes(name) || staged.includes(name) || publishedNames.includes(name) ? [...perPod, forAll] : perPod;
   };
-  const names = new Set([...top, ...staged, ...inArea('publish'), ...linked.keys()]);
+  const names = new Set([...top, ...staged, ...publishedNames, ...linked.keys()]);
   return [...names].filter((name) => !AREAS.includes(name)).flatMap(pathsOf);
 }

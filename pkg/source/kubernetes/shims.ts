@@ -1,21 +1,21 @@
 // containerd runs one shim for each sandbox. A shim can outlive its sandbox, and then only costs memory.
-import { statSync } from 'node:fs';
 import { readSmallFile, unlessAbsent } from '../../host/files.ts';
 import type { Host } from '../../host/host.ts';
-import { argumentsOf, describeProcess, programOf, walkProcesses } from '../../host/processes.ts';
+import { argumentsOf, describeProcess, walkProcesses } from '../../host/processes.ts';
 import type { Reader } from '../../model/collector.ts';
-import type { PodContainer, Process, ProcessFacts } from '../../model/kinds/runtime.ts';
+import { memoize } from '../../model/group.ts';
+import { type PodContainer, type Process, type ProcessFacts, SANDBOX_ID } from '../../model/kinds/runtime.ts';
 import type { OwnerOnHost } from '../../model/owner.ts';
 import type { JudgedOwner } from '../../model/source.ts';
 import { judgeUnused, keep, keepWithFinding, unusedResources } from '../verdicts.ts';
 import { podOfCgroup } from './cgroups.ts';
-import { valuesOf } from './kubelet-process.ts';
+import { hostsOwn, valuesOf } from './kubelet-process.ts';
 import type { KubeletFinder } from './kubelet-setup.ts';
 import { ageOf, type Kubelet, startDeadlineMs } from './kubelet.ts';
 import { KUBERNETES } from './record.ts';
 
 /** The shim of another runtime, such as Kata's, can run a workload with no child process. */
-const RUNC_SHIM = 'containerd-shim-runc-v2';
+const RUNC_SHIM = /^containerd-shim-runc-v2$/;
 const MAX_SPEC_BYTES = 4 * 1024 * 1024;
 
 /** A shim of the kubelet's runtime. */
@@ -38,25 +38,20 @@ export function shimReader(host: Host, finder: KubeletFinder): Reader<Shim> {
   return {
     name: "containerd's shims",
     list(context) {
-      const all = context.once(walkProcesses);
-      const [before, hostsNetwork] = [known, all.find(({ pid }) => pid === 1)?.netns];
-      const sockets = new Map<string, boolean>();
-      const isKubelets = (socket: string): boolean => {
-        if (!sockets.has(socket))
-          sockets.set(socket, host.resolve(socket) === host.resolve(finder.setupIn(context).criEndpoint));
-        return sockets.get(socket) === true;
-      };
+      const before = known;
+      const isKubelets = memoize(
+        (socket: string) => host.resolve(socket) === host.resolve(finder.setupIn(context).criEndpoint),
+      );
       known = new Map();
-      return all.flatMap((one) => {
-        // Anybody can give a program this name.
-        if (programOf(one) !== RUNC_SHIM || one.netns !== hostsNetwork || podOfCgroup(one)) return [];
+      return hostsOwn(context.once(walkProcesses), RUNC_SHIM).flatMap((one) => {
+        if (podOfCgroup(one)) return [];
         const id = `${one.pid}@${one.started}`;
-        const words = before.get(id) ?? (unlessAbsent(() => statSync(one.procDir).uid) === 0 ? argumentsOf(one) : []);
+        const words = before.get(id) ?? argumentsOf(one);
         known.set(id, words);
         const [namespace, sandbox = '', socket = ''] = ['-namespace', '-id', '-address'].map(
           (flag) => valuesOf(words, flag)[0],
         );
-        if (namespace !== 'k8s.io' || !/^[0-9a-f]{64}$/.test(sandbox) || !isKubelets(socket)) return [];
+        if (namespace !== 'k8s.io' || !SANDBOX_ID.test(sandbox) || !isKubelets(socket)) return [];
         return [{ pid: one.pid, sandbox, isForeign: () => isForeign(one) }];
       });
     },

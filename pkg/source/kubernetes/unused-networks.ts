@@ -1,6 +1,7 @@
 // What sandboxes that the runtime no longer lists have left of their networks.
 import type { Observation, Reader } from '../../model/collector.ts';
 import type { CachedResult, Namespace } from '../../model/kinds/network.ts';
+import { SANDBOX_ID } from '../../model/kinds/runtime.ts';
 import { addressesOf, type Resource } from '../../model/resource.ts';
 import { isCrios } from '../host-ports.ts';
 import { networkOf, type NetworkReaders, type NetworkState } from '../network.ts';
@@ -9,7 +10,6 @@ import { isRuntimesName } from './namespaces.ts';
 import { KUBERNETES } from './record.ts';
 
 export const VANISHED = 'sandbox-';
-const SANDBOX_ID = /^[0-9a-f]{64}$/;
 /** A shorter text may be an operator's way to reserve an address. */
 const START_OF_ID = /^[0-9a-f]{8,63}$/;
 

@@ -19,7 +19,7 @@ const ok = (data: unknown): Answer => ({ status: 200, headers: {}, data, complai
 const refused = (status: number, name: string): Answer => ({
   status,
   headers: {},
-  complaint: JSON.stringify({ kind: 'Status', details: { name } }),
+  complaint: JSON.stringify({ kind: 'Status', reason: 'NotFound', details: { name } }),
 });
 
 const asObject = ({ uid, name, node, isDeleted, detachError }: Attached) => ({

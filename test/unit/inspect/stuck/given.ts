@@ -45,7 +45,11 @@ export function lookupsIn(given: Given): Lookups {
     const items = all[kind] ?? [];
     if (typeof items === 'number') return { status: items, complaint: '' };
     const data = name === undefined ? { items } : items.find(({ metadata }) => metadata.name === name);
-    return { status: data ? 200 : 404, data, complaint: JSON.stringify({ kind: 'Status', details: { name } }) };
+    return {
+      status: data ? 200 : 404,
+      data,
+      complaint: JSON.stringify({ kind: 'Status', reason: 'NotFound', details: { name } }),
+    };
   };
   const of = (kind: Kind) => (request: { name?: string }) => answer(kind, request.name);
   const apis = {
