@@ -4,7 +4,7 @@ import { addAbortSignal } from 'node:stream';
 import { inspect } from 'node:util';
 import { Blind } from '../model/verdict.ts';
 
-const MAX_REPLY_BYTES = 128 * 2 ** 20;
+export const MAX_REPLY_BYTES = 128 * 2 ** 20;
 
 const asError = (error: unknown): Error => error as Error;
 

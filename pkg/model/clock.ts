@@ -51,4 +51,15 @@ export async function within<T>(
   }
 }
 
-export const pause = (clock: Clock, ms: number): Promise<void> => new Promise((done) => clock.after(ms, done));
+/** Ends early on `stop`. */
+export function pause(clock: Clock, ms: number, stop?: AbortSignal): Promise<void> {
+  return new Promise((done) => {
+    const end = (): void => {
+      cancel();
+      stop?.removeEventListener('abort', end);
+      done();
+    };
+    const cancel = clock.after(stop?.aborted ? 0 : ms, end);
+    stop?.addEventListener('abort', end);
+  });
+}

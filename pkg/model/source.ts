@@ -1,4 +1,5 @@
 import type { Check } from './check.ts';
+import type { Clock } from './clock.ts';
 import { isCollector, type Observation, type OptionalDaemon, type Reader } from './collector.ts';
 import type { Port } from './kinds/common.ts';
 import type { Owner, OwnerOnHost, Traits } from './owner.ts';
@@ -66,6 +67,13 @@ export interface JudgeContext {
   readonly mayUseCache?: boolean;
 }
 
+export interface Watching {
+  readonly clock: Clock;
+  /** Asks for a pass within this time. */
+  readonly wake: (ms: number) => void;
+  readonly stop: AbortSignal;
+}
+
 /** A scheduler. On a node, it only ever reads from its server. */
 export interface Source<H extends OwnerOnHost = OwnerOnHost> {
   readonly name: string;
@@ -81,6 +89,8 @@ export interface Source<H extends OwnerOnHost = OwnerOnHost> {
   attribute(host: Observation, memos: Memos): readonly H[];
   /** Asks the server, then gives every owner a verdict. Throws when the server as a whole cannot be seen. */
   judge(owners: readonly H[], context: JudgeContext): Promise<Verdicts>;
+  /** From now on, it may wait for its server's changes between passes. Losing every such change costs only time. */
+  watch?(watching: Watching): void;
   /** For `doctor`, after a good pass: problems that only a later pass would meet, such as a missing permission. */
   examine?(host: Observation, signal: AbortSignal): Promise<Check[]>;
 }

@@ -28,6 +28,7 @@ export async function runLoop(
   stop: AbortSignal,
 ): Promise<void> {
   stop.addEventListener('abort', () => reconciler.timer.wake(0), { once: true });
+  reconciler.watch(stop);
   while (!stop.aborted) {
     reconciler.pass(undefined, stop).catch(() => undefined);
     await reconciler.anyFree();

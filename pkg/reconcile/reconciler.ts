@@ -125,6 +125,12 @@ export class Reconciler {
     throw result;
   }
 
+  /** Lets the sources wake the timer when their servers have changed, until `stop`. */
+  watch(stop: AbortSignal): void {
+    const { sources, clock } = this.#machine;
+    for (const source of sources) source.watch?.({ clock, wake: (ms) => this.timer.wake(ms), stop });
+  }
+
   /** Resolves once some source is not in a pass. */
   async anyFree(): Promise<void> {
     if (this.#underWay.size === this.#sources.length) await Promise.race(this.#ends());

@@ -53,6 +53,7 @@ async function playHistory(scheduler: Scheduler, history: History, trace?: (line
   const world = new World(history.seed, { ...SETTINGS, reports, exempt }, scheduler);
   const { time, oracle, client, node } = world;
   world.servers.showsKeys = history.seed % 3 > 0;
+  world.servers.hasCutOffFollower = history.seed % 4 === 0;
   world.servers.hasPluginDriver = allJobs.some((job) => scheduler.adapt(job).runtime);
   world.servers.hasPodman = allJobs.some((job) => scheduler.adapt(job).podman);
   let lookedAt = -1;

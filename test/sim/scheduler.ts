@@ -34,6 +34,19 @@ export const NOMAD: Scheduler = {
           /^\/v1\/allocation\/(.*)/.exec(path)?.[1],
           client !== undefined,
         ),
+      wait: (path, signal, timeoutMs) =>
+        new Promise((resolve, reject) => {
+          const { clock } = program.machine;
+          const cancel = clock.after(timeoutMs, () => reject(new Error('no answer')));
+          // In a partition, the answer is lost and the connection is silent.
+          const giveUp = world.servers.block(path, (reply) => {
+            if (world.partitioned > 0) return;
+            cancel();
+            world.reach('watch', 'answered');
+            clock.after(world.replyMs, () => resolve(reply));
+          });
+          signal.addEventListener('abort', () => (cancel(), giveUp(), reject(signal.reason)), { once: true });
+        }),
     }),
 };
 

@@ -49,9 +49,15 @@ const VOLUME_LIST = JSON.stringify(
 
 const BLANK: State = { placements: new Map(), index: 0, node: undefined, keys: ['stranger'] };
 
+/** That of its newest record, or that of all allocations when it is empty. */
+const listIndex = ({ placements, index }: State): number =>
+  placements.size > 0 ? Math.max(...[...placements.values()].map(({ modified }) => modified)) : index;
+
 /** The Nomad servers, down to the bytes of their replies. */
 export class Servers {
   state: State = { placements: new Map(), index: 10, node: 'ready', keys: ['first'] };
+  /** A follower that hears nothing from its leader takes every blocking query. */
+  hasCutOffFollower = false;
   /** As from Nomad 1.7. */
   showsKeys = true;
   /** The node has a driver that allocgc cannot list. */
@@ -61,6 +67,7 @@ export class Servers {
   /** A leader that has just been deposed answers from this, with a leader's headers. */
   deposed?: State;
   readonly #time: Time;
+  readonly #blocked = new Set<() => void>();
   readonly #bodies = new WeakMap<Placement, string>();
 
   constructor(time: Time) {
@@ -79,6 +86,7 @@ export class Servers {
     const index = ++this.state.index;
     const fresh = { desired: 'run', status: 'pending', allDead: false, created: index, modified: index } as const;
     this.state.placements.set(workload.id, { workload, ...fresh, modifiedAt: this.#time.now });
+    this.#changed();
   }
 
   update(workload: Workload, change: Partial<Placement>): void {
@@ -86,6 +94,7 @@ export class Servers {
     if (!placement) return;
     const stamps = { modified: ++this.state.index, modifiedAt: this.#time.now };
     this.state.placements.set(workload.id, { ...placement, ...change, ...stamps });
+    this.#changed();
   }
 
   /** A forced GC takes whatever is terminal on the server's side, whether or not it still runs. */
@@ -94,6 +103,29 @@ export class Servers {
       if (desired === 'stop' || status === 'failed') this.state.placements.delete(id);
     }
     this.state.index++;
+  }
+
+  /**
+   * A blocking query for the node's list. Only a higher index ends it early, so a deletion or a restored snapshot does not.
+   * Returns a function that gives it up.
+   */
+  block(path: string, answer: (reply: Reply) => void): () => void {
+    const [list, index, seconds] = /^(.*)\?stale&index=(\d+)&wait=(\d+)s$/.exec(path)!.slice(1);
+    const old = this.hasCutOffFollower && this.reply(list);
+    const giveUp = () => (cancel(), void this.#blocked.delete(check));
+    const end = () => {
+      giveUp();
+      answer(old ? { ...old, headers: { ...old.headers, 'x-nomad-knownleader': 'false' } } : this.reply(list));
+    };
+    const check = () => void (!old && listIndex(this.state) > Number(index) && end());
+    const cancel = this.#time.after(Number(seconds) * 1000, end);
+    this.#blocked.add(check);
+    check();
+    return giveUp;
+  }
+
+  #changed(): void {
+    for (const check of [...this.#blocked]) check();
   }
 
   reply(path: string): Reply {
@@ -117,6 +149,8 @@ export class Servers {
       return this.showsKeys ? reply(200, JSON.stringify({ keys: state.keys.map((kid) => ({ kid })) })) : reply(404, '');
     if (noun.startsWith('volumes')) return reply(200, VOLUME_LIST);
     if (noun === 'node' && sub) {
+      if (id !== NODE_ID) return reply(200, '[]');
+      if (!isBlank) headers['x-nomad-index'] = String(listIndex(state));
       const visible = [...state.placements.values()].filter((placement) => !isHidden(placement));
       return reply(200, `[${visible.map((placement) => this.#body(placement)).join()}]`);
     }

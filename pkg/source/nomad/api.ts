@@ -13,6 +13,8 @@ export interface Transport {
   readonly isAnonymous?: boolean;
   /** Asks the configured address, or with `client`, that node's own agent. */
   get(path: string, signal: AbortSignal, client?: { node: schema.NodeRecord; region: string }): Promise<Reply>;
+  /** A blocking query, which may stay silent for `timeoutMs`. */
+  wait?(path: string, signal: AbortSignal, timeoutMs: number): Promise<Reply>;
 }
 
 /** The server's answer about one allocation: its record, or that there was none at this index. */
@@ -23,9 +25,23 @@ export type Answer =
 type Page<T> = { value: T; index: number; serverTimeMs: number; next?: string };
 export type NamedNode = schema.NodeRecord;
 
+export interface NodeList {
+  readonly records: readonly schema.Allocation[];
+  readonly index: number;
+  readonly serverTimeMs: number;
+}
+
+/** No node has this ID. Its list is empty, and carries the index of all allocations. */
+const NO_NODE = '00000000-0000-0000-0000-000000000000';
+const NODES_LIST = "this node's allocations";
+/** A follower hears from its leader several times a second. */
+const MOST_LAG_MS = 30_000;
+/** Nomad adds up to a sixteenth to the wait of a blocking query. */
+const timeoutFor = (waitS: number): number => (waitS * (1 + 1 / 16) + 10) * 1000;
+
 const nodesList = unlessUnchanged<readonly schema.Allocation[]>();
 
-/** The questions of one pass. Every answer is the leader's; anything else throws Blind. */
+/** The questions of one pass. Every answer but that of a blocking query is the leader's; anything else throws Blind. */
 export class NomadApi {
   readonly #transport: Transport;
   readonly #signal: AbortSignal;
@@ -50,14 +66,24 @@ export class NomadApi {
   }
 
   /** Silently leaves out the namespaces that the token cannot read, so absence from it proves nothing. */
-  async allocationsOn(nodeId: string): Promise<Extract<Answer, { serverTimeMs: number }>[]> {
-    const what = "this node's allocations";
-    const reply = await this.#get(`/v1/node/${encodeURIComponent(nodeId)}/allocations`);
-    const body = this.#body(reply, what, 'node:read');
-    const records = nodesList(body, () => parseBody(schema.allocations, body, what));
-    leaderIndex(reply, what);
-    const serverTimeMs = timeOf(reply);
-    return records.map((record) => ({ record, serverTimeMs }));
+  async allocationsOn(nodeId: string): Promise<NodeList> {
+    const reply = await this.#get(listPath(nodeId));
+    return { records: this.#records(reply), index: leaderIndex(reply, NODES_LIST), serverTimeMs: timeOf(reply) };
+  }
+
+  /** The list as any server has it, once it has changed after `index` or the wait is over. No verdict may rest on it. */
+  async changedAllocationsOn(nodeId: string, index: number, waitS: number): Promise<NodeList> {
+    if (!this.#transport.wait) throw new Error('this transport has no blocking queries');
+    const path = `${listPath(nodeId)}?stale&index=${Math.max(1, index)}&wait=${waitS}s`;
+    const reply = await this.#transport.wait(path, this.#signal, timeoutFor(waitS));
+    return { records: this.#records(reply), index: indexOf(reply, NODES_LIST, MOST_LAG_MS), serverTimeMs: timeOf(reply) };
+  }
+
+  /** The smallest question that shows a leader, a token that works, and the index of the last change to any allocation. */
+  async allocationsIndex(): Promise<Omit<NodeList, 'records'>> {
+    const reply = await this.#get(listPath(NO_NODE));
+    this.#parse(schema.allocations, reply, NODES_LIST, 'node:read');
+    return { index: leaderIndex(reply, NODES_LIST), serverTimeMs: timeOf(reply) };
   }
 
   /** Safety rule 1: the only request whose "not found" can be trusted. */
@@ -123,6 +149,11 @@ export class NomadApi {
     return this.#transport.get(path, this.#signal);
   }
 
+  #records(reply: Reply): readonly schema.Allocation[] {
+    const body = this.#body(reply, NODES_LIST, 'node:read');
+    return nodesList(body, () => parseBody(schema.allocations, body, NODES_LIST));
+  }
+
   #body(reply: Reply, what: string, right: string): string {
     if (reply.status !== 200) throw refusal(reply, `read ${what}`, right, this.#transport);
     return reply.body;
@@ -132,6 +163,8 @@ export class NomadApi {
     return parseBody(shape, this.#body(reply, what, right), what);
   }
 }
+
+const listPath = (nodeId: string): string => `/v1/node/${encodeURIComponent(nodeId)}/allocations`;
 
 const isAbsent = ({ status, body }: Reply, noun: string): boolean =>
   status === 404 && body.trim() === `${noun} not found`;
@@ -144,14 +177,17 @@ function same<T extends { ID: string }>(id: string, record: T, what: string): T 
 }
 
 /** A proxy's own 404 lacks these headers, and a lagging follower reports its lag in them. */
-function leaderIndex({ headers }: Reply, what: string): number {
+function indexOf({ headers }: Reply, what: string, mostLagMs: number): number {
   const index = String(headers['x-nomad-index']);
   if (!/^\d+$/.test(index)) throw unexpected(what, 'the reply has no X-Nomad-Index, so it is not from Nomad');
-  if (headers['x-nomad-knownleader'] !== 'true' || headers['x-nomad-lastcontact'] !== '0') {
+  const lagMs = parseInt(String(headers['x-nomad-lastcontact']));
+  if (headers['x-nomad-knownleader'] !== 'true' || !(lagMs <= mostLagMs)) {
     throw new Blind('StaleReply', `cannot read ${what}: the reply is not the leader's, and may be out of date`);
   }
   return Number(index);
 }
+
+const leaderIndex = (reply: Reply, what: string): number => indexOf(reply, what, 0);
 
 interface Sender extends Pick<Transport, 'isAnonymous'> {
   /** The command that prints the sender's policy. */

@@ -19,12 +19,14 @@ export interface Call {
   readonly signal?: AbortSignal;
   /** The longest silence, for a query that waits for a change. */
   readonly timeoutMs?: number;
+  /** Lets the server compress its reply. */
+  readonly gzip?: boolean;
   /** Sends it to that node's own agent, and not to the configured address. */
   readonly client?: Parameters<Transport['get']>[2];
 }
 
 export async function call(connection: () => Connection, { method = 'GET', ...rest }: Call): Promise<Reply> {
-  const { path, body, signal, timeoutMs = SERVER_TIMEOUT_MS, client } = rest;
+  const { path, body, signal, timeoutMs = SERVER_TIMEOUT_MS, gzip, client } = rest;
   const { address, socketPath, region, headers, tls } = credentialsOf(connection);
   const base = client ? `${client.node.TLSEnabled ? 'https' : 'http'}://${client.node.HTTPAddr ?? ''}` : address;
   const route = client
@@ -34,7 +36,7 @@ export async function call(connection: () => Connection, { method = 'GET', ...re
     try {
       const url = new URL(base + path);
       if (region) url.searchParams.set('region', region);
-      return await request(url, { ...tls, ...route, method, headers, body, signal });
+      return await request(url, { ...tls, ...route, method, headers, body, gzip, signal });
     } catch (error) {
       throw error instanceof Blind ? error : unreachable(error, socketPath ?? base);
     }
@@ -53,6 +55,7 @@ export const httpTransport = (connection: () => Connection): Transport => ({
   region: connection().region,
   isAnonymous: !('x-nomad-token' in connection().headers),
   get: (path, signal, client) => call(connection, { path, signal, client }),
+  wait: (path, signal, timeoutMs) => call(connection, { path, signal, timeoutMs, gzip: true }),
 });
 
 /** A proxy's prefix may be any path, so only the reply can show that the address is wrong. */

@@ -10,12 +10,14 @@ import { LOOKUPS_AT_ONCE } from '../replies.ts';
 import { judgeUnused, unknown } from '../verdicts.ts';
 import { type Answer, NomadApi, type Transport } from './api.ts';
 import type { AllocationOnHost, NomadOwner, NomadReaders } from './attribute.ts';
+import type { Client } from './client.ts';
 import { identifyCluster } from './cluster.ts';
 import type { Helper } from './helpers.ts';
 import { signingKeys } from './identity.ts';
 import { idleHelpers, judgeIdleHelper } from './idle-helpers.ts';
 import { livenessEvidence } from './liveness.ts';
 import { readableMemos, recallMemo, updateMemo } from './memo.ts';
+import { hasStake, type NodeAnswers, type QuietNode } from './quiet-node.ts';
 import { isWanted, networkMode, portsOf, traitsOf, volumesOf } from './record.ts';
 import type { Allocation, NodeRecord } from './schema.ts';
 import { type Facts, verdictOf } from './verdict.ts';
@@ -26,24 +28,53 @@ interface ExaminedAllocation extends JudgedAllocation {
   readonly traits?: Traits;
 }
 
-/** Gives every owner a verdict. A wanted allocation costs no request of its own: the node's list is enough to keep it. */
+export interface JudgeParts {
+  readonly readers: NomadReaders;
+  readonly transport: Transport;
+  /** Only an agent that watches has one. */
+  readonly quiet?: QuietNode;
+}
+
+/** Gives every owner a verdict. Safety rule 1: earlier answers can only keep an owner, so a leak takes new ones. */
 export async function judge(
   owners: readonly NomadOwner[],
-  { host, signal, memos, history, collect }: JudgeContext,
-  readers: NomadReaders,
-  transport: Transport,
+  context: JudgeContext,
+  { readers, transport, quiet }: JudgeParts,
 ): Promise<Verdicts> {
+  const { host, signal, collect, mayUseCache } = context;
   const [client] = host.of(readers.client);
   if (!client) throw new Blind('NoNodeId', 'the Nomad client has no node ID');
-  const { nodeId } = client;
   const api = new NomadApi(transport, signal);
-  const nodeOf = memoize((id: string) => api.node(id));
-  const questions = [api.region(), nodeOf(nodeId), api.allocationsOn(nodeId), signingKeys(transport, signal)] as const;
+  const allocations = owners.filter((onHost) => onHost.is === 'allocation');
+
+  const earlier = mayUseCache ? await quiet?.recall(api, client, allocations) : undefined;
+  const kept = earlier && (await verdictsBy(earlier, owners, context, { readers, api, client }));
+  if (kept && !hasStake(kept.judged, collect)) return { isCached: true, ...kept };
+
+  quiet?.forget();
+  const { nodeId } = client;
+  const questions = [api.region(), api.node(nodeId), api.allocationsOn(nodeId), signingKeys(transport, signal)] as const;
   const [region, thisNode, list, keys] = await Promise.all(questions);
+  const answers = { region, thisNode, list, keys };
+  const verdicts = await verdictsBy(answers, owners, context, { readers, api, client });
+  quiet?.remember(answers, client, allocations, hasStake(verdicts.judged, collect));
+  return verdicts;
+}
+
+/** A wanted allocation costs no request of its own: the node's list is enough to keep it. */
+async function verdictsBy(
+  { region, thisNode, list, keys }: NodeAnswers,
+  owners: readonly NomadOwner[],
+  { host, memos, history, collect }: JudgeContext,
+  { readers, api, client }: { readers: NomadReaders; api: NomadApi; client: Client },
+): Promise<Verdicts> {
+  const { nodeId } = client;
+  const nodeOf = memoize(async (id: string) => (id === nodeId ? thisNode : api.node(id)));
   const cluster = identifyCluster(history, client, thisNode, keys);
 
-  const listed = new Map(list.map((answer) => [answer.record.ID, answer]));
-  const wanted = list.map(({ record }) => record).filter(isWanted);
+  const { records, serverTimeMs } = list;
+  const listed = new Map(records.map((record) => [record.ID, { record, serverTimeMs }]));
+  const wanted = records.filter(isWanted);
   const allocations = owners.filter((onHost) => onHost.is === 'allocation');
   const liveness = livenessEvidence(host, readers, client, allocations, cluster.history.unlistedDrivers);
   const readable = readableMemos(memos);

@@ -7,6 +7,7 @@ import { judge } from './judge.ts';
 import { readableMemos } from './memo.ts';
 import { podmanChecks } from './podman.ts';
 import { examineToken } from './policy.ts';
+import { QuietNode } from './quiet-node.ts';
 import { jobNames } from './record.ts';
 
 export function nomadSource(
@@ -14,6 +15,7 @@ export function nomadSource(
   transport: Transport,
   options: NomadOptions = {},
 ): Source<NomadOwner> {
+  let quiet: QuietNode | undefined;
   return {
     name: NOMAD,
     isId: isUuid,
@@ -30,6 +32,7 @@ export function nomadSource(
       ...host.of(readers.podmanCoverage).flatMap(podmanChecks),
       ...(await examineToken(transport, signal)),
     ],
-    judge: (owners, context) => judge(owners, context, readers, transport),
+    judge: (owners, context) => judge(owners, context, { readers, transport, quiet }),
+    watch: (watching) => void (quiet = new QuietNode(transport, watching)),
   };
 }

@@ -5,7 +5,7 @@ export const BREAKS: Break[] = [
   { rule: 1, what: "an owner that Nomad's list lacks is not looked up", file: nomad('judge'), tests: 'source/nomad/judge', simulated: 'nomad',
     from: 'await limit(() => api.allocation(id))', to: 'answer ?? { index: Infinity }' },
   { rule: 1, what: "a follower's answer is believed", file: nomad('api'), tests: 'source/nomad/judge',
-    from: "headers['x-nomad-lastcontact'] !== '0'", to: 'false' },
+    from: "!(lagMs <= mostLagMs)", to: 'false' },
   { rule: 1, what: 'a supervised allocation is collected', file: nomad('verdict'), tests: 'source/nomad/verdict', simulated: 'nomad',
     from: "cause.reason !== 'Terminated' && isSupervised(facts)", to: 'false' },
   { rule: 1, what: 'the only copy is collected', file: nomad('verdict'), tests: 'source/nomad/verdict', simulated: 'nomad',
