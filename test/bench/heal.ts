@@ -4,9 +4,12 @@ import { kindsLeft } from '../lab/inventory.ts';
 import type { WebOptions } from '../lab/jobs.ts';
 import { inLab } from '../lab/lab.ts';
 import { type NomadOptions, VERSIONS } from '../lab/nomad.ts';
-import { until } from '../lab/wait.ts';
+import { sleep, until } from '../lab/wait.ts';
 
-const REACH_S = { port: 15, rest: 120 };
+const REACH_S = { port: 5, rest: 120 };
+const RUNS = 5;
+/** So that the runs, which mostly wait, overlap without their restores and teardowns coming together. */
+const STAGGER_MS = 9000;
 
 async function measure(version: NomadOptions['version'], network: WebOptions['network'], withAgent: boolean) {
   return inLab(async (lab) => {
@@ -30,9 +33,6 @@ async function measure(version: NomadOptions['version'], network: WebOptions['ne
       .map(({ CreateTime }) => CreateTime / 1e6);
     const seconds = (from: number, to?: number) => (to ? Math.round((to - from) / 100) / 10 : Infinity);
     return {
-      version,
-      network,
-      allocgc: withAgent,
       port: seconds(Math.min(...placements), answeredAt),
       rest: seconds(failedAt, goneAt),
     };
@@ -40,16 +40,28 @@ async function measure(version: NomadOptions['version'], network: WebOptions['ne
 }
 
 export async function heal(): Promise<void> {
-  const rows = [];
   const cases = [
-    ...VERSIONS.map((version) => [version, 'bridge'] as const),
+    ...VERSIONS.map((version) => [version, 'bridge', RUNS] as const),
     // Without a bridge, only 1.5.0 leaks.
-    ['1.5.0', 'host'],
-    ['1.5.0', 'portmap'],
+    ['1.5.0', 'host', 1],
+    ['1.5.0', 'portmap', 1],
   ] as const;
-  for (const [version, network] of cases) {
-    rows.push(...(await Promise.all([true, false].map((agent) => measure(version, network, agent)))));
-  }
+  let started = 0;
+  const inTurn = (...args: Parameters<typeof measure>) => sleep(STAGGER_MS * started++).then(() => measure(...args));
+  const baselines = cases.map(([version, network]) => inTurn(version, network, false));
+  const rows = await Promise.all(
+    cases.map(async ([version, network, runs], n) => {
+      const healed = await Promise.all(Array.from({ length: runs }, () => inTurn(version, network, true)));
+      return {
+        version,
+        network,
+        'port, each run': healed.map(({ port }) => port).join(' '),
+        'port, worst': Math.max(...healed.map(({ port }) => port)),
+        'rest, worst': Math.max(...healed.map(({ rest }) => rest)),
+        'port, with no agent': (await baselines[n]).port,
+      };
+    }),
+  );
   console.log(`port: seconds from the replacement's placement until it answers (reach: ${REACH_S.port})`);
   console.log(`rest: seconds from the client's restart until nothing is left (reach: ${REACH_S.rest})`);
   console.table(rows);

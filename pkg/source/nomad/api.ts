@@ -76,7 +76,11 @@ export class NomadApi {
     if (!this.#transport.wait) throw new Error('this transport has no blocking queries');
     const path = `${listPath(nodeId)}?stale&index=${Math.max(1, index)}&wait=${waitS}s`;
     const reply = await this.#transport.wait(path, this.#signal, timeoutFor(waitS));
-    return { records: this.#records(reply), index: indexOf(reply, NODES_LIST, MOST_LAG_MS), serverTimeMs: timeOf(reply) };
+    return {
+      records: this.#records(reply),
+      index: indexOf(reply, NODES_LIST, MOST_LAG_MS),
+      serverTimeMs: timeOf(reply),
+    };
   }
 
   /** The smallest question that shows a leader, a token that works, and the index of the last change to any allocation. */

@@ -53,7 +53,12 @@ export async function judge(
 
   quiet?.forget();
   const { nodeId } = client;
-  const questions = [api.region(), api.node(nodeId), api.allocationsOn(nodeId), signingKeys(transport, signal)] as const;
+  const questions = [
+    api.region(),
+    api.node(nodeId),
+    api.allocationsOn(nodeId),
+    signingKeys(transport, signal),
+  ] as const;
   const [region, thisNode, list, keys] = await Promise.all(questions);
   const answers = { region, thisNode, list, keys };
   const verdicts = await verdictsBy(answers, owners, context, { readers, api, client });

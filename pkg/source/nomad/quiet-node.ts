@@ -26,7 +26,9 @@ export interface NodeAnswers {
 function isAtStake({ verdict, resources }: JudgedOwner, collect: ReadonlySet<string>): boolean {
   if (verdict.is !== 'unwanted') return verdict.is === 'unknown';
   const spared = new Set(verdict.spare.map(resourceKey));
-  return resources.some((one) => !spared.has(resourceKey(one)) && (collect.has(one.kind) || !FINDING_KINDS.includes(one.kind)));
+  return resources.some(
+    (one) => !spared.has(resourceKey(one)) && (collect.has(one.kind) || !FINDING_KINDS.includes(one.kind)),
+  );
 }
 
 export const hasStake = (judged: readonly JudgedOwner[], collect: ReadonlySet<string>): boolean =>
@@ -57,7 +59,12 @@ export class QuietNode {
     this.#clock = watching.clock;
   }
 
-  remember(answers: NodeAnswers, { nodeId, agent }: Client, onHost: readonly AllocationOnHost[], hasLeak: boolean): void {
+  remember(
+    answers: NodeAnswers,
+    { nodeId, agent }: Client,
+    onHost: readonly AllocationOnHost[],
+    hasLeak: boolean,
+  ): void {
     const { list } = answers;
     const at = this.#clock.monotonic();
     const wasRun = new Map(onHost.map((one) => [one.owner.id, isRunByClient(one)]));
