@@ -47,7 +47,7 @@ export async function judge(
   const api = new NomadApi(transport, signal);
   const allocations = owners.filter((onHost) => onHost.is === 'allocation');
 
-  const earlier = mayUseCache ? await quiet?.recall(api, client, allocations) : undefined;
+  const earlier = mayUseCache ? await quiet?.recall(client, allocations, signal) : undefined;
   const kept = earlier && (await verdictsBy(earlier, owners, context, { readers, api, client }));
   if (kept && !hasStake(kept.judged, collect)) return { isCached: true, ...kept };
 

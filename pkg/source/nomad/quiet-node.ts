@@ -2,14 +2,15 @@
 import type { Clock } from '../../model/clock.ts';
 import { FINDING_KINDS, resourceKey } from '../../model/resource.ts';
 import type { JudgedOwner, Watching } from '../../model/source.ts';
-import type { NodeList, NomadApi, Transport } from './api.ts';
+import { type NodeList, NomadApi, type Transport } from './api.ts';
 import type { AllocationOnHost } from './attribute.ts';
 import type { Client } from './client.ts';
+import { signingKeys } from './identity.ts';
 import { NodeWatch } from './node-watch.ts';
 import { isWanted } from './record.ts';
 import type { NodeRecord } from './schema.ts';
 
-/** The blocking query shows no change of the signing keys or of the node's own record. */
+/** The blocking query shows no change of the node's own record. */
 const LONGEST_USE_MS = 3600_000;
 /** How long after its start a client may still report that it could not restore an allocation. */
 const RESTORE_MS = 10 * 60_000;
@@ -49,12 +50,14 @@ interface Kept {
 
 /** Keeps the leader's answers for as long as the node has no leak, and nothing shows a change. */
 export class QuietNode {
+  readonly #transport: Transport;
   readonly #watch: NodeWatch;
   readonly #clock: Clock;
   #kept: Kept | undefined;
   #client: { readonly process?: string; readonly seenAt: number } = { seenAt: 0 };
 
   constructor(transport: Transport, watching: Watching) {
+    this.#transport = transport;
     this.#watch = new NodeWatch(transport, watching);
     this.#clock = watching.clock;
   }
@@ -79,11 +82,21 @@ export class QuietNode {
   }
 
   /** Undefined when the leader has to be asked for all of it. Throws Blind when there is no leader to ask. */
-  async recall(api: NomadApi, client: Client, onHost: readonly AllocationOnHost[]): Promise<NodeAnswers | undefined> {
+  async recall(
+    client: Client,
+    onHost: readonly AllocationOnHost[],
+    signal: AbortSignal,
+  ): Promise<NodeAnswers | undefined> {
     const kept = this.#kept;
     this.forget();
     if (!kept || !this.#watch.isUnchanged || !this.#fitsHost(kept, client, onHost)) return undefined;
-    const { index, serverTimeMs } = await api.allocationsIndex();
+    const api = new NomadApi(this.#transport, signal);
+    const [{ index, serverTimeMs }, keys] = await Promise.all([
+      api.allocationsIndex(),
+      signingKeys(this.#transport, signal),
+    ]);
+    // Safety rule 11: other keys may be another cluster's.
+    if (keys.join() !== kept.answers.keys.join()) return undefined;
     // Restored or rebuilt servers end no blocking query. What they have lost must be seen before their index catches up.
     if (index < kept.index || !this.#watch.isUnchanged) return undefined;
     this.#kept = Object.assign(kept, { index });

@@ -33,6 +33,8 @@ describe('a pause and approvals', () => {
 
   test.each(['before it', 'while it asks'])('a sweep that names an owner stores nothing if paused %s', async (when) => {
     const { world, first } = await running([{}], { mode: 'report' });
+    // Only the sweep could then write the ledger.
+    world.stopAgent();
     orphan(world, first);
     if (when === 'before it') await world.finish(pauseNode(world));
     world.traps.push({ point: 'ask', skip: 0, does: 'stall' });
@@ -41,6 +43,7 @@ describe('a pause and approvals', () => {
     await world.finish(pauseNode(world));
     const before = world.disk.ledger;
     expect([await world.finish(error), world.disk.ledger]).toEqual([expect.stringContaining('is paused'), before]);
+    world.startAgent();
     await resume(world);
     expect(await changesDuring(world)).toBe(0);
   });

@@ -10,14 +10,14 @@ import {
   timeUntilGone,
 } from '../../given.ts';
 
-test.each([1, 50])('a steady pass over %i wanted allocations asks four questions and writes nothing', async (count) => {
+test.each([1, 50])('a steady pass over %i wanted allocations asks two questions and writes nothing', async (count) => {
   const { world } = await running(Array.from({ length: count }, () => ({})));
   const asked: string[] = [];
   const reply = world.servers.reply.bind(world.servers);
   world.servers.reply = (path) => (asked.push(path), reply(path));
   world.traps.push({ point: 'before write', skip: 0, does: 'crash' });
   await makePass(world);
-  expect(asked).toHaveLength(4);
+  expect(asked).toHaveLength(2);
   expect(world.traps).toHaveLength(1);
 });
 

@@ -2,6 +2,7 @@ import { once } from 'node:events';
 import { createServer, type RequestListener } from 'node:http';
 import type { AddressInfo } from 'node:net';
 import { Readable } from 'node:stream';
+import { gzipSync } from 'node:zlib';
 import { describe, expect, test } from '@jest/globals';
 import { request } from '../../../../pkg/collector/request.ts';
 import { signal } from '../../given.ts';
@@ -28,6 +29,17 @@ describe('over HTTP', () => {
       response.end([method, url, headers['x-nomad-token'], headers.authorization].join(' ')),
     );
     expect(body).toBe(`GET /prefix/v1/node/a?region=eu%26x%3D1 secret Basic ${btoa('me:pw')}`);
+  });
+
+  test('a blocking query takes a compressed reply, up to the same size', async () => {
+    const wait = (body: Buffer) =>
+      serving(
+        ({ headers }, response) => response.setHeader('content-encoding', headers['accept-encoding']!).end(body),
+        (address) => nomadAt(`http://${address}`, {}).wait!('/v1/node/a', signal, 30_000),
+      );
+    expect(await wait(gzipSync('[]'))).toMatchObject({ status: 200, body: '[]' });
+    const megabyte = gzipSync(Buffer.alloc(2 ** 20));
+    await expect(wait(Buffer.concat(Array(129).fill(megabyte)))).rejects.toThrow('larger than');
   });
 
   test('a reply is refused as soon as it passes 128 MiB', async () => {
