@@ -6,10 +6,11 @@ import { idle } from './idle.ts';
 import { nomadFleet } from './nomad-fleet.ts';
 import { pass } from './pass.ts';
 import { removal } from './removal.ts';
+import { start } from './start.ts';
 import { terminal } from './terminal.ts';
 import { traffic } from './traffic.ts';
 
-const USUAL = { removal, pass, idle, fleet, 'nomad-fleet': nomadFleet, terminal, heal, traffic };
+const USUAL = { removal, pass, idle, fleet, start, 'nomad-fleet': nomadFleet, terminal, heal, traffic };
 const BENCHMARKS = new Map(Object.entries({ ...USUAL, compare }));
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(USUAL);

@@ -7,7 +7,8 @@ import { systemClock } from '../../../pkg/host/clock.ts';
 import { EMPTY_LEDGER } from '../../../pkg/model/ledger.ts';
 import { DEFAULT_KINDS } from '../../../pkg/model/resource.ts';
 import type { Source } from '../../../pkg/model/source.ts';
-import { runLoop } from '../../../pkg/reconcile/loop.ts';
+import type { LedgerFile } from '../../../pkg/reconcile/ledger-store.ts';
+import { runLoop, spreadStart } from '../../../pkg/reconcile/loop.ts';
 import { type Listener, Reconciler } from '../../../pkg/reconcile/reconciler.ts';
 import { allOf } from '../../../pkg/report/listeners.ts';
 import { createLogger } from '../../../pkg/report/log.ts';
@@ -23,10 +24,16 @@ interface Options {
   readonly heartbeatMs: number;
   readonly leaks: () => boolean;
   readonly listener?: Listener;
+  /** What an agent that starts again finds on its node. */
+  readonly kept?: { readonly leakId: string; readonly ledger: LedgerFile };
+  /** A pod waits a random time before its first request. */
+  readonly isPod?: boolean;
 }
 
-export async function startAgent(store: Store, { intervalMs, leaks, listener = {}, ...own }: Options): Promise<void> {
-  const leak = unusedResources('nomad', randomUUID(), [{ kind: 'ip-lease', id: 'lease', detail: '', step: 'lease' }]);
+export async function startAgent(store: Store, given: Options): Promise<void> {
+  const { intervalMs, leaks, listener = {}, kept, isPod, ...own } = given;
+  const { leakId, ledger } = kept ?? { leakId: randomUUID(), ledger: ledgerInMemory(EMPTY_LEDGER) };
+  const leak = unusedResources('nomad', leakId, [{ kind: 'ip-lease', id: 'lease', detail: '', step: 'lease' }]);
   const source: Source<UnusedResources> = {
     name: 'nomad',
     needs: [],
@@ -39,13 +46,14 @@ export async function startAgent(store: Store, { intervalMs, leaks, listener = {
   const machine = {
     sources: [source],
     clock: systemClock,
-    ledger: ledgerInMemory(EMPTY_LEDGER),
+    ledger,
     audit: async () => undefined,
     lock: async () => () => undefined,
     commands: reporter.commands,
   };
   const reconciler = new Reconciler(machine, policy, intervalMs, allOf(reporter.listener, listener));
   const { signal } = new AbortController();
+  if (isPod) await spreadStart(reconciler.timer, systemClock, { intervalMs, isPod }, signal);
   await reporter.start(reconciler.timer, signal);
   void runLoop(reconciler, systemClock, intervalMs, signal);
 }
