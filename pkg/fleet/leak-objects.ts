@@ -17,10 +17,12 @@ export function nodeKey(node: string): string {
 }
 
 /** kubectl and the Nomad CLI print much as it comes, so a workload's text is made inert here. */
-const inert = (leak: Leak): Leak =>
-  JSON.parse(JSON.stringify(leak), (_, value: unknown) =>
-    typeof value === 'string' ? printable(value) : value,
-  ) as Leak;
+function inert(leak: Leak): Leak {
+  const json = JSON.stringify(leak);
+  // A reviver is slow, and few leaks need one. JSON shows a control either as it is, or after a backslash.
+  if (!/\\[^"]/.test(json) && printable(json) === json) return JSON.parse(json) as Leak;
+  return JSON.parse(json, (_, value: unknown) => (typeof value === 'string' ? printable(value) : value)) as Leak;
+}
 
 const asObject = ({ metadata, spec, status, ...kind }: Leak): Leak =>
   inert({

@@ -1,4 +1,4 @@
-// npm run test:rules [-- [--no-simulator] [--histories N] [--workers N] [--what PATTERN] RULE…]
+// npm run test:rules [-- [--no-simulator | --only-simulator] [--keep-seeds] [--histories N] [--workers N] [--what PATTERN] RULE…]
 // Breaks each safety rule in a scratch copy of the source, and shows which test notices.
 import { execFile } from 'node:child_process';
 import {
@@ -20,14 +20,18 @@ const { values, positionals: rules } = parseArgs({
   allowPositionals: true,
   options: {
     'no-simulator': { type: 'boolean' },
+    'only-simulator': { type: 'boolean' },
+    'keep-seeds': { type: 'boolean' },
     histories: { type: 'string', default: '20000' },
     workers: { type: 'string', default: String(availableParallelism()) },
     what: { type: 'string', default: '' },
   },
 });
 const lists = readdirSync(new URL('breaks', import.meta.url)).map((name) => import(`./breaks/${name}`));
-const chosen = (await Promise.all(lists))
-  .flatMap(({ BREAKS }): Break[] => BREAKS)
+const all = (await Promise.all(lists)).flatMap(({ BREAKS }): Break[] => BREAKS);
+const runsTests = !values['only-simulator'];
+const chosen = all
+  .filter(({ simulated }) => runsTests || simulated)
   .filter(({ rule, what }) => (rules.length === 0 || rules.includes(String(rule))) && what.match(values.what))
   .sort((a, b) => a.rule - b.rule);
 if (chosen.length === 0) throw new Error('no break is of that rule and has those words');
@@ -40,6 +44,15 @@ if (misplaced.length > 0) {
 const testFile = (name: string) => `test/unit/${name}.test.ts`;
 const missing = chosen.map(({ tests }) => testFile(tests)).filter((path) => !existsSync(path));
 if (missing.length > 0) throw new Error(`a break names a test file that does not exist: ${missing.join(', ')}`);
+
+/** For each break, by its `what`, a seed whose history noticed it. That history is played before any search. */
+const SEEDS_FILE = 'test/rules/seeds.json';
+const seeds: Record<string, number | undefined> = JSON.parse(readFileSync(SEEDS_FILE, 'utf8'));
+
+function keepSeeds(): void {
+  const ofPresentBreaks = Object.fromEntries(all.map(({ what }) => [what, seeds[what]]));
+  writeFileSync(SEEDS_FILE, `${JSON.stringify(ofPresentBreaks, undefined, 2)}\n`);
+}
 
 const LONGEST_RUN_MS = 30 * 60_000;
 const JEST = [
@@ -70,10 +83,13 @@ async function failingTests(scratch: string, names: string[]): Promise<string[]>
   return results.filter(({ status }) => status === 'failed').map(({ fullName }) => fullName);
 }
 
-async function simulatorsComplaint(scratch: string, scheduler: string): Promise<string | undefined> {
-  const flags = ['--scheduler', scheduler, '--histories', values.histories];
+async function simulatorsComplaint(scratch: string, scheduler: string, what: string): Promise<string | undefined> {
+  const flags = ['--scheduler', scheduler, '--histories', values.histories, '--no-shorten'];
+  if (seeds[what] !== undefined) flags.push('--first-try', String(seeds[what]));
   const { stderr } = await node(scratch, '--import=tsx', 'test/sim/main.ts', ...flags);
   const seed = /^seed (\d+) fails/m.exec(stderr)?.[1];
+  if (seed) seeds[what] = Number(seed);
+  if (values['keep-seeds']) keepSeeds();
   return seed && `seed ${seed}, ${/^at \d+ ms: .*/m.exec(stderr)?.[0]}`;
 }
 
@@ -81,14 +97,14 @@ async function isNoticed(scratch: string, { rule, what, file, from, to, tests, .
   const simulated = values['no-simulator'] ? undefined : also.simulated;
   const source = readFileSync(join(scratch, file), 'utf8');
   writeFileSync(join(scratch, file), source.split(from).join(to));
-  const [first] = await failingTests(scratch, [tests]);
-  const complaint = simulated && (await simulatorsComplaint(scratch, simulated));
+  const [first] = runsTests ? await failingTests(scratch, [tests]) : [];
+  const complaint = simulated && (await simulatorsComplaint(scratch, simulated, what));
   writeFileSync(join(scratch, file), source);
 
   console.log(`rule ${rule}: ${what}`);
-  console.log(`  test: ${first ?? 'NOTHING NOTICED'}`);
+  if (runsTests) console.log(`  test: ${first ?? 'NOTHING NOTICED'}`);
   if (simulated) console.log(`  simulator: ${complaint ?? 'NOTHING NOTICED'}`);
-  return first !== undefined && (!simulated || complaint !== undefined);
+  return (!runsTests || first !== undefined) && (!simulated || complaint !== undefined);
 }
 
 const root = mkdtempSync(join(tmpdir(), 'allocgc-rules-'));
@@ -100,7 +116,7 @@ try {
     }
     symlinkSync(resolve('node_modules'), join(scratch, 'node_modules'));
   }
-  const already = await failingTests(scratches[0], [...new Set(chosen.map(({ tests }) => tests))]);
+  const already = runsTests ? await failingTests(scratches[0], [...new Set(chosen.map(({ tests }) => tests))]) : [];
   if (already.length > 0) throw new Error(`these fail with nothing broken: ${already.join('; ')}`);
 
   // The workers share one iterator, so each break is taken once.

@@ -1,16 +1,18 @@
 // npm run sim -- [--scheduler NAME] [--seed N] [--histories N] [--seconds N] [--workers N] [--failures N]
-// Plays the histories of seeds N, N+1 and so on.
+//                [--first-try SEED] [--no-shorten]
+// Plays the histories of seeds N, N+1 and so on, after that of --first-try.
 import { fork } from 'node:child_process';
 import { once } from 'node:events';
-import { fileURLToPath } from 'node:url';
+import { mkdtempSync, rmSync } from 'node:fs';
+import { tmpdir } from 'node:os';
+import { join } from 'node:path';
 import { parseArgs } from 'node:util';
-import { CONTROLLERS } from './cluster/history.ts';
-import { nodeOf } from './history.ts';
-import { KUBERNETES } from './kubernetes.ts';
-import { MIXED } from './mixed.ts';
-import { NOMAD } from './scheduler.ts';
-import { simulate, type Simulation } from './simulate.ts';
-import { SWARM } from './swarm.ts';
+import { bundleWorker } from './bundle.ts';
+import type { Order, Share, SimulationName } from './worker.ts';
+
+const NAMES: SimulationName[] = ['nomad', 'swarm', 'kubernetes', 'mixed', 'controller'];
+/** Nearly all that a history makes is garbage within a few passes, so it should never leave the young generation. */
+const V8_FLAGS = ['--min-semi-space-size=32', '--max-semi-space-size=32'];
 
 const NUMBER = { type: 'string' } as const;
 const { values } = parseArgs({
@@ -21,74 +23,62 @@ const { values } = parseArgs({
     seconds: NUMBER,
     workers: NUMBER,
     failures: NUMBER,
-    worker: NUMBER,
+    'first-try': NUMBER,
+    'no-shorten': { type: 'boolean' },
   },
 });
 
-function count(name: keyof typeof values, otherwise: number): number {
+function refuse(why: string): never {
+  console.error(why);
+  process.exit(1);
+}
+
+function count(name: Exclude<keyof typeof values, 'no-shorten'>, otherwise: number): number {
   if (values[name] === undefined) return otherwise;
-  if (/^\d+$/.test(values[name])) return Number(values[name]);
-  console.error(`--${name} takes a whole number`);
-  process.exit(1);
+  return /^\d+$/.test(values[name]) ? Number(values[name]) : refuse(`--${name} takes a whole number`);
 }
 
-const simulation = new Map<string, Simulation>([
-  ...[NOMAD, SWARM, KUBERNETES].map((scheduler) => [scheduler.name, nodeOf(scheduler)] as const),
-  ['mixed', MIXED],
-  ['controller', CONTROLLERS],
-]).get(values.scheduler);
-if (!simulation) {
-  console.error('--scheduler takes nomad, swarm, kubernetes, mixed or controller');
-  process.exit(1);
-}
+const scheduler =
+  NAMES.find((name) => name === values.scheduler) ??
+  refuse('--scheduler takes nomad, swarm, kubernetes, mixed or controller');
 const first = count('seed', 1);
-const most = count('histories', values.seconds ? Infinity : 1000);
 const workers = Math.max(1, count('workers', 1));
-/** A worker stops at this many. */
-const failures = count('failures', 1);
 const startedAt = Date.now();
-const endAt = startedAt + count('seconds', Infinity) * 1000;
+const order: Order = {
+  scheduler,
+  firstTry: values['first-try'] === undefined ? undefined : count('first-try', 0),
+  first,
+  step: workers,
+  endSeed: first + count('histories', values.seconds ? Infinity : 1000),
+  endAt: startedAt + count('seconds', Infinity) * 1000,
+  failures: count('failures', 1),
+  shortens: !values['no-shorten'],
+};
 
-interface Share {
-  played: number;
-  /** In how many histories each thing was reached. */
-  tally: Record<string, number>;
-  failed: number;
-}
-
-/** Plays every `workers`-th history, and tells of each failure at once. */
-async function playShare(worker: number): Promise<Share> {
-  const share: Share = { played: 0, failed: 0, tally: {} };
-  for (let n = worker; n < most && Date.now() < endAt && share.failed < failures; n += workers) {
-    const { reached, failure } = await simulate(first + n, simulation!);
-    for (const name of reached) share.tally[name] = (share.tally[name] ?? 0) + 1;
-    const replay = `npm run sim -- --scheduler ${values.scheduler} --seed ${first + n} --histories 1`;
-    if (failure) console.error(`seed ${first + n} fails. Replay it with: ${replay}\n${failure}`);
-    share.played++;
-    share.failed += Number(failure !== undefined);
-  }
-  return share;
-}
-
-async function delegate(worker: number): Promise<Share> {
-  const child = fork(fileURLToPath(import.meta.url), [...process.argv.slice(2), '--worker', String(worker)]);
+async function delegate(bundle: string, worker: number): Promise<Share> {
+  const child = fork(bundle, { execArgv: V8_FLAGS, serialization: 'advanced' });
+  child.send({ ...order, first: first + worker, firstTry: worker === 0 ? order.firstTry : undefined });
   const died = once(child, 'close').then(() => Promise.reject(new Error(`worker ${worker} ended without a result`)));
   return (await Promise.race([once(child, 'message'), died]))[0];
 }
 
 function report(shares: Share[]): void {
   const sum = (of: (share: Share) => number) => shares.reduce((total, share) => total + of(share), 0);
-  const failed = sum((share) => share.failed);
+  const [played, failed] = [sum((share) => share.played), sum((share) => share.failed)];
   for (const name of [...new Set(shares.flatMap(({ tally }) => Object.keys(tally)))].sort()) {
     console.log(`${String(sum(({ tally }) => tally[name] ?? 0)).padStart(7)}  ${name}`);
   }
-  console.log(`${values.scheduler} histories from seed ${first}, in ${Math.round((Date.now() - startedAt) / 1000)} s`);
-  console.log(`${sum(({ played }) => played) - failed} passed, ${failed} failed`);
+  const seconds = Math.round((Date.now() - startedAt) / 1000);
+  const rate = (played / sum((share) => share.processorSeconds)).toFixed(1);
+  console.log(`${scheduler} histories from seed ${first}, in ${seconds} s (${rate} for each second of processor)`);
+  console.log(`${played - failed} passed, ${failed} failed`);
   process.exitCode = failed > 0 ? 1 : 0;
 }
 
-if (values.worker) process.send!(await playShare(count('worker', 0)), () => process.disconnect());
-else
-  report(
-    await Promise.all(Array.from({ length: workers }, (_, worker) => (worker === 0 ? playShare(0) : delegate(worker)))),
-  );
+const folder = mkdtempSync(join(tmpdir(), 'allocgc-sim-'));
+try {
+  const bundle = await bundleWorker(folder);
+  report(await Promise.all(Array.from({ length: workers }, (_, worker) => delegate(bundle, worker))));
+} finally {
+  rmSync(folder, { recursive: true });
+}

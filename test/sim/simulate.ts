@@ -16,6 +16,7 @@ export interface Simulation<History = unknown> {
 export async function simulate(
   seed: number,
   { histories, play }: Simulation,
+  shortens = true,
 ): Promise<Pick<Played, 'reached'> & { failure?: string }> {
   let reached: ReadonlySet<string> | undefined;
   const holds = fc.asyncProperty(histories, async (history) => {
@@ -23,7 +24,7 @@ export async function simulate(
     reached ??= played.reached;
     return played.violations.length === 0;
   });
-  const { counterexample, errorInstance } = await fc.check(holds, { seed, numRuns: 1, unbiased: true });
+  const { counterexample, errorInstance } = await fc.check(holds, { seed, numRuns: 1, unbiased: true, endOnFailure: !shortens });
   if (!counterexample) return { reached: reached! };
   if (!reached) throw errorInstance;
   const story: string[] = [];

@@ -22,6 +22,7 @@ const container = z.object({
     .optional(),
 });
 
+const withUid = z.object({ metadata: z.object({ uid: z.string().min(1) }) });
 const present = z.object({}).nullish();
 export const timestamp = z.coerce.date().transform((time) => time.toISOString().replace('.000Z', 'Z'));
 
@@ -89,9 +90,8 @@ export class KubernetesApi {
   }
 
   async clusterId(): Promise<string> {
-    const shape = z.object({ metadata: z.object({ uid: z.string().min(1) }) });
     const reply = await this.#get(({ core }) => core.readNamespace({ name: 'kube-system' }));
-    return parse(shape, reply, 'the namespace kube-system').metadata.uid;
+    return parse(withUid, reply, 'the namespace kube-system').metadata.uid;
   }
 
   /** Undefined when there is no such node. */

@@ -28,6 +28,9 @@ const node = z.object({
   Status: z.object({ State: z.string() }),
 });
 
+const [taskList, nodeList] = [z.array(task), z.array(node)];
+const withId = z.object({ ID: z.string().min(1) });
+
 const DEFAULT_STOP_MS = 10_000;
 
 /** Its stop grace period, or without a record, Docker's default. */
@@ -82,15 +85,15 @@ async function apiOf(get: (call: DockerCall) => Promise<Reply>): Promise<SwarmAp
   }
   const swarm = await get((docker) => docker.swarmInspect());
   return {
-    clusterId: parse(z.object({ ID: z.string().min(1) }), swarm, 'the swarm').ID,
+    clusterId: parse(withId, swarm, 'the swarm').ID,
     serverTimeMs: Date.parse(String(swarm.headers.date)),
     node: (id) => find(node, 'node', id),
     task: (id) => find(task, 'task', id),
     async tasks(nodeId) {
       const options = nodeId === undefined ? {} : { filters: { node: { [nodeId]: true } } };
-      return parse(z.array(task), await get((docker) => docker.listTasks(options)), 'the tasks');
+      return parse(taskList, await get((docker) => docker.listTasks(options)), 'the tasks');
     },
-    nodes: async () => parse(z.array(node), await get((docker) => docker.listNodes()), 'the nodes'),
+    nodes: async () => parse(nodeList, await get((docker) => docker.listNodes()), 'the nodes'),
   };
 }
 
