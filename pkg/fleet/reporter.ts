@@ -2,7 +2,7 @@ import type { Logger } from 'pino';
 import { type Clock, pause } from '../model/clock.ts';
 import type { FleetControl } from '../model/fleet.ts';
 import { EMPTY_LEDGER, type Ledger } from '../model/ledger.ts';
-import { messageOf } from '../model/verdict.ts';
+import { Blind, messageOf } from '../model/verdict.ts';
 import type { Listener } from '../reconcile/reconciler.ts';
 import { isBehind, type StoreCommands } from '../reconcile/store-commands.ts';
 import { WakeTimer } from '../reconcile/wake-timer.ts';
@@ -13,7 +13,8 @@ import type { Following } from './watcher.ts';
 /** The least time between two rounds of writes. It also limits the writes when another program edits the objects. */
 const PACE_MS = 500;
 const MAX_RETRY_MS = 30_000;
-const FIRST_READ_MS = 3000;
+/** A server is slowest when a whole fleet starts. One that is down fails at once, and is not waited for. */
+const FIRST_READ_MS = 10_000;
 const COMMAND_DELAY_MS = 200;
 const SIGN_OFF_MS = 2000;
 const IDLE_MS = 3600_000;
@@ -86,7 +87,8 @@ export class Reporter {
         clock: this.#clock,
         stop,
         changed: (trouble) => {
-          if (unread.delete(part) && unread.size === 0) started();
+          const isBusy = trouble instanceof Blind && trouble.reason === 'RateLimited';
+          if (!isBusy && unread.delete(part) && unread.size === 0) started();
           this.#note(part, trouble, stop);
           if (isBehind(this.#ledger ?? EMPTY_LEDGER, this.commands())) passes.wake(COMMAND_DELAY_MS);
           this.#timer.wake(0);
@@ -116,7 +118,9 @@ export class Reporter {
       const failure = await this.#publishing;
       this.#note('writes', failure, stop);
       failures = failure === undefined ? 0 : failures + 1;
-      await pause(this.#clock, Math.min(MAX_RETRY_MS, PACE_MS * 2 ** failures));
+      // Agents that failed together do not try again together.
+      const share = failures === 0 ? 1 : 1 - this.#clock.random() / 2;
+      await pause(this.#clock, Math.min(MAX_RETRY_MS, PACE_MS * 2 ** failures) * share);
       if (failures === 0) await this.#timer.sleep(IDLE_MS);
     }
   }

@@ -15,7 +15,7 @@ function refuse(refusal: Refusal): never {
 }
 
 export const isWrite = (call: string) =>
-  !['list', 'watch', 'hasNode', 'listAgentPods', 'whoAmI', 'readLease'].includes(call);
+  !['list', 'listCached', 'count', 'watch', 'hasNode', 'listAgentPods', 'whoAmI', 'readLease'].includes(call);
 
 const copy = (object: ApiObject): ApiObject => JSON.parse(JSON.stringify(object));
 const isSelected = ({ kind, node }: ApiObject, object: ApiObject) =>
@@ -48,6 +48,8 @@ export class ApiServer {
   agentPods: AgentPod[] = [];
   hasNode: (name: string) => boolean = () => false;
   onWrite?: (object: ApiObject) => void;
+  /** The cache for lists has no change after this version. */
+  cacheStopsAt = Infinity;
   readonly #log: { type: string; object: ApiObject }[] = [];
   readonly #watchers = new Set<() => void>();
   readonly #nowMs: () => number;
@@ -97,6 +99,21 @@ export class ApiServer {
       version: String(this.#log.length),
       items: this.all(PLURALS[of.kind]).filter((object) => isSelected(of, object)),
     }),
+    // As with an old etcd, the cache's version is that of the last change of its own kind.
+    listCached: (of) => {
+      const changes = this.#log.slice(0, this.cacheStopsAt).filter(({ object }) => object.kind === of.kind);
+      const last = [...new Map(changes.map((change) => [change.object.metadata.name, change])).values()];
+      return {
+        version: changes.at(-1)?.object.metadata.resourceVersion ?? '0',
+        items: last.filter(({ type, object }) => type !== 'DELETED' && isSelected(of, object)).map((one) => one.object),
+      };
+    },
+    count: (kind) => ({ version: String(this.#log.length), count: this.all(PLURALS[kind]).length }),
+    annotate: ({ kind, name, annotations: added }) => {
+      const object = this.#current(PLURALS[kind], { name });
+      const annotations = { ...object.metadata.annotations, ...added };
+      return this.#store(PLURALS[kind], { ...object, metadata: { ...object.metadata, annotations } });
+    },
     create: (object) => this.#create(PLURALS[object.kind], object),
     label: ({ kind, metadata: { name, labels } }) => {
       const object = this.#current(PLURALS[kind], { name });

@@ -4,7 +4,7 @@ import { V1MicroTime } from '@kubernetes/client-node/dist/types.js';
 import { API_VERSION, LABELS } from '../../report/objects.ts';
 import type { Answer, Apis, KubeClient, Options } from '../../source/kubernetes/client.ts';
 import { type Refusal, Refused } from '../refused.ts';
-import type { AgentPod, FleetObject, Lease, ObjectApi, Selection, Stored } from './api.ts';
+import type { AgentPod, FleetObject, Lease, List, ObjectApi, Selection, Stored } from './api.ts';
 
 const [group = '', version = ''] = API_VERSION.split('/');
 const RESOURCES = {
@@ -31,6 +31,21 @@ function refused(what: string, { status, complaint }: Pick<Answer, 'status' | 'c
 function accepted(what: string, answer: Answer): unknown {
   if (answer.data === undefined) throw refused(what, answer);
   return answer.data;
+}
+
+/** `more` is the number of objects that a limit has left out. */
+async function list<T extends FleetObject>(
+  { read }: KubeClient,
+  of: Selection<T>,
+  terms: { resourceVersion?: string; limit?: number },
+  signal?: AbortSignal,
+): Promise<List<T> & { more: number }> {
+  const request = { ...RESOURCES[of.kind], ...selector(of), ...terms };
+  const answer = await read(({ custom }) => custom.listClusterCustomObject(request), { signal });
+  type Page = { resourceVersion: string; continue?: string; remainingItemCount?: number };
+  const { metadata, items } = accepted(`list ${request.plural}`, answer) as { metadata: Page; items: Stored<T>[] };
+  const more = metadata.continue ? (metadata.remainingItemCount ?? Infinity) : 0;
+  return { version: metadata.resourceVersion, items, more };
 }
 
 async function listAgentPods({ namespace, read }: KubeClient, signal?: AbortSignal): Promise<AgentPod[]> {
@@ -62,12 +77,11 @@ export function objectApi(client: KubeClient): ObjectApi {
     accepted(what, await client.write(call, options)) as T;
 
   return {
-    async list<T extends FleetObject>(of: Selection<T>, signal?: AbortSignal) {
-      const request = { ...RESOURCES[of.kind], ...selector(of) };
-      const answer = await read(({ custom }) => custom.listClusterCustomObject(request), { signal });
-      type List = { metadata: { resourceVersion: string }; items: Stored<T>[] };
-      const { metadata, items } = accepted(`list ${request.plural}`, answer) as List;
-      return { version: metadata.resourceVersion, items };
+    list: (of, signal) => list(client, of, {}, signal),
+    listCached: (of, signal) => list(client, of, { resourceVersion: '0' }, signal),
+    async count(kind, signal) {
+      const { version, items, more } = await list(client, { kind }, { limit: 1 }, signal);
+      return { version, count: items.length + more };
     },
     async watch({ from, seconds, changed, ...of }, signal) {
       const { plural } = RESOURCES[of.kind];
@@ -91,6 +105,10 @@ export function objectApi(client: KubeClient): ObjectApi {
     label: ({ kind, metadata: { name, labels } }, signal) =>
       write(`label ${name}`, { signal, headers: MERGE }, ({ custom }) =>
         custom.patchClusterCustomObject({ ...RESOURCES[kind], name, body: { metadata: { labels } } }),
+      ),
+    annotate: ({ kind, name, annotations }, signal) =>
+      write(`annotate ${name}`, { signal, headers: MERGE }, ({ custom }) =>
+        custom.patchClusterCustomObject({ ...RESOURCES[kind], name, body: { metadata: { annotations } } }),
       ),
     edit: ({ kind, name, resourceVersion, spec, manager: fieldManager }, signal) =>
       write(`change ${name}`, { signal, headers: MERGE }, ({ custom }) =>

@@ -38,6 +38,12 @@ export interface Selection<T extends FleetObject> {
   readonly node?: string;
 }
 
+export interface List<T extends FleetObject> {
+  /** It has every change up to this version. */
+  readonly version: string;
+  readonly items: Stored<T>[];
+}
+
 export interface Watch<T extends FleetObject> extends Selection<T> {
   readonly from: string;
   readonly seconds: number;
@@ -98,18 +104,27 @@ export interface Edit<T extends FleetObject> {
 /**
  * The calls to a Kubernetes API server that the fleet needs.
  *
- * Every read is consistent, and a list is whole or fails. A call throws Refused when the server answered and did not do
- * it. A write is never sent twice. A write of something that was read is a compare-and-set: it is a conflict if the
- * version has changed since.
+ * Every read but `listCached` is consistent, and a list is whole or fails. A call throws Refused when the server
+ * answered and did not do it. A write is never sent twice. A write of something that was read is a compare-and-set: it
+ * is a conflict if the version has changed since.
  */
 export interface ObjectApi {
-  list<T extends FleetObject>(of: Selection<T>, signal?: AbortSignal): Promise<{ version: string; items: Stored<T>[] }>;
+  list<T extends FleetObject>(of: Selection<T>, signal?: AbortSignal): Promise<List<T>>;
+  /** From the API server's cache, which may be behind by any time. */
+  listCached<T extends FleetObject>(of: Selection<T>, signal?: AbortSignal): Promise<List<T>>;
+  /** How many objects of a kind there are, or Infinity if the server does not say, and the store's present version. */
+  count(kind: FleetObject['kind'], signal?: AbortSignal): Promise<{ count: number; version: string }>;
   /** Reports each change after a version, in order, for up to `seconds`. Returns the version to go on from. */
   watch<T extends FleetObject>(watch: Watch<T>, signal: AbortSignal): Promise<string>;
   /** It is a conflict if the name is taken. */
   create<T extends FleetObject>(object: Omit<T, 'status'>, signal?: AbortSignal): Promise<Stored<T>>;
   /** Adds these labels to the object of this name, whatever its version. */
   label<T extends FleetObject>(object: Pick<T, 'kind' | 'metadata'>, signal?: AbortSignal): Promise<Stored<T>>;
+  /** Sets these annotations on the object of this name, whatever its version. */
+  annotate(
+    change: { kind: FleetObject['kind']; name: string; annotations: Readonly<Record<string, string>> },
+    signal?: AbortSignal,
+  ): Promise<unknown>;
   edit<T extends FleetObject>(edit: Edit<T>, signal?: AbortSignal): Promise<Stored<T>>;
   /** Writes only the status. */
   setStatus<T extends FleetObject>(object: Stored<T>, signal?: AbortSignal): Promise<Stored<T>>;

@@ -1,7 +1,8 @@
-import { pause } from '../../model/clock.ts';
+import { type Clock, pause } from '../../model/clock.ts';
 import { isRefusal } from '../refused.ts';
 import type { Following } from '../watcher.ts';
-import type { FleetObject, ObjectApi, Selection, Stored } from './api.ts';
+import type { FleetObject, List, ObjectApi, Selection, Stored } from './api.ts';
+import { currentList } from './current-list.ts';
 
 const WATCH_S = 300;
 const RETRY_MS = { first: 500, most: 15_000 };
@@ -31,7 +32,7 @@ export class Collection<T extends FleetObject> {
     let retryMs = RETRY_MS.first;
     while (!stop.aborted) {
       try {
-        const { version, items } = await this.api.list(this.#selection, stop);
+        const { version, items } = await this.#list(clock, stop);
         this.objects.clear();
         for (const item of items) this.keep(item);
         this.listed = true;
@@ -66,6 +67,13 @@ export class Collection<T extends FleetObject> {
     const isOlder = Number(this.objects.get(name)?.metadata.resourceVersion) > Number(resourceVersion);
     if (!isOlder) this.objects.set(name, object);
     return object;
+  }
+
+  /** Only a selection by label makes the server read more than it returns. */
+  #list(clock: Clock, stop: AbortSignal): Promise<List<T>> {
+    const of = this.#selection;
+    const isByLabel = of.kind === 'Leak' && of.node !== undefined;
+    return isByLabel ? currentList(this.api, of, clock, stop) : this.api.list(of, stop);
   }
 
   #forget({ metadata: { name, uid } }: Stored<T>): void {
