@@ -2,7 +2,7 @@ import fc from 'fast-check';
 
 export const SEEDED = { seed: 20_260_101, numRuns: 200 };
 
-const PIECES = [
+export const PIECES = [
   '"',
   "'",
   '\\',
