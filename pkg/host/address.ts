@@ -6,9 +6,9 @@ const IPV4 = /^(?:(?:25[0-5]|2[0-4]\d|1\d\d|[1-9]?\d)(?:\.(?!$)|$)){4}$/;
 /** The one spelling of an IP address, so that leases, rules and interfaces compare as text. Undefined for anything else. */
 export function canonicalAddress(text: string): string | undefined {
   if (IPV4.test(text)) return text;
-  // ipaddr.js alone also accepts zones, overlong groups and octal parts.
+  // ipaddr.js alone also accepts zones, overlong groups and octal parts, and it reads ::1.2.3.4 as ::ffff:1.2.3.4.
   const isIPv6 = ipaddr.IPv6.isValid(text) && URL.canParse(`http://[${text}]`);
-  return isIPv6 ? ipaddr.IPv6.parse(text).toRFC5952String() : undefined;
+  return isIPv6 ? new URL(`http://[${text}]`).hostname.slice(1, -1) : undefined;
 }
 
 /** Undefined for the addresses that mean "all of the host's". */

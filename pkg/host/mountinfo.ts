@@ -36,6 +36,13 @@ export function parseMountTable(text: string): MountEntry[] {
       const [, id, parent, device, root, point, type] = LINE.exec(line) ?? [];
       if (!device || !root || !point || !type)
         throw new Error(`the mount table has an unreadable line: ${line.slice(0, 200)}`);
-      return { id: Number(id), parent: Number(parent), device, root: unescape(root), point: unescape(point), type };
+      return {
+        id: Number(id),
+        parent: Number(parent),
+        device,
+        root: unescape(root),
+        point: unescape(point),
+        type: unescape(type),
+      };
     });
 }

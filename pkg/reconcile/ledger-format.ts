@@ -16,6 +16,13 @@ const resources = z.array(resource);
 /** A reason that only a later release knows must not make the ledger count as damaged. */
 const reason = <R extends string>(): z.ZodType<R> => z.string() as unknown as z.ZodType<R>;
 
+const entriesOf = (value: unknown): unknown =>
+  typeof value === 'object' && value !== null && !Array.isArray(value) ? Object.entries(value) : null;
+
+/** As `z.record`, which silently drops the name `__proto__`. A workload may give a label any name. */
+const byName = <T>(value: z.ZodType<T>): z.ZodType<Record<string, T>> =>
+  z.preprocess(entriesOf, z.array(z.tuple([z.string(), value]))).transform((entries) => Object.fromEntries(entries));
+
 const fleetSwitch = z.object({
   isOn: z.boolean(),
   at: z.iso.datetime(),
@@ -85,7 +92,7 @@ const wait = z.object({
 const entry = z.object({
   owner,
   memo: z.unknown().optional(),
-  traits: z.object({ job: z.string().optional(), labels: z.record(z.string(), z.string()).optional() }).optional(),
+  traits: z.object({ job: z.string().optional(), labels: byName(z.string()).optional() }).optional(),
   hold: z.boolean().optional(),
   unseen: z.boolean().optional(),
   wait: wait.optional(),
@@ -115,10 +122,10 @@ const stored = z.object({
   tickedAt: z.number(),
   paused: z.boolean(),
   damaged: z.string().optional(),
-  clusters: z.record(z.string(), z.string()),
-  histories: z.record(z.string(), z.unknown()).optional(),
-  owners: z.record(z.string(), entry),
-  heard: z.record(z.string(), applied).optional(),
+  clusters: byName(z.string()),
+  histories: byName(z.unknown()).optional(),
+  owners: byName(entry),
+  heard: byName(applied).optional(),
   fleet: fleetControl.optional(),
   taken: z.array(z.string()).optional(),
   stamp: z.string().optional(),

@@ -33,7 +33,8 @@ async function fuzz(name: string) {
   });
   const [status] = await once(worker, 'close');
   clearTimeout(watchdog);
-  if (status !== 0) console.log(`${name} hung or crashed. Replay: npm run fuzz -- ${name} --minutes 0 --seed ${last.seed}`);
+  if (status !== 0)
+    console.log(`${name} hung or crashed. Replay: npm run fuzz -- ${name} --minutes 0 --seed ${last.seed}`);
   return {
     cases: last.cases,
     'wall time (s)': Math.round((performance.now() - start) / 1000),

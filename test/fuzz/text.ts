@@ -6,7 +6,11 @@ import { PIECES } from '../unit/hostile.ts';
 export const textWith = (...pieces: string[]): fc.Arbitrary<string> =>
   fc
     .array(
-      fc.oneof(fc.constantFrom(...PIECES), fc.constantFrom('a', ...pieces), fc.string({ unit: 'binary', maxLength: 3 })),
+      fc.oneof(
+        fc.constantFrom(...PIECES),
+        fc.constantFrom('a', ...pieces),
+        fc.string({ unit: 'binary', maxLength: 3 }),
+      ),
       { maxLength: 6 },
     )
     .map((parts) => parts.join('').replaceAll('\0', ''));
@@ -31,7 +35,9 @@ export const networkName = fc.oneof(
 /** As the kernel and libcni allow it. */
 export const interfaceName = fc.oneof(
   fc.constantFrom('eth0', 'net1', 'lo'),
-  textWith(',', '-', '-j', '!', '\ufeff').map((text) => within(15, text.replace(/[\p{White_Space}/:]/gu, '')) || 'eth0'),
+  textWith(',', '-', '-j', '!', '\ufeff').map(
+    (text) => within(15, text.replace(/[\p{White_Space}/:]/gu, '')) || 'eth0',
+  ),
 );
 
 /** In the spelling that Go and the firewall's tools print. */

@@ -56,7 +56,7 @@ do {
       `${name}: this does not hold: ${title}`,
       ...String(errorInstance).slice(0, 2000).split('\n'),
       `Input: ${JSON.stringify(counterexample?.[0])?.slice(0, 2000)}`,
-      `Replay: npm run fuzz -- ${name} --minutes 0 --seed ${seed}\n`,
+      `Replay: npm run fuzz -- ${name} --minutes 0 --seed ${seed}`,
     ];
     console.log(lines.map(printable).join('\n'));
   }

@@ -29,6 +29,9 @@ const cacheFile = z.object({
   result: z
     .object({
       ips: z.array(z.object({ address: z.string() })).nullish(),
+      // Before version 0.3 of the specification, a result has these in place of `ips`.
+      ip4: z.object({ ip: z.string() }).nullish(),
+      ip6: z.object({ ip: z.string() }).nullish(),
       interfaces: z.array(z.object({ sandbox: z.string().optional() })).nullish(),
     })
     .nullish(),
@@ -36,9 +39,10 @@ const cacheFile = z.object({
 
 const named = z.object({ name: z.string() });
 
-const PORTMAP = /"type"\s*:\s*"portmap"/;
-const MASQUERADE = /"ipMasq"\s*:\s*true/;
-const NFTABLES = /"(?:backend|ipMasqBackend)"\s*:\s*"nftables"/;
+// The plugins read the keys of their JSON without regard to case.
+const PORTMAP = /"type"\s*:\s*"portmap"/i;
+const MASQUERADE = /"ipMasq"\s*:\s*true/i;
+const NFTABLES = /"(?:backend|ipMasqBackend)"\s*:\s*"nftables"/i;
 
 /** The configuration is searched and not parsed, because a plugin such as flannel nests that of its delegate. */
 function firewallIn(text: string, hasIptables: boolean): Pick<CachedResult, 'hasPortmap' | 'backend'> {
@@ -62,10 +66,11 @@ const poolsOf = (config: string): Pick<CachedResult, 'pools'> =>
 /** libcni does not flush its file, so a power cut can leave only its start, with or without zeros in place of the rest. */
 const beginsAsCache = (text: string): boolean => OPENING.startsWith(text.replaceAll('\0', '').slice(0, OPENING.length));
 
-/** Only a name with exactly one full ID in it says whose the file is. */
+/** Only a name with exactly one full ID says whose the file is. With more than an interface after it, the ID is the network's. */
 function namedBy(name: string): CachedResult | undefined {
   const [network, holder, ifName, ...more] = name.split(FULL_ID);
-  return network && holder && ifName && more.length === 0 ? { network, holder, addresses: [] } : undefined;
+  const isLast = more.length === 0 && /^-[^]{1,15}$/.test(ifName ?? '');
+  return network && holder && isLast ? { network, holder, addresses: [] } : undefined;
 }
 
 /** The parts of a file's name can hold hyphens, so the content decides, and the name must agree with it. */
@@ -75,7 +80,9 @@ export function parseCache(name: string, text: string, hasIptables = true): Cach
   try {
     const { containerId, networkName, ifName, config, cniArgs, result } = cacheFile.parse(json);
     if (name !== `${networkName}-${containerId}-${ifName}`) return undefined;
-    const addresses = (result?.ips ?? []).flatMap(({ address }) => canonicalAddress(address.split('/')[0] ?? '') ?? []);
+    const subnets =
+      result?.ips?.map(({ address }) => address) ?? [result?.ip4, result?.ip6].flatMap((one) => one?.ip ?? []);
+    const addresses = subnets.flatMap((subnet) => canonicalAddress(subnet.split('/')[0] ?? '') ?? []);
     const namespace = result?.interfaces
       ?.map(({ sandbox }) => /\/(?:run|io\.containerd\.grpc\.v1\.cri)\/netns\/([^/]+)$/.exec(sandbox ?? '')?.[1])
       .find(Boolean);
@@ -87,7 +94,7 @@ export function parseCache(name: string, text: string, hasIptables = true): Cach
       network: networkName,
       holder: containerId,
       addresses,
-      subnets: result?.ips?.map(({ address }) => address),
+      subnets,
       namespace,
       pod,
       ...poolsOf(configText),

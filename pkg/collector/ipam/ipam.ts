@@ -22,7 +22,7 @@ const LOCK_WAIT_S = { first: 5, others: 0.1 };
  */
 export function parseLease(text: string): string | undefined {
   const written = text.replace(/\0+$/, '').trim();
-  return written && /^([a-zA-Z0-9][\w.-]*)(?:\r?\n[^\s/]{1,15})?$/.exec(written)?.[1];
+  return written && /^([a-zA-Z0-9][\w.-]*)(?:\r?\n[^\t-\r /]{1,15})?$/.exec(written)?.[1];
 }
 
 function leaseOf(path: string, address: string, holder: string | undefined): Lease {

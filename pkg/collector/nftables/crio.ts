@@ -11,14 +11,14 @@ import { counted } from '../../model/text.ts';
 import { addressUse } from '../../model/use.ts';
 import { guardOf } from '../batch.ts';
 import { forgetFlows } from '../iptables/conntrack.ts';
-import { conform } from '../shape.ts';
+import { parseBody } from '../shape.ts';
 import { listTable, transact } from './tables.ts';
 
 const TABLES: readonly NativeTable[] = ['ip', 'ip6'].map((family) => ({ family, table: 'crio-hostports' }));
 const HASH = /^[A-Z2-7]{16}$/;
 const HAIRPINS = 'hairpins';
 /** Without /etc/protocols, nft shows a number. */
-const PROTOCOLS: Readonly<Record<string, string>> = { 6: 'tcp', 17: 'udp', 132: 'sctp' };
+const PROTOCOLS = new Map(Object.entries({ 6: 'tcp', 17: 'udp', 132: 'sctp' }));
 /** An element as its map's name, its key and its value. */
 const SHAPES = [
   /^hostports (?<protocol>\w+) (?<port>\d+) : (?<address>\S+) \d+$/,
@@ -38,16 +38,16 @@ function elementOf(name: string, key: unknown, value: unknown): NativeElement | 
   const found = SHAPES.map((shape) => shape.exec(text)?.groups).find(Boolean) ?? {};
   const { port, protocol = '', host = '' } = found;
   const address = canonicalAddress(found.address ?? '');
-  if (!keys || !address) return undefined;
+  if (!keys || !address || (host && !canonicalAddress(host))) return undefined;
   const forwards = port
-    ? { port: Number(port), protocol: PROTOCOLS[protocol] ?? protocol, address: canonicalAddress(host) }
+    ? { port: Number(port), protocol: PROTOCOLS.get(protocol) ?? protocol, address: canonicalAddress(host) }
     : undefined;
   return { name, key: keys, text, address, forwards };
 }
 
 /** Safety rule 8: an element without such a hash is not CRI-O's, and belongs to no set. */
 export function findElementSets(place: NativeTable, text: string): NativeRuleSet[] {
-  const listed = conform(listing, JSON.parse(text), 'the output of nft: ')
+  const listed = parseBody(listing, text, 'the output of nft')
     .nftables.flatMap(({ map, set }) => map ?? set ?? [])
     .flatMap(({ name, elem }) =>
       elem.flatMap((one) => {

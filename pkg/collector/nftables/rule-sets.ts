@@ -7,7 +7,7 @@ import { counted } from '../../model/text.ts';
 import type { ListedRule } from './tables.ts';
 
 const CONTAINER_ID = /^[a-zA-Z0-9][\w.-]*$/;
-const MASQUERADE_COMMENT = /^([0-9a-f]{16})-([0-9a-f]{16}), net: ([\w.-]+)(?:, if: ([^\s,]+), id: ([\w.-]*))?/;
+const MASQUERADE_COMMENT = /^([0-9a-f]{16})-([0-9a-f]{16}), net: ([\w.-]+)(?:, if: ([^ ]+), id: ([\w.-]*))?/;
 const MAX_COMMENT_BYTES = 128;
 
 const hashOf = (text: string): string => createHash('sha512').update(text).digest('hex').slice(0, 16);
@@ -69,7 +69,10 @@ function masqueradeTie(comment: string): NativeTie | undefined {
   if (!hash) return undefined;
   const network = hashOf(name) === networkHash ? name : undefined;
   if (network && holder && attachmentHash(device, holder) === hash) return { by: 'comment', network, holder };
-  return comment.length === MAX_COMMENT_BYTES ? { by: 'hash', network, device, hash } : undefined;
+  // A cut inside a character is read as U+FFFD, which takes up to two bytes more.
+  const bytes = Buffer.byteLength(comment);
+  const isCut = bytes === MAX_COMMENT_BYTES || (bytes > MAX_COMMENT_BYTES && comment.endsWith('\ufffd'));
+  return isCut ? { by: 'hash', network, device, hash } : undefined;
 }
 
 function tieOf({ table }: NativeTable, comment: string): NativeTie | undefined {

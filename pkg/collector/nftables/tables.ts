@@ -5,7 +5,7 @@ import { CommandFailed } from '../../host/command.ts';
 import type { Host } from '../../host/host.ts';
 import { groupBy } from '../../model/group.ts';
 import type { NativeTable } from '../../model/kinds/network.ts';
-import { conform } from '../shape.ts';
+import { parseBody } from '../shape.ts';
 
 export const TABLES: readonly NativeTable[] = [
   { family: 'ip', table: 'cni_hostport' },
@@ -29,7 +29,7 @@ export type ListedRule = z.infer<typeof listedRule>;
 const listing = z.object({ nftables: z.array(z.object({ rule: listedRule.optional() })) });
 
 export const parseTable = (text: string): ListedRule[] =>
-  conform(listing, JSON.parse(text), 'the output of nft: ').nftables.flatMap(({ rule }) => rule ?? []);
+  parseBody(listing, text, 'the output of nft').nftables.flatMap(({ rule }) => rule ?? []);
 
 /** Undefined when the table does not exist. Each table takes a command of its own, since nft 1.0 finds only the last of several. */
 export async function listTable(

@@ -2,15 +2,15 @@
 
 const TOKEN = new RegExp(
   [
-    /(?<blank>[\s,]+|(?:#|\/\/).*|\/\*[^]*?\*\/)/,
-    /<<-?(?<end>[\w-]+)\n(?<heredoc>(?:.*\n)*?)[ \t]*\k<end>$/,
+    /(?<blank>[\s,]+|(?:#|\/\/)[^\n]*|\/\*[^]*?\*\/)/,
+    /<<-?(?<end>[\w-]+)\n(?<heredoc>(?:[^\n]*\n)*?)[ \t]*\k<end>(?![^\n])/,
     /"(?<quoted>(?:\\.|\$\{[^{}\n]*\}|\$(?!\{[^{}\n]*\})|[^"\\$\n])*)"/,
     /(?<word>[\p{L}\p{N}_.+-]+)/u,
     /(?<sign>[{}[\]=:])/,
   ]
     .map(({ source }) => source)
     .join('|'),
-  'muy',
+  'uy',
 );
 
 /** No path needs an escape that JSON lacks, so such a string is kept as it is written. */
@@ -46,6 +46,8 @@ function tokensOf(text: string): Token[] {
   return tokens;
 }
 
+/** Far more than any configuration has. Each level copies the names above it, so many more would take minutes. */
+const MAX_NAMES = 100;
 const CLOSERS: Partial<Record<string, string>> = { '{': '}', '[': ']' };
 
 /**
@@ -70,6 +72,7 @@ export function stringsOf(file: string, onEach?: (name: string, value: string) =
       continue;
     }
     const [names, closer] = [[...within.names, ...keys], CLOSERS[sign]];
+    if (names.length > MAX_NAMES) throw invalid(text, at);
     if (closer) open.push({ names, closer });
     else if (value === undefined) {
       if (within.closer !== sign) throw invalid(text, at);

@@ -31,7 +31,9 @@ type Attachment = typeof attachment extends fc.Arbitrary<infer T> ? T : never;
 /** As libcni writes it. */
 function fileOf({ network, holder, device, cniVersion, addresses, namespace, pod, ...given }: Attachment) {
   const keyed = (fields: object) =>
-    Object.fromEntries(Object.entries(fields).map(([key, value]) => [given.inCapitals ? key.toUpperCase() : key, value]));
+    Object.fromEntries(
+      Object.entries(fields).map(([key, value]) => [given.inCapitals ? key.toUpperCase() : key, value]),
+    );
   const ipam = keyed({ type: 'host-local', dataDir: given.dataDir ?? undefined });
   const plugins = [
     keyed({ type: 'bridge', ipam, remark: given.remark }),
@@ -65,7 +67,10 @@ export const cniCache: Target = {
     const { network, holder, addresses, pod, dataDir, hasPortmap } = given;
     const { name, content } = fileOf(given);
     const { subnets = [], ...cached } = parseCache(name, content) ?? {};
-    assertSame(subnets, addresses.map((address) => `${address}/24`));
+    assertSame(
+      subnets,
+      addresses.map((address) => `${address}/24`),
+    );
     assertSame(cached, {
       ...{ network, holder, addresses, pod },
       namespace: given.cniVersion === '0.2.0' ? undefined : given.namespace,

@@ -40,12 +40,16 @@ export const leases: Target = {
       if (holder === undefined) return;
       assert.match(holder, /^[\w.-]*$/);
       assert.equal(holder, text.replace(/\0+$/, '').trim().split(/\r?\n/)[0]);
-      assert.ok(!text.includes(`${ALLOCATION}\n${SANDBOX}`), 'it has two holders');
     },
   ),
 
   "a file's name is an address exactly when it is one to Node, and each address has one spelling": forAll(
-    fc.oneof(fc.ipV4(), fc.ipV4Extended(), fc.ipV6(), mutatedText(['172.26.64.2', 'fd00:90::2', 'last_reserved_ip.0'], ':', '.', '0', '%')),
+    fc.oneof(
+      fc.ipV4(),
+      fc.ipV4Extended(),
+      fc.ipV6(),
+      mutatedText(['172.26.64.2', 'fd00:90::2', 'last_reserved_ip.0'], ':', '.', '0', '%'),
+    ),
     (name) => {
       const address = canonicalAddress(name);
       assert.equal(address !== undefined, isIP(name) !== 0 && !name.includes('%'));

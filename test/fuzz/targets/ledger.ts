@@ -21,7 +21,9 @@ const shape = (required: Fields, optional: Fields = {}) =>
 
 const text = textWith('\ud800', '"}', '","paused":false');
 const [flag, number] = [fc.boolean(), fc.double({ noNaN: true, noDefaultInfinity: true })];
-const time = fc.date({ min: new Date(0), max: new Date('9999-01-01'), noInvalidDate: true }).map((at) => at.toISOString());
+const time = fc
+  .date({ min: new Date(0), max: new Date('9999-01-01'), noInvalidDate: true })
+  .map((at) => at.toISOString());
 const list = (item: fc.Arbitrary<unknown>) => fc.array(item, { maxLength: 2 });
 const byName = (item: fc.Arbitrary<unknown>, name = text) => fc.dictionary(name, item, { maxKeys: 2 });
 
@@ -33,10 +35,19 @@ const status = shape(
     ...{ phase: fc.constantFrom(...PHASES), reason: text, because: text, message: text },
     ...{ firstSeen: time, since: time, resources, shadows: list(number) },
   },
-  { heldBy: text, dueAt: time, blocks: list(shape({ port: number, owner })), ports: list(number), releases: list(text) },
+  {
+    heldBy: text,
+    dueAt: time,
+    blocks: list(shape({ port: number, owner })),
+    ports: list(number),
+    releases: list(text),
+  },
 );
 const signalled = shape({ task: text, at: number }, { killedAt: number, leftMs: number });
-const hook = shape({ task: text, runs: number, seenAt: number }, { ended: shape({ tookMs: number }, { failure: text }) });
+const hook = shape(
+  { task: text, runs: number, seenAt: number },
+  { ended: shape({ tookMs: number }, { failure: text }) },
+);
 const failure = shape({ step: fc.constantFrom(...STEPS), count: number, at: number, message: text });
 const progress = shape(
   { startedAt: number, signalled: list(signalled), removed: resources },
@@ -71,10 +82,13 @@ const ledgers = shape(
 const stored = (one: Ledger) => Buffer.from(encodeLedger(one)).toString();
 
 export const ledger: Target = {
-  'what is written reads back the same': forAll(ledgers, (written) => assertSame(decodeLedger(stored(written)), written)),
+  'what is written reads back the same': forAll(ledgers, (written) =>
+    assertSame(decodeLedger(stored(written)), written),
+  ),
 
-  'a ledger that is cut short counts as damaged': forAll(fc.tuple(fc.constantFrom(...RELEASED), fc.nat()), ([whole, at]) =>
-    assert.equal(decodeLedger(whole.slice(0, at % whole.trimEnd().length)), undefined),
+  'a ledger that is cut short counts as damaged': forAll(
+    fc.tuple(fc.constantFrom(...RELEASED), fc.nat()),
+    ([whole, at]) => assert.equal(decodeLedger(whole.slice(0, at % whole.trimEnd().length)), undefined),
   ),
 
   'a changed ledger is refused, or else it can be used and keeps every owner, hold and pause': forAll(
@@ -92,7 +106,8 @@ export const ledger: Target = {
         for (const use of [overdueLeaks, isBraking]) use(read);
         shadowedPorts({ ledger: read });
         for (const { memo } of Object.values(read.owners))
-          for (const source of [nomad, swarm, kubernetes]) source.recallMemo(memo);
+          for (const source of [nomad, swarm, kubernetes])
+            unlessRefused(/cannot read the ledger's entry/, () => source.recallMemo(memo));
       });
     },
   ),

@@ -21,7 +21,10 @@ const mount = fc.record({
     root: fc.oneof(path, fc.constantFrom('/', 'net:[4026532311]', '/../..')),
     point: path,
     // Whoever mounts a FUSE file system chooses the second part.
-    type: fc.oneof(fc.constantFrom('tmpfs', 'nsfs', 'ext4'), text.map((name) => `fuse.${name}`)),
+    type: fc.oneof(
+      fc.constantFrom('tmpfs', 'nsfs', 'ext4'),
+      text.map((name) => `fuse.${name}`),
+    ),
   }),
   tags: fc.subarray(['shared:1', 'master:2', 'propagate_from:3', 'unbindable']),
   source: text,
@@ -34,7 +37,10 @@ export const mountinfo: Target = {
       const last = [type, source, `rw,lowerdir=${options}`].map((field) => escaped(field, /[ \t\n\\#]/g));
       return `${[id, parent, device, escaped(root), escaped(point), 'rw,relatime', ...tags, '-', ...last].join(' ')}\n`;
     });
-    assertSame(parseMountTable(lines.join('')), mounts.map(({ entry }) => entry));
+    assertSame(
+      parseMountTable(lines.join('')),
+      mounts.map(({ entry }) => entry),
+    );
   }),
 
   'a damaged table is refused, or else no line is passed over': forAll(

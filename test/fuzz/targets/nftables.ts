@@ -43,7 +43,10 @@ const workloads = fc.uniqueArray(
   { minLength: 1, maxLength: 4, selector: ({ id }) => id },
 );
 /** No runtime's ID has a space, and no plugin's comment begins so. */
-const operatorsComments = fc.array(textWith(...SYNTAX).map((text) => within(128, `my ${text}`)), { maxLength: 3 });
+const operatorsComments = fc.array(
+  textWith(...SYNTAX).map((text) => within(128, `my ${text}`)),
+  { maxLength: 3 },
+);
 
 function crioListing(elements: readonly { name: string; key: unknown[]; value?: unknown[]; comment: string }[]) {
   const collection = (name: string) => {
@@ -55,7 +58,11 @@ function crioListing(elements: readonly { name: string; key: unknown[]; value?: 
       });
     return { ...CRIO, name, elem: elem.length > 0 ? elem : undefined };
   };
-  return listing([{ map: collection('hostports') }, { map: collection('hostipports') }, { set: collection('hairpins') }]);
+  return listing([
+    { map: collection('hostports') },
+    { map: collection('hostipports') },
+    { set: collection('hairpins') },
+  ]);
 }
 
 export const nftables: Target = {
@@ -71,7 +78,12 @@ export const nftables: Target = {
           // The plugin cuts it at a byte, which may be inside a character.
           const comment = Buffer.from(`${hashes}, net: ${network}, if: ${device}, id: ${id}`).toString('utf8', 0, 128);
           const subnet = match(ip, 'daddr', { prefix: { addr: address, len: 24 } }, '!=');
-          return { id, chain: 'masq_checks', comment, expr: [match(ip, 'saddr', address), subnet, { masquerade: null }] };
+          return {
+            id,
+            chain: 'masq_checks',
+            comment,
+            expr: [match(ip, 'saddr', address), subnet, { masquerade: null }],
+          };
         }
         const hairpin = [match(ip, 'saddr', address), match(ip, 'daddr', address), { masquerade: null }];
         const forwards = ports.map(({ port, protocol, onOneAddress }) => ({
@@ -86,7 +98,11 @@ export const nftables: Target = {
       });
       const operators = given.operatorsComments.flatMap((comment, i) => {
         const like = { ...own[i % own.length], id: undefined };
-        return [{ ...like, comment }, { ...like, chain: comment }, { ...like, expr: [{ accept: null }] }];
+        return [
+          { ...like, comment },
+          { ...like, chain: comment },
+          { ...like, expr: [{ accept: null }] },
+        ];
       });
       const rules = shuffled([...own, ...operators], given.order).map((rule, handle) => ({ ...rule, handle }));
       const output = listing(rules.map((rule) => ({ rule: { ...place, ...rule, id: undefined } })));
@@ -96,8 +112,15 @@ export const nftables: Target = {
       for (const [n, { id, device, ports }] of given.workloads.entries()) {
         const hash = sha512(`${device}:${id}`).slice(0, 16);
         const found = sets.filter(({ tie }) => (tie.by === 'comment' ? tie.holder === id : tie.hash === hash));
-        assertSame(found.map(({ addresses }) => addresses), [[addressOf(n, isV6)]]);
-        const forwarded = ports.map(({ port, protocol, onOneAddress }) => ({ port, protocol, address: onOneAddress ? hostIP : undefined }));
+        assertSame(
+          found.map(({ addresses }) => addresses),
+          [[addressOf(n, isV6)]],
+        );
+        const forwarded = ports.map(({ port, protocol, onOneAddress }) => ({
+          port,
+          protocol,
+          address: onOneAddress ? hostIP : undefined,
+        }));
         assertSame(sorted(found[0].ports ?? []), sorted(isPortmap ? forwarded : []));
         const expected = rules
           .filter((rule) => rule.id === id)
@@ -145,7 +168,9 @@ export const nftables: Target = {
       for (const set of sets.filter(({ unreadable }) => !unreadable)) {
         const { tie } = set;
         const isOwn = (comment = '') =>
-          place === PORTMAP ? tie.by === 'comment' && comment === tie.holder : comment.includes(tie.by === 'comment' ? `id: ${tie.holder}` : tie.hash);
+          place === PORTMAP
+            ? tie.by === 'comment' && comment === tie.holder
+            : comment.includes(tie.by === 'comment' ? `id: ${tie.holder}` : tie.hash);
         const handles = (JSON.parse(output).nftables as { rule?: { comment?: string; handle: number } }[]).flatMap(
           ({ rule }) => (rule && isOwn(rule.comment) ? [rule.handle] : []),
         );
@@ -159,7 +184,11 @@ export const nftables: Target = {
     (output) => {
       const sets = unlessRefused(REFUSALS, () => findElementSets(CRIO, output)) ?? [];
       for (const { name, forwards } of sets.flatMap(({ elements = [] }) => elements)) {
-        const shown = forwards && [typeof forwards.protocol, Number.isFinite(forwards.port), forwards.address !== undefined];
+        const shown = forwards && [
+          typeof forwards.protocol,
+          Number.isFinite(forwards.port),
+          forwards.address !== undefined,
+        ];
         assertSame(shown, name === 'hairpins' ? undefined : ['string', true, name === 'hostipports']);
       }
     },
