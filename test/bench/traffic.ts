@@ -5,7 +5,7 @@ import { inLab } from '../lab/lab.ts';
 import { rounded } from '../lab/usage.ts';
 import { sleep } from '../lab/wait.ts';
 
-/** One blocking query runs out in 11 min. The agent reads everything again once an hour, which takes 61 to include. */
+/** Two blocking queries run out in 11 min. The agent reads everything again once an hour, which takes 61 to include. */
 const MINUTES = Number(process.env.MINUTES ?? 11);
 
 export const traffic = () =>

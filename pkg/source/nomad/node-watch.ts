@@ -4,8 +4,8 @@ import type { Watching } from '../../model/source.ts';
 import { type NodeList, NomadApi, type Transport } from './api.ts';
 import { isWanted } from './record.ts';
 
-/** When the query ends without a change, the server sends the whole list. This is the longest wait that it allows. */
-const WAIT_S = 600;
+/** When the query ends without a change, the server sends the whole list. It cuts any longer wait to this. */
+const WAIT_S = 300;
 /** Each answer is the whole list, so the pause after each change is longer, until the next pass. */
 const PAUSE_MS = { first: 1000, factor: 5 };
 const QUICK_MS = 1000;

@@ -34,7 +34,7 @@ describe('a quiet node', () => {
   ])('with %s gets its list only when a blocking query runs out', async (_, jobs) => {
     const { world } = await running(jobs);
     await world.time.run(MINUTE);
-    expect(await listsDuring(world, 30 * MINUTE)).toBe(3);
+    expect(await listsDuring(world, 30 * MINUTE)).toBe(6);
     expect(blindReason(world)).toBeUndefined();
   });
 
