@@ -1,6 +1,7 @@
 import { mkdirSync } from 'node:fs';
 import { join, resolve } from 'node:path';
 import { strandedAttachments } from '../../pkg/cluster/kubernetes/source.ts';
+import type { Servers } from '../../pkg/cluster/nomad/records.ts';
 import { nomadRecords } from '../../pkg/cluster/nomad/source.ts';
 import { ghostTasks } from '../../pkg/cluster/swarm.ts';
 import { consulTransport } from '../../pkg/collector/consul/client.ts';
@@ -22,6 +23,15 @@ import { readConnection } from '../../pkg/source/nomad/connection.ts';
 import { call, httpTransport } from '../../pkg/source/nomad/http.ts';
 import { swarmManagers } from '../../pkg/source/swarm/managers.ts';
 
+/** A token that cannot be read fails the request that needs it, with the reason. */
+function tokenOf(connection: () => { readonly headers: object }): object | undefined {
+  try {
+    return connection().headers;
+  } catch {
+    return undefined;
+  }
+}
+
 /** Those that `--source` names, or else each that has an address. With none at all, Nomad at its default address. */
 export function clusterSources(config: Config, cluster?: KubeClient): (term?: Term) => Source[] {
   const { env } = process;
@@ -37,8 +47,8 @@ export function clusterSources(config: Config, cluster?: KubeClient): (term?: Te
     throw new Error('--source: to ask kubernetes, the controller needs --kubeconfig');
 
   const nomad = names.includes('nomad') && rotating(() => readConnection(env, config.nomadTokenFile));
-  const consul =
-    nomad && isConsulConfigured(env) ? consulTransport(rotating(() => readConsulConnection(env))) : undefined;
+  const consulConnection = nomad && isConsulConfigured(env) ? rotating(() => readConsulConnection(env)) : undefined;
+  const consul = consulConnection && consulTransport(consulConnection);
   const swarm = names.includes('swarm')
     ? [ghostTasks(swarmManagers(config.swarmManager ?? [new Engine(host).address], host, env))]
     : [];
@@ -46,9 +56,13 @@ export function clusterSources(config: Config, cluster?: KubeClient): (term?: Te
     const kubernetes = names.includes('kubernetes') && cluster ? [strandedAttachments(cluster, systemClock, term)] : [];
     const others = [...swarm, ...kubernetes];
     if (!nomad) return others;
-    const remove = (path: string, signal: AbortSignal): ReturnType<typeof call> =>
-      call(nomad, { method: 'DELETE', path, signal });
-    return [nomadRecords({ ...httpTransport(nomad), delete: remove }, term, consul), ...others];
+    const servers: Servers = {
+      ...httpTransport(nomad),
+      get: (path, signal) => call(nomad, { path, signal, gzip: true }),
+      delete: (path, signal) => call(nomad, { method: 'DELETE', path, signal }),
+      credentials: () => JSON.stringify([tokenOf(nomad), consulConnection && tokenOf(consulConnection)]),
+    };
+    return [nomadRecords(servers, term, consul), ...others];
   };
 }
 

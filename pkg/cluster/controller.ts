@@ -87,7 +87,11 @@ async function lead(
   const listener = parts.listenerFor();
   const reporter = new Reporter(store, { ...options.reporter, controller: policy }, clock, log);
   const nodes = keepFleet({ ...options, store, control: reporter.control, by: node, clock, log }, term.signal);
-  parts.became({ leads: true, staleCounts: () => staleCounts(nodes()), isFollowing: () => reporter.isFollowing });
+  parts.became({
+    leads: true,
+    staleCounts: () => staleCounts(nodes.latest()),
+    isFollowing: () => reporter.isFollowing,
+  });
   // Without the last leader's holds, nothing may be done.
   let inherited: LedgerFile | undefined;
   while (!inherited) {
@@ -99,7 +103,7 @@ async function lead(
   }
 
   const respectingHolds = (source: Source): Source => {
-    if (source.name === NOMAD) return respectingAgents(source, store, node);
+    if (source.name === NOMAD) return respectingAgents(source, store, node, nodes.current);
     return source.name === KUBERNETES ? respectingNodeAgents(source, store) : source;
   };
   const machine: Machine = {

@@ -17,8 +17,14 @@ interface Options {
   readonly forgetAfterMs: number;
 }
 
-/** What the leading controller does with the agents' reports, until `stop`. Returns the reports as last read. */
-export function keepFleet(options: Options, stop: AbortSignal): () => readonly NodeState[] | undefined {
+/**
+ * What the leading controller does with the agents' reports, until `stop`. Returns the reports as last read.
+ * `current` gives none while they cannot be read.
+ */
+export function keepFleet(
+  options: Options,
+  stop: AbortSignal,
+): Record<'latest' | 'current', () => readonly NodeState[] | undefined> {
   const { store, clock, log } = options;
   let [outages, isFailing] = [0, false];
   const changed = (trouble?: unknown): void => {
@@ -32,5 +38,5 @@ export function keepFleet(options: Options, stop: AbortSignal): () => readonly N
   void markSilentAgents(parts, stop);
   void markCrashedAgents(parts, stop);
   void keepFleetBrake(parts, stop);
-  return latest;
+  return { latest, current: parts.nodes };
 }

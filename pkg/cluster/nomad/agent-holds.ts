@@ -1,14 +1,18 @@
 // Safety rule 10: the controller respects each agent's holds.
+import { isDeepStrictEqual } from 'node:util';
 import { hasOwnPause, type NodeState } from '../../fleet/node-state.ts';
 import type { Hints, Store } from '../../fleet/store.ts';
 import { groupBy } from '../../model/group.ts';
-import type { JudgedOwner, Source } from '../../model/source.ts';
+import type { JudgeContext, JudgedOwner, Source } from '../../model/source.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
 import type { Leak } from '../../report/objects.ts';
 import { unknown } from '../../source/verdicts.ts';
 import { allocationOf } from './judge.ts';
 import { NOMAD } from './source.ts';
 import { recallMemo } from './verdict.ts';
+
+/** For each unwanted owner, by its ID, why an agent holds it. */
+type Holds = ReadonlyMap<string, string | undefined>;
 
 interface Reports {
   /** The agents that ask Nomad, and have a report. */
@@ -20,32 +24,52 @@ interface Reports {
 }
 
 /**
- * Holds each record whose allocation an agent holds. The reports are read again, and consistently, whenever a record is
- * unwanted, so also right before it is deleted.
+ * Holds each record whose allocation an agent holds. The reports are read again, and consistently, right before a record
+ * is deleted. In any other pass those that are being followed will do, as long as they only repeat the last such reading.
  * @param self the key of the controller's own report
  */
-export const respectingAgents = (source: Source, store: Store, self: string): Source => ({
-  ...source,
-  async judge(owners, context) {
-    const verdicts = await source.judge(owners, context);
-    if (!verdicts.judged.some(({ verdict }) => verdict.is === 'unwanted')) return verdicts;
-    const reports = await readReports(store, self, context.signal).catch(unreadable);
-    const judged = verdicts.judged.map((one): JudgedOwner => {
-      if (one.verdict.is !== 'unwanted') return one;
-      if (reports instanceof Blind) return { ...one, verdict: unknown(reports) };
-      const message = holdOnOwner(one, reports) ?? holdOnNode(one, reports);
-      if (!message) return one;
-      return { ...one, verdict: { ...one.verdict, holds: [{ reason: 'AgentHold', message }, ...one.verdict.holds] } };
-    });
-    return { ...verdicts, judged };
-  },
-});
+export function respectingAgents(
+  source: Source,
+  store: Store,
+  self: string,
+  followed: () => readonly NodeState[] | undefined,
+): Source {
+  let last: Holds | undefined;
+  const holdsOn = async (unwanted: readonly JudgedOwner[], context: JudgeContext): Promise<Holds> => {
+    const holdsIn = (nodes: readonly NodeState[]): Holds => {
+      const reports = reportsOf(nodes, self, store.hints);
+      return new Map(unwanted.map((one) => [one.owner.id, holdOnOwner(one, reports) ?? holdOnNode(one, reports)]));
+    };
+    const nodes = context.mayUseCache ? followed() : undefined;
+    if (last && nodes && isDeepStrictEqual(holdsIn(nodes), last)) return last;
+    last = undefined;
+    return (last = holdsIn(await store.readNodes(context.signal)));
+  };
+
+  return {
+    ...source,
+    async judge(owners, context) {
+      const verdicts = await source.judge(owners, context);
+      const unwanted = verdicts.judged.filter(({ verdict }) => verdict.is === 'unwanted');
+      if (unwanted.length === 0) return verdicts;
+      const holds = await holdsOn(unwanted, context).catch(unreadable);
+      const judged = verdicts.judged.map((one): JudgedOwner => {
+        if (one.verdict.is !== 'unwanted') return one;
+        if (holds instanceof Blind) return { ...one, verdict: unknown(holds) };
+        const message = holds.get(one.owner.id);
+        if (!message) return one;
+        return { ...one, verdict: { ...one.verdict, holds: [{ reason: 'AgentHold', message }, ...one.verdict.holds] } };
+      });
+      return { ...verdicts, judged };
+    },
+  };
+}
 
 const unreadable = (error: unknown): Blind =>
   new Blind('ReportsUnreadable', `an agent may hold it, and the agents' reports cannot be read: ${messageOf(error)}`);
 
-async function readReports(store: Store, self: string, signal: AbortSignal): Promise<Reports> {
-  const nodes = (await store.readNodes(signal)).filter(({ key, isController }) => key !== self && !isController);
+function reportsOf(all: readonly NodeState[], self: string, hints: Hints): Reports {
+  const nodes = all.filter(({ key, isController }) => key !== self && !isController);
   const leaks = nodes.flatMap((node) => node.leaks);
   return {
     agents: nodes.filter(
@@ -53,7 +77,7 @@ async function readReports(store: Store, self: string, signal: AbortSignal): Pro
     ),
     leaks: groupBy(leaks, ({ spec: { owner } }) => (owner.source === NOMAD ? [owner.id] : [])),
     waitingHolds: groupBy(nodes, ({ waiting }) => waiting.holds),
-    hints: store.hints,
+    hints,
   };
 }
 

@@ -8,6 +8,8 @@ import { type Check, failed, ok } from '../../model/check.ts';
 import type { Collector } from '../../model/collector.ts';
 import type { CatalogService } from '../../model/kinds/records.ts';
 import { Blind } from '../../model/verdict.ts';
+import type { Names } from './kept-records.ts';
+import type { Lists } from './lists.ts';
 
 const POLICY = 'the policy that `allocgc doctor --controller --print-policy consul` prints';
 const TOKEN_REMEDY = `Set CONSUL_HTTP_TOKEN to a token with ${POLICY}.`;
@@ -20,22 +22,18 @@ const checks = z.array(z.object({ Node: z.string(), CheckID: z.string() }));
 const instances = z.array(z.object({ Node: z.string().min(1), ServiceID: z.string(), ServiceName: z.string() }));
 type Instance = z.infer<typeof instances>[number];
 
-export function catalogCollector(consul: ConsulTransport): Collector<CatalogService> {
-  let last: { readonly version: string; readonly all: readonly Instance[] } | undefined;
-
-  /** The catalog takes a request for each name, so it is read again only when it has changed. */
-  async function listInstances(signal: AbortSignal): Promise<readonly Instance[]> {
+export function catalogCollector(consul: ConsulTransport, lists: Lists): Collector<CatalogService> {
+  async function listNames(signal: AbortSignal): Promise<Names<CatalogService>> {
     const { value, headers } = await consulGet(consul, '/v1/catalog/services?consistent', names, signal);
-    const all = requireSome(Object.keys(value), 'services');
-    const index = headers['x-consul-index'];
-    const version = JSON.stringify([index, all]);
-    if (index !== undefined && last?.version === version) return last.all;
-    const lists = eachOf(all, signal, async (name) => {
+    const readerOf = (name: string) => async (): Promise<CatalogService[]> => {
       const path = `/v1/catalog/service/${encodeURIComponent(name)}?consistent`;
-      return (await consulGet(consul, path, instances, signal)).value;
-    });
-    last = { version, all: (await Promise.all(lists)).flat() };
-    return last.all;
+      return (await consulGet(consul, path, instances, signal)).value.flatMap((one) => serviceOf(one) ?? []);
+    };
+    const index = Number(headers['x-consul-index']);
+    return {
+      index: Number.isInteger(index) ? index : undefined,
+      readers: new Map(requireSome(Object.keys(value), 'services').map((name) => [name, readerOf(name)])),
+    };
   }
 
   return {
@@ -47,21 +45,28 @@ export function catalogCollector(consul: ConsulTransport): Collector<CatalogServ
       remedy: `Check CONSUL_HTTP_ADDR and the CONSUL_* variables for TLS. ${TOKEN_REMEDY}`,
       examine: async (signal) => [await examineToken(consul, signal)],
     },
-    async list({ signal }) {
+    async list(context) {
+      const { signal } = context;
+      const services = await lists.records('catalog', context, () => listNames(signal));
+      // The list of agents is long, and decides nothing for an allocation that is wanted.
+      if (await lists.allLookWanted(services, context)) return services;
       const passing = (await consulGet(consul, AGENTS, checks, signal)).value;
       const agents = new Set(passing.flatMap(({ Node, CheckID }) => (CheckID === AGENT_CHECK ? [Node] : [])));
       requireSome([...agents], 'nodes');
-      return (await listInstances(signal)).flatMap((one) => serviceOf(one, agents.has(one.Node)) ?? []);
+      return services.map((one) => (agents.has(one.consulNode) ? one : { ...one, hasAgent: false }));
     },
-    remove: (batch, { signal }) =>
-      eachOf(batch, signal, ({ consulNode, serviceId }) =>
+    remove: (batch, removal) =>
+      eachOf(batch, removal.signal, (service) => {
+        lists.requireCounted(service, removal);
         // Without a service's ID this call would delete the whole node. The ID always names an allocation.
-        consulPut(consul, '/v1/catalog/deregister', { Node: consulNode, ServiceID: serviceId }, signal),
-      ),
+        const body = { Node: service.consulNode, ServiceID: service.serviceId };
+        return consulPut(consul, '/v1/catalog/deregister', body, removal.signal);
+      }),
   };
 }
 
-function serviceOf({ Node, ServiceID, ServiceName }: Instance, hasAgent: boolean): CatalogService | undefined {
+/** Its node's agent counts as alive until the list of agents shows otherwise. */
+function serviceOf({ Node, ServiceID, ServiceName }: Instance): CatalogService | undefined {
   const allocation = allocationOfService(ServiceID);
   if (!allocation) return undefined;
   return {
@@ -73,7 +78,7 @@ function serviceOf({ Node, ServiceID, ServiceName }: Instance, hasAgent: boolean
     allocation,
     serviceId: ServiceID,
     consulNode: Node,
-    hasAgent,
+    hasAgent: true,
   };
 }
 

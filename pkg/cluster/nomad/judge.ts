@@ -7,11 +7,12 @@ import { volumeUse } from '../../model/use.ts';
 import { Blind, type Verdict } from '../../model/verdict.ts';
 import { memoReader } from '../../source/memos.ts';
 import { type Answer, type NamedNode, NomadApi } from '../../source/nomad/api.ts';
-import { compareKeys, signingKeys } from '../../source/nomad/identity.ts';
+import { compareKeys } from '../../source/nomad/identity.ts';
 import { traitsOf } from '../../source/nomad/record.ts';
 import { LOOKUPS_AT_ONCE } from '../../source/replies.ts';
 import { keep, keepWithFinding, unknown } from '../../source/verdicts.ts';
-import { listAllocations, looksWanted, type Stub } from './allocations.ts';
+import { looksWanted, type Stub } from './allocations.ts';
+import { type Identity, identityOf, isSameCluster, type Lists } from './lists.ts';
 import type { RecordCollector, Servers } from './records.ts';
 import { type Memo, recallMemo, updateMemo, verdictOnClaim, verdictOnServices } from './verdict.ts';
 
@@ -46,21 +47,26 @@ export const allocationOf = (id: string): string => id.split('/')[0] ?? '';
 export async function judge(
   servers: Servers,
   owners: readonly Records[],
-  { memos, signal, history: recalled }: JudgeContext,
-  collectors: Record<'services' | 'claims', Pick<RecordCollector<Registration>, 'requireReadable'>>,
+  { host, memos, signal, history: recalled }: JudgeContext,
+  collectors: Record<'services' | 'claims', Pick<RecordCollector<Registration>, 'requireReadable'>> & { lists: Lists },
 ): Promise<Verdicts> {
   const api = new NomadApi(servers, signal);
-  const [region, keys, { listed, index, serverTimeMs }] = await Promise.all([
-    api.region(),
-    signingKeys(servers, signal),
-    listAllocations(api),
-  ]);
+  const [list] = host.of(collectors.lists.allocations);
+  if (!list) throw new Error('the allocations have not been listed');
+  const { region, keys, listed, index, serverTimeMs } = list;
   const before = recallHistory(recalled);
   requireSameCluster(before.keys ?? [], keys);
   const rewoundAt = index < before.index ? serverTimeMs : before.rewoundAt;
   const inDoubtPeriod = rewoundAt !== undefined && !(serverTimeMs - rewoundAt > DOUBT_PERIOD_MS);
   const limit = pLimit(LOOKUPS_AT_ONCE);
-  const answers = once((id): Promise<Answer> => limit(() => api.allocation(id)));
+  const stillSame = once(() => requireStill(list, servers, signal));
+  const forgottenIds: string[] = [];
+  const answers = once(async (id): Promise<Answer> => {
+    await stillSame('');
+    const answer = await limit(() => api.allocation(id));
+    if (!answer.record) forgottenIds.push(id);
+    return answer;
+  });
   const nodes = once((id): Promise<NamedNode | undefined> => limit(() => api.node(id)));
   const readable = {
     services: once((namespace) => collectors.services.requireReadable(namespace, api)),
@@ -112,8 +118,10 @@ export async function judge(
   const judged = owners.map((onHost) =>
     judgeOwner(onHost).catch((error: unknown) => [{ ...onHost, verdict: unknown(error) }]),
   );
+  const all = (await Promise.all(judged)).flat();
+  collectors.lists.noteForgotten(forgottenIds);
   return {
-    judged: (await Promise.all(judged)).flat(),
+    judged: all,
     claims: [],
     history: { version: 1, index, rewoundAt: inDoubtPeriod ? rewoundAt : undefined, keys },
     cluster: { id: `region ${region}`, knowsNode: true },
@@ -129,6 +137,12 @@ function requireSameCluster(known: readonly string[], keys: readonly string[]): 
     'OtherCluster',
     `the Nomad servers ${seen} of the cluster in the controller's ledger. Check NOMAD_ADDR. If the cluster was really replaced, start with an empty --state-dir. In Kubernetes, stop the controller and delete its NodeReport and leaks.`,
   );
+}
+
+/** The lists may have taken many seconds, and a lookup must come from the same cluster. */
+async function requireStill(listedFrom: Identity, servers: Servers, signal: AbortSignal): Promise<void> {
+  if (isSameCluster(listedFrom, await identityOf(servers, signal))) return;
+  throw new Blind('OtherCluster', 'the answers of one pass came from two Nomad clusters. Check NOMAD_ADDR.');
 }
 
 function seenIn(known: Memo, stub: Stub): Memo {

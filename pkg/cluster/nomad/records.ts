@@ -5,12 +5,14 @@ import type { Collector } from '../../model/collector.ts';
 import type { Registration, VolumeClaim } from '../../model/kinds/records.ts';
 import { Blind } from '../../model/verdict.ts';
 import type { Reply } from '../../source/replies.ts';
-import { NomadApi, refusal, type Transport } from '../../source/nomad/api.ts';
+import { NomadApi, refusal } from '../../source/nomad/api.ts';
 import { RIGHT_TO_DEREGISTER } from '../../source/nomad/policy.ts';
 import { list } from '../../source/nomad/schema.ts';
+import type { Names } from './kept-records.ts';
+import type { Access, Lists } from './lists.ts';
 
 /** The controller's own access, which may also write. */
-export interface Servers extends Transport {
+export interface Servers extends Access {
   delete(path: string, signal: AbortSignal): Promise<Reply>;
 }
 
@@ -33,40 +35,46 @@ const instances = list(
   }),
 );
 
-export function serviceCollector(servers: Servers): RecordCollector<Registration> {
-  const listNames = async (namespace: string, api: NomadApi): Promise<z.infer<typeof names>> =>
-    (await api.read(names, `/v1/services?namespace=${inPath(namespace)}`, 'the services', 'read-job')).value;
+export function serviceCollector(servers: Servers, lists: Lists): RecordCollector<Registration> {
+  const registrationsOf = async (service: string, namespace: string, api: NomadApi): Promise<Registration[]> => {
+    const path = `/v1/service/${inPath(service)}?namespace=${inPath(namespace)}`;
+    return (await api.read(instances, path, `service ${service}`, 'read-job')).value.map((one) => ({
+      kind: 'service',
+      id: one.ID,
+      detail: `${service} at ${one.Address}:${one.Port}`,
+      step: 'deregister',
+      allocation: one.AllocID,
+      namespace,
+      service,
+      job: one.JobID,
+      node: one.NodeID,
+      modifyIndex: one.ModifyIndex,
+    }));
+  };
+
+  const listNames = async (namespace: string, api: NomadApi): Promise<Names<Registration>> => {
+    const path = `/v1/services?namespace=${inPath(namespace)}`;
+    const { value, index } = await api.read(names, path, 'the services', 'read-job');
+    const readers = value.flatMap(({ Namespace, Services }) =>
+      Services.map(
+        ({ ServiceName }) =>
+          [`${Namespace}/${ServiceName}`, () => registrationsOf(ServiceName, Namespace, api)] as const,
+      ),
+    );
+    return { index, readers: new Map(readers) };
+  };
 
   return {
     name: 'service registrations',
     kinds: ['service'],
     requireReadable: listNames,
-    async list({ signal }) {
-      const api = new NomadApi(servers, signal);
-      const all = (await listNames('*', api)).flatMap(({ Namespace, Services }) =>
-        Services.map(({ ServiceName }) => ({ namespace: Namespace, service: ServiceName })),
-      );
-      const lists = eachOf(all, signal, async ({ namespace, service }): Promise<Registration[]> => {
-        const path = `/v1/service/${inPath(service)}?namespace=${inPath(namespace)}`;
-        return (await api.read(instances, path, `service ${service}`, 'read-job')).value.map((one) => ({
-          kind: 'service',
-          id: one.ID,
-          detail: `${service} at ${one.Address}:${one.Port}`,
-          step: 'deregister',
-          allocation: one.AllocID,
-          namespace,
-          service,
-          job: one.JobID,
-          node: one.NodeID,
-          modifyIndex: one.ModifyIndex,
-        }));
-      });
-      return (await Promise.all(lists)).flat();
-    },
-    remove: (batch, { signal }) =>
-      eachOf(batch, signal, async ({ id, service, namespace }) => {
+    list: (context) => lists.records('services', context, () => listNames('*', new NomadApi(servers, context.signal))),
+    remove: (batch, removal) =>
+      eachOf(batch, removal.signal, async (registration) => {
+        lists.requireCounted(registration, removal);
+        const { id, service, namespace } = registration;
         const path = `/v1/service/${inPath(service)}/${inPath(id)}?namespace=${inPath(namespace)}`;
-        const reply = await servers.delete(path, signal);
+        const reply = await servers.delete(path, removal.signal);
         if (reply.status === 200 || reply.body.includes('service registration not found')) return;
         throw refusal(reply, `delete a registration of ${service}`, RIGHT_TO_DEREGISTER, servers);
       }),
@@ -74,16 +82,18 @@ export function serviceCollector(servers: Servers): RecordCollector<Registration
 }
 
 const volumes = list(
-  z.object({ ID: z.string(), Namespace: z.string(), CurrentReaders: z.number(), CurrentWriters: z.number() }),
+  z.object({
+    ID: z.string(),
+    Namespace: z.string(),
+    CurrentReaders: z.number(),
+    CurrentWriters: z.number(),
+    ModifyIndex: z.number().optional(),
+  }),
 );
 const holders = z.record(z.string(), z.unknown()).nullish();
 const claims = z.object({ ReadAllocs: holders, WriteAllocs: holders });
 
-export function claimCollector(servers: Servers): RecordCollector<VolumeClaim> {
-  const listVolumes = async (namespace: string, api: NomadApi): Promise<z.infer<typeof volumes>> =>
-    (await api.read(volumes, `/v1/volumes?type=csi&namespace=${inPath(namespace)}`, 'the volumes', 'csi-list-volume'))
-      .value;
-
+export function claimCollector(servers: Servers, lists: Lists): RecordCollector<VolumeClaim> {
   const claimsOn = async (volume: string, namespace: string, api: NomadApi): Promise<VolumeClaim[]> => {
     const path = `/v1/volume/csi/${inPath(volume)}?namespace=${inPath(namespace)}`;
     const { ReadAllocs, WriteAllocs } = (await api.read(claims, path, `volume ${volume}`, 'csi-read-volume')).value;
@@ -98,19 +108,28 @@ export function claimCollector(servers: Servers): RecordCollector<VolumeClaim> {
     }));
   };
 
+  const listVolumes = (namespace: string, api: NomadApi): Promise<{ value: z.infer<typeof volumes>; index: number }> =>
+    api.read(volumes, `/v1/volumes?type=csi&namespace=${inPath(namespace)}`, 'the volumes', 'csi-list-volume');
+
+  /** A volume that has changed counts as a new name, so it is read at once. */
+  const listClaimed = async (api: NomadApi): Promise<Names<VolumeClaim>> => {
+    const { value, index } = await listVolumes('*', api);
+    const readers = value
+      .filter((one) => one.CurrentReaders + one.CurrentWriters > 0)
+      .map((one) => [JSON.stringify(one), () => claimsOn(one.ID, one.Namespace, api)] as const);
+    return { index, readers: new Map(readers) };
+  };
+
   return {
     name: 'CSI claims',
     kinds: ['csi-claim'],
     async requireReadable(namespace, api) {
-      const [one] = await listVolumes(namespace, api);
+      const [one] = (await listVolumes(namespace, api)).value;
       if (one) await claimsOn(one.ID, namespace, api);
     },
     async list(context) {
-      const { signal } = context;
-      const api = new NomadApi(servers, signal);
       try {
-        const claimed = (await listVolumes('*', api)).filter((one) => one.CurrentReaders + one.CurrentWriters > 0);
-        return (await Promise.all(eachOf(claimed, signal, ({ ID, Namespace }) => claimsOn(ID, Namespace, api)))).flat();
+        return await lists.records('claims', context, () => listClaimed(new NomadApi(servers, context.signal)));
       } catch (error) {
         if (!(error instanceof Blind && error.reason === 'Forbidden')) throw error;
         // A token for services alone is enough for those. A claim that was a suspect turns Unknown.

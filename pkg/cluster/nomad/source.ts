@@ -6,7 +6,9 @@ import type { Source } from '../../model/source.ts';
 import { jobNames } from '../../source/nomad/record.ts';
 import { catalogCollector } from './catalog.ts';
 import { allocationOf, isNomads, judge, type Records } from './judge.ts';
+import { Lists } from './lists.ts';
 import { claimCollector, type Servers, serviceCollector } from './records.ts';
+import { SIZES } from './sizes.ts';
 import { examineControllerToken } from './token.ts';
 import { readableMemos } from './verdict.ts';
 
@@ -16,19 +18,23 @@ export const NOMAD = 'nomad';
  * What Nomad's servers and Consul's catalog keep for allocations that are gone.
  * With a `term`, nothing is written once that has ended.
  */
-export function nomadRecords(access: Servers, term?: Term, consul?: ConsulTransport): Source<Records> {
+export function nomadRecords(access: Servers, term?: Term, consul?: ConsulTransport, sizes = SIZES): Source<Records> {
   const inTerm = (signal: AbortSignal): AbortSignal => {
     term?.check();
     return term ? AbortSignal.any([signal, term.signal]) : signal;
   };
   const servers: Servers = { ...access, delete: (path, signal) => access.delete(path, inTerm(signal)) };
+  const lists = new Lists(servers, sizes);
   const catalog =
     consul &&
-    catalogCollector((sent) => consul(sent.method === 'PUT' ? { ...sent, signal: inTerm(sent.signal) } : sent));
-  const collectors = { services: serviceCollector(servers), claims: claimCollector(servers) };
+    catalogCollector(
+      (sent) => consul(sent.method === 'PUT' ? { ...sent, signal: inTerm(sent.signal) } : { ...sent, gzip: true }),
+      lists,
+    );
+  const collectors = { services: serviceCollector(servers, lists), claims: claimCollector(servers, lists) };
   return {
     name: NOMAD,
-    needs: [...Object.values(collectors), ...(catalog ? [catalog] : [])],
+    needs: [...Object.values(collectors), lists.allocations, ...(catalog ? [catalog] : [])],
     jobNames,
     isId: (text) => isUuid(allocationOf(text)),
     attribute(host, memos) {
@@ -49,6 +55,6 @@ export function nomadRecords(access: Servers, term?: Term, consul?: ConsulTransp
       });
     },
     examine: (_, signal) => examineControllerToken(servers, signal),
-    judge: (owners, context) => judge(servers, owners, context, collectors),
+    judge: (owners, context) => judge(servers, owners, context, { ...collectors, lists }),
   };
 }

@@ -14,6 +14,8 @@ export interface ConsulRequest {
   /** Sent as JSON. */
   readonly body?: unknown;
   readonly signal: AbortSignal;
+  /** Lets Consul compress its reply. */
+  readonly gzip?: boolean;
 }
 
 /** Resolves with a reply of any status. Throws `Blind` when none comes. */
@@ -21,13 +23,14 @@ export type ConsulTransport = (request: ConsulRequest) => Promise<Reply>;
 
 export const consulTransport =
   (connection: () => ConsulConnection, timeout = TIMEOUT_MS): ConsulTransport =>
-  async ({ method, path, body, signal }) => {
+  async ({ method, path, body, signal, gzip }) => {
     const { address, socketPath, namespace, partition, headers, tls } = credentialsOf(connection);
     const url = new URL(address + path);
     if (namespace && !url.searchParams.has('ns')) url.searchParams.set('ns', namespace);
     if (partition) url.searchParams.set('partition', partition);
     try {
-      return await request(url, { ...tls, socketPath, method, headers, signal, timeout, body: JSON.stringify(body) });
+      const options = { ...tls, socketPath, method, headers, signal, timeout, gzip };
+      return await request(url, { ...options, body: JSON.stringify(body) });
     } catch (error) {
       throw error instanceof Blind ? error : unreachable(error, socketPath ?? address);
     }

@@ -79,7 +79,7 @@ export function variablesClient(connection: () => Connection, namespace: string,
       return { index: indexOf(reply, path), variable: found && { items: found.Items, ...listedOf(found) } };
     },
     async list({ prefix, wait }, signal) {
-      const request = { path: at('vars', { prefix }, wait), signal, timeoutMs: timeoutOf(wait) };
+      const request = { path: at('vars', { prefix }, wait), signal, timeoutMs: timeoutOf(wait), gzip: true };
       const reply = await ask(`list ${prefix}`, rightTo('list'), request);
       return { index: indexOf(reply, prefix), listed: parseBody(z.array(listed), reply.body, prefix).map(listedOf) };
     },

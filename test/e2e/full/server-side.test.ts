@@ -1,6 +1,7 @@
 import { join } from 'node:path';
 import { expect } from '@jest/globals';
-import { listAllocations } from '../../../pkg/cluster/nomad/allocations.ts';
+import { KeptAllocations } from '../../../pkg/cluster/nomad/allocations.ts';
+import { SIZES } from '../../../pkg/cluster/nomad/sizes.ts';
 import { NomadApi } from '../../../pkg/source/nomad/api.ts';
 import { allocgc, scan, sweep } from '../../lab/allocgc.ts';
 import { LEAKS_REGISTRATIONS, registered, serviceJob, startController } from '../../lab/controller.ts';
@@ -150,9 +151,10 @@ scenario('the list of allocations is read whole from a Nomad whose pages go in a
     tokens.push(headers['x-nomad-nexttoken']);
     return { status: 200, headers, body };
   };
-  const { listed } = await listAllocations(new NomadApi({ get }, new AbortController().signal));
+  const kept = new KeptAllocations(SIZES);
+  await kept.update(new NomadApi({ get }, new AbortController().signal), 1, 1);
   expect(tokens.slice(-3)).toEqual([expect.any(String), tokens.at(-3), undefined]);
-  expect([...listed.keys()]).toEqual(ids);
+  expect([...kept.listed.keys()]).toEqual(ids);
 });
 
 scenario('a Swarm task that never ends on a removed node is reported with its address, and left', async (lab) => {

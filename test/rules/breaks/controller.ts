@@ -29,7 +29,7 @@ export const BREAKS: Break[] = [
   { rule: 10, what: "a silent or blind agent's report counts as current", file: cluster('nomad/agent-holds'), tests: 'cluster/nomad/agent-holds',
     from: 'if (outdated) {', to: 'if (false) {' },
   { rule: 10, what: "an agent's report that cannot be read counts as empty", file: cluster('nomad/agent-holds'), tests: 'cluster/nomad/agent-holds', simulated: 'controller',
-    from: 'return { ...one, verdict: unknown(reports) };', to: 'return one;' },
+    from: 'return { ...one, verdict: unknown(holds) };', to: 'return one;' },
   { rule: 11, what: 'the controller believes servers with other signing keys', file: cluster('nomad/judge'), tests: 'cluster/nomad/source',
     from: 'requireSameCluster(before.keys ?? [], keys);', to: '' },
   { rule: 10, what: 'a controller writes after its term', file: cluster('nomad/source'), tests: 'fleet/election',

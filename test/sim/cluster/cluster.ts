@@ -1,3 +1,4 @@
+import { SIZES, type Sizes } from '../../../pkg/cluster/nomad/sizes.ts';
 import type { ConsulRequest } from '../../../pkg/collector/consul/client.ts';
 import type { Store } from '../../../pkg/fleet/store.ts';
 import type { Listener } from '../../../pkg/reconcile/reconciler.ts';
@@ -17,11 +18,24 @@ import { type Allocation, ClusterServers } from './servers.ts';
 /** A change that comes this soon before a deletion may have come after the last question. */
 const BLIND_SPOT_MS = 200;
 
+/** With these, the controller reads a cluster of a few allocations as it reads a large one. */
+export const AS_IF_LARGE: Sizes = {
+  allocations: 0,
+  names: 0,
+  newest: 1,
+  perPage: 2,
+  pagesAtOnce: 1,
+  namesAtOnce: 1,
+  roundMs: 120_000,
+};
+
 export interface ClusterSettings extends Settings {
   heartbeatMs: number;
   forgetAfterMs: number;
   /** The controllers also ask Kubernetes. */
   attaches: boolean;
+  /** Small ones make a few allocations a large cluster. */
+  sizes: Sizes;
 }
 
 /** Two controllers, the fleet's store and Nomad's servers; and the oracle, which judges every write by the model's truth. */
@@ -34,6 +48,7 @@ export class Cluster {
   readonly fleet = new ClusterFleet(this);
   readonly heartbeatMs: number;
   readonly forgetAfterMs: number;
+  readonly sizes: Sizes;
   readonly servers = new ClusterServers(this.time);
   readonly catalog = new Catalog();
   readonly attachments?: Attachments;
@@ -64,6 +79,7 @@ export class Cluster {
     this.settings = withDefaults(settings);
     if (settings.attaches) this.attachments = new Attachments(this);
     this.heartbeatMs = settings.heartbeatMs ?? REPORTING.heartbeatMs;
+    this.sizes = settings.sizes ?? SIZES;
     this.forgetAfterMs = settings.forgetAfterMs ?? 3600_000;
     this.store = (settings.reports === 'nomad' ? this.variables : this.api).store(async () => undefined);
     this.api.hasNode = this.variables.hasNode = (key) => this.servers.state.nodes.has(this.nodeWith(key)!);
@@ -120,7 +136,7 @@ export class Cluster {
     if (!allocation.foreign) this.servers.update(allocation, {});
     if (allocation.inConsul) this.catalog.register(allocation);
     else this.servers.register(allocation);
-    if (allocation.claims) this.servers.state.claimed.add(allocation);
+    if (allocation.claims) this.servers.claim(allocation);
     return allocation;
   }
 
@@ -165,7 +181,7 @@ export class Cluster {
     for (const allocation of targets) {
       const protection = this.#protection(replica, allocation, what, targets);
       if (protection) this.fail(`deleted the ${what} of ${allocation.id}, which ${protection}`);
-      if (!node) state.registered.delete(allocation);
+      if (!node) this.servers.deregister(allocation);
       this.deletions.push({ allocation, what, at: this.time.now });
       this.reached.add(`step: ${what}`);
     }

@@ -4,7 +4,7 @@ import type { Leak } from '../../../pkg/report/objects.ts';
 import type { Simulation } from '../simulate.ts';
 import { MAX_OBJECTS } from './agent.ts';
 import type { Attachments } from './attachments.ts';
-import { Cluster } from './cluster.ts';
+import { AS_IF_LARGE, Cluster } from './cluster.ts';
 import type { Replica } from './replica.ts';
 import { type Allocation, NODES, type State } from './servers.ts';
 
@@ -356,6 +356,7 @@ function place(cluster: Cluster, pick: number): unknown {
     namespace: pick % 4 === 1 ? 'billing' : 'default',
     claims: pick % 5 < 2,
     inConsul: pick % 7 > 4,
+    service: `web${pick % 3}`,
   });
 }
 
@@ -402,6 +403,7 @@ const histories = fc.record({
   seed: fc.noShrink(fc.nat()),
   detaches: fc.boolean(),
   attaches: fc.boolean(),
+  isLarge: fc.boolean(),
   reports: fc.constantFrom('kubernetes' as const, 'nomad' as const),
   allocations: fc.array(fc.nat(59), { minLength: 1, maxLength: 7, size: 'max' }),
   events: fc.array(
@@ -419,11 +421,12 @@ const histories = fc.record({
 /** Two controllers, on their production election, loop and reporter. */
 export const CONTROLLERS: Simulation<typeof histories extends fc.Arbitrary<infer H> ? H : never> = {
   histories,
-  async play({ seed, detaches, attaches, reports, allocations, events }, trace) {
+  async play({ seed, detaches, attaches, isLarge, reports, allocations, events }, trace) {
     const cluster = new Cluster(seed, {
       ...TIMING,
       reports,
       attaches,
+      sizes: isLarge ? AS_IF_LARGE : undefined,
       collect: new Set([...DEFAULT_KINDS, ...(detaches ? ['csi-claim'] : [])]),
     });
     const { time, reached } = cluster;

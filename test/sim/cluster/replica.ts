@@ -88,7 +88,7 @@ export class Replica {
         return this.#deliver(undefined);
       },
       sourcesFor: (term) => [
-        nomadRecords(access, term, consul),
+        nomadRecords(access, term, consul, cluster.sizes),
         ...(kubernetes ? [strandedAttachments(kubernetes, clock, term)] : []),
       ],
       listenerFor: () => cluster.listener,

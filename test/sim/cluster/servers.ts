@@ -1,6 +1,9 @@
+import { groupBy } from '../../../pkg/model/group.ts';
 import type { Reply } from '../../../pkg/source/replies.ts';
 import { EPOCH } from '../servers.ts';
 import type { Time } from '../time.ts';
+
+const UNWANTED = 'DesiredStatus != "run" or ClientStatus == "complete" or ClientStatus == "failed"';
 
 export const NODES = ['a', 'b', 'c'];
 
@@ -9,11 +12,15 @@ export interface Allocation {
   readonly node: string;
   readonly namespace: 'default' | 'billing';
   readonly claims: boolean;
+  /** The name of its service. By default `web`. */
+  readonly service?: string;
   /** Its service is in Consul, not in Nomad. */
   readonly inConsul?: boolean;
   /** It belongs to another Nomad cluster, which these servers know nothing of. */
   readonly foreign?: boolean;
 }
+
+export const serviceOf = ({ service = 'web' }: Allocation) => service;
 
 export interface Placement {
   readonly desired: 'run' | 'stop';
@@ -28,6 +35,8 @@ export interface State {
   index: number;
   /** Of the last change to any allocation. */
   allocationsIndex: number;
+  /** The same for registrations and claims. */
+  recordsIndex: number;
   placements: Map<Allocation, Placement>;
   /** Each with the index at which it was written. */
   registered: Map<Allocation, number>;
@@ -40,6 +49,7 @@ export class ClusterServers {
   state: State = {
     index: 10,
     allocationsIndex: 10,
+    recordsIndex: 10,
     placements: new Map(),
     registered: new Map(),
     claimed: new Set(),
@@ -70,7 +80,16 @@ export class ClusterServers {
   }
 
   register(allocation: Allocation): void {
-    this.state.registered.set(allocation, ++this.state.index);
+    this.state.registered.set(allocation, (this.state.recordsIndex = ++this.state.index));
+  }
+
+  deregister(allocation: Allocation): void {
+    if (this.state.registered.delete(allocation)) this.state.recordsIndex = ++this.state.index;
+  }
+
+  claim(allocation: Allocation): void {
+    this.state.claimed.add(allocation);
+    this.state.recordsIndex = ++this.state.index;
   }
 
   reply(address: string): Reply {
@@ -78,8 +97,9 @@ export class ClusterServers {
     const { pathname, searchParams } = new URL(address, 'http://nomad');
     const [, , noun, id, last] = pathname.split('/');
     const { placements, registered, claimed, nodes, allocationsIndex } = this.state;
+    const isRecords = ['services', 'service', 'volumes'].includes(noun);
     const headers = {
-      'x-nomad-index': String(allocationsIndex),
+      'x-nomad-index': String(isRecords ? this.state.recordsIndex : allocationsIndex),
       'x-nomad-knownleader': 'true',
       'x-nomad-lastcontact': follower ? '4200' : '0',
       date: new Date(EPOCH + this.#time.now).toUTCString(),
@@ -98,17 +118,19 @@ export class ClusterServers {
     if (noun === 'node')
       return nodes.has(id) ? json({ ID: id, Name: id, Status: nodes.get(id) }) : say(404, 'node not found');
     if (noun === 'allocations') {
-      const { page, next } = this.#page(visible(placements.keys()), searchParams);
+      const { page, next } = this.#page(this.#selected(visible(placements.keys()), searchParams), searchParams);
       return { ...json(page.map((one) => this.#record(one))), headers: { ...headers, 'x-nomad-nexttoken': next } };
     }
     if (noun === 'services') {
-      const spaces = new Set(visible(registered.keys()).map(({ namespace }) => namespace));
-      return json([...spaces].map((Namespace) => ({ Namespace, Services: [{ ServiceName: 'web' }] })));
+      const spaces = groupBy(visible(registered.keys()), ({ namespace }) => [namespace]);
+      const named = (all: Allocation[]) => [...new Set(all.map(serviceOf))].map((ServiceName) => ({ ServiceName }));
+      return json([...spaces].map(([Namespace, all]) => ({ Namespace, Services: named(all) })));
     }
     if (noun === 'service') {
       const common = { JobID: 'web', Address: '10.0.0.1', Port: 80 };
       const instance = (one: Allocation) => ({ ID: `task-${one.id}`, AllocID: one.id, NodeID: one.node, ...common });
-      return json(visible(registered.keys()).map((one) => ({ ...instance(one), ModifyIndex: registered.get(one) })));
+      const all = visible(registered.keys()).filter((one) => serviceOf(one) === id);
+      return json(all.map((one) => ({ ...instance(one), ModifyIndex: registered.get(one) })));
     }
     if (noun === 'volumes') {
       const spaces = new Set(visible(claimed).map(({ namespace }) => namespace));
@@ -121,6 +143,16 @@ export class ClusterServers {
     return filtered && allocation.namespace === 'billing'
       ? say(500, `rpc error: Unknown allocation "${id}"`)
       : json(this.#record(allocation));
+  }
+
+  #selected(all: Allocation[], query: URLSearchParams): Allocation[] {
+    const filter = query.get('filter');
+    if (filter && filter !== UNWANTED) throw new Error(`the model does not know the filter ${filter}`);
+    const matching = all.filter((one) => {
+      const { desired, status } = this.state.placements.get(one)!;
+      return !filter || desired !== 'run' || status === 'complete' || status === 'failed';
+    });
+    return query.get('reverse') === 'true' ? matching.reverse() : matching;
   }
 
   /** As Nomad before 1.10.2: the list is in the order of the index, and a token is compared as text. */
