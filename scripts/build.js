@@ -1,7 +1,8 @@
-// Bundles the program and its libraries into dist/, which then needs only Node and package.json.
+// Bundles the program and its libraries into dist/, which then needs only Node.
 import { chmodSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, writeFileSync } from 'node:fs';
 import { basename, dirname, join, resolve } from 'node:path';
-import { build } from 'esbuild';
+import { setFlagsFromString } from 'node:v8';
+import { build, transform } from 'esbuild';
 
 const OUT = 'dist/cmd/allocgc';
 /** One program under the names that it answers to. Each has a file, since not every package manager makes symlinks. */
@@ -58,32 +59,63 @@ function licences({ outputs }) {
   return `${sections.join(`\n\n${'-'.repeat(80)}\n\n`)}\n`;
 }
 
-const { outputFiles, metafile } = await build({
-  entryPoints: [...PROGRAMS.map((out) => ({ in: 'cmd/allocgc/main.ts', out })), 'cmd/allocgc/cli.ts'],
-  outdir: OUT,
-  bundle: true,
+const FOR_NODE = {
   platform: 'node',
   target: 'node20.19',
-  format: 'esm',
-  // Each dynamic import becomes a file of its own, which is read only when it is needed.
-  splitting: true,
   // Node keeps the text of every file in memory. Names stay, and lines stay short, so that a stack trace can be read.
   minifyWhitespace: true,
   minifySyntax: true,
   lineLimit: 160,
   legalComments: 'none',
-  // The CommonJS libraries load Node's own modules through `require`.
-  banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
+  logLevel: 'warning',
+};
+const BUNDLED = { ...FOR_NODE, bundle: true, outdir: OUT, write: false };
+
+const { outputFiles, metafile } = await build({
+  ...BUNDLED,
+  entryPoints: ['cmd/allocgc/cli.ts'],
+  // Each dynamic import becomes a file of its own, which is read only when it is needed.
+  format: 'esm',
+  splitting: true,
   plugins: [leaveOut],
   metafile: true,
-  write: false,
-  logLevel: 'warning',
 });
+
+/** esbuild splits only ES modules, and Node 20 takes compiled code only for scripts. */
+async function asCommonJs({ path, text }) {
+  const { code } = await transform(text, {
+    ...FOR_NODE,
+    format: 'cjs',
+    supported: { 'dynamic-import': false },
+    define: { 'import.meta.url': 'importMetaUrl' },
+    banner: `'use strict';${text.includes('import.meta.url') ? IMPORT_META_URL : ''}`,
+  });
+  return [path, Buffer.from(code)];
+}
+const IMPORT_META_URL = "const importMetaUrl = require('node:url').pathToFileURL(__filename).href;";
+const parts = await Promise.all(outputFiles.map(asCommonJs));
+
+const bundleOf = async (path, format) => (await build({ ...BUNDLED, entryPoints: [path], format })).outputFiles[0].text;
+const launcher = await bundleOf('cmd/allocgc/launcher.ts', 'cjs');
+const { cacheOf, scriptOf } = await import(
+  `data:text/javascript,${encodeURIComponent(await bundleOf('cmd/allocgc/compiled.ts', 'esm'))}`
+);
+
+/** V8 would compile a function only at its first call. It refuses a cache that was saved under other options. */
+function compiled([path, source]) {
+  setFlagsFromString('--no-lazy');
+  const script = scriptOf(path, source);
+  setFlagsFromString('--lazy');
+  return [`${path}.cache`, cacheOf(source, script)];
+}
 
 // A .proto file lies beside the code that loads it, in the bundle as in the source.
 const protos = sources.filter((path) => path.endsWith('.proto'));
 const files = new Map([
-  ...outputFiles.map(({ path, contents }) => [path, contents]),
+  [resolve(OUT, 'package.json'), '{ "type": "commonjs" }\n'],
+  ...parts,
+  ...parts.map(compiled),
+  ...PROGRAMS.map((name) => [resolve(OUT, `${name}.js`), launcher]),
   ...protos.map((path) => [resolve(OUT, basename(path)), readFileSync(path)]),
   [resolve('dist/THIRD-PARTY-LICENSES'), licences(metafile)],
 ]);

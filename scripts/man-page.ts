@@ -3,8 +3,7 @@ import type { Command, Option } from 'commander';
 import { createProgram } from '../cmd/allocgc/cli.ts';
 import { type CommandSpec, COMPLETION_EXAMPLES, FIRST_STEPS, GROUPS } from '../cmd/allocgc/commands.ts';
 import { IN_KUBECTL } from '../cmd/allocgc/kubectl-commands.ts';
-import { usualFiles } from '../pkg/config/load.ts';
-import { KEYS, SETTINGS, variableOf } from '../pkg/config/settings.ts';
+import { KEYS, SETTINGS, usualFiles, variableOf } from '../pkg/config/settings.ts';
 
 /** roff would otherwise obey a backslash or a leading dot, and print hyphens and quotes that a shell does not take. */
 const ESCAPES: Record<string, string> = { '\\': '\\e', '-': '\\-', "'": '\\(aq', '`': '\\(ga', '~': '\\(ti' };

@@ -1,20 +1,15 @@
-import { setFlagsFromString } from 'node:v8';
 import { Argument, Command, CommanderError, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import { addVariables, type Flags, loadConfig, usualFiles } from '../../pkg/config/load.ts';
-import { EXEMPTIONS, flagOf, type Key, type Setting, SETTINGS } from '../../pkg/config/settings.ts';
+import { EXEMPTIONS, flagOf, type Key, type Setting, SETTINGS, usualFiles } from '../../pkg/config/settings.ts';
 import { messageOf } from '../../pkg/model/verdict.ts';
 import type { StepHook } from '../../pkg/reconcile/teardown.ts';
-import { systemClock } from '../../pkg/host/clock.ts';
 import { stderr, stdout } from '../../pkg/host/streams.ts';
 import { printable } from '../../pkg/model/text.ts';
 import { type CommandSpec, COMPLETION_EXAMPLES, FIRST_STEPS, GROUPS, PASS_KEYS } from './commands.ts';
 import { SCRIPTS } from './completion/scripts.ts';
 import { exit } from './exit.ts';
-import type { Invocation, Options } from './invocation.ts';
-import { IN_KUBECTL, KUBECTL_DESCRIPTION, KUBECTL_FIRST_STEPS } from './kubectl-commands.ts';
+import { IN_KUBECTL, isOnCluster, KUBECTL_DESCRIPTION, KUBECTL_FIRST_STEPS } from './kubectl-commands.ts';
 import { asCalled, isKubectlCompletion, isPlugin, programName } from './name.ts';
-import { objectIn } from './object.ts';
 
 function optionOf(key: Key): Option {
   const { short, value, help, default: otherwise }: Setting = SETTINGS[key];
@@ -36,9 +31,6 @@ function examplesOf(examples: CommandSpec['examples']): string {
 
 const nameOf = ({ usage }: CommandSpec): string => usage.split(' ')[0] ?? '';
 
-/** Under kubectl, a command that can work on the cluster always does. */
-const isOnCluster = (name: string): boolean => isPlugin() && Object.hasOwn(IN_KUBECTL, name);
-
 function addCommand(program: Command, spec: CommandSpec): Command {
   const onCluster = isOnCluster(nameOf(spec)) ? IN_KUBECTL[nameOf(spec)] : undefined;
   const { usage, help, keys, shown = keys, options = [], examples } = { ...spec, ...onCluster };
@@ -58,44 +50,6 @@ function addCommand(program: Command, spec: CommandSpec): Command {
   return command;
 }
 
-/** @param readsHost whether the files in /etc/allocgc count. They may name an agent's credentials. */
-function invocationOf(command: Command, readsHost = !isOnCluster(command.name())): Omit<Invocation, 'version'> {
-  const options = command.opts<Flags & Options & { controller?: boolean }>();
-  const forController = options.controller === true;
-  const usual = usualFiles(forController || command.name() === 'controller');
-  if (readsHost) addVariables(process.env, `${usual}.env`);
-  const config = loadConfig(options, process.env, readsHost ? `${usual}.yaml` : '');
-  const flags = [...PASS_KEYS, 'config' as const].flatMap((key) =>
-    key !== 'output' && options[key] ? [`${flagOf(key)}=${options[key]}`] : [],
-  );
-  if (options.context !== undefined) flags.push(`--context=${options.context}`);
-  if (forController) flags.unshift('--controller');
-  return { config, owners: command.args, options, flags, forController };
-}
-
-async function act({ act: onNode, onFleet }: CommandSpec, call: Invocation): Promise<number> {
-  const { config, options, forController } = call;
-  if (onFleet && (options.fleet ?? !onNode)) {
-    if (forController)
-      throw new Error(`--controller: in the fleet, name the controller with --node ${config.leaseName}`);
-    const { fleetStore } = await import('./stores.ts');
-    return onFleet(call, { store: await fleetStore(call), clock: systemClock });
-  }
-  if (!onNode || (options.node ?? options.context) !== undefined) {
-    const flag = options.node === undefined ? '--context' : '--node';
-    throw new Error(`${flag} needs --fleet. Without --fleet, a command works on the node that it runs on.`);
-  }
-  return onNode(call);
-}
-
-/** `explain pod/NAME` asks the cluster, and reads none of this host's files. */
-async function run(spec: CommandSpec, command: Command, more: Pick<Invocation, 'version' | 'hook'>): Promise<number> {
-  const asUsual = (): Promise<number> => act(spec, { ...invocationOf(command), ...more });
-  const object = command.name() === 'explain' ? objectIn(command.args, command.opts()) : undefined;
-  if (!object) return asUsual();
-  return (await import('./stuck.ts')).explainObject({ ...invocationOf(command, false), ...more }, object, asUsual);
-}
-
 /** These run when a shell starts and for each Tab, so a mistake in the settings must not stop them. */
 function addCompletion(program: Command, done: (status: number) => void): void {
   program
@@ -109,6 +63,7 @@ function addCompletion(program: Command, done: (status: number) => void): void {
       done(0);
     });
   program.command('__complete', { hidden: true }).action(async () => {
+    const { invocationOf } = await import('./dispatch.ts');
     await (await import('./completion/complete.ts')).complete(program, invocationOf);
     done(0);
   });
@@ -138,8 +93,8 @@ export function createProgram(hook: StepHook | undefined, done: (status: number)
     const command = addCommand(program, spec).helpGroup(heading);
     command.action(async () => {
       // This makes a pass slower, but keeps an idle agent under 100 MB: see docs/performance.md.
-      if (spec.usage === 'run') setFlagsFromString('--optimize-for-size');
-      done(await run(spec, command, { version, hook }));
+      if (spec.usage === 'run') (await import('node:v8')).setFlagsFromString('--optimize-for-size');
+      done(await (await import('./dispatch.ts')).dispatch(spec, command, { version, hook }));
     });
   }
   addCompletion(program, done);
@@ -158,7 +113,9 @@ export async function main(args: readonly string[], hook?: StepHook): Promise<ne
   try {
     const program = createProgram(hook, (result) => (status = result));
     if (!isKubectlCompletion()) await program.parseAsync(args, { from: 'user' });
-    else status = await (await import('./completion/complete.ts')).completeForKubectl(program, args, invocationOf);
+    else {
+ const { invocationOf } = await import('./dispatch.ts');
+status = await (await import('./completion/complete.ts')).completeForKubectl(program, args, invocationOf);}
   } catch (error) {
     if (error instanceof CommanderError) status = error.exitCode;
     else stderr.write(errorLine(messageOf(error)));

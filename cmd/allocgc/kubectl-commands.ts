@@ -1,5 +1,6 @@
 // The commands that work on the cluster when the program is called as `kubectl allocgc`, with their help there.
 import { type CommandSpec, GET_FILTERS, WATCH, WHY } from './commands.ts';
+import { isPlugin } from './name.ts';
 
 type Wording = Pick<CommandSpec, 'usage' | 'help' | 'options' | 'examples'>;
 
@@ -79,3 +80,6 @@ export const KUBECTL_FIRST_STEPS: CommandSpec['examples'] = [
   ['get', 'list what was left behind on every node'],
   ['nodes', 'check that every agent reports'],
 ];
+
+/** Under kubectl, a command that can work on the cluster always does. */
+export const isOnCluster = (name: string): boolean => isPlugin() && Object.hasOwn(IN_KUBECTL, name);

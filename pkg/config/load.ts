@@ -6,9 +6,6 @@ import { isExempting, readEnvFile, refuseUnknownVariables } from './variables.ts
 
 export type Flags = Partial<Record<Key | 'config', string>>;
 
-/** With `.yaml`, the settings of every command; with `.env`, their variables. The controller has its own token and mode. */
-export const usualFiles = (forController: boolean): string => `/etc/allocgc/${forController ? 'controller' : 'agent'}`;
-
 function isReadable(path: string): boolean {
   try {
     accessSync(path, constants.R_OK);

@@ -114,3 +114,6 @@ export type Config = {
 const kebab = (key: string): string => key.replace(/[A-Z]/g, (capital) => `-${capital.toLowerCase()}`);
 export const flagOf = (key: string): string => `--${kebab(key)}`;
 export const variableOf = (key: string): string => `ALLOCGC_${kebab(key).replaceAll('-', '_').toUpperCase()}`;
+
+/** With `.yaml`, the settings of every command; with `.env`, their variables. The controller has its own token and mode. */
+export const usualFiles = (forController: boolean): string => `/etc/allocgc/${forController ? 'controller' : 'agent'}`;

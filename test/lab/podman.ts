@@ -3,7 +3,7 @@ import { join } from 'node:path';
 import { dockerTask, type Spec } from './jobs.ts';
 import { IDLE, IMAGE } from './docker.ts';
 import { type Daemon, type LabHost, PROJECT } from './lab-host.ts';
-import { Nomad } from './nomad.ts';
+import { Nomad, type NomadOptions } from './nomad.ts';
 import { until } from './wait.ts';
 
 /** A user that every Debian has. It has no subordinate IDs, so its containers have one user. */
@@ -136,9 +136,10 @@ async function prepare(host: LabHost): Promise<void> {
 }
 
 /** Nomad with a driver named `podman`. It is driver-plugin.js, which makes containers as the real driver does. */
-export function nomadWithPodman(host: LabHost, sockets: string[] = []): Promise<Nomad> {
+export function nomadWithPodman(host: LabHost, sockets: string[] = [], options?: NomadOptions): Promise<Nomad> {
   const socket = sockets.map((path) => ({ socket_path: `unix://${path}` }));
   const nomad = new Nomad(host, {
+    ...options,
     plugins: [{ 'nomad-driver-podman': { config: [socket.length ? { socket } : {}] } }],
   });
   const script = `#!/bin/sh\nexec node ${join(PROJECT, 'test/lab/driver-plugin.js')} podman\n`;
