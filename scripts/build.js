@@ -22,6 +22,12 @@ const LEFT_OUT = [
   /\/zod\/v4\/locales\/index\.js$/,
 ];
 
+/** Libraries that are slow to set up and that most commands never call, with what allocgc imports from each. */
+const SET_UP_WHEN_CALLED = {
+  'string-width': ['default'],
+  yaml: ['isMap', 'isScalar', 'isSeq', 'LineCounter', 'parseAllDocuments', 'parseDocument', 'stringify'],
+};
+
 const sources = readdirSync('pkg', { recursive: true }).map((path) => join('pkg', path));
 const words = new Set(
   sources.filter((path) => path.endsWith('.ts')).flatMap((path) => readFileSync(path, 'utf8').match(/\w+/g)),
@@ -41,7 +47,32 @@ const leaveOut = {
   name: 'leave-out',
   setup(bundler) {
     for (const filter of LEFT_OUT) bundler.onLoad({ filter }, () => ({ contents: '' }));
+    // esbuild drops the unused parts of zod only when it is imported as a namespace.
+    bundler.onLoad({ filter: /\.ts$/ }, ({ path }) => ({
+      contents: readFileSync(path, 'utf8').replace("import { z } from 'zod'", "import * as z from 'zod'"),
+      loader: 'ts',
+    }));
     bundler.onLoad({ filter: /\/client-node\/dist\/gen\/(apis\/\w+|types\/\w+API)\.js$/ }, withoutUnusedOperations);
+  },
+};
+
+function standInFor({ path }) {
+  const exports = SET_UP_WHEN_CALLED[path].map(
+    (name, i) => `function call${i}(...args) {
+      const real = require('${path}').${name};
+      return new.target ? new real(...args) : real(...args);
+    }
+    export { call${i} as ${name} };`,
+  );
+  return { contents: exports.join('\n'), resolveDir: '.' };
+}
+
+const setUpWhenCalled = {
+  name: 'set-up-when-called',
+  setup(bundler) {
+    const filter = new RegExp(`^(${Object.keys(SET_UP_WHEN_CALLED).join('|')})$`);
+    bundler.onResolve({ filter }, ({ path, kind }) => (kind === 'import-statement' ? { path, namespace: 'late' } : null));
+    bundler.onLoad({ filter, namespace: 'late' }, standInFor);
   },
 };
 
@@ -77,7 +108,7 @@ const { outputFiles, metafile } = await build({
   // Each dynamic import becomes a file of its own, which is read only when it is needed.
   format: 'esm',
   splitting: true,
-  plugins: [leaveOut],
+  plugins: [leaveOut, setUpWhenCalled],
   metafile: true,
 });
 

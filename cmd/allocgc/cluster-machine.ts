@@ -1,5 +1,3 @@
-import { mkdirSync } from 'node:fs';
-import { join, resolve } from 'node:path';
 import { strandedAttachments } from '../../pkg/cluster/kubernetes/source.ts';
 import type { Servers } from '../../pkg/cluster/nomad/records.ts';
 import { nomadRecords } from '../../pkg/cluster/nomad/source.ts';
@@ -10,14 +8,9 @@ import { Engine } from '../../pkg/collector/docker/engine.ts';
 import type { Config } from '../../pkg/config/settings.ts';
 import type { Term } from '../../pkg/fleet/election.ts';
 import { systemClock } from '../../pkg/host/clock.ts';
-import { lockHost } from '../../pkg/host/flock.ts';
 import { hostAt } from '../../pkg/host/host.ts';
 import { rotating } from '../../pkg/host/token.ts';
 import type { Source } from '../../pkg/model/source.ts';
-import { messageOf } from '../../pkg/model/verdict.ts';
-import { ledgerFile } from '../../pkg/reconcile/ledger-file.ts';
-import type { Machine } from '../../pkg/reconcile/reconciler.ts';
-import { auditLog } from '../../pkg/report/audit-log.ts';
 import type { KubeClient } from '../../pkg/source/kubernetes/client.ts';
 import { readConnection } from '../../pkg/source/nomad/connection.ts';
 import { call, httpTransport } from '../../pkg/source/nomad/http.ts';
@@ -64,26 +57,4 @@ export function clusterSources(config: Config, cluster?: KubeClient): (term?: Te
     };
     return [nomadRecords(servers, term, consul), ...others];
   };
-}
-
-/** Apart from an agent's on the same host. */
-export const controllerStateDir = ({ stateDir }: Config): string => resolve(stateDir, 'controller');
-
-export function stateIn(directory: string, lock: Machine['lock']): Omit<Machine, 'sources'> {
-  return { clock: systemClock, ledger: ledgerFile(directory), audit: auditLog(directory), lock };
-}
-
-/** The controller without a store: its ledger is on disk, and its lock lies beside that, so it needs no root. */
-export function controllerOnDisk(config: Config): Omit<Machine, 'sources'> {
-  const directory = controllerStateDir(config);
-  const lock: Machine['lock'] = async () => {
-    try {
-      mkdirSync(directory, { recursive: true, mode: 0o700 });
-    } catch (error) {
-      const message = `--state-dir: ${messageOf(error)}. Give a directory that this user may write to.`;
-      throw new Error(message, { cause: error });
-    }
-    return lockHost(hostAt(''), join(directory, 'lock'));
-  };
-  return stateIn(directory, lock);
 }

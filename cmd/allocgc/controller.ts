@@ -12,9 +12,10 @@ import { changeLog, createLogger } from '../../pkg/report/log.ts';
 import { addControllerMetrics, addStoreMetrics, createMetrics } from '../../pkg/report/metrics.ts';
 import { stderr } from '../../pkg/host/streams.ts';
 import { onWake } from './agent.ts';
-import { clusterSources, controllerOnDisk, controllerStateDir } from './cluster-machine.ts';
+import { clusterSources } from './cluster-machine.ts';
 import { type Invocation, policyOf } from './invocation.ts';
 import { reporterOptions, serveRoutes, untilStopped } from './serve.ts';
+import { controllerOnDisk, controllerStateDir } from './state.ts';
 import { clusterOf, storeOf } from './stores.ts';
 
 export async function controller(call: Invocation): Promise<number> {

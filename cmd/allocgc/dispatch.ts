@@ -1,5 +1,6 @@
 // Reads a parsed command's settings, and runs it. Help needs none of this, and so does not load it.
 import type { Command } from 'commander';
+import { z } from 'zod';
 import { addVariables, type Flags, loadConfig } from '../../pkg/config/load.ts';
 import { flagOf, usualFiles } from '../../pkg/config/settings.ts';
 import { systemClock } from '../../pkg/host/clock.ts';
@@ -40,6 +41,8 @@ async function act({ act: onNode, onFleet }: CommandSpec, call: Invocation): Pro
 
 /** `explain pod/NAME` asks the cluster, and reads none of this host's files. */
 export async function dispatch(spec: CommandSpec, command: Command, more: Pick<Invocation, 'version' | 'hook'>): Promise<number> {
+  // zod compiles each schema at its first use, which pays only in a command that goes on running.
+  if (!['run', 'controller'].includes(command.name())) z.config({ jitless: true });
   const asUsual = (): Promise<number> => act(spec, { ...invocationOf(command), ...more });
   const object = command.name() === 'explain' ? objectIn(command.args, command.opts()) : undefined;
   if (!object) return asUsual();

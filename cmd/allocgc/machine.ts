@@ -5,9 +5,9 @@ import { localHost } from '../../pkg/host/host.ts';
 import { inPod } from '../../pkg/source/kubernetes/connection.ts';
 import { LedgerStore } from '../../pkg/reconcile/ledger-store.ts';
 import { type Machine, Reconciler } from '../../pkg/reconcile/reconciler.ts';
-import { clusterSources, controllerOnDisk, controllerStateDir, stateIn } from './cluster-machine.ts';
 import { type Invocation, policyOf } from './invocation.ts';
 import { createSources, type Runtimes } from './sources.ts';
+import { controllerOnDisk, controllerStateDir, stateIn } from './state.ts';
 
 export const stateDirOf = ({ config, forController }: Invocation): string =>
   forController ? controllerStateDir(config) : config.stateDir;
@@ -40,7 +40,7 @@ export async function realMachine(call: Invocation): Promise<Machine & { runtime
       ({ clusters }) => clusters.kubernetes,
       () => undefined,
     );
-  const sources = forController ? clusterSources(config)() : await createSources(config, host, runtimes, storedCluster);
+  const sources = forController ? (await import('./cluster-machine.ts')).clusterSources(config)() : await createSources(config, host, runtimes, storedCluster);
   return { ...state, sources, hook, runtimes };
 }
 

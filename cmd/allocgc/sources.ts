@@ -26,9 +26,11 @@ import { bindReader } from '../../pkg/host/binds.ts';
 import { systemClock } from '../../pkg/host/clock.ts';
 import type { Host } from '../../pkg/host/host.ts';
 import { alsoReadMountsOf } from '../../pkg/host/mounts.ts';
+import { walkProcesses } from '../../pkg/host/processes.ts';
 import { rotating } from '../../pkg/host/token.ts';
 import type { Collector, ReadContext } from '../../pkg/model/collector.ts';
 import type { AgentService } from '../../pkg/model/kinds/consul.ts';
+import type { ProcessFacts } from '../../pkg/model/kinds/runtime.ts';
 import type { Source } from '../../pkg/model/source.ts';
 import { findKubelet, type KubeletFinder } from '../../pkg/source/kubernetes/kubelet-setup.ts';
 import { defaultNodeName } from '../../pkg/source/kubernetes/node-name.ts';
@@ -43,10 +45,7 @@ import { httpTransport } from '../../pkg/source/nomad/http.ts';
 import { podmanOptions } from '../../pkg/source/nomad/podman.ts';
 import { nomadSource } from '../../pkg/source/nomad/source.ts';
 import { CGROUP_PARENTS, NOMAD_INTEREST } from '../../pkg/source/nomad/tasks.ts';
-import { memberReader, swarmManagers } from '../../pkg/source/swarm/managers.ts';
-import { swarmSource } from '../../pkg/source/swarm/source.ts';
 import { nodeName } from './invocation.ts';
-import { kubernetesOn } from './kubernetes-source.ts';
 
 type Name = NonNullable<Config['source']>[number];
 
@@ -103,10 +102,12 @@ export async function createSources(
   const unread: string[] = [];
   const failure = (message: string): Error => new Error([message, ...unread].join(' Also, allocgc '));
   const given = { dataDir: config.nomadDataDir, allocDir: config.nomadAllocDir, config: config.nomadConfig };
-  const nomad = connection && findClient(host, given, (problem) => unread.push(problem));
+  let walked: ProcessFacts[] | undefined;
+  const atStart = (): ProcessFacts[] => (walked ??= walkProcesses());
+  const nomad = connection && findClient(host, given, (problem) => unread.push(problem), atStart);
   if (uses('nomad', false) && !nomad) throw failure(NO_NOMAD);
   const kubelet = mayUse('kubernetes')
-    ? findKubelet(host, { root: config.kubeletRoot, criEndpoint: config.criEndpoint })
+    ? findKubelet(host, { root: config.kubeletRoot, criEndpoint: config.criEndpoint }, atStart)
     : undefined;
   const hasKubernetes = uses('kubernetes', kubelet?.present === true);
   const hasSwarm = uses('swarm', config.swarmManager !== undefined || (mayUse('swarm') && (await engine.isInSwarm())));
@@ -145,6 +146,8 @@ export async function createSources(
     sources.push(nomadSource(readers, transport, options));
   }
   if (hasSwarm) {
+    const { memberReader, swarmManagers } = await import('../../pkg/source/swarm/managers.ts');
+    const { swarmSource } = await import('../../pkg/source/swarm/source.ts');
     const readers = { processes, containers, member: memberReader(engine) };
     sources.push(swarmSource(readers, swarmManagers(config.swarmManager ?? [engine.address], host, env)));
   }
@@ -152,6 +155,7 @@ export async function createSources(
     const takesOwnerless: TakesOwnerless = (resources) => !nomad || !inNomadsNetwork(resources);
     const stored = config.nodeName === undefined ? await storedCluster() : undefined;
     const node = (): string => config.nodeName ?? defaultNodeName(nodeName(config), pods.settings(), stored);
+    const { kubernetesOn } = await import('./kubernetes-source.ts');
     sources.push(await kubernetesOn(config, { host, kubelet: pods, shared, takesOwnerless, node }));
   }
   if (sources.length === 0) throw failure(NO_SCHEDULER);

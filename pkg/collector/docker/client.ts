@@ -12,6 +12,9 @@ import { wouldStartDocker } from './activation.ts';
 
 export const DOCKER_SOCKET = '/var/run/docker.sock';
 
+/** Node would otherwise work out a name for TLS, also for a socket, and the first time that takes several milliseconds. */
+const NO_SERVER_NAME = { servername: '' };
+
 export type DockerCall<T = unknown> = (docker: Docker) => Promise<T>;
 /** Makes one call to an engine. A body that is not JSON is given as a Buffer. */
 export type DockerClient = <T>(call: DockerCall<T>, terms: Terms) => Promise<Exchange<T>>;
@@ -58,7 +61,7 @@ export function dockerClient(address: string, host: Host, env: NodeJS.ProcessEnv
       return host.at(path);
     };
     return (call, terms) =>
-      exchange(http.globalAgent, terms, async (agent) => call(await connect({ socketPath: socketPath(), agent })));
+      exchange(http.globalAgent, { ...terms, tls: NO_SERVER_NAME }, async (agent) => call(await connect({ socketPath: socketPath(), agent })));
   }
   const url = URL.parse(address.includes('://') ? address : `tcp://${address}`);
   if (url?.protocol !== 'tcp:' || url.hostname === '') {

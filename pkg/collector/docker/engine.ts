@@ -50,7 +50,11 @@ export class Engine {
   /** The files of a stopped engine still show that it is in a swarm. */
   async isInSwarm(): Promise<boolean> {
     if (this.#has('/var/lib/docker/swarm/docker-state.json')) return true;
-    return !this.isAbsent([]) && this.swarmNodeId(AbortSignal.timeout(DETECT_MS)).then(Boolean, () => false);
+    if (this.isAbsent([])) return false;
+    const signal = AbortSignal.timeout(DETECT_MS);
+    // To answer `info`, Docker runs several programs. From Docker 23 on, a ping says enough where there is no swarm.
+    const pinged = await this.#client((docker) => docker.ping(), { signal, timeoutMs: SILENCE_MS }).catch(() => undefined);
+    return pinged?.headers.swarm !== 'inactive' && this.swarmNodeId(signal).then(Boolean, () => false);
   }
 
   /** Safety rule 4: an engine that is merely stopped still has containers, so it is not absent. */
