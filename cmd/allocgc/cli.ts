@@ -92,8 +92,7 @@ export function createProgram(hook: StepHook | undefined, done: (status: number)
   ]) {
     const command = addCommand(program, spec).helpGroup(heading);
     command.action(async () => {
-      // This makes a pass slower, but keeps an idle agent under 100 MB: see docs/performance.md.
-      if (spec.usage === 'run') (await import('node:v8')).setFlagsFromString('--optimize-for-size');
+      if (spec.usage === 'run') (await import('./v8-options.ts')).favourIdling();
       done(await (await import('./dispatch.ts')).dispatch(spec, command, { version, hook }));
     });
   }

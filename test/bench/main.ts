@@ -1,4 +1,5 @@
 // npm run bench [-- NAME…]: each measure beside its baseline, one after the other.
+import { commands } from './commands.ts';
 import { compare } from './compare.ts';
 import { fleet } from './fleet.ts';
 import { heal } from './heal.ts';
@@ -10,7 +11,7 @@ import { start } from './start.ts';
 import { terminal } from './terminal.ts';
 import { traffic } from './traffic.ts';
 
-const USUAL = { removal, pass, idle, fleet, start, 'nomad-fleet': nomadFleet, terminal, heal, traffic };
+const USUAL = { removal, pass, commands, idle, fleet, start, 'nomad-fleet': nomadFleet, terminal, heal, traffic };
 const BENCHMARKS = new Map(Object.entries({ ...USUAL, compare }));
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(USUAL);
