@@ -15,6 +15,8 @@ const paceAfter = (quickAnswers: number): number =>
 /**
  * Repeats a blocking query. After a failure it starts from no index, since the servers may have been rebuilt.
  *
+ * Safety rule 9: only the leader answers. A server that is cut off from it would hide a pause, and give no error.
+ *
  * A missing variable has the index of all variables, which each report of the fleet moves. After any pause that index is
  * old, and the server answers at once. So every second query follows without a pause, or a large fleet would poll for ever.
  * @param query returns the index to wait from

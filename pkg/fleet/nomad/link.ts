@@ -13,7 +13,7 @@ import type { Following } from '../watcher.ts';
 import { followVariable } from './follow.ts';
 import { decodeCommands, encode, type ReportItems } from './formats.ts';
 import { PATHS } from './paths.ts';
-import { MAX_BYTES, type Variables } from './variables.ts';
+import { type Listed, MAX_BYTES, type Variables } from './variables.ts';
 
 /** The rest is for the report itself, whose messages are clipped. */
 const ROOM_FOR_LEAKS = MAX_BYTES - 16 * 1024;
@@ -97,9 +97,14 @@ export class VariableLink implements Link {
   /** Whether the report was purged, or a restored snapshot has brought back an older one. */
   async #isLost(written: Written, stop: AbortSignal): Promise<boolean> {
     if (this.#clock.monotonic() - written.checkedAt < CHECK_MS) return false;
-    const { index, listed } = await this.#variables.list({ prefix: written.path }, stop);
+    const look = async (stale: boolean): Promise<{ index: number; own?: Listed }> => {
+      const { index, listed } = await this.#variables.list({ prefix: written.path, stale }, stop);
+      return { index, own: listed.find(({ path }) => path === written.path) };
+    };
+    // Any server may say that it is there. One that lacks it may only be behind, so then the leader is asked.
+    const first = await look(this.#wasListed);
+    const { index, own } = this.#wasListed && first.own?.index !== written.index ? await look(false) : first;
     written.checkedAt = this.#clock.monotonic();
-    const own = listed.find(({ path }) => path === written.path);
     // A token that may not list it never sees it, and that must not cost a write each time.
     const isPurged = !own && this.#wasListed;
     this.#wasListed = own !== undefined;

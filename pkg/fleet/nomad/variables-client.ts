@@ -78,8 +78,9 @@ export function variablesClient(connection: () => Connection, namespace: string,
       const found = isAbsent(reply) ? undefined : parseBody(variable, reply.body, path);
       return { index: indexOf(reply, path), variable: found && { items: found.Items, ...listedOf(found) } };
     },
-    async list({ prefix, wait }, signal) {
-      const request = { path: at('vars', { prefix }, wait), signal, timeoutMs: timeoutOf(wait), gzip: true };
+    async list({ prefix, wait, stale }, signal) {
+      const query = { prefix, stale: stale ? 'true' : undefined };
+      const request = { path: at('vars', query, wait), signal, timeoutMs: timeoutOf(wait), gzip: true };
       const reply = await ask(`list ${prefix}`, rightTo('list'), request);
       return { index: indexOf(reply, prefix), listed: parseBody(z.array(listed), reply.body, prefix).map(listedOf) };
     },

@@ -41,7 +41,8 @@ export interface Write {
 /**
  * The calls to Nomad's Variables API that the fleet needs, in one namespace.
  *
- * Every read is consistent. A call throws Refused when the server answered and did not do it. A write is never sent twice.
+ * Every read is consistent, unless it allows a `stale` answer from any server. A call throws Refused when the server
+ * answered and did not do it. A write is never sent twice.
  */
 export interface Variables {
   read(
@@ -50,7 +51,7 @@ export interface Variables {
   ): Promise<{ index: number; variable?: Variable }>;
   /** It silently leaves out what the token may not list. Its index is that of all variables. */
   list(
-    of: { readonly prefix: string; readonly wait?: Wait },
+    of: { readonly prefix: string; readonly wait?: Wait; readonly stale?: boolean },
     signal?: AbortSignal,
   ): Promise<{ index: number; listed: Listed[] }>;
   write(write: Write, signal?: AbortSignal): Promise<Listed>;
