@@ -55,8 +55,11 @@ export interface Store<N extends NodeState = NodeState> {
 
   link(options: LinkOptions, clock: Clock): Link;
 
-  /** In the order of their names. */
-  readNodes(signal?: AbortSignal): Promise<N[]>;
+  /**
+   * In the order of their names.
+   * @param purpose to be shown, a node's report and leaks may be a moment apart, as they are in `followNodes`
+   */
+  readNodes(signal?: AbortSignal, purpose?: 'show'): Promise<N[]>;
   /** Returns a function that gives the latest state, or undefined before the first read. */
   followNodes(following: Following): () => N[] | undefined;
   /** All of them, in order. An approval is refused if the leak is no longer what `shown` says. */

@@ -15,7 +15,7 @@ const NO_AGENT_IN_CLUSTER =
   "no agent reports to this cluster. Check kubectl's context, and that allocgc's chart is installed.";
 
 export async function readFleet({ options: { node } }: Invocation, { store, clock }: Fleet): Promise<FleetView> {
-  const [all, control] = await Promise.all([store.readNodes(), store.readControl()]);
+  const [all, control] = await Promise.all([store.readNodes(undefined, 'show'), store.readControl()]);
   const nodes = node === undefined ? all : [nodeNamed(node, all, clock.wall())];
   return { all, nodes, isNarrowed: node !== undefined, control };
 }

@@ -98,6 +98,14 @@ export async function readNodes(api: ObjectApi, signal?: AbortSignal): Promise<K
   return statesOf(after, leaks, before);
 }
 
+export async function readNodesOnce(api: ObjectApi, signal?: AbortSignal): Promise<KubernetesNode[]> {
+  const [reports, leaks] = await Promise.all([
+    api.list<NodeReport>({ kind: 'NodeReport' }, signal),
+    api.list<Leak>({ kind: 'Leak' }, signal),
+  ]);
+  return statesOf(reports.items, leaks.items);
+}
+
 export function followNodes(api: ObjectApi, following: Following): () => KubernetesNode[] | undefined {
   const reports = new Collection<NodeReport>(api, { kind: 'NodeReport' });
   const leaks = new Collection<Leak>(api, { kind: 'Leak' });

@@ -9,7 +9,7 @@ import type { ObjectApi } from './api.ts';
 import { followControl, readControl, setSwitch } from './control.ts';
 import { leaseCandidate } from './lease.ts';
 import { ObjectLink } from './link.ts';
-import { followNodes, type KubernetesNode, readNodes } from './nodes.ts';
+import { followNodes, type KubernetesNode, readNodes, readNodesOnce } from './nodes.ts';
 import { send } from './send.ts';
 import { inheritLedger } from './stored-ledger.ts';
 
@@ -47,7 +47,7 @@ export const kubernetesStore = (api: ObjectApi): Store<KubernetesNode> => ({
   name: 'kubernetes',
   hints,
   link: (options, clock) => new ObjectLink(api, options, clock),
-  readNodes: (signal) => readNodes(api, signal),
+  readNodes: (signal, purpose) => (purpose === 'show' ? readNodesOnce : readNodes)(api, signal),
   followNodes: (following) => followNodes(api, following),
   send: (node, commands, origin) => send(api, node, commands, origin),
   readControl: (signal) => readControl(api, signal),

@@ -117,3 +117,11 @@ test('agents whose writes failed together do not try again together', async () =
   await after(Promise.all(NODES.slice(0, 5).map((node) => reporterOf(node, store).start(new WakeTimer(clock), signal))));
   expect(times.size).toBeGreaterThan(15);
 });
+
+test('a fleet that is only to be shown costs one list of each kind', async () => {
+  const { api } = await fleet(NODES.slice(0, 3));
+  const kinds: string[] = [];
+  const store = kubernetesStore({ ...api, list: (of) => (kinds.push(of.kind), api.list(of)) });
+  expect(await store.readNodes(undefined, 'show')).toEqual(await kubernetesStore(api).readNodes());
+  expect(kinds).toEqual(['NodeReport', 'Leak']);
+});
