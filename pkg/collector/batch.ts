@@ -2,7 +2,8 @@ import pLimit from 'p-limit';
 import type { Removal, WhileUnused } from '../model/collector.ts';
 
 const AT_ONCE = 8;
-const BATCH = 50;
+/** Starting a command from a large process takes about 10 ms, so more items make four larger batches. */
+const BATCH = { least: 50, most: 250, count: 4 };
 
 /** One outcome for each item, a few at a time. Nothing new starts after the deadline. */
 export function eachOf<T, R>(all: readonly T[], signal: AbortSignal, work: (item: T) => Promise<R> | R): Promise<R>[] {
@@ -20,8 +21,9 @@ export function eachBatchOf<T, R>(
   signal: AbortSignal,
   work: (some: T[]) => Promise<R>,
 ): Promise<R[]> {
-  const starts = Array.from({ length: Math.ceil(items.length / BATCH) }, (_, i) => i * BATCH);
-  return Promise.all(eachOf(starts, signal, (start) => work(items.slice(start, start + BATCH))));
+  const size = Math.min(BATCH.most, Math.max(BATCH.least, Math.ceil(items.length / BATCH.count)));
+  const starts = Array.from({ length: Math.ceil(items.length / size) }, (_, i) => i * size);
+  return Promise.all(eachOf(starts, signal, (start) => work(items.slice(start, start + size))));
 }
 
 export const guardOf = ({ signal, whileUnused }: Removal): WhileUnused =>

@@ -36,6 +36,7 @@ interface Parsed {
 
 export function iptablesCollector(host: Host): Collector<RuleSet> {
   let firewalls: readonly Firewall[] = [];
+  let listed: readonly RuleSet[] = [];
   const parsers = new Map<string, ReturnType<typeof unlessUnchanged<Parsed>>>();
 
   const read = async (firewall: Firewall, signal: AbortSignal): Promise<Parsed> => {
@@ -115,18 +116,21 @@ export function iptablesCollector(host: Host): Collector<RuleSet> {
         }));
         firewalls = found.map(({ firewall }) => firewall);
         for (const note of found.flatMap(({ notes }) => notes)) context.note(note);
-        const sets = found.flatMap((one) => one.sets);
-        if (sets.length > 0 && !canRun(host, 'conntrack')) {
+        listed = found.flatMap((one) => one.sets);
+        if (listed.length > 0 && !canRun(host, 'conntrack')) {
           context.note('conntrack is not installed, so flows to a removed address last until they time out');
         }
-        return sets;
+        return listed;
       } catch (error) {
         throw new Blind('FirewallUnreadable', messageOf(error));
       }
     },
 
     remove(batch, removal) {
-      const byFirewall = groupBy(batch, ({ firewall, unreadable }) => (unreadable ? [] : [firewall]));
+      // iptables searches a chain from its start for each rule that it deletes, so it gets them in that order.
+      const places = new Map(listed.map(({ id }, i) => [id, i]));
+      const inOrder = batch.toSorted((a, b) => (places.get(a.id) ?? 0) - (places.get(b.id) ?? 0));
+      const byFirewall = groupBy(inOrder, ({ firewall, unreadable }) => (unreadable ? [] : [firewall]));
       const results = new Map([...byFirewall].map(([name, sets]) => [name, eraseAll(name, sets, removal)]));
       return batch.map(async (set) => {
         if (set.unreadable) throw new Error(set.unreadable);

@@ -9,16 +9,18 @@ import { groupBy } from '../../model/group.ts';
 import type { Namespace } from '../../model/kinds/network.ts';
 import { addressUse } from '../../model/use.ts';
 import { messageOf } from '../../model/verdict.ts';
-import { eachBatchOf, eachOf } from '../batch.ts';
+import { eachBatchOf } from '../batch.ts';
 import { addressesAt, addressesThrough, addressTables, isProbe } from './addresses.ts';
 
 const NAMED = '/var/run/netns';
 /** With containerd's `netns_mounts_under_state_dir`. */
 const OF_CONTAINERD = /\/io\.containerd\.grpc\.v1\.cri\/netns\/[^/]+$/;
+/** With fewer namespaces, the time of their unmounts does not matter. */
+const MANY = 50;
 
 type Mounted = readonly [inode: string, mount: MountEntry];
 
-/** The addresses in mounted namespaces, by inode. When a batch fails, each is tried alone: one may just have gone. */
+/** The addresses in mounted namespaces, by inode. When a batch fails, each half is tried: one may just have gone. */
 async function probe(host: Host, mounted: readonly Mounted[], signal: AbortSignal): Promise<[string, string[]][]> {
   const read = async (some: readonly Mounted[]): Promise<[string, string[]][]> => {
     try {
@@ -26,7 +28,8 @@ async function probe(host: Host, mounted: readonly Mounted[], signal: AbortSigna
       const held = await addressesAt(host.in(some[0]?.[1].namespace), points, signal);
       return some.map(([inode], i) => [inode, held[i] ?? []]);
     } catch (error) {
-      if (some.length > 1) return (await Promise.all(eachOf(some, signal, (one) => read([one])))).flat();
+      const half = Math.floor(some.length / 2);
+      if (half > 0) return [...(await read(some.slice(0, half))), ...(await read(some.slice(half)))];
       if (readMountTable().some(({ root }) => root === some[0]?.[0])) throw error;
       return [];
     }
@@ -98,7 +101,10 @@ export function netnsCollector(host: Host): Collector<Namespace> {
             ? undefined
             : place.run(program, [flag, '--', ...paths], { signal }).then(() => undefined, messageOf);
         const mounted = some.flatMap(({ id, inode }) => (inode ? id : []));
-        const unmounting = await attempt('umount', '--no-canonicalize', mounted);
+        // util-linux reads the whole mount table again for each file. BusyBox makes the same plain unmounts, and reads it once.
+        const isDone =
+          mounted.length >= MANY && place.find('busybox') && !(await attempt('busybox', 'umount', mounted));
+        const unmounting = isDone ? undefined : await attempt('umount', '--no-canonicalize', mounted);
         const unlinking = await attempt(
           'rm',
           '--force',
