@@ -18,6 +18,8 @@ function answer({ url, socket: { localPort } }, response) {
   if (url === '/counts') return response.end(JSON.stringify(counts));
   if (url === '/vary') return response.end(String((varies = true)));
   if (url.startsWith('/events')) return response.flushHeaders();
+  // A blocking query is never answered, so each pass has to read and parse the list itself.
+  if (url.includes('index=')) return undefined;
   const { bytes, headers } = replies.get(url) ?? replies.get(url.split('?')[0]) ?? {};
   if (localPort) Object.assign(counts, { requests: counts.requests + 1, bytes: counts.bytes + (bytes?.length ?? 0) });
   response.writeHead(bytes ? 200 : 500, headers);
