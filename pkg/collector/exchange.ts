@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import type { Agent, ClientRequest } from 'node:http';
 import type { RequestOptions } from 'node:https';
 import { addAbortSignal } from 'node:stream';
@@ -65,8 +66,11 @@ export function exchange<T>(inner: Agent, terms: Terms, call: (agent: Agent) => 
             fail(new Blind('UnexpectedReply', `the reply is larger than ${maxBytes / 2 ** 20} MiB`));
         });
       });
-      // A signal of its own, since a thousand lookups may share the caller's.
-      if (signal) addAbortSignal(AbortSignal.any([signal]), request);
+      if (signal) {
+        // Many lookups may share it, and each stops listening when it ends.
+        setMaxListeners(0, signal);
+        addAbortSignal(signal, request);
+      }
       (inner as Agent & { addRequest: typeof addRequest }).addRequest(request, { ...options, ...tls });
     };
     // docker-modem formats each request for its debug log, and would walk all of the agent's sockets.

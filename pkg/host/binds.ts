@@ -50,11 +50,11 @@ export function findBinds(host: readonly MountEntry[], namespaces: readonly Moun
     usersOf(path) {
       const mount = mountOf(path);
       if (!mount) throw new Error(`the mount table has no mount that holds ${path}`);
+      const candidates = byDevice.get(mount.device);
+      if (!candidates) return [];
       const place = placeIn(mount, path);
       // A view keeps its copy of a mount inside the directory, also after the host has unmounted it.
-      const binds = (byDevice.get(mount.device) ?? []).filter(
-        ({ shows, covers = '' }) => isWithin(shows, place) && !isWithin(covers, place),
-      );
+      const binds = candidates.filter(({ shows, covers = '' }) => isWithin(shows, place) && !isWithin(covers, place));
       return [...new Set(binds.flatMap(({ processes }) => processes))];
     },
   };

@@ -13,18 +13,28 @@ export const programOf = ({ executable }: ProcessIdentity): string => posix.base
 
 export const describeProcess = (one: ProcessIdentity): string => `process ${one.pid} (${programOf(one)})`;
 
+/** The paths in a `cgroup` file, without those of the root. With cgroup v1, a dozen lines have the same one. */
+function cgroupsIn(text: string): string[] {
+  const paths: string[] = [];
+  for (const line of text.split('\n')) {
+    const path = line.slice(line.indexOf(':', line.indexOf(':') + 1) + 1);
+    if (path.length > 1 && !paths.includes(path)) paths.push(path);
+  }
+  return paths;
+}
+
 /** Undefined for a kernel thread, and for a process that has ended. */
 export function readProcess(pid: number): ProcessFacts | undefined {
   return unlessAbsent(() => {
     const stat = readText(`/proc/${pid}/stat`);
     // The name before this bracket is the workload's own text. Fields are counted from the one after it.
-    const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ');
+    const fields = stat.slice(stat.lastIndexOf(')') + 2).split(' ', 20);
     if (Number(fields[6]) & KERNEL_THREAD) return undefined;
     // When only the main thread has exited, the process shows as a zombie and lives on.
     const thread = fields[0] === 'Z' ? readdirSync(`/proc/${pid}/task`).find((tid) => tid !== String(pid)) : null;
     if (thread === undefined) return undefined;
     const procDir = `/proc/${thread ?? pid}`;
-    const cgroups = readText(`${procDir}/cgroup`);
+    const cgroups = cgroupsIn(readText(`${procDir}/cgroup`));
     return {
       pid,
       started: Number(fields[19]),
@@ -32,9 +42,11 @@ export function readProcess(pid: number): ProcessFacts | undefined {
       parent: Number(fields[1]),
       procDir,
       netns: readlinkSync(`${procDir}/ns/net`),
-      container: /[/:-]([0-9a-f]{64})(?:\.scope)?(?:\/|$)/m.exec(cgroups)?.[1],
-      cgroups: [...new Set(cgroups.match(/(?<=^\d+:[^:]*:)\/.+/gm))],
-      outputs: [1, 2].flatMap((fd) => unlessAbsent(() => readlinkSync(`${procDir}/fd/${fd}`)) ?? []),
+      container: /[/:-]([0-9a-f]{64})(?:\.scope)?(?:\/|$)/m.exec(cgroups.join('\n'))?.[1],
+      cgroups,
+      outputs: [1, 2]
+        .map((fd) => unlessAbsent(() => readlinkSync(`${procDir}/fd/${fd}`)))
+        .filter((to) => to !== undefined),
     };
   });
 }
@@ -42,7 +54,8 @@ export function readProcess(pid: number): ProcessFacts | undefined {
 /** The one walk of /proc. It reads nothing that takes a process's memory lock, which a hung mount can hold. */
 export function walkProcesses(): ProcessFacts[] {
   requireHostNamespaces();
-  return readdirSync('/proc').flatMap((name) => (/^\d+$/.test(name) ? (readProcess(Number(name)) ?? []) : []));
+  const pids = readdirSync('/proc').filter((name) => /^\d+$/.test(name));
+  return pids.map((pid) => readProcess(Number(pid))).filter((one) => one !== undefined);
 }
 
 export const outsideHost = (sign: string): Blind =>

@@ -13,9 +13,18 @@ export function groupBy<T, K>(items: Iterable<T>, keysOf: (item: T) => Iterable<
 
 /** Gathers the values of each key. */
 export function collate<K, V>(pairs: Iterable<readonly [K, V]>): Map<K, V[]> {
-  const groups = groupBy(pairs, ([key]) => [key]);
-  return new Map([...groups].map(([key, group]) => [key, group.map(([, value]) => value)]));
+  const groups = new Map<K, V[]>();
+  for (const [key, value] of pairs) {
+    const group = groups.get(key);
+    if (group) group.push(value);
+    else groups.set(key, [value]);
+  }
+  return groups;
 }
+
+/** `{ ...original, ...fields }`, for what a pass copies by the thousand. Node 20 takes many times as long to add a field to a spread. */
+export const copyWith = <T extends object, const F extends object>(original: T, fields: F): T & F =>
+  Object.assign({}, original, fields);
 
 /** Asks each question once. */
 export function memoize<K, V>(ask: (key: K) => V): (key: K) => V {

@@ -1,9 +1,11 @@
+import { copyWith } from '../model/group.ts';
 import { isAgentService } from '../model/kinds/consul.ts';
 import type { Phase, Progress, Wait } from '../model/ledger.ts';
 import { ownerKey } from '../model/owner.ts';
 import type { Cause, PhaseReason } from '../model/reason.ts';
 import { hostPortsOf, isData, isLive, type Resource } from '../model/resource.ts';
 import { type Step, STEPS } from '../model/step.ts';
+import type { Use } from '../model/use.ts';
 import type { Hold } from '../model/verdict.ts';
 import { mayRun } from './brake.ts';
 import type { Context, LeakState } from './leak-state.ts';
@@ -81,16 +83,15 @@ function advance(state: LeakState, resources: readonly Resource[], vetoes: Vetoe
   if (backoffMs > 0) return { ...decision, wakeInMs: backoffMs };
   if (stop?.signals.length === 0) return { ...decision, wakeInMs: stop.wakeInMs };
 
-  const work: Work = {
-    ...intent,
+  const work: Work = copyWith(intent, {
     approved: wait.approval !== undefined,
     approvedBy: wait.approval?.operator,
     isBrakeable: (mayRun(judged) || resources.some(isData)) && !wait.approval?.releases.includes('FleetBrake'),
     next,
     signals: stop?.signals ?? [],
-    isShared: (use) => vetoes.isShared(use, key),
-  };
-  return { ...decision, work, wakeInMs: 0 };
+    isShared: (use: Use) => vetoes.isShared(use, key),
+  });
+  return copyWith(decision, { work, wakeInMs: 0 });
 }
 
 /**

@@ -186,9 +186,9 @@ const IN_ORDER = Object.entries(RULES) as [HoldReason, Rule][];
 
 /** The results of the rules that apply, in the list's order. */
 export const checkRules = (check: (rule: Rule) => Check): RuleResult[] =>
-  IN_ORDER.flatMap(([reason, rule]) => {
+  IN_ORDER.map(([reason, rule]) => {
     const result = check(rule);
-    return result ? [{ reason, ...result }] : [];
-  });
+    return result ? { reason, ...result } : undefined;
+  }).filter((result) => result !== undefined);
 
 export const isApprovable = ({ reason }: Hold): boolean => RULES[reason].approvable;

@@ -1,3 +1,4 @@
+import { copyWith } from '../model/group.ts';
 import type { Approval, Entry, Ledger, Wait } from '../model/ledger.ts';
 import { isRunning } from '../model/owner.ts';
 import type { HoldReason } from '../model/reason.ts';
@@ -73,8 +74,7 @@ export function assess(judged: JudgedOwner, verdict: Unwanted, entry: Entry | un
   const shadows = now.shadowsOf(leaked);
   const graceMs = graceFor(verdict, running, shadows, now.policy);
   const { basis } = verdict;
-  return {
-    ...facts,
+  return copyWith(facts, {
     wait: { seenMs, sighted: true, basis, running, braked, dataBraked: dataBraked || undefined, approval, progress },
     collect: approval ? new Set([...now.policy.collect, ...APPROVABLE_KINDS]) : now.policy.collect,
     shadows,
@@ -84,7 +84,7 @@ export function assess(judged: JudgedOwner, verdict: Unwanted, entry: Entry | un
     held: notApprovable ?? (approval ? undefined : whole[0]),
     partlyHeld,
     releases,
-  };
+  });
 }
 
 /** Safety rule 6. The brake stays on until an approval, and on an owner's data also when the owner ends. */

@@ -1,3 +1,4 @@
+import { copyWith } from '../model/group.ts';
 import { type Entry, isOpenLeak, type Ledger, type Wait } from '../model/ledger.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
 import { APPROVABLE_KINDS, FINDING_KINDS, isHarmless, type Resource, resourceKey } from '../model/resource.ts';
@@ -129,7 +130,7 @@ const lasting = (judged: JudgedOwner, entry: Entry | undefined, { exempt }: Poli
 
 function keptEntry(judged: JudgedOwner, verdict: Keep, entry: Entry | undefined, { policy, input }: Context): Entry {
   const statuses = verdict.findings.map((finding) => findingStatus(finding, judged.resources, entry, input.wall));
-  return { ...lasting(judged, entry, policy), statuses };
+  return copyWith(lasting(judged, entry, policy), { statuses });
 }
 
 function leakEntry(state: LeakState, decision: Decision, entry: Entry | undefined, now: Context): Entry {
@@ -148,7 +149,7 @@ function leakEntry(state: LeakState, decision: Decision, entry: Entry | undefine
   const countsAsLeak = (one: Resource): boolean =>
     isRemoved(one) || !(isHarmless(one) || FINDING_KINDS.includes(one.kind));
   if (held?.reason !== 'Exempt' && leaked.some(countsAsLeak)) {
-    return { ...kept, wait, statuses: [leakStatus(state, decision, entry, now.input.wall)] };
+    return copyWith(kept, { wait, statuses: [leakStatus(state, decision, entry, now.input.wall)] });
   }
   return { ...kept, wait, statuses: [uncollectedStatus(state, entry, now.input.wall)] };
 }

@@ -1,3 +1,4 @@
+import { copyWith } from '../model/group.ts';
 import { ownerKey } from '../model/owner.ts';
 import { isNetwork, type Resource } from '../model/resource.ts';
 import { STEPS } from '../model/step.ts';
@@ -22,7 +23,7 @@ export function findRemovable(
   const lastStep = Math.min(...[...waiting].map(({ step }) => STEPS.indexOf(step)));
   const removable = free.filter((one) => !waiting.has(one) && (isNetwork(one) || STEPS.indexOf(one.step) <= lastStep));
 
-  const due = { ...state, removable, vetoOf };
+  const due = copyWith(state, { removable, vetoOf });
   const results = checkRules((rule) => rule.checkWhenDue?.(due));
   const partial = !running && removable.length === 0 ? holds.find(({ keeps }) => keeps && free.some(keeps)) : undefined;
   return { removable, results, obstacle: partial ?? results.find((result) => result.holds && !result.keeps) };

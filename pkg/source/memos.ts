@@ -9,7 +9,13 @@ export interface MemoReader<M> {
 }
 
 export function memoReader<M>(shape: z.ZodType<M>, blank: M): MemoReader<M> {
-  const read = (stored: unknown): M | undefined => shape.safeParse(stored).data;
+  // The ledger keeps its objects while its text is the same, and a pass reads each several times.
+  const checked = new WeakMap<object, M | undefined>();
+  const read = (stored: unknown): M | undefined => {
+    if (!(stored instanceof Object)) return shape.safeParse(stored).data;
+    if (!checked.has(stored)) checked.set(stored, shape.safeParse(stored).data);
+    return checked.get(stored);
+  };
   return {
     recall(stored) {
       const memo = stored === undefined ? blank : read(stored);

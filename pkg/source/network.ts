@@ -3,7 +3,7 @@ import { attachmentHash } from '../collector/nftables/rule-sets.ts';
 import { inSubnet } from '../host/address.ts';
 import { programOf } from '../host/processes.ts';
 import type { Observation, Reader } from '../model/collector.ts';
-import { collate, groupBy, memoize } from '../model/group.ts';
+import { collate, copyWith, groupBy, memoize } from '../model/group.ts';
 import type { CniCache, Lease, Namespace, NativeRuleSet, RuleSet, ZoneSource } from '../model/kinds/network.ts';
 import type { ProcessFacts } from '../model/kinds/runtime.ts';
 import type { Resource } from '../model/resource.ts';
@@ -44,7 +44,7 @@ export function attributeNetwork(
   const [rules, leases, caches] = [host.of(readers.rules), host.of(readers.leases), host.of(readers.caches)];
   const nativeRules = withHolders(host, readers, holderOf);
   const commented = [...rules, ...nativeRules].flatMap((set) =>
-    set.tie.by === 'comment' ? [{ ...set.tie, addresses: set.addresses }] : [],
+    set.tie.by === 'comment' ? [{ addresses: set.addresses, ...set.tie }] : [],
   );
 
   // Who has an address now, and failing that, who once had it. An undefined holder is somebody we cannot name.
@@ -57,7 +57,9 @@ export function attributeNetwork(
     ],
     ({ addresses }) => addresses,
   );
-  const formerHolders = groupBy([...commented, ...caches], ({ addresses }) => addresses);
+  let former: Map<string, { holder: string }[]> | undefined;
+  const formerHolders = (): NonNullable<typeof former> =>
+    (former ??= groupBy([...commented, ...caches], ({ addresses }) => addresses));
 
   let hashed: Map<string, { holder: string | undefined }[]> | undefined;
   const byChain = (): NonNullable<typeof hashed> =>
@@ -82,7 +84,7 @@ export function attributeNetwork(
     else {
       // An address that nobody holds can be handed out at any moment, and its new holder would rely on these rules.
       const free = { ...set, vetoedBy: [...(set.vetoedBy ?? []), NEXT_ADDRESS] };
-      place(free, formerHolders.get(tie.address), tie.doubtful ? undefined : `address-${tie.address}`);
+      place(free, formerHolders().get(tie.address), tie.doubtful ? undefined : `address-${tie.address}`);
     }
   };
 
@@ -151,9 +153,9 @@ function leaseAfterRules(holder: string, resources: readonly Resource[]): Resour
   const hasNative = resources.some(({ kind }) => kind === 'nftables');
   return resources.map((one) => {
     if (one.kind === 'nftables' || (one.kind === 'iptables' && one.tie.by !== 'address'))
-      return { ...one, uses: [use] };
+      return copyWith(one, { uses: [use] });
     const waits = one.kind === 'ip-lease' || (one.kind === 'cni-cache' && hasNative);
-    return waits ? { ...one, vetoedBy: [...(one.vetoedBy ?? []), use] } : one;
+    return waits ? copyWith(one, { vetoedBy: [...(one.vetoedBy ?? []), use] }) : one;
   });
 }
 

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import { canonicalAddress, hostAddress, inSubnet } from '../../host/address.ts';
 import { groupBy } from '../../model/group.ts';
 import type { Port } from '../../model/kinds/common.ts';
@@ -12,14 +12,13 @@ const FORWARD = /^(?:-s (\S+)\/(?:32|128)|-d (\S+)\/(?:32|128) -m conntrack --ct
 
 /** The masquerade chain and the port chain of an attachment. */
 export function chainNames(network: string, holder: string): [string, string] {
-  const hash = createHash('sha512')
-    .update(network + holder)
-    .digest('hex');
-  return [`CNI-${hash.slice(0, 24)}`, `CNI-DN-${hash.slice(0, 21)}`];
+  const digest = hash('sha512', network + holder);
+  return [`CNI-${digest.slice(0, 24)}`, `CNI-DN-${digest.slice(0, 21)}`];
 }
 
 export const targetOf = (rule: FirewallRule): string => option(rule, '-j') ?? option(rule, '-g') ?? '';
-export const addressIn = (text: string | undefined): string | undefined => canonicalAddress(text?.split('/')[0] ?? '');
+export const addressIn = (text: string | undefined): string | undefined =>
+  text === undefined ? undefined : canonicalAddress(text.replace(/\/.*/s, ''));
 const count = (n: number): string => `${n} ${n === 1 ? 'rule' : 'rules'}`;
 
 interface Attachment {
@@ -41,10 +40,12 @@ export function findRuleSets(firewall: string, saved: Saved): RuleSet[] {
     ),
   );
   const inside = groupBy(nat, ({ chain }) => [chain]);
+  const rulesIn = (chains: readonly string[]): FirewallRule[] =>
+    ([] as FirewallRule[]).concat(...chains.map((chain) => inside.get(chain) ?? []));
 
   const ruleSet = (name: string, tie: Tie, jumps: readonly FirewallRule[], chains: readonly string[]): RuleSet => {
-    const inner = chains.flatMap((chain) => inside.get(chain) ?? []);
-    const ports = forwardedPorts(jumps.flatMap((jump) => inside.get(targetOf(jump)) ?? []));
+    const inner = rulesIn(chains);
+    const ports = forwardedPorts(rulesIn(jumps.map(targetOf)));
     const addresses = [...jumps.map((jump) => addressIn(option(jump, '-s'))), ...inner.map(destinationOf)];
     const forwarded = [...new Set(ports.map(({ port }) => `, port ${port}`))].join('');
     return {
@@ -57,7 +58,7 @@ export function findRuleSets(firewall: string, saved: Saved): RuleSet[] {
       tie,
       entries: jumps,
       chains,
-      addresses: [...new Set(addresses.flatMap((address) => address ?? []))],
+      addresses: [...new Set(addresses.filter((address) => address !== undefined))],
     };
   };
 
@@ -73,7 +74,9 @@ export function findRuleSets(firewall: string, saved: Saved): RuleSet[] {
 function findAttachments(nat: readonly FirewallRule[]): Attachment[] {
   const attachments = new Map<string, Attachment>();
   for (const rule of nat) {
-    const [, dnat, network, holder] = COMMENT.exec(option(rule, '--comment') ?? '') ?? [];
+    const comment = option(rule, '--comment');
+    if (comment === undefined) continue;
+    const [, dnat, network, holder] = COMMENT.exec(comment) ?? [];
     if (!network || !holder) continue;
     const key = `${network} ${holder}`;
     const attachment = attachments.get(key) ?? { network, holder, names: chainNames(network, holder), entries: [] };
@@ -103,6 +106,17 @@ function forwardedPorts(rules: readonly FirewallRule[]): Port[] {
     .filter(({ port }) => Number.isInteger(port));
 }
 
+/** The subnets of CNI networks, as their masquerade chains and the firewall plugin's admin chain show them. */
+function subnetsIn(rules: readonly FirewallRule[]): string[] {
+  const admin = new Set(rules.filter(({ chain }) => chain === 'CNI-FORWARD').map(targetOf));
+  const subnets = rules.flatMap((rule) =>
+    (PRIVATE_CHAIN.test(rule.chain) || (admin.has(rule.chain) && option(rule, '-o'))) && targetOf(rule) === 'ACCEPT'
+      ? (option(rule, '-d') ?? [])
+      : [],
+  );
+  return [...new Set(subnets)];
+}
+
 /** The firewall plugin's two accept rules for each address, which carry no comment. */
 function forwardSets(firewall: string, { rules }: Saved): RuleSet[] {
   const byAddress = groupBy(rules, ({ table, chain, text }) => {
@@ -110,14 +124,9 @@ function forwardSets(firewall: string, { rules }: Saved): RuleSet[] {
     const address = canonicalAddress(match?.[1] ?? match?.[2] ?? '');
     return address ? [address] : [];
   });
-  const admin = new Set(rules.filter(({ chain }) => chain === 'CNI-FORWARD').map(targetOf));
-  const subnets = new Set(
-    rules.flatMap((rule) =>
-      (PRIVATE_CHAIN.test(rule.chain) || (admin.has(rule.chain) && option(rule, '-o'))) && targetOf(rule) === 'ACCEPT'
-        ? (option(rule, '-d') ?? [])
-        : [],
-    ),
-  );
+  let subnets: string[] | undefined;
+  const isInSubnet = (address: string): boolean =>
+    (subnets ??= subnetsIn(rules)).some((cidr) => inSubnet(address, cidr));
   return [...byAddress].map(([address, entries]) => ({
     kind: 'iptables',
     id: `${firewall}/CNI-FORWARD/${address}`,
@@ -128,7 +137,7 @@ function forwardSets(firewall: string, { rules }: Saved): RuleSet[] {
     tie: {
       by: 'address',
       address,
-      doubtful: entries.every(({ args }) => args[0] === '-s') && ![...subnets].some((cidr) => inSubnet(address, cidr)),
+      doubtful: entries.every(({ args }) => args[0] === '-s') && !isInSubnet(address),
     },
     entries,
     chains: [],

@@ -1,3 +1,4 @@
+import { copyWith } from '../../model/group.ts';
 import type { Namespace } from '../../model/kinds/network.ts';
 import type { Container, ProcessFacts } from '../../model/kinds/runtime.ts';
 import { isUuid, UUID } from '../../model/owner.ts';
@@ -15,7 +16,7 @@ export function ownedContainer(container: Container): OwnedContainer[] {
   if (sandboxOf && (label ?? sandboxOf) === sandboxOf)
     return [[sandboxOf, { ...container, step: 'sandbox', live: false }]];
   if (!isUuid(label) || !container.name.endsWith(`-${label}`)) return [];
-  return [[label, { ...container, task: container.name.slice(0, -label.length - 1) }]];
+  return [[label, copyWith(container, { task: container.name.slice(0, -label.length - 1) })]];
 }
 
 export const processesOf = (containers: readonly Container[]): ProcessFacts[] =>
@@ -41,7 +42,7 @@ export function namespaceHolder(containers: readonly OwnedContainer[]): (namespa
 /** A namespace without a name goes when its containers do, and until then its addresses are theirs. */
 export function withNamespace(container: Container, namespaces: readonly Namespace[]): Container {
   const own = namespaces.find(({ name, processes }) => !name && processes.some((one) => runsIn(container, one)));
-  return own ? { ...container, uses: own.uses, covers: [resourceKey(own)] } : container;
+  return own ? copyWith(container, { uses: own.uses, covers: [resourceKey(own)] }) : container;
 }
 
 /** The alloc_dir that a task's container was started from. */

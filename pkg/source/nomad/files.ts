@@ -1,3 +1,4 @@
+import { copyWith } from '../../model/group.ts';
 import type { Cgroup, Directory, Mount } from '../../model/kinds/storage.ts';
 import { isUuid, UUID } from '../../model/owner.ts';
 import type { Resource } from '../../model/resource.ts';
@@ -29,16 +30,18 @@ export function ownedMounts(mounts: readonly Mount[], { allocDirs, mountsDirs }:
     ...allocDirs.map((root) => ({ root, below: IN_ALLOC_DIR, inMountsDir: false })),
     ...mountsDirs.map((root) => ({ root, below: IN_MOUNTS_DIR, inMountsDir: true })),
   ];
-  return mounts.flatMap((mount) =>
-    places.flatMap(({ root, below, inMountsDir }): Owned[] => {
+  const owned: Owned[] = [];
+  for (const mount of mounts) {
+    for (const { root, below, inMountsDir } of places) {
       const [, id, rest = ''] = (mount.id.startsWith(root) && below.exec(mount.id.slice(root.length))) || [];
-      if (!id) return [];
+      if (!id) continue;
       const scaffolding = inMountsDir || mount.type === 'tmpfs' || SCAFFOLDING.test(rest);
       const removesPoint = inMountsDir && rest === '';
-      const owned: AllocationMount = { scaffolding, inMountsDir, ...mount, removesPoint, uses: [mountedIn(id)] };
-      return [[id, owned]];
-    }),
-  );
+      const one: AllocationMount = copyWith(mount, { scaffolding, inMountsDir, removesPoint, uses: [mountedIn(id)] });
+      owned.push([id, one]);
+    }
+  }
+  return owned;
 }
 
 /** Safety rule 2. All clients of a host share the cgroups, and those with neighbouring data directories share `alloc_mounts`. */
@@ -49,7 +52,7 @@ export const provesClient = (resource: Resource): boolean =>
 export const ownedDirectories = (directories: readonly Directory[]): Owned[] =>
   directories
     .filter(({ name }) => isUuid(name))
-    .map((directory) => [directory.name, { ...directory, vetoedBy: [mountedIn(directory.name), ANYTHING] }]);
+    .map((directory) => [directory.name, copyWith(directory, { vetoedBy: [mountedIn(directory.name), ANYTHING] })]);
 
 /** Gives the cgroups of allocations, and under a made-up ID those that are empty and name nobody. */
 export function sortCgroups(cgroups: readonly Cgroup[], tasks: Tasks): { owned: Owned[]; unused: Owned[] } {

@@ -1,5 +1,5 @@
 import pLimit from 'p-limit';
-import { memoize } from '../../model/group.ts';
+import { copyWith, memoize } from '../../model/group.ts';
 import { isRunning, type Traits } from '../../model/owner.ts';
 import { isLive } from '../../model/resource.ts';
 import { type Claim, isLeak, type JudgeContext, type JudgedOwner, type Verdicts } from '../../model/source.ts';
@@ -94,7 +94,7 @@ async function verdictsBy(
 
   const mayLoseAnything = ({ verdict, onHost, idle }: ExaminedAllocation): boolean =>
     verdict.is === 'unwanted'
-      ? isLeak({ ...onHost, verdict }) || onHost.leftStaged
+      ? isLeak({ verdict, ...onHost }) || onHost.leftStaged
       : idle.length > 0 && collect.has('idle-helper');
 
   /** Asks the local client, where its answer could change the verdict. */
@@ -173,7 +173,7 @@ async function verdictsBy(
 /** The allocation as the planner sees it, and each of its idle helpers. */
 async function conclude(examined: ExaminedAllocation, volumes: Volumes): Promise<JudgedOwner[]> {
   const { onHost, verdict, memo, idle, traits } = examined;
-  const owner = { ...onHost.owner, name: memo?.last?.name, namespace: memo?.last?.namespace };
+  const owner = copyWith(onHost.owner, { name: memo?.last?.name, namespace: memo?.last?.namespace });
   // With host networking, what runs holds the allocation's ports through sockets of its own.
   const ports = memo?.last?.hostPorts ?? [];
   const own = onHost.resources

@@ -1,6 +1,8 @@
 // "Dead must be shown": whether an allocation runs, also under a runtime that allocgc cannot list.
 import { programOf } from '../../host/processes.ts';
 import type { Observation } from '../../model/collector.ts';
+import { copyWith } from '../../model/group.ts';
+import type { Namespace } from '../../model/kinds/network.ts';
 import type { ProcessFacts } from '../../model/kinds/runtime.ts';
 import type { Liveness } from '../../model/owner.ts';
 import { Blind } from '../../model/verdict.ts';
@@ -85,12 +87,16 @@ export function livenessEvidence(
       );
     });
 
+  let unattributed: Namespace[] | undefined;
+  const otherNamespaces = (): Namespace[] => {
+    const attributed = new Set(allocations.flatMap(({ namespaces }) => namespaces));
+    return host.of(readers.namespaces).filter((namespace) => !attributed.has(namespace));
+  };
+
   /** A driver may make a network namespace of its own, which names no allocation. */
   const holdersOfAddress = ({ resources }: AllocationOnHost): ProcessFacts[] => {
     const leased = resources.flatMap((one) => (one.kind === 'ip-lease' ? one.address : []));
-    const attributed = new Set(allocations.flatMap(({ namespaces }) => namespaces));
-    const others = host.of(readers.namespaces).filter((namespace) => !attributed.has(namespace));
-    return others.flatMap(({ addresses, processes }) =>
+    return (unattributed ??= otherNamespaces()).flatMap(({ addresses, processes }) =>
       addresses.some((one) => leased.includes(one)) ? processes : [],
     );
   };
@@ -114,7 +120,7 @@ export function livenessEvidence(
       ...describe(ofVolumes.filter(isStranger), 'has its volume mounted'),
       ...describe(unlessRunning.is === 'unknown' ? holdersOfAddress(onHost) : [], 'has its address'),
     ];
-    return { ...onHost, occupants, unlessRunning };
+    return copyWith(onHost, { occupants, unlessRunning });
   };
   return { examine, strangersOn };
 }

@@ -1,5 +1,5 @@
 import type { Interest } from '../../collector/process/process.ts';
-import { collate, groupBy } from '../../model/group.ts';
+import { collate, copyWith, groupBy } from '../../model/group.ts';
 import type { Process } from '../../model/kinds/runtime.ts';
 import { UUID } from '../../model/owner.ts';
 import { type Helper, isNomad, logPlace, type Place } from './helpers.ts';
@@ -76,7 +76,10 @@ export function attributeTasks(
   }
 
   const cgroups = new Map(remembered);
-  const members = groupBy(all, ({ cgroups: paths }) => new Set(paths.flatMap((path) => randomCgroup(path) ?? [])));
+  const members = groupBy(
+    all,
+    ({ cgroups: paths }) => new Set(paths.map(randomCgroup).filter((name) => name !== undefined)),
+  );
   const children = groupBy(all, (process) => [process.parent]);
   const adopt = (processes: readonly Process[] | undefined, place: TaskRef): void => {
     for (const { pid } of processes ?? []) if (!placed.has(pid) && !helperPids.has(pid)) placed.set(pid, place);
@@ -104,7 +107,7 @@ export function attributeTasks(
     if (!place) return [];
     const { id, task } = place;
     const detail = `${process.detail} of task ${task}`;
-    return [[id, { ...process, detail, live: true, task, follower: isFollower(process) }]];
+    return [[id, copyWith(process, { detail, live: true, task, follower: isFollower(process) })]];
   });
   return { processes: collate(tasks), cgroups, occupied: new Set(members.keys()) };
 }

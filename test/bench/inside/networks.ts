@@ -60,12 +60,18 @@ async function plug(networks: Network[]) {
       link set eth0 up
       route add default via 172.26.64.1"
   done`;
-  await here.run(['bash', '-ec', inside], { input: networks.map(({ id, addresses }) => `${id} ${addresses[0]}\n`).join('') });
+  await here.run(['bash', '-ec', inside], {
+    input: networks.map(({ id, addresses }) => `${id} ${addresses[0]}\n`).join(''),
+  });
 }
 
 /** The real plugins make the first network, and the others are copies: each ADD reads the whole firewall a dozen times. */
 async function add(count: number, nftables: boolean) {
-  const all = Array.from({ length: count }, (_, n) => ({ id: randomUUID(), addresses: [addressOf(n)], port: 20000 + n }));
+  const all = Array.from({ length: count }, (_, n) => ({
+    id: randomUUID(),
+    addresses: [addressOf(n)],
+    port: 20000 + n,
+  }));
   const [first, ...others] = all;
   await attach(here, { id: first.id, address: first.addresses[0], ports: [{ hostPort: first.port }], nftables });
   const copy = copier(first);
@@ -84,7 +90,9 @@ async function add(count: number, nftables: boolean) {
   const input = tables.flatMap(([, table, lines]) => [table, ...copies(lines.split('\n')), 'COMMIT\n']).join('\n');
   await here.run(['iptables-restore', '--noflush'], { input });
   if (nftables) {
-    const rules = (await nativeRules(here)).map((rule) => JSON.stringify({ add: { rule: { ...rule, handle: undefined } } }));
+    const rules = (await nativeRules(here)).map((rule) =>
+      JSON.stringify({ add: { rule: { ...rule, handle: undefined } } }),
+    );
     await here.run(['nft', '-j', '-f', here.write('/run/tmp/rules.json', `{"nftables":[${copies(rules).join()}]}`)]);
   }
   console.log(JSON.stringify(all));

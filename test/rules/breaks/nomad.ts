@@ -37,7 +37,7 @@ export const BREAKS: Break[] = [
   { rule: 4, what: "without a record, the node's drivers are overlooked", file: nomad('liveness'), tests: 'source/nomad/liveness',
     from: ': nodesDrivers;', to: ': [];' },
   { rule: 4, what: 'a process that binds its directory or volume does not show that it runs', file: nomad('liveness'), tests: 'source/nomad/liveness',
-    from: '{ ...onHost, occupants, unlessRunning }', to: '{ ...onHost, unlessRunning }' },
+    from: 'copyWith(onHost, { occupants, unlessRunning })', to: 'copyWith(onHost, { unlessRunning })' },
   { rule: 7, what: 'a rewound index does not keep a directory', file: nomad('verdict'), tests: 'source/nomad/directories', simulated: 'nomad',
     from: 'memo.rewound ? [rewound] : []', to: '[]' },
   { rule: 11, what: 'servers with other signing keys are believed', file: nomad('cluster'), tests: 'source/nomad/cluster',
