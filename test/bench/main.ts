@@ -1,6 +1,7 @@
 // npm run bench [-- NAME…]: each measure beside its baseline, one after the other.
 import { commands } from './commands.ts';
 import { compare } from './compare.ts';
+import { controller } from './controller.ts';
 import { fleet } from './fleet.ts';
 import { heal } from './heal.ts';
 import { idle } from './idle.ts';
@@ -11,7 +12,19 @@ import { start } from './start.ts';
 import { terminal } from './terminal.ts';
 import { traffic } from './traffic.ts';
 
-const USUAL = { removal, pass, commands, idle, fleet, start, 'nomad-fleet': nomadFleet, terminal, heal, traffic };
+const USUAL = {
+  removal,
+  pass,
+  commands,
+  idle,
+  fleet,
+  controller,
+  start,
+  'nomad-fleet': nomadFleet,
+  terminal,
+  heal,
+  traffic,
+};
 const BENCHMARKS = new Map(Object.entries({ ...USUAL, compare }));
 
 const names = process.argv.length > 2 ? process.argv.slice(2) : Object.keys(USUAL);

@@ -16,6 +16,7 @@ export const recordOriginals = () =>
     return {
       id,
       dataDir: nomad.dataDir,
+      keys: await nomad.api('GET', '/.well-known/jwks.json'),
       members: await nomad.api('GET', '/v1/agent/members'),
       node: await nomad.api('GET', `/v1/node/${nomad.nodeId}`),
       record: (await nomad.api('GET', `/v1/node/${nomad.nodeId}/allocations`))[0],

@@ -8,13 +8,15 @@ import { VERSIONS } from '../../lab/nomad.ts';
 import { scenario } from '../../lab/scenario.ts';
 import { until } from '../../lab/wait.ts';
 
+const ZIPPED = ['--compressed', '--header', 'accept-encoding: gzip'];
+
 for (const version of VERSIONS) {
   scenario(`Nomad ${version} lists new and ended allocations, and its indexes show each change`, async (lab) => {
     const { host, nomad } = await lab.node({ version });
     const asked: string[] = [];
     const get = async (path: string) => {
       asked.push(path);
-      const curl = ['curl', '--silent', '--fail', '--include', '--compressed', host.env.NOMAD_ADDR + path];
+      const curl = ['curl', '--silent', '--fail', '--include', ...ZIPPED, host.env.NOMAD_ADDR + path];
       const [head, body] = (await host.run(curl)).split('\r\n\r\n');
       const lines = head.toLowerCase().split('\r\n');
       return { status: 200, headers: Object.fromEntries(lines.map((line) => line.split(': '))), body };
@@ -51,7 +53,7 @@ for (const version of VERSIONS) {
     expect(asked.map((path) => /reverse|filter/.exec(path)?.[0])).toEqual(['reverse', 'reverse', 'filter']);
     expect([a, b, c].map((id) => looksWanted(kept.listed.get(id)!))).toEqual([false, true, true]);
     expect((await get(asked[2])).body).not.toContain(b);
-    expect((await get('/v1/allocations')).headers['content-encoding']).toBe('gzip');
+    expect((await get('/v1/services')).headers['content-encoding']).toBe('gzip');
 
     await nomad.forget(a);
     await update();
