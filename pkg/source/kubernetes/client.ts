@@ -1,9 +1,11 @@
 // This file loads the Kubernetes library, which takes much memory. Import only its types, and let connection.ts load it.
 import http from 'node:http';
 import https, { type RequestOptions } from 'node:https';
+import { createSecureContext, type SecureContext } from 'node:tls';
 import * as k8s from '@kubernetes/client-node';
 import { z } from 'zod';
 import { exchange } from '../../collector/exchange.ts';
+import { unlessUnchanged } from '../../host/unchanged.ts';
 import { Blind, messageOf } from '../../model/verdict.ts';
 import { RateLimit } from '../rate-limit.ts';
 
@@ -93,12 +95,23 @@ function complaintOf(status: number, error: unknown): string {
   return typeof body === 'string' ? body : (http.STATUS_CODES[status] ?? '');
 }
 
+/** Connections close between passes, and Node would parse the same certificates and key again for each new one. */
+function contextKeeper(): (tls: RequestOptions) => RequestOptions & { secureContext: SecureContext } {
+  const kept = unlessUnchanged<SecureContext>();
+  return (tls) => {
+    const text = [tls.ca, tls.cert, tls.key].map(String).join('\0');
+    return { ...tls, secureContext: kept(text, () => createSecureContext(tls)) };
+  };
+}
+
 /** @param token replaces the identity that the configuration gives */
 export function kubeClient(config: k8s.KubeConfig, token?: () => string): KubeClient {
   const { server = '', proxyUrl } = config.getCurrentCluster() ?? {};
   const { name = '', impersonateUser } = config.getCurrentUser() ?? {};
   if (token) config.getCurrentUser = () => ({ name, impersonateUser, token: token() });
   const limit = new RateLimit(`Kubernetes at ${server}`);
+  const isPlain = server.startsWith('http:');
+  const withContext = contextKeeper();
 
   async function send(call: Call<k8s.KubeConfig>, options: Options, isStream = false): Promise<Answer> {
     // Read for each request, since tokens and certificates rotate.
@@ -112,8 +125,8 @@ export function kubeClient(config: k8s.KubeConfig, token?: () => string): KubeCl
       const { agent, auth, headers: identity, ...tls } = applied;
       Object.assign(headers, auth && { Authorization: `Basic ${Buffer.from(auth).toString('base64')}` }, identity);
       // The library makes an agent for each request. Node's own keeps its connections.
-      const inner = proxyUrl ? (agent as http.Agent) : (server.startsWith('http:') ? http : https).globalAgent;
-      const terms = { timeoutMs: TIMEOUT_MS, ...options, tls, isStream };
+      const inner = proxyUrl ? (agent as http.Agent) : (isPlain ? http : https).globalAgent;
+      const terms = { timeoutMs: TIMEOUT_MS, ...options, tls: isPlain ? tls : withContext(tls), isStream };
       const { value, error, ...reply } = await exchange(inner, terms, (one) => call(through(config, headers, one)));
       return { ...reply, data: value ?? undefined, complaint: withoutToken(complaintOf(reply.status, error)) };
     } catch (error) {
