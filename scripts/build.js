@@ -71,7 +71,9 @@ const setUpWhenCalled = {
   name: 'set-up-when-called',
   setup(bundler) {
     const filter = new RegExp(`^(${Object.keys(SET_UP_WHEN_CALLED).join('|')})$`);
-    bundler.onResolve({ filter }, ({ path, kind }) => (kind === 'import-statement' ? { path, namespace: 'late' } : null));
+    bundler.onResolve({ filter }, ({ path, kind }) =>
+      kind === 'import-statement' ? { path, namespace: 'late' } : null,
+    );
     bundler.onLoad({ filter, namespace: 'late' }, standInFor);
   },
 };

@@ -113,8 +113,9 @@ export async function main(args: readonly string[], hook?: StepHook): Promise<ne
     const program = createProgram(hook, (result) => (status = result));
     if (!isKubectlCompletion()) await program.parseAsync(args, { from: 'user' });
     else {
- const { invocationOf } = await import('./dispatch.ts');
-status = await (await import('./completion/complete.ts')).completeForKubectl(program, args, invocationOf);}
+      const { invocationOf } = await import('./dispatch.ts');
+      status = await (await import('./completion/complete.ts')).completeForKubectl(program, args, invocationOf);
+    }
   } catch (error) {
     if (error instanceof CommanderError) status = error.exitCode;
     else stderr.write(errorLine(messageOf(error)));

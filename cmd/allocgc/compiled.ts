@@ -11,7 +11,8 @@ export const scriptOf = (filename: string, source: Buffer, cachedData?: Buffer):
   new Script(`(function (module, require, __filename) {${source.toString()}\n})`, { filename, cachedData });
 
 /** V8 checks only the length of the source. So a cache begins with the Node and the whole text that it was made for. */
-const headOf = (source: Buffer): Buffer => Buffer.concat([Buffer.from(`${process.version} ${process.arch} ${source.length}\n`), source]);
+const headOf = (source: Buffer): Buffer =>
+  Buffer.concat([Buffer.from(`${process.version} ${process.arch} ${source.length}\n`), source]);
 
 export const cacheOf = (source: Buffer, script: Script): Buffer =>
   Buffer.concat([headOf(source), script.createCachedData()]);

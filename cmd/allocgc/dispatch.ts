@@ -40,7 +40,11 @@ async function act({ act: onNode, onFleet }: CommandSpec, call: Invocation): Pro
 }
 
 /** `explain pod/NAME` asks the cluster, and reads none of this host's files. */
-export async function dispatch(spec: CommandSpec, command: Command, more: Pick<Invocation, 'version' | 'hook'>): Promise<number> {
+export async function dispatch(
+  spec: CommandSpec,
+  command: Command,
+  more: Pick<Invocation, 'version' | 'hook'>,
+): Promise<number> {
   // zod compiles each schema at its first use, which pays only in a command that goes on running.
   if (!['run', 'controller'].includes(command.name())) z.config({ jitless: true });
   const asUsual = (): Promise<number> => act(spec, { ...invocationOf(command), ...more });

@@ -40,7 +40,9 @@ export async function realMachine(call: Invocation): Promise<Machine & { runtime
       ({ clusters }) => clusters.kubernetes,
       () => undefined,
     );
-  const sources = forController ? (await import('./cluster-machine.ts')).clusterSources(config)() : await createSources(config, host, runtimes, storedCluster);
+  const sources = forController
+    ? (await import('./cluster-machine.ts')).clusterSources(config)()
+    : await createSources(config, host, runtimes, storedCluster);
   return { ...state, sources, hook, runtimes };
 }
 

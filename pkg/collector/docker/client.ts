@@ -61,7 +61,9 @@ export function dockerClient(address: string, host: Host, env: NodeJS.ProcessEnv
       return host.at(path);
     };
     return (call, terms) =>
-      exchange(http.globalAgent, { ...terms, tls: NO_SERVER_NAME }, async (agent) => call(await connect({ socketPath: socketPath(), agent })));
+      exchange(http.globalAgent, { ...terms, tls: NO_SERVER_NAME }, async (agent) =>
+        call(await connect({ socketPath: socketPath(), agent })),
+      );
   }
   const url = URL.parse(address.includes('://') ? address : `tcp://${address}`);
   if (url?.protocol !== 'tcp:' || url.hostname === '') {

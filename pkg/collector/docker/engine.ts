@@ -53,7 +53,9 @@ export class Engine {
     if (this.isAbsent([])) return false;
     const signal = AbortSignal.timeout(DETECT_MS);
     // To answer `info`, Docker runs several programs. From Docker 23 on, a ping says enough where there is no swarm.
-    const pinged = await this.#client((docker) => docker.ping(), { signal, timeoutMs: SILENCE_MS }).catch(() => undefined);
+    const pinged = await this.#client((docker) => docker.ping(), { signal, timeoutMs: SILENCE_MS }).catch(
+      () => undefined,
+    );
     return pinged?.headers.swarm !== 'inactive' && this.swarmNodeId(signal).then(Boolean, () => false);
   }
 

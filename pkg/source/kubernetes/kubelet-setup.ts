@@ -65,7 +65,11 @@ export interface KubeletFinder {
  * What is not given comes from the running kubelet, or from the last one that was seen. Failing that, it comes from
  * what the pods show, or from the usual places. Each new kubelet's settings are read once.
  */
-export function findKubelet(host: Host, given: { root?: string; criEndpoint?: string }, list = walkProcesses): KubeletFinder {
+export function findKubelet(
+  host: Host,
+  given: { root?: string; criEndpoint?: string },
+  list = walkProcesses,
+): KubeletFinder {
   const hasPods = (root: string): boolean => subdirectories(host.at(host.resolve(`${root}/pods`))).length > 0;
   if (given.root && !existsSync(host.at(host.resolve(`${given.root}/pods`)))) {
     throw new Error(`--kubelet-root: ${host.resolve(given.root)} has no pods directory`);
