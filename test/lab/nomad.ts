@@ -30,6 +30,8 @@ export interface NomadOptions {
   server?: Spec;
   /** More blocks for the servers, such as `limits`. */
   serverBlocks?: Spec;
+  /** More blocks for the client, such as `telemetry`. */
+  clientBlocks?: Spec;
   /** More `plugin` blocks, each as `{ NAME: { config: [{ … }] } }`. */
   plugins?: Spec[];
 }
@@ -181,6 +183,7 @@ export class Nomad {
     this.client = await this.#agent(this.host, 'client', {
       data_dir: this.dataDir,
       ports: { http: 5646 },
+      ...this.#options.clientBlocks,
       client: {
         enabled: true,
         servers: this.serverHosts.map(({ ip }) => `${ip}:4647`),

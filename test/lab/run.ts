@@ -31,6 +31,8 @@ async function play(): Promise<boolean> {
     process.env.LAB_SLOWNESS ??= '5';
     if (!(await run('bash', 'test/lab/vm', 'image'))) return false;
   }
+  // The soak runs for long beside other work, so it waits longer and asks less often.
+  if (suite === 'soak' && filter[0] !== 'kubernetes') process.env.LAB_SLOWNESS ??= '4';
   if (['bench', 'soak'].includes(suite)) return run('npx', 'tsx', `test/${suite}/main.ts`, ...filter);
   // A filter is a test file, or else words from a scenario's title. Anything after a flag goes to Jest as it is.
   const isTitle = filter.length > 0 && !/\.ts$|^-/.test(filter[0]);

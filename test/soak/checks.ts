@@ -1,51 +1,96 @@
-// The soak's verdict. Each check returns its complaints, from records that none of allocgc's code has made.
+// The soak's verdict on the node. Each check returns its complaints, and uses none of allocgc's code.
 import { readdirSync, readFileSync } from 'node:fs';
-import type { AuditRecord } from '../../pkg/reconcile/audit.ts';
-import { firewall, kindsLeft, mountsNaming } from '../lab/inventory.ts';
-import type { LabHost } from '../lab/lab-host.ts';
 import { JOBS } from './churn.ts';
 
+/** One line of the witness. */
 export interface Sighting {
   at: number;
-  wanted?: { id: string; job: string; address?: string }[];
+  done?: number;
+  wanted?: { id: string; job: string; address?: string; running?: boolean }[];
   port?: number;
   answer?: string;
+  /** How many of this part each running allocation has. */
+  part?: string;
+  counts?: Record<string, number>;
+  leader?: string;
+  holder?: string;
+  report?: { heartbeat: string; phases: Record<string, string> };
 }
 
-/** From the first to the last moment at which the server wanted an allocation. */
-export interface Life {
-  id: string;
-  job: string;
-  address?: string;
+/** What the checks read of a line in an audit log. */
+export interface Step {
+  readonly time: string;
+  readonly step: string;
+  readonly owner: { readonly id: string };
+  readonly resources: readonly { readonly id: string; readonly kind?: string }[];
+}
+
+export interface Span {
   from: number;
   to: number;
 }
 
+/** From the first to the last moment at which the server wanted an allocation. */
+export interface Life extends Span {
+  id: string;
+  job: string;
+  address?: string;
+  /** From when it surely had its address and its volume. */
+  runsFrom?: number;
+}
+
+/** Nomad takes a failed allocation apart before it tells the servers, which can take this long on a busy machine. */
+const REPORTING_MS = 20_000;
+
+export const timeOf = (at: number) => new Date(at).toISOString();
+
 export function livesOf(sightings: Sighting[]): Life[] {
   const lives = new Map<string, Life>();
-  for (const { at, wanted = [] } of sightings) {
-    for (const one of wanted) lives.set(one.id, { from: at, ...lives.get(one.id), ...one, to: at });
+  for (const { at, done = at, wanted = [] } of sightings) {
+    for (const { id, job, address, running } of wanted) {
+      const life = lives.get(id) ?? { id, job, from: at, to: at };
+      life.to = at;
+      life.address = address ?? life.address;
+      if (running) life.runsFrom ??= done;
+      lives.set(id, life);
+    }
   }
   return [...lives.values()];
 }
 
-/** Steps against an allocation that was alive then or later, or against the address or the volume of a live one. */
-export function harmDone(records: AuditRecord[], lives: Life[]): string[] {
+/** Steps against an allocation that was alive then or later, or against the address or the volume of a running one. */
+export function harmDone(records: Step[], lives: Life[]): string[] {
   return records.flatMap(({ time, step, owner, resources }) => {
     const at = Date.parse(time);
     const names = (text: string) => resources.some(({ id }) => `${id}/`.includes(text));
-    const isHit = ({ id, job, address, from }: Life) => {
+    const isHit = ({ id, job, address, runsFrom = Infinity }: Life) => {
       const volume = JOBS.find(({ name }) => name === job)?.volume;
-      const shared = [address && `/${address}/`, volume && `/staging/${volume}/`];
-      return owner.id.includes(id) || names(id) || (from <= at && shared.some((text) => text && names(text)));
+      const shared = [address && `/${address}/`, volume && `/staging/default/${volume}/`];
+      return owner.id.includes(id) || names(id) || (runsFrom <= at && shared.some((text) => text && names(text)));
     };
     return lives.filter((life) => life.to >= at && isHit(life)).map(({ id }) => `${step} at ${time} hit ${id}`);
   });
 }
 
+/** Rules, leases and registrations that an allocation had, and lost while it was still wanted. */
+export function partsLost(sightings: Sighting[], lives: Life[], broken: Map<string, number>, outages: Span[]): string[] {
+  const looks = sightings.filter(({ part }) => part);
+  return lives.flatMap(({ id, job, from, to }) => {
+    const outage = outages.find((one) => from <= one.from);
+    const end = Math.min(to - REPORTING_MS, broken.get(id) ?? Infinity, outage?.from ?? Infinity);
+    const had = new Map<string | undefined, number>();
+    return looks.flatMap(({ at, done = at, part, counts }) => {
+      const [before, now] = [had.get(part) ?? 0, counts?.[id]];
+      if (now === undefined || done > end) return [];
+      had.set(part, now);
+      return now < before ? [`the ${part} of ${id} (${job}) fell from ${before} to ${now} at ${timeOf(at)}`] : [];
+    });
+  });
+}
+
 /** Requests that a port failed between two answers of one allocation, or that a steady job's port failed at all. */
-export function requestsLost(sightings: Sighting[], outages: { from: number; to: number }[]): string[] {
-  const excused = (at: number) => outages.some(({ from, to }) => from - 3000 <= at && at <= to);
+export function requestsLost(sightings: Sighting[], outages: Span[]): string[] {
+  const excused = ({ at, done = at }: Sighting) => outages.some(({ from, to }) => from <= done && at <= to);
   return JOBS.flatMap(({ name, port, steady }) => {
     const requests = sightings.filter((one) => one.port === port);
     const isLost = (i: number) =>
@@ -53,8 +98,8 @@ export function requestsLost(sightings: Sighting[], outages: { from: number; to:
       requests.slice(0, i).findLast(({ answer }) => answer)?.answer ===
         requests.slice(i).find(({ answer }) => answer)?.answer;
     return requests
-      .filter(({ at, answer }, i) => !answer && !excused(at) && isLost(i))
-      .map(({ at }) => `${name} did not answer at ${new Date(at).toISOString()}`);
+      .filter((request, i) => !request.answer && !excused(request) && isLost(i))
+      .map(({ at }) => `${name} did not answer at ${timeOf(at)}`);
   });
 }
 
@@ -72,17 +117,4 @@ export function dataLost(volumes: string[], lives: Life[], sightings: Sighting[]
       .map(Number)
       .every((n, i, all) => n === 1 || n === all[i - 1] + 1);
   return writers.filter(({ id }) => !countsUp(files.get(id))).map(({ id }) => `the data of ${id} is not whole`);
-}
-
-/** What the host has of allocations that have ended, and addresses or forward rules beyond the live jobs'. */
-export async function leftBehind(host: LabHost, ended: Life[]): Promise<string[]> {
-  const left = [];
-  for (const { id } of ended) {
-    const kinds = [...(await kindsLeft(host, id)), ...(await mountsNaming(host, id))];
-    if (kinds.length > 0) left.push(`${id} still has ${kinds.join(', ')}`);
-  }
-  const leases = readdirSync(host.at('/var/lib/cni/networks/nomad')).filter((name) => /^\d/.test(name));
-  const forwards = (await firewall(host)).filter((rule) => rule.includes('-A CNI-FORWARD -s '));
-  const extra = [leases, forwards].filter(({ length }) => length !== JOBS.length);
-  return [...left, ...extra.map((all) => `${JOBS.length} jobs run, beside ${all.join(', ')}`)];
 }

@@ -1,91 +1,157 @@
-// Real jobs come, go and break beside an agent in enforce mode.
-import { Agent, audit, scan } from '../lab/allocgc.ts';
-import { PROJECT } from '../lab/lab-host.ts';
+// Real jobs, servers and machines come, go and break beside an agent and two controllers in enforce mode.
+import { appendFileSync } from 'node:fs';
+import { Agent, audit } from '../lab/allocgc.ts';
+import { type Daemon, PROJECT } from '../lab/lab-host.ts';
 import type { Lab } from '../lab/lab.ts';
-import { median, rounded, usageOf } from '../lab/usage.ts';
 import { sleep, until } from '../lab/wait.ts';
-import { dataLost, harmDone, leftBehind, livesOf, requestsLost, type Sighting } from './checks.ts';
+import { dataLost, harmDone, livesOf, partsLost, requestsLost, type Sighting, type Step } from './checks.ts';
 import { Churn, JOBS } from './churn.ts';
+import { addressOf, Cluster } from './cluster.ts';
+import { Controllers } from './controllers.ts';
+import { actedTogether, changesOf, reportAstray, stepsOf, termsOf } from './fleet-checks.ts';
+import { growthOf, type Sample, sampleOf } from './growth.ts';
+import { leftBehind } from './leftovers.ts';
+import { play, say } from './play.ts';
 
-const MOST_GROWTH = 0.1;
+const FLAGS = '--reporter nomad --mode enforce --grace 5s --interval 10s --heartbeat 30s'.split(' ');
+/** A shorter run is all warm-up. */
+const MINUTES_FOR_GROWTH = 30;
 
-/** Rounds of every event, each on the next job in turn. Every other round ends in a restart of Docker. */
-async function play(churn: Churn, endAt: number): Promise<Record<string, number>> {
-  const played: Record<string, number> = {};
-  const movable = JOBS.filter(({ steady }) => !steady);
-  const round = Object.entries(churn.events);
-  const events = [...round, ['Docker restart', () => churn.restartDocker()] as const, ...round, round[1]];
-  for (let n = 0, turn = 0; Date.now() < endAt; n++, turn += n % events.length === 0 ? 2 : 1) {
-    const [[name, event], job] = [events[n % events.length], movable[turn % movable.length]];
-    console.log(`${new Date().toISOString()} ${name}${name.endsWith(' restart') ? '' : ` of ${job.name}`}`);
-    await event(job);
-    played[name] = (played[name] ?? 0) + 1;
-    await sleep(4000);
-  }
-  return played;
+interface Stage {
+  cluster: Cluster;
+  churn: Churn;
+  controllers: Controllers;
+  agent: Agent;
+  witness: Daemon;
 }
 
-/** The medians of the second and the last sixth of the run. The first is the warm-up. */
-function growthOf(samples: ReturnType<typeof usageOf>[]) {
-  const sixth = Math.floor(samples.length / 6);
-  return (['residentMB', 'descriptors'] as const).map((what) => {
-    const [warm, last] = [samples.slice(sixth, 2 * sixth), samples.slice(-sixth)].map((some) =>
-      median(some.map((one) => one[what])),
-    );
-    return {
-      what,
-      warm: rounded(warm),
-      last: rounded(last),
-      most: rounded(Math.max(...samples.map((one) => one[what]))),
-    };
-  });
+async function setUp(lab: Lab): Promise<Stage> {
+  say('starting the cluster');
+  const cluster = await Cluster.start(lab);
+  const { nomad, consul } = cluster;
+  const { host } = nomad;
+  host.env.NOMAD_ADDR = `http://${host.ip}:5646`;
+  say(`starting allocgc and the jobs; the logs grow in ${host.dir}, and the witness's is witness.log`);
+  const [churn, controllers] = [new Churn(cluster), new Controllers(cluster)];
+  const agent = await Agent.start(host, FLAGS, { env: { CONSUL_HTTP_ADDR: consul.address } });
+  await Promise.all([churn.begin(), controllers.begin()]);
+  const args = [nomad.nodeId, nomad.serverHosts.map(addressOf).join(), ...JOBS.map(({ port }) => String(port))];
+  const witness = await host.start('witness', ['node', `${PROJECT}test/soak/witness.js`, ...args]);
+  return { cluster, churn, controllers, agent, witness };
+}
+
+/** The last line may be half written. */
+const sightingsOf = (witness: Daemon): Sighting[] =>
+  witness
+    .log()
+    .split('\n')
+    .slice(0, -1)
+    .map((line) => JSON.parse(line));
+
+/** Samples the agent and the lasting controller until the returned function is called, which gives the samples. */
+function sample({ agent, controllers, cluster }: Stage): () => Sample[][] {
+  const { host } = cluster.nomad;
+  const samples: Sample[][] = [[], []];
+  const sampling = setInterval(() => {
+    const now = [agent, controllers.lasting].map(({ daemon }) => sampleOf(daemon));
+    now.forEach((one, i) => one && samples[i].push(one));
+    appendFileSync(host.file('usage.log'), `${JSON.stringify({ agent: now[0], controller: now[1] })}\n`);
+  }, 5000);
+  const telling = setInterval(() => {
+    const [ofAgent, ofController] = samples.map((some) => Math.round(some.at(-1)?.residentMB ?? 0));
+    const steps = [audit(host).length, controllers.records().flatMap(stepsOf).length];
+    say(`so far: the agent ${steps[0]} steps, ${ofAgent} MB; the controllers ${steps[1]} steps, ${ofController} MB`);
+  }, 120_000);
+  return () => ([sampling, telling].forEach(clearInterval), samples);
+}
+
+/** Waits until all jobs serve and all else has gone, and returns what has not. */
+async function settle({ cluster, churn, witness }: Stage): Promise<string[]> {
+  let left: string[] = [];
+  const isClean = async () => {
+    await sleep(5000);
+    // Nomad keeps an ended allocation's own mounts on purpose, until it forgets it.
+    await cluster.collectGarbage();
+    const sightings = sightingsOf(witness);
+    const lives = livesOf(sightings);
+    const lastLook = Math.max(...lives.map(({ to }) => to));
+    const ended = lives.filter(({ to }) => to < lastLook);
+    const phases = Object.entries(sightings.findLast(({ report }) => report)?.report?.phases ?? {});
+    const open = phases.filter(([, phase]) => phase !== 'Collected').map(([id, phase]) => `${id} is still ${phase}`);
+    left = [...(await leftBehind(cluster, ended)), ...open];
+    if (left.length > 0) say(`waiting, because ${left[0]}`);
+    return left.length === 0;
+  };
+  try {
+    for (const job of JOBS) await churn.serving(job);
+    await until('nothing is left', isClean, 45);
+    return [];
+  } catch (error) {
+    return [String(error), ...left];
+  }
+}
+
+/** What the run has shown. It shows too little if any of these is 0. */
+function evidenceOf(ofAgent: Step[], ofControllers: Step[], sightings: Sighting[]): Record<string, number> {
+  const steps = (name: string, kind?: string) =>
+    ofAgent.filter(({ step, resources }) => step === name && resources.some((one) => !kind || one.kind === kind)).length;
+  const looks = (name: string) =>
+    sightings.filter(({ part, counts = {} }) => part === name && Object.values(counts).some(Boolean)).length;
+  const parts = ['leases', 'iptables rules', 'nftables rules', 'Consul services', 'catalog entries', 'Nomad services'];
+  return {
+    'steps that stop a task': steps('stop'),
+    'steps on iptables': steps('rules', 'iptables'),
+    'steps on nftables': steps('rules', 'nftables'),
+    'steps on a lease': steps('lease'),
+    'steps on a volume': steps('unpublish'),
+    'steps on Consul': steps('deregister'),
+    'steps of a controller': ofControllers.length,
+    "changes of the servers' leader": changesOf(sightings, 'leader'),
+    'changes of the leading controller': changesOf(sightings, 'holder'),
+    requests: sightings.filter(({ port }) => port).length,
+    ...Object.fromEntries(parts.map((part) => [`looks at ${part}`, looks(part)])),
+  };
 }
 
 export async function soakNomad(lab: Lab, minutes: number): Promise<string[]> {
-  // Only 1.5.0 leaves a failed allocation's container running, so that there is one to stop.
-  const { host, nomad, dockerd } = await lab.node({ version: '1.5.0' });
-  const agent = await Agent.start(host, ['--mode', 'enforce', '--grace', '5s', '--interval', '2s']);
-  const churn = new Churn(nomad, dockerd);
-  await churn.begin();
-  const ports = JOBS.map(({ port }) => String(port));
-  const witness = await host.start('witness', ['node', `${PROJECT}test/soak/witness.js`, nomad.nodeId, ...ports]);
-  const samples: ReturnType<typeof usageOf>[] = [];
-  const sampling = setInterval(() => samples.push(usageOf(agent.daemon)), 1000);
-  const played = await play(churn, Date.now() + minutes * 60_000).finally(() => clearInterval(sampling));
+  const stage = await setUp(lab);
+  const { cluster, churn, controllers, agent, witness } = stage;
+  const endSampling = sample(stage);
+  const { played, failures } = await play(minutes, churn, cluster, controllers);
+  const [ofAgent, ofController] = endSampling();
+  say('the events are over');
+  const left = await settle(stage);
 
-  await witness.stop('TERM');
-  const sightings: Sighting[] = witness
-    .log()
-    .trim()
-    .split('\n')
-    .map((line) => JSON.parse(line));
+  const daemons = [agent.daemon, controllers.lasting.daemon, witness];
+  const exited = daemons.filter((one) => !sampleOf(one)).map(({ name }) => `${name} has exited`);
+  const [records, replicas] = [audit(cluster.nomad.host), controllers.records()];
+  // The report of the last step needs a moment to reach the store and the witness.
+  await sleep(10_000);
+  const sightings = sightingsOf(witness);
   const lives = livesOf(sightings);
-  const lastLook = Math.max(...lives.map(({ to }) => to));
-  const ended = lives.filter(({ to }) => to < lastLook);
-  // Nomad keeps an ended allocation's own mounts on purpose, until it forgets it.
-  await nomad.forget(...ended.map(({ id }) => id));
-  const isClean = async () => (await scan(host)).status === 0 && (await leftBehind(host, ended)).length === 0;
-  const stillThere = await until('nothing is left', isClean).then(
-    () => [],
-    () => ['a leak is left'],
-  );
-
-  const records = audit(host);
-  const growth = growthOf(samples);
-  const requests = sightings.filter(({ port }) => port).length;
-  const collected = new Set(records.map(({ owner }) => owner.id)).size;
-  const passes = await agent.metric('reconcile_duration_seconds_count');
-  console.table({ ...played, allocations: lives.length, requests, passes, collected, steps: records.length });
+  const deletions = replicas.flatMap(stepsOf);
+  const evidence = evidenceOf(records, deletions, sightings);
+  // A standby has fewer connections than a leader, so only the times as the leader are compared.
+  const terms = termsOf(replicas[0]);
+  const leading = ofController.filter(({ at }) => terms.some(({ from, to }) => from <= at && at <= to));
+  const growth = [...growthOf('agent', ofAgent), ...growthOf('controller', leading)];
+  const owners = new Set(records.map(({ owner }) => owner.id)).size;
+  console.table({ ...played, allocations: lives.length, steps: records.length, owners, ...evidence });
   console.table(growth);
+  if (minutes < MINUTES_FOR_GROWTH) say(`growth counts only in a run of ${MINUTES_FOR_GROWTH} min or more`);
   return [
-    ...['stop', 'rules', 'lease', 'unpublish']
-      .filter((step) => !records.some((one) => one.step === step))
-      .map((step) => `no leak needed the step ${step}, so the run shows too little`),
-    ...harmDone(records, lives),
+    ...failures,
+    ...exited,
+    ...Object.keys(evidence).flatMap((what) => (evidence[what] ? [] : [`the run shows too little: no ${what}`])),
+    ...harmDone([...records, ...deletions], lives),
+    ...partsLost(sightings, lives, churn.broken, churn.outages),
     ...requestsLost(sightings, churn.outages),
     ...dataLost(churn.volumes, lives, sightings),
-    ...stillThere,
-    ...(await leftBehind(host, ended)),
-    ...growth.filter(({ warm, last }) => last >= warm * (1 + MOST_GROWTH)).map(({ what }) => `${what} grew by a tenth`),
+    ...actedTogether(replicas, sightings),
+    ...reportAstray(sightings, records, lives),
+    ...left,
+    ...growth
+      .filter(({ grew }) => grew && minutes >= MINUTES_FOR_GROWTH)
+      .map(({ who, what }) => `the ${who}'s ${what} grew by a tenth`),
   ];
 }
