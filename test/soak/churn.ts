@@ -98,10 +98,12 @@ export class Churn {
     const nomad = this.#nomad;
     const isOdd = ++this.#orphans % 2 === 1;
     const job: Job = { name: 'stray', port: 8090, provider: 'consul', volume: isOdd ? 'spare' : 'shared', native: !isOdd };
-    // The file of a frozen client is as whole as that of a killed one.
-    await nomad.client.signal('STOP');
-    const older = readFileSync(`${nomad.dataDir}/client/state.db`);
-    await nomad.client.signal('CONT');
+    const state = () => readFileSync(`${nomad.dataDir}/client/state.db`);
+    const older = await until('the client is not writing its state', async () => {
+      const copy = state();
+      await sleep(1000);
+      return copy.equals(state()) ? copy : undefined;
+    });
     await this.update(job);
     const id = await this.serving(job);
     await nomad.loseClientState(() => this.#stop(job, id), older);
