@@ -4,7 +4,7 @@ import { consulService } from '../lab/consul.ts';
 import { Plugin, withVolume } from '../lab/csi.ts';
 import { IMAGE, startDockerd } from '../lab/docker.ts';
 import { serve, webJob } from '../lab/jobs.ts';
-import type { Nomad } from '../lab/nomad.ts';
+import type { Allocation, Nomad } from '../lab/nomad.ts';
 import { sleep, until } from '../lab/wait.ts';
 import { type Cluster, NATIVE } from './cluster.ts';
 
@@ -136,7 +136,8 @@ export class Churn {
 
   async #stop({ name }: Job, id: string): Promise<void> {
     await this.#nomad.stopJob(name, true);
-    await until('the servers want it stopped', async () => (await this.#nomad.allocation(id)).DesiredStatus === 'stop');
+    const isWanted = ({ ID, DesiredStatus }: Allocation) => ID === id && DesiredStatus === 'run';
+    await until('the servers give it up', async () => !(await this.#nomad.allocations(name)).some(isWanted));
   }
 
   /** The lab has no Envoy, so this registers a sidecar as Nomad would. It has no parent, so Nomad never removes it. */

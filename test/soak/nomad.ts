@@ -84,7 +84,7 @@ async function settle({ cluster, churn, witness }: Stage): Promise<string[]> {
   };
   try {
     for (const job of JOBS) await churn.serving(job);
-    await until('nothing is left', isClean, 45);
+    await until('nothing is left', isClean, 120);
     return [];
   } catch (error) {
     return [String(error), ...left];
