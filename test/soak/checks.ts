@@ -73,7 +73,12 @@ export function harmDone(records: Step[], lives: Life[]): string[] {
 }
 
 /** Rules, leases and registrations that an allocation had, and lost while it was still wanted. */
-export function partsLost(sightings: Sighting[], lives: Life[], broken: Map<string, number>, outages: Span[]): string[] {
+export function partsLost(
+  sightings: Sighting[],
+  lives: Life[],
+  broken: Map<string, number>,
+  outages: Span[],
+): string[] {
   const looks = sightings.filter(({ part }) => part);
   return lives.flatMap(({ id, job, from, to }) => {
     const outage = outages.find((one) => from <= one.from);

@@ -97,7 +97,13 @@ export class Churn {
   async orphan(): Promise<void> {
     const nomad = this.#nomad;
     const isOdd = ++this.#orphans % 2 === 1;
-    const job: Job = { name: 'stray', port: 8090, provider: 'consul', volume: isOdd ? 'spare' : 'shared', native: !isOdd };
+    const job: Job = {
+      name: 'stray',
+      port: 8090,
+      provider: 'consul',
+      volume: isOdd ? 'spare' : 'shared',
+      native: !isOdd,
+    };
     const state = () => readFileSync(`${nomad.dataDir}/client/state.db`);
     const older = await until('the client is not writing its state', async () => {
       const copy = state();

@@ -17,7 +17,10 @@ export const NATIVE = { name: 'native', bridge: 'native0', subnets: ['10.90.0.0/
 const CALM: NomadOptions = {
   version: '1.11.3',
   server: { raft_multiplier: 4, min_heartbeat_ttl: '30s', heartbeat_grace: '10m', num_schedulers: 1 },
-  serverBlocks: { autopilot: { cleanup_dead_servers: false }, telemetry: { collection_interval: '1m' } },
+  serverBlocks: {
+    autopilot: { cleanup_dead_servers: false, last_contact_threshold: '10s' },
+    telemetry: { collection_interval: '1m' },
+  },
   clientBlocks: { telemetry: { collection_interval: '1m' } },
 };
 
@@ -75,10 +78,15 @@ export class Cluster {
   /** Stops the leader, and starts it again once another leads. */
   async changeLeader(signal: 'KILL' | 'INT'): Promise<void> {
     const { nomad } = this;
-    await until('all servers are healthy', async () => (await nomad.api('GET', '/v1/operator/autopilot/health')).Healthy);
+    await until(
+      'all servers are healthy',
+      async () => (await nomad.api('GET', '/v1/operator/autopilot/health')).Healthy,
+    );
     const old = await nomad.leader();
     await nomad.servers.get(old)!.stop(signal);
-    await until('another server leads', async () => (await nomad.leader()) !== old).finally(() => nomad.startServer(old));
+    await until('another server leads', async () => (await nomad.leader()) !== old).finally(() =>
+      nomad.startServer(old),
+    );
   }
 
   /** A new controller rightly keeps a Consul service whose allocation the servers have forgotten, so this spares those. */

@@ -3,7 +3,11 @@ import { inLab } from '../lab/lab.ts';
 import { soakKubernetes } from './kubernetes/soak.ts';
 import { soakNomad } from './nomad.ts';
 
-const NOMAD = { soak: soakNomad, minutes: 90, passed: 'no harm, no request or byte lost, no leak left, and one controller at a time' };
+const NOMAD = {
+  soak: soakNomad,
+  minutes: 90,
+  passed: 'no harm, no request or byte lost, no leak left, and one controller at a time',
+};
 const KUBERNETES = {
   soak: soakKubernetes,
   minutes: 20,

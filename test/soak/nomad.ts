@@ -94,7 +94,8 @@ async function settle({ cluster, churn, witness }: Stage): Promise<string[]> {
 /** What the run has shown. It shows too little if any of these is 0. */
 function evidenceOf(ofAgent: Step[], ofControllers: Step[], sightings: Sighting[]): Record<string, number> {
   const steps = (name: string, kind?: string) =>
-    ofAgent.filter(({ step, resources }) => step === name && resources.some((one) => !kind || one.kind === kind)).length;
+    ofAgent.filter(({ step, resources }) => step === name && resources.some((one) => !kind || one.kind === kind))
+      .length;
   const looks = (name: string) =>
     sightings.filter(({ part, counts = {} }) => part === name && Object.values(counts).some(Boolean)).length;
   const parts = ['leases', 'iptables rules', 'nftables rules', 'Consul services', 'catalog entries', 'Nomad services'];

@@ -15,7 +15,10 @@ const LEASE_DIRS = ['/run/cni/nomad', '/var/lib/cni/networks/native'];
 /** A busy machine answers late, and that is no harm. */
 const ask = (url) =>
   new Promise((resolve, reject) =>
-    get(url, { agent: false, signal: AbortSignal.timeout(30_000) }, (reply) => resolve(text(reply))).on('error', reject),
+    get(url, { agent: false, signal: AbortSignal.timeout(30_000) }, (reply) => resolve(text(reply))).on(
+      'error',
+      reject,
+    ),
   );
 const consul = async (path) => JSON.parse(await ask(`http://127.0.0.1:8500/v1/${path}`));
 const output = async (program, ...args) => (await promisify(execFile)(program, args)).stdout;
@@ -87,8 +90,10 @@ for (const [part, list] of Object.entries(PARTS)) {
 
 void every(5000, async () => ({ leader: await nomad('status/leader') }));
 void every(5000, async () => ({ holder: (await nomad('var/allocgc/leaders/allocgc-controller')).Items.holder }));
-void every(5000, async () => {
-  const { Items } = await nomad(`var/allocgc/reports/${nodeId}`);
+let reportIndex = 0;
+void every(1000, async () => {
+  const { Items, ModifyIndex } = await nomad(`var/allocgc/reports/${nodeId}?index=${reportIndex}&wait=20s`);
+  reportIndex = ModifyIndex;
   const phases = JSON.parse(Items.leaks).map(({ spec, status }) => [spec.owner.id, status.phase]);
   const listed = phases.filter(([, phase]) => phase !== 'Reported');
   return { report: { heartbeat: JSON.parse(Items.report).status.heartbeat, phases: Object.fromEntries(listed) } };
