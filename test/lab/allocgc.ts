@@ -2,6 +2,7 @@ import { existsSync, readFileSync } from 'node:fs';
 import { join } from 'node:path';
 import type { AuditRecord, CommandRecord } from '../../pkg/reconcile/audit.ts';
 import type { Leak } from '../../pkg/report/objects.ts';
+import { noteLeaks, type Role } from './coverage.ts';
 import { type Daemon, type LabHost, PROJECT, type Result, type RunOptions } from './lab-host.ts';
 import { until } from './wait.ts';
 
@@ -44,7 +45,9 @@ export const allocgc = (host: LabHost, args: string[], options?: RunOptions) =>
 async function report(host: LabHost, args: string[], options?: RunOptions): Promise<Report> {
   const result = await allocgc(host, [...args, '-o', 'json'], options);
   if (!result.stdout) throw new Error(`allocgc ${args.join(' ')} printed no result: ${result.stderr}`);
-  return { ...result, ...indexed(JSON.parse(result.stdout).items) };
+  const { items } = JSON.parse(result.stdout);
+  noteLeaks(args.includes('--controller') ? 'controller' : 'node', items);
+  return { ...result, ...indexed(items) };
 }
 
 export const scan = (host: LabHost, args: string[] = [], options?: RunOptions) =>
@@ -71,15 +74,18 @@ export class Agent {
   readonly daemon: Daemon;
 
   readonly #port: number;
+  readonly #role: Role;
 
-  private constructor(daemon: Daemon, port = 9753) {
+  private constructor(daemon: Daemon, port = 9753, role: Role = 'node') {
     this.daemon = daemon;
+    this.#role = role;
     this.#port = port;
   }
 
   /** Returns once it serves on this port. */
   static async serve(host: LabHost, args: string[], port: number, options?: RunOptions): Promise<Agent> {
-    const agent = new Agent(await host.start(`${args[0]}-${port}`, [...program(options), ...args], options), port);
+    const daemon = await host.start(`${args[0]}-${port}`, [...program(options), ...args], options);
+    const agent = new Agent(daemon, port, args[0] === 'controller' ? 'controller' : 'node');
     await until(`it serves: ${args[0]}`, () => agent.get('/healthz'));
     return agent;
   }
@@ -111,7 +117,9 @@ export class Agent {
   }
 
   async leaks() {
-    return indexed(JSON.parse((await this.get('/leaks')) ?? 'null').items);
+    const { items } = JSON.parse((await this.get('/leaks')) ?? 'null');
+    noteLeaks(this.#role, items);
+    return indexed(items);
   }
 
   /** Waits until an owner is in a state such as "Held Forgotten", and returns its status. */

@@ -3,6 +3,7 @@ import { spawn } from 'node:child_process';
 import { once } from 'node:events';
 import { mkdirSync, mkdtempSync, rmdirSync, rmSync } from 'node:fs';
 import { join } from 'node:path';
+import { uncovered } from './coverage.ts';
 import { PROJECT } from './lab-host.ts';
 import { takeAllDown } from './lab.ts';
 import { takeMachineDown } from './machine.ts';
@@ -54,6 +55,15 @@ async function play(): Promise<boolean> {
   );
 }
 
+/** The whole core suite must cover each source and each resource kind. A part of it only says what it leaves out. */
+function isCovered(): boolean {
+  if (suite !== 'core') return true;
+  const missing = uncovered();
+  if (missing.length === 0) console.error('Each source and each resource kind was covered.');
+  else console.error(`No scenario that passed has covered these:\n  ${missing.join('\n  ')}`);
+  return missing.length === 0 || filter.length > 0;
+}
+
 /** A failure on one stack does not keep the next from running. */
 async function playEachStack(): Promise<boolean> {
   const failed = [];
@@ -61,7 +71,8 @@ async function playEachStack(): Promise<boolean> {
     if (interrupted) return false;
     console.error(`Stack: ${name}`);
     process.env.STACK = name;
-    if (!(await play())) failed.push(name);
+    const passed = await play();
+    if (!isCovered() || !passed) failed.push(name);
   }
   if (failed.length > 0) console.error(`Failed on: ${failed.join(', ')}`);
   return failed.length === 0;

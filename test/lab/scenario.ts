@@ -1,4 +1,5 @@
 import { test } from '@jest/globals';
+import { keepCoverage } from './coverage.ts';
 import { Lab } from './lab.ts';
 
 /** A test with a lab of its own. Its hosts always go down, and a failure keeps their logs in `artifacts/`. */
@@ -13,7 +14,9 @@ export function scenario(title: string, play: (lab: Lab) => Promise<void>, minut
       });
       try {
         await Promise.race([play(lab), timeUp]);
+        keepCoverage(true);
       } catch (error) {
+        keepCoverage(false);
         process.stderr.write(`logs of "${title}" are in ${lab.keepLogs(title)}\n`);
         throw error;
       } finally {

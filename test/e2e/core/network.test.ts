@@ -1,7 +1,7 @@
 import { expect } from '@jest/globals';
 import { scan, sweep } from '../../lab/allocgc.ts';
 import { attach } from '../../lab/cni.ts';
-import { firewall, inventory, kindsLeft, rulesFor } from '../../lab/inventory.ts';
+import { firewall, inventory, kindsLeft, processesRunning, rulesFor } from '../../lab/inventory.ts';
 import { scenario } from '../../lab/scenario.ts';
 
 scenario(
@@ -64,5 +64,11 @@ scenario(
     expect(shared(await firewall(host))).toEqual(shared(before.rules));
     expect((await firewall(host)).filter((rule) => / :CNI-(DN-)?[0-9a-f]{21}/.test(rule))).toHaveLength(2 + 4);
     expect(host.exists('/run/cni/my-net.v2/lock') && host.exists('/run/cni/my-net.v2/last_reserved_ip.0')).toBe(true);
+
+    // The log helper of the live job's finished task goes only when its kind is named.
+    const logmons = () => processesRunning(host, 'nomad logmon');
+    expect(await logmons()).toHaveLength(2);
+    expect((await sweep(host, ['--collect', 'idle-helper'])).of(`${live}/init`).phase).toBe('Collected');
+    expect([(await logmons()).length, await host.answer(8080)]).toEqual([1, live]);
   },
 );

@@ -11,7 +11,8 @@ scenario(
     const swarm = await Swarm.start(lab);
     const worker = await swarm.addWorker(lab);
     await runContainer(worker, 'plain');
-    await swarm.createService('web');
+    await swarm.docker('network', 'create', '--driver', 'overlay', 'back');
+    await swarm.createService('web', ['--network', 'back']);
     await swarm.createService('everywhere', ['--mode', 'global']);
     await until(
       'the tasks run',
@@ -30,6 +31,9 @@ scenario(
     expect((await reporter.leaks()).states).toEqual({});
 
     await swarm.docker('node', 'rm', '--force', swarm.nodeId);
+    const ghosts = await scan(worker, ['--controller']);
+    expect([ghosts.status, Object.values(ghosts.states)]).toEqual([0, ['Reported GhostTask']]);
+    expect(ghosts.leaks[0].status.message).toMatch(/still orphaned .* holds 10\.[\d.]+\/24 in network back/);
     for (const id of tasks) await reporter.sees(id, 'Confirmed NodeDeleted');
     await reporter.daemon.stop('TERM');
     expect(Object.values(await swarm.containers())).toEqual(['running', 'running', 'running']);

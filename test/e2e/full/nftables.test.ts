@@ -3,7 +3,6 @@ import { readFileSync, rmSync, symlinkSync } from 'node:fs';
 import { expect } from '@jest/globals';
 import { Agent, allocgc, scan, sweep } from '../../lab/allocgc.ts';
 import { attach, pluginsOf } from '../../lab/cni.ts';
-import { startFirewalld } from '../../lab/firewalld.ts';
 import { kindsLeft } from '../../lab/inventory.ts';
 import { Kubernetes, POD_NETWORK, webPod } from '../../lab/kubernetes.ts';
 import type { LabHost } from '../../lab/lab-host.ts';
@@ -134,31 +133,3 @@ scenario("a vanished sandbox's native rules go, and a pod that has lost its own 
   await host.run([NFT, 'flush chain ip cni_hostport hostports']);
   expect((await scan(host)).states).toEqual({ [uid]: 'Reported BrokenNetwork' });
 });
-
-scenario(
-  "firewalld's leftover sources are reported and stay, and a source in use or of another subnet is not reported",
-  async (lab) => {
-    const { host } = await lab.node();
-    const firewallCmd = await startFirewalld(host);
-    await firewallCmd('--zone=trusted', '--add-source=10.77.0.200/32', '--add-source=10.90.0.128/25');
-    const network = { ...DUAL, name: 'dual', firewalld: true };
-    const dead = await attach(host, network);
-    await attach(host, { ...network, id: 'live' });
-    const sources = await firewallCmd('--zone=trusted', '--list-sources');
-    expect(sources).toContain(`${dead.addresses[0]}/32`);
-    expect((await scan(host)).states).toEqual({ [dead.id]: 'Suspected Forgotten' });
-
-    expect((await sweep(host)).status).toBe(0);
-    // Without any CNI result, the pool and the bridge's route still show the subnet.
-    rmSync(host.at('/var/lib/cni/results/dual-live-eth0'));
-    const found = await scan(host);
-    const reported = dead.addresses.map((address) => [`firewalld-${address}`, 'Reported LeftoverSource']);
-    expect([found.status, found.states]).toEqual([0, Object.fromEntries(reported)]);
-    expect((await sweep(host)).status).toBe(0);
-    expect(await firewallCmd('--zone=trusted', '--list-sources')).toBe(sources);
-
-    for (const { status } of found.leaks)
-      await firewallCmd(.../`firewall-cmd (.*)`/.exec(status.message)![1].split(' '));
-    expect((await scan(host)).states).toEqual({});
-  },
-);

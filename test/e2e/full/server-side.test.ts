@@ -5,12 +5,11 @@ import { SIZES } from '../../../pkg/cluster/nomad/sizes.ts';
 import { NomadApi } from '../../../pkg/source/nomad/api.ts';
 import { allocgc, scan, sweep } from '../../lab/allocgc.ts';
 import { LEAKS_REGISTRATIONS, registered, serviceJob, startController } from '../../lab/controller.ts';
-import { Plugin, withVolume } from '../../lab/csi.ts';
 import { SURVIVES } from '../../lab/jobs.ts';
 import { PROJECT } from '../../lab/lab-host.ts';
-import type { Lab } from '../../lab/lab.ts';
 import { Nomad } from '../../lab/nomad.ts';
 import { scenario } from '../../lab/scenario.ts';
+import { strandedClaim } from '../../lab/stranded-claim.ts';
 import { Swarm } from '../../lab/swarm.ts';
 import { until } from '../../lab/wait.ts';
 
@@ -53,46 +52,6 @@ scenario('the registration of an only copy stays after a failed restore', async 
   expect([swept.states, swept.of(id).releases]).toEqual([{ [id]: 'Held Terminated' }, ['OnlyCopy']]);
   expect([await registered(nomad), await host.answer(8080)]).toEqual([['web'], id]);
 });
-
-async function strandedClaim(lab: Lab) {
-  const { host, nomad } = await lab.node();
-  const plugin = await Plugin.start(nomad);
-  await plugin.addVolume('data');
-  const id = await nomad.runWeb('web', 8080, withVolume('data'));
-  expect(await scan(host, ['--controller'])).toMatchObject({
-    status: 0,
-    states: {},
-    stderr: expect.stringContaining('1 wanted'),
-  });
-  await nomad.client.stop('KILL');
-  await nomad.api('POST', `/v1/node/${nomad.nodeId}/purge`);
-  await until('it is lost', async () => (await nomad.allocation(id)).ClientStatus === 'lost');
-  const claims = async () => Object.keys((await nomad.api('GET', '/v1/volume/csi/data')).WriteAllocs ?? {});
-  const owner = `${id}/data`;
-  const found = await sweep(host, ['--controller']);
-  expect([found.status, found.states, await claims()]).toEqual([0, { [owner]: 'Reported NodeDeleted' }, [id]]);
-  const commands = [...found.of(owner).message.matchAll(/`nomad ([^`]+)`/g)].map(([, words]) => words.split(' '));
-  return { host, nomad, plugin, owner, claims, commands };
-}
-
-scenario(
-  "Nomad refuses to detach a deleted node's CSI claim, and the leak's first command releases it",
-  async (lab) => {
-    const { host, nomad, owner, claims, commands } = await strandedClaim(lab);
-    const [approved, named] = [[owner], ['--collect', 'default,csi-claim']];
-    for (const asking of [approved, named]) {
-      expect((await sweep(host, ['--controller', ...asking])).of(owner)).toMatchObject({
-        phase: 'Failed',
-        message: expect.stringMatching(/nomad system gc.*Nomad refused to detach volume data/),
-      });
-    }
-    expect(await claims()).toHaveLength(1);
-
-    await nomad.cli(...commands[0]);
-    await until('the claim is released', async () => (await claims()).length === 0);
-    expect(await scan(host, ['--controller'])).toMatchObject({ status: 0, states: {} });
-  },
-);
 
 scenario("a deleted node's CSI claim also goes when its volume is deregistered and registered again", async (lab) => {
   const { host, nomad, plugin, claims, commands } = await strandedClaim(lab);

@@ -67,5 +67,6 @@ scenario('a VolumeAttachment of a deleted node is deleted only on approval, and 
     finding.metadata.name,
     [before[1]],
   ]);
+  await controller.sees(uid, 'Collected StrandedAttachment');
   expect(deletions(controller)[0]).toMatchObject({ audit: { step: 'detach', approved: true, owner: { id: uid } } });
 });
