@@ -11,21 +11,19 @@ const valuesWith = (deleteVolumeAttachments: boolean) => ({
   agent: { enabled: false },
   controller: { deleteVolumeAttachments },
 });
+const attachment = (name: string, nodeName: string, finalizers: string[]) => ({
+  apiVersion: 'storage.k8s.io/v1',
+  kind: 'VolumeAttachment',
+  metadata: { name, finalizers },
+  spec: { attacher: 'lab.allocgc.dev', nodeName, source: { persistentVolumeName: 'data' } },
+});
 
 // The lab has no attacher, so the scenario writes the error and removes the finalizer in its place.
 scenario('a VolumeAttachment of a deleted node is deleted only on approval, and keeps its finalizer', async (lab) => {
   const cluster = await reportingCluster(lab, valuesWith(false));
   const objects = new Objects(cluster);
   for (const name of ['stays', 'goes']) {
-    await cluster.apply(
-      { apiVersion: 'v1', kind: 'Node', metadata: { name } },
-      {
-        apiVersion: 'storage.k8s.io/v1',
-        kind: 'VolumeAttachment',
-        metadata: { name, finalizers: FINALIZERS },
-        spec: { attacher: 'lab.allocgc.dev', nodeName: name, source: { persistentVolumeName: 'data' } },
-      },
-    );
+    await cluster.apply({ apiVersion: 'v1', kind: 'Node', metadata: { name } }, attachment(name, name, FINALIZERS));
   }
   const read = async (...words: string[]) => JSON.parse(await cluster.kubectl('get', ...words, '-o', 'json'));
   const patch = (kind: string, name: string, change: object, ...flags: string[]) =>
@@ -67,6 +65,14 @@ scenario('a VolumeAttachment of a deleted node is deleted only on approval, and 
     finding.metadata.name,
     [before[1]],
   ]);
-  await controller.sees(uid, 'Collected StrandedAttachment');
   expect(deletions(controller)[0]).toMatchObject({ audit: { step: 'detach', approved: true, owner: { id: uid } } });
+
+  // Without a finalizer, the controller's own deletion is the end of it.
+  await cluster.apply(attachment('bare', 'goes', []));
+  const bare = (await read('volumeattachment', 'bare')).metadata.uid;
+  await patch('leak', (await objects.leak(bare, 'Reported StrandedAttachment')).metadata.name, {
+    spec: { approved: true },
+  });
+  const { resources } = await controller.sees(bare, 'Collected StrandedAttachment');
+  expect([resources, (await read('volumeattachments')).items]).toMatchObject([[{ id: 'bare' }], [before[1]]]);
 });
