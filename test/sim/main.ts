@@ -11,8 +11,6 @@ import { bundleWorker } from './bundle.ts';
 import type { Order, Share, SimulationName } from './worker.ts';
 
 const NAMES: SimulationName[] = ['nomad', 'swarm', 'kubernetes', 'mixed', 'controller'];
-/** Nearly all that a history makes is garbage within a few passes, so it should never leave the young generation. */
-const V8_FLAGS = ['--min-semi-space-size=32', '--max-semi-space-size=32'];
 
 const NUMBER = { type: 'string' } as const;
 const { values } = parseArgs({
@@ -56,7 +54,7 @@ const order: Order = {
 };
 
 async function delegate(bundle: string, worker: number): Promise<Share> {
-  const child = fork(bundle, { execArgv: V8_FLAGS, serialization: 'advanced' });
+  const child = fork(bundle, { execArgv: [], serialization: 'advanced' });
   child.send({ ...order, first: first + worker, firstTry: worker === 0 ? order.firstTry : undefined });
   const died = once(child, 'close').then(() => Promise.reject(new Error(`worker ${worker} ended without a result`)));
   return (await Promise.race([once(child, 'message'), died]))[0];

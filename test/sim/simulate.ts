@@ -24,7 +24,12 @@ export async function simulate(
     reached ??= played.reached;
     return played.violations.length === 0;
   });
-  const { counterexample, errorInstance } = await fc.check(holds, { seed, numRuns: 1, unbiased: true, endOnFailure: !shortens });
+  const { counterexample, errorInstance } = await fc.check(holds, {
+    seed,
+    numRuns: 1,
+    unbiased: true,
+    endOnFailure: !shortens,
+  });
   if (!counterexample) return { reached: reached! };
   if (!reached) throw errorInstance;
   const story: string[] = [];
