@@ -1,5 +1,6 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
+import { setFlagsFromString } from 'node:v8';
 import { type Role, runReplica } from '../../pkg/cluster/controller.ts';
 import { systemClock as clock } from '../../pkg/host/clock.ts';
 import { kindsOf } from '../../pkg/model/source.ts';
@@ -19,6 +20,8 @@ import { controllerOnDisk, controllerStateDir } from './state.ts';
 import { clusterOf, storeOf } from './stores.ts';
 
 export async function controller(call: Invocation): Promise<number> {
+  // Otherwise V8 lets the garbage of many passes pile up, to several times what the controller keeps.
+  setFlagsFromString('--optimize-for-size');
   const { config, version } = call;
   const { mode, interval, leaseName } = config;
   const log = createLogger(config.logLevel);
