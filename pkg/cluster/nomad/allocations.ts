@@ -79,6 +79,8 @@ export class KeptAllocations {
   /** By ID. */
   readonly listed = new Map<string, Stub>();
   readonly #sizes: Sizes;
+  /** Those that have left the list since the last call of `age`, and before it. */
+  #gone: [Map<string, Stub>, Map<string, Stub>] = [new Map<string, Stub>(), new Map<string, Stub>()];
   #reading?: { readonly pages: Pages; readonly seen: Set<string>; readonly round: number; readonly index: number };
   /** The last whole reading, by the round and the index at which it began. */
   #whole?: { readonly round: number; readonly index: number };
@@ -87,6 +89,13 @@ export class KeptAllocations {
 
   constructor(sizes: Sizes) {
     this.#sizes = sizes;
+  }
+
+  /** One that has lately left the list. Its records may be read only after that. */
+  readonly formerly = (id: string): Stub | undefined => this.#gone[0].get(id) ?? this.#gone[1].get(id);
+
+  age(): void {
+    this.#gone = [new Map<string, Stub>(), this.#gone[0]];
   }
 
   /** Whether it has all that the servers had when this round began. */
@@ -135,7 +144,7 @@ export class KeptAllocations {
     const most = this.#whole ? this.#sizes.pagesAtOnce : Infinity;
     for (let n = 0; n < most && pages.hasMore; n++) this.#keep(await pages.next(api), ended);
     if (pages.hasMore) return;
-    for (const id of this.listed.keys()) if (!seen.has(id)) this.listed.delete(id);
+    for (const [id, stub] of this.listed) if (!seen.has(id)) this.#drop(stub);
     [this.#whole, this.#reading] = [{ round, index }, undefined];
   }
 
@@ -156,6 +165,11 @@ export class KeptAllocations {
       this.#keep(page, ended);
       for (const { ID } of page) seen.add(ID);
     }
-    for (const [id, stub] of this.listed) if (!looksWanted(stub) && !seen.has(id)) this.listed.delete(id);
+    for (const [id, stub] of this.listed) if (!looksWanted(stub) && !seen.has(id)) this.#drop(stub);
+  }
+
+  #drop(stub: Stub): void {
+    this.listed.delete(stub.ID);
+    this.#gone[0].set(stub.ID, stub);
   }
 }

@@ -12,7 +12,7 @@ import { traitsOf } from '../../source/nomad/record.ts';
 import { LOOKUPS_AT_ONCE } from '../../source/replies.ts';
 import { keep, keepWithFinding, unknown } from '../../source/verdicts.ts';
 import { looksWanted, type Stub } from './allocations.ts';
-import { type Identity, identityOf, isSameCluster, type Lists } from './lists.ts';
+import { type Identity, identityOf, isSameCluster, type Listed, type Lists } from './lists.ts';
 import type { RecordCollector, Servers } from './records.ts';
 import { type Memo, recallMemo, updateMemo, verdictOnClaim, verdictOnServices } from './verdict.ts';
 
@@ -53,7 +53,7 @@ export async function judge(
   const api = new NomadApi(servers, signal);
   const [list] = host.of(collectors.lists.allocations);
   if (!list) throw new Error('the allocations have not been listed');
-  const { region, keys, listed, index, serverTimeMs } = list;
+  const { region, keys, listed, formerly, index, serverTimeMs } = list;
   const before = recallHistory(recalled);
   requireSameCluster(before.keys ?? [], keys);
   const rewoundAt = index < before.index ? serverTimeMs : before.rewoundAt;
@@ -78,7 +78,7 @@ export async function judge(
     if (found.resources.length === 0)
       return readable[isClaim(id) ? 'claims' : 'services'](namespace ?? '').then(() => []);
     const stub = listed.get(allocationOf(id));
-    const known = { ...recallMemo(memos.get(id)), namespace: namespace ?? stub?.Namespace };
+    const known = knownOf(found, recallMemo(memos.get(id)), stub, formerly);
     if (stub && looksWanted(stub))
       return [judgedAs(found, keep(WANTED), seenIn(known, stub), { forgotten: false, node: stub.NodeID })];
 
@@ -143,6 +143,12 @@ function requireSameCluster(known: readonly string[], keys: readonly string[]): 
 async function requireStill(listedFrom: Identity, servers: Servers, signal: AbortSignal): Promise<void> {
   if (isSameCluster(listedFrom, await identityOf(servers, signal))) return;
   throw new Blind('OtherCluster', 'the answers of one pass came from two Nomad clusters. Check NOMAD_ADDR.');
+}
+
+/** An owner whose records were first read after it had left the list gets the memo that an earlier pass would have made. */
+function knownOf({ owner }: Records, memo: Memo, stub: Stub | undefined, formerly: Listed['formerly']): Memo {
+  const former = !stub && memo.seenAt === undefined ? formerly(allocationOf(owner.id)) : undefined;
+  return { ...(former ? seenIn(memo, former) : memo), namespace: owner.namespace ?? stub?.Namespace };
 }
 
 function seenIn(known: Memo, stub: Stub): Memo {

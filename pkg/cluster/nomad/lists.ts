@@ -15,6 +15,7 @@ export interface Identity {
 export interface Listed extends Identity {
   /** By ID. */
   readonly listed: ReadonlyMap<string, Stub>;
+  readonly formerly: KeptAllocations['formerly'];
   /** The index of the last change to any allocation. */
   readonly index: number;
   readonly serverTimeMs: number;
@@ -121,10 +122,12 @@ export class Lists {
     if (!isValid || !(Math.abs(serverTimeMs - this.#roundAtMs) < this.#sizes.roundMs)) {
       this.#round++;
       this.#roundAtMs = serverTimeMs;
+      allocations.age();
     }
     const round = this.#round;
     const endedJobs = await allocations.update(api, index, round);
-    return { ...identity, listed: allocations.listed, index, serverTimeMs, records, endedJobs, round };
+    const { listed, formerly } = allocations;
+    return { ...identity, listed, formerly, index, serverTimeMs, records, endedJobs, round };
   };
 }
 

@@ -103,6 +103,20 @@ describe('the lists that the controller keeps', () => {
     expect([second.leaks.length, link.deleted]).toEqual([5, 1]);
   });
 
+  test("count a service in Consul's catalog that is first read after its allocation was purged", async () => {
+    const { cluster, servers, all, pass } = await listed({ inConsul: true });
+    cluster.catalog.agents.delete('a');
+    all.push(cluster.place({ inConsul: true }));
+    await pass();
+    servers.update(all[6], undefined);
+    await cluster.time.run(SIZES.roundMs);
+    // Consul cannot be read until the list of allocations has been read again.
+    cluster.catalog.distortions.filtered++;
+    for (let n = 0; n < 3; n++) await pass();
+    cluster.catalog.distortions.filtered--;
+    expect((await pass()).leaks).toEqual(['6 Forgotten']);
+  });
+
   test.each<[string, (given: Awaited<ReturnType<typeof listed>>) => unknown]>([
     ['the index goes back', ({ servers }) => (servers.state.allocationsIndex = 500)],
     ['another cluster answers', ({ servers }) => (servers.keys = ['other'])],
