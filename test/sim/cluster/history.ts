@@ -205,7 +205,9 @@ const HAPPENINGS: Record<string, [number, Play]> = {
       const all = wanted(cluster);
       const { registered, nodes } = cluster.servers.state;
       const areUp = all.every(({ node }) => nodes.get(node) === 'ready');
-      if (all.length < 4 || all.length < registered.size || cluster.deletions.length > 0 || !areUp) return false;
+      // The brake tolerates three. A service in Consul counts only if this leader saw its allocation before it went.
+      const counted = all.filter(({ inConsul }) => !inConsul).length;
+      if (counted < 4 || all.length < registered.size || cluster.deletions.length > 0 || !areUp) return false;
       if (cluster.servers.distortions.filtered > 0) return false;
       for (const one of all) cluster.servers.update(one, undefined);
       return (cluster.vanished = all);
