@@ -8,7 +8,7 @@ import { makeNetworks } from './networks.ts';
 import { copyOf, type Originals, recordOriginals, STAND_IN, startStandIn, timePasses } from './stand-in.ts';
 
 /** Passes and rounds of raw reads are 2 s apart. */
-const ROUNDS = 12;
+const ROUNDS = 10;
 const INSIDE = `${PROJECT}test/bench/inside`;
 const CHANGE_A_RULE = 'iptables -A OUTPUT; while sleep 1; do iptables -R OUTPUT 1 -m comment --comment $((++n)); done';
 
@@ -46,11 +46,11 @@ const measure = (real: Originals, allocations: number) =>
     const rawMs = (JSON.parse(rounds) as number[]).slice(3).reduce((sum, ms) => sum + ms) / ROUNDS;
     const agent = await Agent.start(host, ['--mode', 'enforce', '--interval', '2s']);
     const { ms, requests, kB } = await timePasses(agent, 2 * ROUNDS);
-    const residentMB = Math.round(usageOf(agent.daemon).residentMB);
 
     if (!(await host.fetch(`${STAND_IN}/vary`))) throw new Error('the stand-in does not vary its replies');
     await host.start('changes', ['bash', '-ec', CHANGE_A_RULE]);
     const changed = await timePasses(agent, 2 * ROUNDS);
+    const residentMB = Math.round(usageOf(agent.daemon).residentMB);
     if (!/--comment "?\d\d/.test(await host.run(['iptables', '-S', 'OUTPUT']))) throw new Error('no rule has changed');
     return {
       allocations,
@@ -67,9 +67,9 @@ const measure = (real: Originals, allocations: number) =>
 
 export async function pass(): Promise<void> {
   const real = await recordOriginals();
-  const rows = [await measure(real, 100), await measure(real, 1000)];
+  const rows = [await measure(real, 1000)];
   console.log(
-    `means of about ${ROUNDS}; ratio: a pass over the raw reads (reach: 3); requests and kB: from Nomad, in one pass`,
+    `means of about ${ROUNDS}; ratio: a pass over the raw reads (aim: 2); requests and kB: from Nomad, in one pass`,
   );
   console.table(rows);
 }

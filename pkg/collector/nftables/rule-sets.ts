@@ -4,6 +4,7 @@ import { canonicalAddress } from '../../host/address.ts';
 import { groupBy } from '../../model/group.ts';
 import type { NativeRule, NativeRuleSet, NativeTable, NativeTie } from '../../model/kinds/network.ts';
 import { counted } from '../../model/text.ts';
+import { shapeFor } from '../shape.ts';
 import type { ListedRule } from './tables.ts';
 
 const CONTAINER_ID = /^[a-zA-Z0-9][\w.-]*$/;
@@ -52,8 +53,8 @@ export function markerFor(address: string): object[] {
   return [{ match: { op: '==', left: { payload }, right: address } }, { continue: null }];
 }
 
-function ruleOf({ chain, handle, comment = '', expr }: ListedRule, shape: RegExp): NativeRule | undefined {
-  const text = expr.map((one) => statement.safeParse(one).data ?? '?').join(' ');
+function ruleOf({ chain, handle, comment = '', expr }: ListedRule, shape: RegExp, words: z.ZodType<string>): NativeRule | undefined {
+  const text = expr.map((one) => words.safeParse(one).data ?? '?').join(' ');
   const parts = (shape.exec(text) ?? MARKER.exec(text))?.groups ?? {};
   const address = canonicalAddress(parts.address ?? '');
   const host = canonicalAddress(parts.host ?? '');
@@ -94,10 +95,11 @@ function unknownShape(place: NativeTable, { chain, handle }: ListedRule, tie: Na
 /** Safety rule 8: only a rule with exactly the plugins' chain, shape and comment is ever removed. */
 export function findRuleSets(place: NativeTable, listed: readonly ListedRule[]): NativeRuleSet[] {
   const unknown: NativeRuleSet[] = [];
+  const words = shapeFor(statement, listed.length);
   const understood = listed.flatMap((one) => {
     const shape = SHAPES.get(`${place.table} ${one.chain}`);
     const tie = shape && tieOf(place, one.comment ?? '');
-    const rule = tie && ruleOf(one, shape);
+    const rule = tie && ruleOf(one, shape, words);
     if (tie && !rule && translates(one)) unknown.push(unknownShape(place, one, tie));
     return rule ?? [];
   });

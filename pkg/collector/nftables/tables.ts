@@ -49,6 +49,8 @@ export async function listTable(
 
 /** Well below what the kernel allows for a command's arguments. It holds the rules of several hundred workloads. */
 const MAX_TRANSACTION_BYTES = 1024 * 1024;
+/** One argument may have 128 KiB. nft's time to join them grows with the square of their number. */
+const CHANGES_IN_ARGUMENT = 100;
 
 /**
  * The kernel makes all of these changes, or none. Only more than one command can carry are split, between two groups.
@@ -61,6 +63,9 @@ export async function transact(host: Host, groups: readonly (readonly object[])[
   const transactions = groupBy(texts, (group) => [Math.floor((bytes += group.join().length) / MAX_TRANSACTION_BYTES)]);
   for (const transaction of transactions.values()) {
     const changes = transaction.flat().map((change, i) => (i > 0 ? `,${change}` : change));
-    if (changes.length > 0) await host.run('nft', ['-j', '{"nftables":[', ...changes, ']}'], { signal });
+    const args = Array.from({ length: Math.ceil(changes.length / CHANGES_IN_ARGUMENT) }, (_, i) =>
+      changes.slice(i * CHANGES_IN_ARGUMENT, (i + 1) * CHANGES_IN_ARGUMENT).join(''),
+    );
+    if (args.length > 0) await host.run('nft', ['-j', '{"nftables":[', ...args, ']}'], { signal });
   }
 }
