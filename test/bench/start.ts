@@ -42,12 +42,15 @@ async function leaksFromEtcd(cluster: Kubernetes): Promise<number> {
   return Number(/^apiserver_storage_list_fetched_objects_total\{.*"leaks.*\} (\S+)$/m.exec(metrics)?.[1] ?? 0);
 }
 
-async function startAll(cluster: Kubernetes) {
+async function startAll(cluster: Kubernetes, name: string) {
   const { host, apiServer, kubeconfig } = cluster;
   const file = host.file('ledgers.json');
   const before = { asked: await new Objects(cluster).requestsByKind(), read: await leaksFromEtcd(cluster) };
   const { cpuSeconds } = usageOf(apiServer);
-  await host.run(script('test/bench/inside/starting-agents.ts', kubeconfig, AGENTS, file));
+  const agents = await host.start(name, script('test/bench/inside/starting-agents.ts', kubeconfig, AGENTS, file));
+  if ((await agents.exited) !== 0) throw new Error(`the agents ended early: ${agents.log().slice(-1000)}`);
+  const warnings = agents.log().split('\n').filter(Boolean);
+  if (warnings.length > 0) console.log(`${name}: the agents gave ${warnings.length} warnings, first ${warnings[0]}`);
   const serverCpuS = rounded(usageOf(apiServer).cpuSeconds - cpuSeconds);
   const { startedAt, endedAt, reported, uninformed }: Started = JSON.parse(readFileSync(`${file}.result`, 'utf8'));
   const asked = Object.entries(await new Objects(cluster).requestsByKind());
@@ -63,7 +66,7 @@ export const start = (): Promise<void> =>
     const other = await startOtherClient(cluster);
     const quietAt = Date.now();
     await sleep(QUIET_MS);
-    const [install, restart] = [await startAll(cluster), await startAll(cluster)];
+    const [install, restart] = [await startAll(cluster, 'install'), await startAll(cluster, 'restart')];
     await until('the other client has its answers', () => askedBy(other).at(-1)!.at > restart.endedAt + 2000);
 
     console.log(`${AGENTS} agents with one leak each start at once (reach: all report within 120 s)`);
