@@ -52,12 +52,13 @@ async function startAll(cluster: Kubernetes, name: string) {
   const warnings = agents.log().split('\n').filter(Boolean);
   if (warnings.length > 0) console.log(`${name}: the agents gave ${warnings.length} warnings, first ${warnings[0]}`);
   const serverCpuS = rounded(usageOf(apiServer).cpuSeconds - cpuSeconds);
-  const { startedAt, endedAt, reported, uninformed }: Started = JSON.parse(readFileSync(`${file}.result`, 'utf8'));
+  const started: Started = JSON.parse(readFileSync(`${file}.result`, 'utf8'));
+  const { startedAt, endedAt, reported, uninformed } = started;
   const asked = Object.entries(await new Objects(cluster).requestsByKind());
   const requests = asked.reduce((sum, [what, n]) => sum + n - (before.asked[what] ?? 0), 0);
   const leaksRead = (await leaksFromEtcd(cluster)) - before.read;
   const seconds = rounded((endedAt - startedAt) / 1000);
-  return { startedAt, endedAt, row: { reported, seconds, uninformed, requests, leaksRead, serverCpuS } };
+  return { startedAt, endedAt, row: { reported, seconds, uninformed, requests, leaksRead, serverCpuS, agentsCpuS: rounded(started.cpuSeconds) } };
 }
 
 export const start = (): Promise<void> =>
