@@ -5,8 +5,11 @@ import { MIN_SLEEP_MS, type WakeTimer } from './wake-timer.ts';
 const JITTER = 0.1;
 export const AGENT_MAX_BACKOFF_MS = 5 * 60_000;
 
-/** As a share of the interval, and at most. A pod is one of a DaemonSet, whose pods are all made at the same moment. */
-const START_SPREAD = { pod: { share: 1 / 3, mostMs: 30_000 }, host: { share: 1 / 10, mostMs: 3000 } };
+/**
+ * As a share of the interval, and at most. A pod is one of a DaemonSet, whose pods are all made at the same moment.
+ * A thousand starts take the API server most of a minute of processor time.
+ */
+const START_SPREAD = { pod: { share: 2, mostMs: 60_000 }, host: { share: 1 / 10, mostMs: 3000 } };
 
 /** Waits a random time before an agent's first request, so that a fleet does not ask all at once. `wake` ends the wait. */
 export async function spreadStart(

@@ -23,8 +23,9 @@ async function starts(
 }
 
 test.each([
-  [30_000, true, 10_000],
-  [60 * MINUTE, true, 30_000],
+  [30_000, true, 60_000],
+  [2000, true, 4000],
+  [60 * MINUTE, true, 60_000],
   [30_000, false, 3000],
   [60 * MINUTE, false, 3000],
   [1000, false, 100],
