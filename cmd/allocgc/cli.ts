@@ -1,6 +1,6 @@
 import { Argument, Command, CommanderError, Option } from 'commander';
 import manifest from '../../package.json' with { type: 'json' };
-import { EXEMPTIONS, flagOf, type Key, type Setting, SETTINGS, usualFiles } from '../../pkg/config/settings.ts';
+import { EXEMPTIONS, flagOf, type Key, KEYS, type Setting, SETTINGS, usualFiles } from '../../pkg/config/settings.ts';
 import { messageOf } from '../../pkg/model/verdict.ts';
 import type { StepHook } from '../../pkg/reconcile/teardown.ts';
 import { stderr, stdout } from '../../pkg/host/streams.ts';
@@ -20,6 +20,14 @@ function optionOf(key: Key): Option {
     ? option.argParser((text, before?: string) => (before ? `${before},${text}` : text))
     : option;
 }
+
+/** The commands share these, since making hundreds of options would delay every start. */
+const settingOptions = (isHidden: boolean): Record<Key, Option> =>
+  Object.fromEntries(KEYS.map((key) => [key, optionOf(key).helpGroup('Settings:').hideHelp(isHidden)])) as Record<
+    Key,
+    Option
+  >;
+const [SHOWN, HIDDEN] = [settingOptions(false), settingOptions(true)];
 
 function examplesOf(examples: CommandSpec['examples']): string {
   const width = Math.max(...examples.map(([line]) => line.length));
@@ -46,7 +54,7 @@ function addCommand(program: Command, spec: CommandSpec): Command {
   }
   if (keys === PASS_KEYS) command.option('--controller', "the controller's leaks and ledger, in place of this node's");
   command.option('--config <file>', `a YAML or JSON file of settings (default: ${usual}.yaml)`);
-  for (const key of keys) command.addOption(optionOf(key).helpGroup('Settings:').hideHelp(!shown.includes(key)));
+  for (const key of keys) command.addOption((shown.includes(key) ? SHOWN : HIDDEN)[key]);
   return command;
 }
 
