@@ -153,7 +153,9 @@ export class LabHost {
 
   /** The body of a GET, or undefined when nothing answers with success. */
   async fetch(url: string): Promise<string | undefined> {
-    const { status, stdout } = await this.attempt(['curl', '--silent', '--fail', '--globoff', '--max-time', '2', url]);
+    // The kernel accepts a connection at once, but a program on a busy machine may take long to answer.
+    const limits = ['--connect-timeout', '2', '--max-time', '15'];
+    const { status, stdout } = await this.attempt(['curl', '--silent', '--fail', '--globoff', ...limits, url]);
     return status === 0 ? stdout.trim() : undefined;
   }
 
