@@ -112,8 +112,9 @@ describe('the lists that the controller keeps', () => {
     await cluster.time.run(SIZES.roundMs);
     // Consul cannot be read until the list of allocations has been read again.
     cluster.catalog.distortions.filtered++;
-    for (let n = 0; n < 3; n++) await pass();
+    for (let n = 0; n < 4; n++) await pass();
     cluster.catalog.distortions.filtered--;
+    await pass();
     expect((await pass()).leaks).toEqual(['6 Forgotten']);
   });
 
