@@ -2,10 +2,10 @@ import { join } from 'node:path';
 import { fileURLToPath } from 'node:url';
 import { build, type Plugin } from 'esbuild';
 
-/** The model stands in for Docker, and this library would double the bundle. */
-const withoutDockerode: Plugin = {
-  name: 'without-dockerode',
-  setup: (bundler) => bundler.onLoad({ filter: /\/node_modules\/dockerode\// }, () => ({ contents: '' })),
+/** Docker over SSH has native addons, which cannot be bundled. No history uses it. */
+const withoutSsh: Plugin = {
+  name: 'without-ssh',
+  setup: (bundler) => bundler.onLoad({ filter: /\/node_modules\/ssh2\// }, () => ({ contents: '' })),
 };
 
 /** Bundles worker.ts with the product, and returns the file. tsx would rename each closure every time it is made. */
@@ -17,7 +17,7 @@ export async function bundleWorker(folder: string): Promise<string> {
     platform: 'node',
     target: 'node20.19',
     format: 'esm',
-    plugins: [withoutDockerode],
+    plugins: [withoutSsh],
     banner: { js: "const require = process.getBuiltinModule('node:module').createRequire(import.meta.url);" },
     outfile,
     logLevel: 'warning',
