@@ -58,7 +58,11 @@ async function startAll(cluster: Kubernetes, name: string) {
   const requests = asked.reduce((sum, [what, n]) => sum + n - (before.asked[what] ?? 0), 0);
   const leaksRead = (await leaksFromEtcd(cluster)) - before.read;
   const seconds = rounded((endedAt - startedAt) / 1000);
-  return { startedAt, endedAt, row: { reported, seconds, uninformed, requests, leaksRead, serverCpuS, agentsCpuS: rounded(started.cpuSeconds) } };
+  return {
+    startedAt,
+    endedAt,
+    row: { reported, seconds, uninformed, requests, leaksRead, serverCpuS, agentsCpuS: rounded(started.cpuSeconds) },
+  };
 }
 
 export const start = (): Promise<void> =>

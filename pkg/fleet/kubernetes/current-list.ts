@@ -13,7 +13,12 @@ const WAITS_MS = [0, 300, 100, 600, 1000];
 const WRITE_BEFORE = 2;
 
 /** The cache learns of a newer version only when an object of its kind changes. */
-async function moveCacheOn(api: ObjectApi, own: Stored<FleetObject>, version: string, stop: AbortSignal): Promise<void> {
+async function moveCacheOn(
+  api: ObjectApi,
+  own: Stored<FleetObject>,
+  version: string,
+  stop: AbortSignal,
+): Promise<void> {
   try {
     await api.annotate({ kind: own.kind, name: own.metadata.name, annotations: { [`${GROUP}/read`]: version } }, stop);
   } catch (error) {

@@ -31,7 +31,11 @@ const GIVE_UP_MS = 180_000;
 const [kubeconfig, count, file] = process.argv.slice(2);
 // One process makes the connections of all agents, and must not be slower than the server. Each has a full handshake.
 const ca = readFileSync(loadConfig({ path: kubeconfig }).getCurrentCluster()!.caFile!);
-https.globalAgent = new https.Agent({ keepAlive: true, maxCachedSessions: 0, secureContext: createSecureContext({ ca }) });
+https.globalAgent = new https.Agent({
+  keepAlive: true,
+  maxCachedSessions: 0,
+  secureContext: createSecureContext({ ca }),
+});
 
 const isRestart = existsSync(file);
 const saved: { leakId: string; text?: string }[] = isRestart

@@ -114,7 +114,9 @@ test('agents whose writes failed together do not try again together', async () =
   const link = () => ({ publish, follow: () => undefined, commands: () => ({}) });
   const store = { ...kubernetesStore(api), link };
   const { signal } = new AbortController();
-  await after(Promise.all(NODES.slice(0, 5).map((node) => reporterOf(node, store).start(new WakeTimer(clock), signal))));
+  await after(
+    Promise.all(NODES.slice(0, 5).map((node) => reporterOf(node, store).start(new WakeTimer(clock), signal))),
+  );
   expect(times.size).toBeGreaterThan(15);
 });
 
