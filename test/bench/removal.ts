@@ -17,7 +17,9 @@ async function measure(host: LabHost, by: string, rules: Backend, networks: numb
   const [seconds, user, system] = (await host.run(['bash', '-c', TIMED, '-', ...command])).split(' ').map(Number);
   const lockSeconds = rounded(await longestWait(), 2);
   await expectNetworks(host, 0, rules);
-  console.error(`${by}, ${networks} networks with ${rules}: ${seconds} s`);
+  console.error(
+    `${by}, ${networks} networks with ${rules}: ${seconds} s, ${rounded(user + system)} s of processor time`,
+  );
   const msEach = rounded((1000 * seconds) / networks);
   return { by, rules, networks, seconds: rounded(seconds, 2), msEach, cpuSeconds: rounded(user + system), lockSeconds };
 }
@@ -28,16 +30,17 @@ export const removal = () =>
     const naive = ['bash', `${PROJECT}test/bench/inside/naive-sweep`, nomad.nodeId];
     const rows = [
       await measure(host, 'a script', 'iptables', 20, naive),
-      await measure(host, 'CNI DEL', 'iptables', 20, script(NETWORKS, 'del', 'iptables')),
+      await measure(host, 'CNI DEL', 'iptables', 20, script(NETWORKS, 'del')),
       await measure(host, 'allocgc', 'iptables', 1000, SWEEP),
     ];
     // A BusyBox that fails leaves the unmounts to util-linux, as on a host that has none.
     const busybox = host.write(host.file('bin/busybox'), '#!/bin/sh\nexit 127\n', 0o755);
     rows.push(await measure(host, 'allocgc, no BusyBox', 'iptables', 1000, SWEEP));
     rmSync(busybox);
-    rows.push(await measure(host, 'CNI DEL', 'nftables', 20, script(NETWORKS, 'del', 'nftables')));
     rows.push(await measure(host, 'allocgc', 'nftables', 1000, SWEEP));
-    console.log('aim: 5 s for 1,000 networks. The baselines remove only 20, and take longer for each when there are more');
+    console.log(
+      'aim: 5 s for 1,000 networks. The baselines remove only 20, and take longer for each when there are more',
+    );
     console.log("cpuSeconds: with its commands, without Nomad's server");
     console.log("lockSeconds: the longest that another process waited for host-local's lock (aim: under 1)");
     console.table(rows);

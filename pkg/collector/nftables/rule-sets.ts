@@ -53,7 +53,11 @@ export function markerFor(address: string): object[] {
   return [{ match: { op: '==', left: { payload }, right: address } }, { continue: null }];
 }
 
-function ruleOf({ chain, handle, comment = '', expr }: ListedRule, shape: RegExp, words: z.ZodType<string>): NativeRule | undefined {
+function ruleOf(
+  { chain, handle, comment = '', expr }: ListedRule,
+  shape: RegExp,
+  words: z.ZodType<string>,
+): NativeRule | undefined {
   const text = expr.map((one) => words.safeParse(one).data ?? '?').join(' ');
   const parts = (shape.exec(text) ?? MARKER.exec(text))?.groups ?? {};
   const address = canonicalAddress(parts.address ?? '');

@@ -1,4 +1,4 @@
-// networks.ts add BACKEND COUNT | del BACKEND: makes networks and prints them, or runs the CNI plugins' DEL on each.
+// networks.ts add BACKEND COUNT | del: makes networks and prints them, or runs the CNI plugins' DEL on each.
 import { execFile } from 'node:child_process';
 import { createHash, randomUUID } from 'node:crypto';
 import { existsSync, mkdirSync, readdirSync, readFileSync, rmSync, writeFileSync } from 'node:fs';
@@ -98,15 +98,15 @@ async function add(count: number, nftables: boolean) {
   console.log(JSON.stringify(all));
 }
 
-async function del(nftables: boolean) {
+async function del() {
   for (const name of readdirSync(CACHE)) {
     const { containerId: id, result } = JSON.parse(readFileSync(`${CACHE}/${name}`, 'utf8'));
-    for (const plugin of pluginsOf({ nftables }).reverse())
-      await call(here, 'DEL', plugin, { id, ports: [{ hostPort: 1 }], nftables }, result);
+    for (const plugin of pluginsOf({}).reverse())
+      await call(here, 'DEL', plugin, { id, ports: [{ hostPort: 1 }] }, result);
     await here.run(['ip', 'netns', 'delete', id]);
     rmSync(`${CACHE}/${name}`);
   }
 }
 
 const [verb, backend, count] = process.argv.slice(2);
-await (verb === 'add' ? add(Number(count), backend === 'nftables') : del(backend === 'nftables'));
+await (verb === 'add' ? add(Number(count), backend === 'nftables') : del());

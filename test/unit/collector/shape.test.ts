@@ -2,7 +2,12 @@ import { expect, test } from '@jest/globals';
 import { containerList } from '../../../pkg/collector/docker/containers.ts';
 import { conform } from '../../../pkg/collector/shape.ts';
 
-const listed = (n: number) => ({ Id: n.toString(16).padStart(64, '0'), State: 'running', Labels: null, Other: 'secret' });
+const listed = (n: number) => ({
+  Id: n.toString(16).padStart(64, '0'),
+  State: 'running',
+  Labels: null,
+  Other: 'secret',
+});
 const many = Array.from({ length: 500 }, (_, n) => listed(n));
 
 test('a long list is read as its items would be alone', () => {
