@@ -100,7 +100,7 @@ controller:
     tokenSecret:
       name: ''
       key: token
-  # These fit about 250 Nomad nodes. See docs/performance.md for other sizes.
+  # These fit about 1,000 Nomad nodes with 10 allocations each. See docs/performance.md for larger clusters.
   resources:
     requests:
       cpu: 20m
