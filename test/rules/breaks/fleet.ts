@@ -22,7 +22,7 @@ export const BREAKS: Break[] = [
   { rule: 9, what: "the fleet's pause leaves approvals in force", file: reconcile('fleet-control'), tests: CONTROL,
     from: 'withNewStamp(withoutPendingApprovals(ledger))', to: 'ledger' },
   { rule: 9, what: "the first pass does not wait for the fleet's store", file: fleet('reporter'), tests: CONTROL,
-    from: 'const FIRST_READ_MS = 3000;', to: 'const FIRST_READ_MS = 0;' },
+    from: 'const FIRST_READ_MS = 10_000;', to: 'const FIRST_READ_MS = 0;' },
   { rule: 6, what: 'the fleet brake is not shown as a hold', file: plan('holds'), tests: CONTROL, simulated: 'nomad',
     from: 'if (!fleet?.brake?.isOn) return undefined;', to: 'return undefined;' },
   { rule: 6, what: "the fleet brake lets a dead owner's data go", file: plan('holds'), tests: CONTROL,
