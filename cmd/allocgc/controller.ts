@@ -19,6 +19,15 @@ import { reporterOptions, serveRoutes, untilStopped } from './serve.ts';
 import { controllerOnDisk, controllerStateDir } from './state.ts';
 import { clusterOf, storeOf } from './stores.ts';
 
+/** From this many owners on, collecting garbage as often as `--optimize-for-size` does would double the time of a pass. */
+const MANY_OWNERS = 30_000;
+
+const collectLessWhenLarge: Listener = {
+  planned({ answers }) {
+    if (answers.some(({ judged }) => judged.length >= MANY_OWNERS)) setFlagsFromString('--heap-growing-percent=60');
+  },
+};
+
 export async function controller(call: Invocation): Promise<number> {
   // Otherwise V8 lets the garbage of many passes pile up, to several times what the controller keeps.
   setFlagsFromString('--optimize-for-size');
@@ -46,7 +55,8 @@ export async function controller(call: Invocation): Promise<number> {
         audited.info({ audit: record }, 'step' in record ? `about to ${record.step}` : `command ${record.command}`),
       ),
     );
-  const listenerFor = (): Listener => allOf(commandLog(log, audit), changeLog(log), metrics.listener, routes.listener);
+  const listenerFor = (): Listener =>
+    allOf(commandLog(log, audit), changeLog(log), metrics.listener, routes.listener, collectLessWhenLarge);
   log.info({ version, mode, sources, listen: routes.server.address() }, `started; asking ${sources.join(', ')}`);
 
   return untilStopped(log, async (stop) => {
