@@ -17,7 +17,12 @@ const numberLike = (shape: RegExp, what: string) => (text: string) => {
 program
   .name('npm run fuzz --')
   .addArgument(new Argument('[name...]', 'the targets; all by default').choices(Object.keys(TARGETS)))
-  .option('--minutes <n>', 'how long each runs; 0 is one round', numberLike(/^\d+(\.\d+)?$/, 'a number, 0 or more'), 1)
+  .option(
+    '--minutes <n>',
+    'processor time for each; 0 is one round',
+    numberLike(/^\d+(\.\d+)?$/, 'a number, 0 or more'),
+    1,
+  )
   .option('--seed <n>', 'that of the first round; random by default', numberLike(/^\d{1,9}$/, 'at most 9 digits'))
   .parse();
 const { minutes, seed = randomInt(1e8) } = program.opts<{ minutes: number; seed?: number }>();

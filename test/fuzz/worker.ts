@@ -18,7 +18,6 @@ const CASES_IN_A_ROUND = 200;
 const MAX_CASE_MS = 2000;
 
 const [name, minutes, firstSeed] = process.argv.slice(2);
-const end = performance.now() + Number(minutes) * 60_000;
 const open = new Map(Object.entries(TARGETS[name]));
 let [cases, slowestMs, failures] = [0, 0, 0];
 
@@ -61,5 +60,5 @@ do {
     console.log(lines.map(printable).join('\n'));
   }
   seed++;
-} while (open.size > 0 && performance.now() < end);
+} while (open.size > 0 && processorMs() < Number(minutes) * 60_000);
 await tell(seed);
