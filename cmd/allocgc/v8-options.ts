@@ -4,6 +4,9 @@ import type { Listener } from '../../pkg/reconcile/reconciler.ts';
 
 /** From this many owners on, V8's optimizing compiler saves more processor time than it takes. */
 const MANY_OWNERS = 40;
+/** From this many on, keeping the heap small takes over a third of a pass. Not doing so takes up to half as much memory again. */
+const VERY_MANY_OWNERS = 300;
+const MEMORY_FOR_SPEED = 512 * 2 ** 20;
 
 /** Keeps an idle agent small and cheap. Call it before the agent's code is loaded. */
 export function favourIdling(): void {
@@ -11,14 +14,17 @@ export function favourIdling(): void {
   setFlagsFromString('--no-opt');
 }
 
-/** Turns the optimizing compiler on, for good, in the first large pass. */
+/** Changes each option for good, in the first pass that is large enough for it. */
 export function optimizeLargePasses(): Listener {
-  let isOn = false;
+  const hasMemory = (process.constrainedMemory() || Infinity) >= MEMORY_FOR_SPEED;
+  const left = new Map([
+    ['--opt', MANY_OWNERS],
+    ...(hasMemory ? [['--no-optimize-for-size', VERY_MANY_OWNERS] as const] : []),
+  ]);
   return {
     planned({ answers }) {
-      if (isOn || answers.flatMap(({ judged }) => judged).length < MANY_OWNERS) return;
-      isOn = true;
-      setFlagsFromString('--opt');
+      const owners = answers.reduce((sum, { judged }) => sum + judged.length, 0);
+      for (const [option, least] of left) if (owners >= least && left.delete(option)) setFlagsFromString(option);
     },
   };
 }

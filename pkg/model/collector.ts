@@ -16,6 +16,8 @@ export interface ReadContext {
    * `earlier`. A reader may leave out other addresses, and repeat from `earlier` what is slow to read.
    */
   readonly recheck?: { readonly addresses: ReadonlySet<string>; readonly earlier: Observation };
+  /** What this pass is removing, as its last observation showed it. A reader may repeat what is slow to read of these. */
+  readonly leaving?: readonly Resource[];
 }
 
 /** Lists facts of one sort. What is really absent is `[]`; what is unreadable throws. */

@@ -5,7 +5,7 @@ import { causeOf } from '../model/verdict.ts';
 
 const OBSERVE_MS = 20_000;
 
-export interface ObserveOptions extends Pick<ReadContext, 'recheck'> {
+export interface ObserveOptions extends Pick<ReadContext, 'recheck' | 'leaving'> {
   readonly limitMs?: number;
 }
 
@@ -16,7 +16,7 @@ export const observe = (readers: readonly Reader[], clock: Clock, options?: Obse
 /** As `observe`, for sources that begin together. Each reader lists once, and each source waits only for its own. */
 export function sharedObservation(
   clock: Clock,
-  { limitMs = OBSERVE_MS, recheck }: ObserveOptions = {},
+  { limitMs = OBSERVE_MS, recheck, leaving }: ObserveOptions = {},
 ): (readers: readonly Reader[]) => Promise<Observation> {
   const shared = new Map<unknown, unknown>();
   const notes: string[] = [];
@@ -29,6 +29,7 @@ export function sharedObservation(
     const context: ReadContext = {
       signal: limit.signal,
       recheck,
+      leaving,
       note: (text) => notes.push(text),
       once<T>(read: (context: ReadContext) => T): T {
         if (!shared.has(read)) shared.set(read, read(context));

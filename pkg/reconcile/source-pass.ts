@@ -40,15 +40,17 @@ export async function passOver(parts: PassParts, options: PassOptions): Promise<
   const first = (await observeAndPlan(parts, { read: firstObservation, approve, mayUseCache: true })).result;
   let going = first.work;
   for (const stage of STAGES) {
-    if (going.some((work) => inStage(stage, work.next)) && !stop?.aborted) going = await runStage(parts, stage);
+    if (going.some((work) => inStage(stage, work.next)) && !stop?.aborted) going = await runStage(parts, stage, going);
   }
   return first.work.length > 0 ? (await observeAndPlan(parts, { mayUseCache: true })).result : first;
 }
 
 /** Safety rule 1: only the observation made here, right before the steps, authorises them. */
-async function runStage(parts: PassParts, stage: Stage): Promise<readonly Work[]> {
-  const { teardown, clock } = parts;
-  const { result, evidence } = await observeAndPlan(parts);
+async function runStage(parts: PassParts, stage: Stage, going: readonly Work[]): Promise<readonly Work[]> {
+  const { source, teardown, clock } = parts;
+  const leaving = going.flatMap(({ resources }) => resources);
+  const read = (): Promise<Observation> => observe(source.needs, clock, { leaving });
+  const { result, evidence } = await observeAndPlan(parts, { read });
   const due = result.work.filter(({ next }) => inStage(stage, next));
   if (clock.monotonic() - evidence.answeredAt > FRESH_MS) {
     teardown.fail(due, new Error('the ledger took too long to write'));

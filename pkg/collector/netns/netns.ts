@@ -56,8 +56,10 @@ export function netnsCollector(host: Host): Collector<Namespace> {
       const addresses = new Map(
         [...occupied].map(([inode, processes]) => [inode, addressesThrough(processes, tables)]),
       );
-      // Entering every empty namespace again would keep host-local's lock for seconds.
-      for (const { id, inode = '', addresses: held } of context.recheck?.earlier.of<Namespace>(this) ?? []) {
+      // Entering every empty namespace again takes seconds. Its processes, above, are always read again.
+      const known =
+        context.recheck?.earlier.of<Namespace>(this) ?? context.leaving?.filter((one) => one.kind === 'netns');
+      for (const { id, inode = '', addresses: held } of known ?? []) {
         if (held.length > 0 && inodeAt.get(id) === inode && !addresses.get(inode)) addresses.set(inode, [...held]);
       }
       const empty = [...mountOf].filter(([inode]) => inode !== own && !addresses.get(inode));

@@ -5,7 +5,7 @@ const [LEFTOVERS, FILES] = ['source/kubernetes/leftovers', 'collector/kubelet-fi
 // prettier-ignore
 export const BREAKS: Break[] = [
   { rule: 1, what: 'a step follows an answer from the watch cache', file: 'pkg/reconcile/source-pass.ts', tests: 'source/kubernetes/source', simulated: 'kubernetes',
-    from: 'const { result, evidence } = await observeAndPlan(parts);', to: 'const { result, evidence } = await observeAndPlan(parts, { mayUseCache: true });' },
+    from: 'const { result, evidence } = await observeAndPlan(parts, { read });', to: 'const { result, evidence } = await observeAndPlan(parts, { read, mayUseCache: true });' },
   { rule: 1, what: 'the watch cache begins and ends a wait', file: 'pkg/reconcile/ask-server.ts', tests: 'source/kubernetes/source',
     from: 'first.isCached && !hasSameLeaks(', to: 'false && !hasSameLeaks(' },
   { rule: 7, what: "a pod's directory goes with a user's file", file: kubernetes('directories'), tests: LEFTOVERS, simulated: 'kubernetes',

@@ -3,7 +3,7 @@ import { type Break } from '../break.ts';
 // prettier-ignore
 export const BREAKS: Break[] = [
   { rule: 1, what: 'the server is not asked again before a stage', file: 'pkg/reconcile/source-pass.ts', tests: 'source/nomad/judge',
-    from: 'going = await runStage(parts, stage);', to: 'going = await runStage({ ...parts, record: async () => first }, stage);' },
+    from: 'going = await runStage(parts, stage, going);', to: 'going = await runStage({ ...parts, record: async () => first }, stage, going);' },
   { rule: 1, what: 'a cluster that never knew this node is believed', file: 'pkg/reconcile/ask-server.ts', tests: 'source/schedulers',
     from: 'cluster.hint !== undefined', to: 'false' },
   { rule: 3, what: "host-local's lock is not taken", file: 'pkg/reconcile/guard.ts', tests: 'plan/veto', simulated: 'nomad',
