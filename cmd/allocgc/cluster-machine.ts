@@ -16,6 +16,9 @@ import { readConnection } from '../../pkg/source/nomad/connection.ts';
 import { call, httpTransport } from '../../pkg/source/nomad/http.ts';
 import { swarmManagers } from '../../pkg/source/swarm/managers.ts';
 
+/** A first listing takes a request for each service name. Each request has a timeout of its own. */
+const LISTING_MS = 5 * 60_000;
+
 /** A token that cannot be read fails the request that needs it, with the reason. */
 function tokenOf(connection: () => { readonly headers: object }): object | undefined {
   try {
@@ -55,6 +58,6 @@ export function clusterSources(config: Config, cluster?: KubeClient): (term?: Te
       delete: (path, signal) => call(nomad, { method: 'DELETE', path, signal }),
       credentials: () => JSON.stringify([tokenOf(nomad), consulConnection && tokenOf(consulConnection)]),
     };
-    return [nomadRecords(servers, term, consul), ...others];
+    return [{ observeMs: LISTING_MS, ...nomadRecords(servers, term, consul) }, ...others];
   };
 }

@@ -1,4 +1,4 @@
-import { EMPTY_LEDGER, isBraking, type Ledger, openLeaks } from '../model/ledger.ts';
+import { EMPTY_LEDGER, isBraking, type Ledger, notableOwners, openLeaks } from '../model/ledger.ts';
 import { blindness } from '../model/source.ts';
 import { clip, printable } from '../model/text.ts';
 import { causeOf } from '../model/verdict.ts';
@@ -99,7 +99,7 @@ function countsOf(ledger: Ledger): Omit<Status['counts'], 'unlisted'> {
     leaks: open.length,
     held: open.filter(({ phase }) => phase === 'Held').length,
     resources: open.reduce((sum, { resources }) => sum + resources.length, 0),
-    findings: Object.values(ledger.owners)
+    findings: Object.values(notableOwners(ledger))
       .flatMap(({ statuses }) => statuses)
       .filter(({ phase, reason }) => phase === 'Reported' && reason !== 'IdleHelper').length,
     forgotten: ledger.forgotten.filter(({ dead, released }) => !dead && !released).length,

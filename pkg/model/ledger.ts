@@ -171,21 +171,36 @@ export const isOpenLeak = ({ phase }: Pick<Status, 'phase'>): boolean => phase !
 export const awaitsApproval = ({ resources }: Status): boolean =>
   resources.some(({ kind }) => APPROVABLE_KINDS.includes(kind));
 
+const notable = new WeakMap<Ledger['owners'], Ledger['owners']>();
+
+/**
+ * The entries that have a status, a wait or a hold. A large cluster's controller has a hundred thousand others, and a pass
+ * reads its ledger a dozen times.
+ */
+export function notableOwners({ owners }: Pick<Ledger, 'owners'>): Ledger['owners'] {
+  const isNotable = ({ statuses, wait, hold }: Entry): boolean =>
+    statuses.length > 0 || wait !== undefined || hold === true;
+  const found =
+    notable.get(owners) ?? Object.fromEntries(Object.entries(owners).filter(([, entry]) => isNotable(entry)));
+  notable.set(owners, found);
+  return found;
+}
+
 export const openLeaks = ({ ledger }: { readonly ledger: Ledger }): { owner: Owner; status: Status }[] =>
-  Object.values(ledger.owners).flatMap(({ owner, statuses }) =>
+  Object.values(notableOwners(ledger)).flatMap(({ owner, statuses }) =>
     statuses.filter(isOpenLeak).map((status) => ({ owner, status })),
   );
 
 /** The leaks past their grace, except those that an operator keeps on purpose with a hold or a pause. */
 export const overdueLeaks = (ledger: Ledger): Status[] =>
-  Object.values(ledger.owners).flatMap(({ hold, statuses }) =>
+  Object.values(notableOwners(ledger)).flatMap(({ hold, statuses }) =>
     isPaused(ledger) || hold ? [] : statuses.filter((status) => isOpenLeak(status) && status.phase !== 'Suspected'),
   );
 
 export const shadowedPorts = (passResult: { readonly ledger: Ledger }): Set<number> =>
   new Set(openLeaks(passResult).flatMap(({ status }) => status.shadows));
 
-export const isBraking = ({ owners }: Ledger): boolean =>
-  Object.values(owners).some(({ wait, statuses }) =>
+export const isBraking = (ledger: Ledger): boolean =>
+  Object.values(notableOwners(ledger)).some(({ wait, statuses }) =>
     statuses.some((status) => isOpenLeak(status) && (status.because === 'Brake' || (wait?.braked && !wait.approval))),
   );

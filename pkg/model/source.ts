@@ -79,6 +79,8 @@ export interface Source<H extends OwnerOnHost = OwnerOnHost> {
   readonly name: string;
   /** Only a failure of one of these readers makes it blind, and not that of an optional one. */
   readonly needs: readonly Reader[];
+  /** How long its readers may take together, where that is longer than a host needs. */
+  readonly observeMs?: number;
   /** The one of `needs` that gives the scheduler's ID for this node, where that is not its name. */
   readonly node?: Reader<{ readonly nodeId: string }>;
   /** Whether this has the form of one of its owners' full IDs. */

@@ -1,5 +1,5 @@
 import { copyWith } from '../model/group.ts';
-import { type Entry, isOpenLeak, type Ledger, type Wait } from '../model/ledger.ts';
+import { type Entry, isOpenLeak, type Ledger, notableOwners, type Wait } from '../model/ledger.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
 import { APPROVABLE_KINDS, FINDING_KINDS, isHarmless, type Resource, resourceKey } from '../model/resource.ts';
 import type { JudgedOwner } from '../model/source.ts';
@@ -90,6 +90,7 @@ export function plan(input: PlanInput, before: Ledger, policy: Policy): Plan {
 }
 
 function withOutcomes(ledger: Ledger, input: PlanInput, judged: JudgedByKey): Pick<Plan, 'ledger' | 'failures'> {
+  if (input.outcomes.length === 0 && !input.hooks?.length) return { ledger, failures: [] };
   const owners = { ...ledger.owners };
   const failures = input.outcomes.filter((outcome) => {
     const key = ownerKey(outcome.owner);
@@ -166,7 +167,7 @@ function collectedLeaks(
   judged: JudgedByKey,
   { ledger, input, policy }: Context,
 ): Ledger['collected'] {
-  const fresh = Object.entries(ledger.owners).flatMap(([key, entry]) => {
+  const fresh = Object.entries(notableOwners(ledger)).flatMap(([key, entry]) => {
     const { owner, wait, statuses } = entry;
     const [last] = statuses;
     if (!wait?.progress || !last || owners[key]?.wait?.progress) return [];

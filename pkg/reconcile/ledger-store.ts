@@ -9,8 +9,8 @@ export interface LedgerFile {
   readonly path: string;
   /** Undefined when there is none yet. */
   read(): Promise<string | undefined>;
-  /** Atomic and durable. */
-  write(text: string): Promise<void>;
+  /** Atomic and durable. `ledger` is what the text says, for a file that stores only a part of it. */
+  write(text: string, ledger?: Ledger): Promise<void>;
   /** Keeps the present file under another name, and returns that name. */
   setAside(): Promise<string>;
   /** Absent when only this process can change the ledger. */
@@ -104,7 +104,7 @@ export class LedgerStore {
       const ledger = aside !== undefined && next.damaged !== undefined ? { ...next, damaged: aside } : next;
       const text = encodeLedger(ledger);
       if (text === before.text) return before.ledger;
-      await this.#file.write(text);
+      await this.#file.write(text, ledger);
       this.#last = { text, ledger, isDamaged: false };
       return ledger;
     } catch (error) {

@@ -17,15 +17,15 @@ export const observe = (readers: readonly Reader[], clock: Clock, options?: Obse
 export function sharedObservation(
   clock: Clock,
   { limitMs = OBSERVE_MS, recheck, leaving }: ObserveOptions = {},
-): (readers: readonly Reader[]) => Promise<Observation> {
+): (readers: readonly Reader[], ownLimitMs?: number) => Promise<Observation> {
   const shared = new Map<unknown, unknown>();
   const notes: string[] = [];
   const listings = new Map<Reader, readonly unknown[]>();
   const failures = new Map<Reader, Blindness>();
   const started = new Map<Reader, Promise<void>>();
 
-  return async (readers) => {
-    const limit = deadline(clock, limitMs);
+  return async (readers, ownLimitMs = limitMs) => {
+    const limit = deadline(clock, ownLimitMs);
     const context: ReadContext = {
       signal: limit.signal,
       recheck,

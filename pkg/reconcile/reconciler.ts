@@ -96,7 +96,8 @@ export class Reconciler {
   async scan(approve = NOBODY): Promise<PassResult> {
     const { sources, clock } = this.#machine;
     const ledger = await this.#store.load();
-    const host = await observe(readersOf(sources), clock);
+    const limitMs = sources.find(({ observeMs }) => observeMs)?.observeMs;
+    const host = await observe(readersOf(sources), clock, { limitMs });
     const answers = await Promise.all(sources.map((one) => askServer(one, host, ledger, this.#policy.collect, clock)));
     const wall = new Date(clock.wall()).toISOString();
     const input = { answers, resources: host.resources, outcomes: [], busy: NOBODY, approve, elapsedMs: 0, wall };
@@ -113,7 +114,11 @@ export class Reconciler {
     const free = this.#sources.filter((parts) => !this.#underWay.has(parts));
     const read = sharedObservation(clock);
     const passes = free.map((parts) =>
-      this.#passOver(parts, { firstObservation: () => read(parts.source.needs), approve, stop }),
+      this.#passOver(parts, {
+        firstObservation: () => read(parts.source.needs, parts.source.observeMs),
+        approve,
+        stop,
+      }),
     );
     await Promise.allSettled(passes);
     const result = await Promise.all(passes).then(

@@ -49,7 +49,7 @@ export async function passOver(parts: PassParts, options: PassOptions): Promise<
 async function runStage(parts: PassParts, stage: Stage, going: readonly Work[]): Promise<readonly Work[]> {
   const { source, teardown, clock } = parts;
   const leaving = going.flatMap(({ resources }) => resources);
-  const read = (): Promise<Observation> => observe(source.needs, clock, { leaving });
+  const read = (): Promise<Observation> => observe(source.needs, clock, { limitMs: source.observeMs, leaving });
   const { result, evidence } = await observeAndPlan(parts, { read });
   const due = result.work.filter(({ next }) => inStage(stage, next));
   if (clock.monotonic() - evidence.answeredAt > FRESH_MS) {
@@ -68,11 +68,11 @@ interface Asking {
 
 async function observeAndPlan(
   parts: PassParts,
-  { read = () => observe(parts.source.needs, parts.clock), approve = NOBODY, mayUseCache }: Asking = {},
+  { read, approve = NOBODY, mayUseCache }: Asking = {},
 ): Promise<{ result: PassResult; evidence: StepEvidence }> {
   const { source, teardown, lookups, clock, store, collect, record } = parts;
   const steps = teardown.drain();
-  const host = await read();
+  const host = await (read?.() ?? observe(source.needs, clock, { limitMs: source.observeMs }));
   const before = await store.load();
   const askedAt = clock.monotonic();
   const answer = await askServer(lookups.of(source, before), host, before, collect, clock, mayUseCache);

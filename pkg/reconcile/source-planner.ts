@@ -1,6 +1,6 @@
 import type { Clock } from '../model/clock.ts';
 import { isCollector, type Observation } from '../model/collector.ts';
-import type { Entry, Ledger } from '../model/ledger.ts';
+import { type Entry, type Ledger, notableOwners } from '../model/ledger.ts';
 import type { ServerAnswer, Source } from '../model/source.ts';
 import { plan, type Plan } from '../plan/plan.ts';
 import type { PlanInput, Policy } from '../plan/types.ts';
@@ -82,9 +82,10 @@ export class SourcePlanner {
     const others = new Set(this.#sources.filter((one) => one !== source).map(({ name }) => name));
     // An owner that was held while the server was asked may be newer than the observation.
     const isNewlyHeld = (key: string, { hold }: Entry): boolean => hold === true && !before.owners[key]?.hold;
-    const kept = Object.entries(stored.owners).filter(
+    const kept = Object.entries(others.size > 0 ? stored.owners : notableOwners(stored)).filter(
       ([key, entry]) => others.has(entry.owner.source) || (isNewlyHeld(key, entry) && !planned.owners[key]),
     );
+    if (others.size === 0 && kept.length === 0) return planned.owners;
     const entries = [...Object.entries(planned.owners), ...kept];
     return Object.fromEntries(
       entries.sort(([, { owner: a }], [, { owner: b }]) => Number(a.source > b.source) - Number(a.source < b.source)),
@@ -110,4 +111,4 @@ export class SourcePlanner {
 }
 
 const isTiming = ({ owners, forgotten, collected }: Ledger): boolean =>
-  forgotten.length > 0 || collected.length > 0 || Object.values(owners).some(({ wait }) => wait);
+  forgotten.length > 0 || collected.length > 0 || Object.values(notableOwners({ owners })).some(({ wait }) => wait);

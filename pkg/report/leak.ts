@@ -1,7 +1,7 @@
 import { createHash } from 'node:crypto';
 import type { ResourceRef } from '../model/kinds/common.ts';
 import { isAgentService } from '../model/kinds/consul.ts';
-import { awaitsApproval, type Entry, isOpenLeak, type Ledger, type Status } from '../model/ledger.ts';
+import { awaitsApproval, type Entry, isOpenLeak, type Ledger, notableOwners, type Status } from '../model/ledger.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
 import { type Kind, refOf } from '../model/resource.ts';
 import { briefly, clip, inWholeSeconds, printable, shortId } from '../model/text.ts';
@@ -108,7 +108,7 @@ export function leaksOf(
   const isBack = (status: Status): boolean => isOpenLeak(status) || awaitsApproval(status);
   const stillGone = collected.filter(({ owner }) => !ledger.owners[ownerKey(owner)]?.statuses.some(isBack));
   return [
-    ...Object.values(ledger.owners).flatMap((entry) =>
+    ...Object.values(notableOwners(ledger)).flatMap((entry) =>
       entry.statuses.map((status) => toLeak(node, entry, status, commandsFor)),
     ),
     ...stillGone.map(({ owner, status }) => toLeak(node, { owner }, status)),

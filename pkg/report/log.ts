@@ -1,6 +1,6 @@
 import { type DestinationStream, type Logger, pino } from 'pino';
 import { type Output, stderr } from '../host/streams.ts';
-import { isOpenLeak, type Status } from '../model/ledger.ts';
+import { isOpenLeak, notableOwners, type Status } from '../model/ledger.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
 import { blindness } from '../model/source.ts';
 import { clip, counted, inertJson } from '../model/text.ts';
@@ -91,7 +91,7 @@ function* factsOf(passResult: PassResult, collectedBefore: ReadonlySet<string>):
   for (const { owner, status, at } of ledger.collected) {
     if (!collectedBefore.has(`${ownerKey(owner)}@${at}`)) yield [ownerKey(owner), statusFact(owner, status)];
   }
-  for (const [key, { owner, statuses }] of Object.entries(ledger.owners)) {
+  for (const [key, { owner, statuses }] of Object.entries(notableOwners(ledger))) {
     for (const status of statuses)
       yield [isOpenLeak(status) ? key : `${key} ${status.reason}`, statusFact(owner, status)];
   }

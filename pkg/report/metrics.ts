@@ -6,6 +6,7 @@ import {
   isFleetPaused,
   isOpenLeak,
   type Ledger,
+  notableOwners,
   openLeaks,
   overdueLeaks,
   PHASES,
@@ -103,7 +104,7 @@ export function createMetrics(info: MetricsInfo, clock: Clock): Metrics {
       for (const phase of OPEN_PHASES) for (const reason of LEAK_REASONS) leaks.set({ source, phase, reason }, 0);
       for (const reason of FINDING_REASONS) findings.set({ source, reason }, 0);
     }
-    for (const { owner, statuses } of Object.values(ledger.owners)) {
+    for (const { owner, statuses } of Object.values(notableOwners(ledger))) {
       const { source } = owner;
       for (const status of statuses) {
         if (!isOpenLeak(status)) findings.inc({ source, reason: status.reason });

@@ -1,5 +1,5 @@
 import type { ResourceRef } from '../model/kinds/common.ts';
-import { isOpenLeak, type Ledger, type Status } from '../model/ledger.ts';
+import { isOpenLeak, type Ledger, notableOwners, type Status } from '../model/ledger.ts';
 import { type Owner, ownerKey } from '../model/owner.ts';
 import { resourceKey } from '../model/resource.ts';
 
@@ -11,7 +11,7 @@ function recordedIn({ owners, collected }: Ledger): Map<string, ResourceRef> {
   const keyed = (owner: Owner, status?: Status, removed: readonly ResourceRef[] = []): [string, ResourceRef][] =>
     removed.map((resource) => [`${ownerKey(owner)} ${status?.firstSeen ?? ''} ${resourceKey(resource)}`, resource]);
   return new Map([
-    ...Object.values(owners).flatMap(({ owner, wait, statuses }) =>
+    ...Object.values(notableOwners({ owners })).flatMap(({ owner, wait, statuses }) =>
       keyed(owner, statuses.find(isOpenLeak), wait?.progress?.removed),
     ),
     ...collected.flatMap(({ owner, status }) => keyed(owner, status, status.resources)),

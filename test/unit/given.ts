@@ -1,3 +1,4 @@
+import { setMaxListeners } from 'node:events';
 import { readFileSync } from 'node:fs';
 import type { Ledger } from '../../pkg/model/ledger.ts';
 import { blindness } from '../../pkg/model/source.ts';
@@ -67,5 +68,7 @@ export const many = (count: number) => Array.from({ length: count }, () => ({}))
 export const NONE = { namespaces: [], jobs: [], labels: [] };
 
 export const { signal } = new AbortController();
+// Many tests' agents wait for it.
+setMaxListeners(0, signal);
 
 export const fixture = (name: string) => readFileSync(new URL(`../fixtures/${name}`, import.meta.url), 'utf8');

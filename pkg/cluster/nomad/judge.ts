@@ -1,5 +1,6 @@
 import pLimit from 'p-limit';
 import { z } from 'zod';
+import { copyWith } from '../../model/group.ts';
 import type { CatalogService, Registration, VolumeClaim } from '../../model/kinds/records.ts';
 import type { OwnerOnHost } from '../../model/owner.ts';
 import type { BrakeFacts, JudgeContext, JudgedOwner, Verdicts } from '../../model/source.ts';
@@ -148,23 +149,34 @@ async function requireStill(listedFrom: Identity, servers: Servers, signal: Abor
 /** An owner whose records were first read after it had left the list gets the memo that an earlier pass would have made. */
 function knownOf({ owner }: Records, memo: Memo, stub: Stub | undefined, formerly: Listed['formerly']): Memo {
   const former = !stub && memo.seenAt === undefined ? formerly(allocationOf(owner.id)) : undefined;
-  return { ...(former ? seenIn(memo, former) : memo), namespace: owner.namespace ?? stub?.Namespace };
+  const [known, namespace] = [former ? seenIn(memo, former) : memo, owner.namespace ?? stub?.Namespace];
+  return known.namespace === namespace ? known : copyWith(known, { namespace });
 }
 
 function seenIn(known: Memo, stub: Stub): Memo {
   const { Name: name, JobID: job, NodeID: node, NodeName: nodeName, ModifyIndex } = stub;
-  return { ...known, name, job, node, nodeName, seenAt: Math.max(known.seenAt ?? 0, ModifyIndex), suspect: undefined };
+  const seenAt = Math.max(known.seenAt ?? 0, ModifyIndex);
+  const isSame = known.seenAt === seenAt && known.name === name && known.job === job && known.node === node;
+  // Nearly every memo stays as it is, and one that is not copied need not be checked again.
+  if (isSame && known.nodeName === nodeName && known.suspect === undefined) return known;
+  return copyWith(known, { name, job, node, nodeName, seenAt, suspect: undefined });
 }
 
 const registrationsOf = ({ resources }: Records): Registration[] =>
   resources.filter(isNomads).filter((one) => one.kind === 'service');
 
 function judgedAs(onHost: Records, verdict: Verdict, memo: Memo, facts: Omit<BrakeFacts, 'mayRun'>): JudgedOwner {
+  const { resources, occupants } = onHost;
   const owner = { ...onHost.owner, namespace: memo.namespace, name: memo.name ?? registrationsOf(onHost)[0]?.job };
-  const judged = { ...onHost, owner, verdict, memo };
   // The controller cannot see the node, so any allocation may be running.
-  if (!isClaim(owner.id)) return { ...judged, brakeFacts: { mayRun: true, ...facts } };
-  return { ...judged, resources: onHost.resources.map((claim) => onNode(claim as VolumeClaim, memo.node)) };
+  if (!isClaim(owner.id)) return { owner, resources, occupants, verdict, memo, brakeFacts: { mayRun: true, ...facts } };
+  return {
+    owner,
+    resources: resources.map((claim) => onNode(claim as VolumeClaim, memo.node)),
+    occupants,
+    verdict,
+    memo,
+  };
 }
 
 /** Safety rule 3: a detach takes the volume from the whole node, so any other claim from there is a veto. */

@@ -13,6 +13,8 @@ const RESOURCES = {
   FleetControl: { group, version, plural: 'fleetcontrols' },
 };
 const AGENT_PODS = 'app.kubernetes.io/name=allocgc,app.kubernetes.io/component in (agent,enforcer)';
+/** The server is silent until it has made the whole list, and gives up by itself after a minute. */
+const WHOLE_LIST_MS = 65_000;
 const MERGE = { 'Content-Type': 'application/merge-patch+json' };
 const REFUSALS: Readonly<Record<number, Refusal>> = { 404: 'not-found', 409: 'conflict', 410: 'expired' };
 
@@ -41,7 +43,8 @@ async function list<T extends FleetObject>(
   signal?: AbortSignal,
 ): Promise<List<T> & { more: number }> {
   const request = { ...RESOURCES[of.kind], ...selector(of), ...terms };
-  const answer = await read(({ custom }) => custom.listClusterCustomObject(request), { signal });
+  const options = of.node === undefined && !terms.limit ? { signal, timeoutMs: WHOLE_LIST_MS } : { signal };
+  const answer = await read(({ custom }) => custom.listClusterCustomObject(request), options);
   type Page = { resourceVersion: string; continue?: string; remainingItemCount?: number };
   const { metadata, items } = accepted(`list ${request.plural}`, answer) as { metadata: Page; items: Stored<T>[] };
   const more = metadata.continue ? (metadata.remainingItemCount ?? Infinity) : 0;

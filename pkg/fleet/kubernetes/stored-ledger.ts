@@ -1,5 +1,5 @@
 // In a cluster the controller has no disk. Each of its objects carries its share of the ledger, in the ledger's format.
-import { EMPTY_LEDGER, type Entry, type Ledger } from '../../model/ledger.ts';
+import { EMPTY_LEDGER, type Entry, type Ledger, notableOwners } from '../../model/ledger.ts';
 import { ownerKey } from '../../model/owner.ts';
 import { decodeLedger, encodeLedger } from '../../reconcile/ledger-format.ts';
 import type { LedgerFile } from '../../reconcile/ledger-store.ts';
@@ -30,7 +30,7 @@ export function shareOfLeak(graceMs: number, ledger: Ledger, { metadata: { name 
 
 /** The part that belongs to no single leak. It repeats the holds, since they must outlast their objects. */
 export function shareOfReport(ledger: Ledger): string {
-  const held = Object.entries(ledger.owners).filter(([, { hold }]) => hold);
+  const held = Object.entries(notableOwners(ledger)).filter(([, { hold }]) => hold);
   const holds = held
     .slice(0, MOST.holds)
     .map(([key, { owner, memo, traits }]): [string, Entry] => [key, { owner, memo, traits, hold: true, statuses: [] }]);

@@ -1,5 +1,7 @@
 // The controller's election by a variable's lock. The same variable has the ledger, so only the holder can write that.
 import type { Clock } from '../../model/clock.ts';
+import { notableOwners } from '../../model/ledger.ts';
+import { encodeLedger } from '../../reconcile/ledger-format.ts';
 import type { LedgerFile } from '../../reconcile/ledger-store.ts';
 import { ENTITLED, fenced, type LeaseOptions, type Term } from '../election.ts';
 import { isRefusal, Refused } from '../refused.ts';
@@ -70,13 +72,15 @@ export function lockCandidate(variables: Variables, lease: LeaseOptions, clock: 
       path,
       read: () => Promise.resolve(text),
       setAside: () => Promise.resolve(path),
-      async write(next) {
-        const summary = summaryOf(next, graceMs);
+      async write(next, ledger) {
+        // Reading the whole text again would take seconds in a large cluster.
+        const part = ledger ? encodeLedger({ ...ledger, owners: notableOwners(ledger) }) : next;
+        const summary = summaryOf(part, graceMs);
         if (summary !== last?.summary) {
           // The lock alone would not do. Once it has ended, Nomad accepts the write, and stores a lock that has no timer.
           const cas = last?.index ?? (await readAsHolder()).index;
           last = undefined;
-          const items = { ...packed(next), holder: lease.identity };
+          const items = { ...packed(part), holder: lease.identity };
           last = { summary, index: (await own.write({ path, items, cas, lock: held })).index };
         }
         text = next;

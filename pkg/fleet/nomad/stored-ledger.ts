@@ -1,6 +1,6 @@
 // The controller's ledger as the items of one variable: `version`, and `ledger`, which is gzip in base64.
 import { gunzipSync, gzipSync } from 'node:zlib';
-import { EMPTY_LEDGER, type Entry, type Ledger } from '../../model/ledger.ts';
+import { EMPTY_LEDGER, type Entry, type Ledger, notableOwners } from '../../model/ledger.ts';
 import { decodeLedger, encodeLedger } from '../../reconcile/ledger-format.ts';
 import { sizeOf, VERSION } from './formats.ts';
 import { type Items, MAX_BYTES } from './variables.ts';
@@ -17,10 +17,7 @@ const isHeld = ({ hold, wait, statuses }: Entry): boolean =>
 /** A cluster's wanted allocations would never fit, and the next leader learns them in its first pass. */
 function worthKeeping(text: string): Ledger {
   const ledger = decodeLedger(text) ?? EMPTY_LEDGER;
-  const kept = Object.entries(ledger.owners).filter(
-    ([, { hold, wait, statuses }]) => hold ?? wait ?? statuses.length > 0,
-  );
-  return { ...ledger, owners: Object.fromEntries(kept), forgotten: ledger.forgotten.slice(-MOST_TURNS) };
+  return { ...ledger, owners: notableOwners(ledger), forgotten: ledger.forgotten.slice(-MOST_TURNS) };
 }
 
 /** The same for two ledgers that differ only by a time that no longer matters, so that a Held leak costs no writes. */

@@ -45,7 +45,7 @@ export class NodeWatch {
   }
 
   /** Whether no server has reported a change since the last call of `follow`. */
-  get isUnchanged(): boolean {
+  isUnchanged(): boolean {
     return this.#query?.isUnchanged === true;
   }
 

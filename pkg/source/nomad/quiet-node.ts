@@ -89,7 +89,7 @@ export class QuietNode {
   ): Promise<NodeAnswers | undefined> {
     const kept = this.#kept;
     this.forget();
-    if (!kept || !this.#watch.isUnchanged || !this.#fitsHost(kept, client, onHost)) return undefined;
+    if (!kept || !this.#watch.isUnchanged() || !this.#fitsHost(kept, client, onHost)) return undefined;
     const api = new NomadApi(this.#transport, signal);
     const [{ index, serverTimeMs }, keys] = await Promise.all([
       api.allocationsIndex(),
@@ -98,7 +98,7 @@ export class QuietNode {
     // Safety rule 11: other keys may be another cluster's.
     if (keys.join() !== kept.answers.keys.join()) return undefined;
     // Restored or rebuilt servers end no blocking query. What they have lost must be seen before their index catches up.
-    if (index < kept.index || !this.#watch.isUnchanged) return undefined;
+    if (index < kept.index || !this.#watch.isUnchanged()) return undefined;
     this.#kept = Object.assign(kept, { index });
     return { ...kept.answers, list: { ...kept.answers.list, serverTimeMs } };
   }
