@@ -23,6 +23,9 @@ const RETRY_MS = 2000;
 /** A new leader loses the part of a wait since the last pass, so a suspect gets this many passes in its grace period. */
 const PASSES_IN_GRACE = 6;
 
+/** Judging and planning this many owners each take seconds. */
+const BREAK = { owners: 10_000, ms: 250 };
+
 /** What a replica is at present. A standby may have a `trouble` that keeps it from ever leading. */
 export interface Role {
   readonly leads: boolean;
@@ -107,7 +110,7 @@ async function lead(
     return source.name === KUBERNETES ? respectingNodeAgents(source, store) : source;
   };
   const machine: Machine = {
-    sources: parts.sourcesFor(term).map(respectingHolds),
+    sources: parts.sourcesFor(term).map((source) => withBreak(respectingHolds(source), clock)),
     clock,
     ledger: inherited,
     lock: () => new Promise((resolve) => (term.check(), resolve(() => undefined))),
@@ -126,6 +129,16 @@ async function lead(
   void reporter.start(reconciler.timer, term.signal).then(() => runLoop(reconciler, clock, intervalMs, term.signal));
   if (!term.signal.aborted) await new Promise((ended) => term.signal.addEventListener('abort', ended, { once: true }));
 }
+
+/** Lets the lease be renewed between the verdicts and the plan. An answer that a step follows is not kept waiting. */
+export const withBreak = (source: Source, clock: Clock): Source => ({
+  ...source,
+  async judge(owners, context) {
+    const verdicts = await source.judge(owners, context);
+    if (context.mayUseCache && owners.length >= BREAK.owners) await pause(clock, BREAK.ms);
+    return verdicts;
+  },
+});
 
 /** A pass may outlast its term, and its result is then out of date. */
 const during = ({ signal }: Term, listener: Listener): Listener => ({
