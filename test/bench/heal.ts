@@ -8,8 +8,10 @@ import { sleep, until } from '../lab/wait.ts';
 
 const REACH_S = { port: 5, rest: 120 };
 const RUNS = 5;
+const RESCHEDULE_MS = 30_000;
+const PATIENCE_S = 35;
 /** So that the runs, which mostly wait, overlap without their restores and teardowns coming together. */
-const STAGGER_MS = 9000;
+const STAGGER_MS = 11_000;
 
 async function measure(version: NomadOptions['version'], network: WebOptions['network'], withAgent: boolean) {
   return inLab(async (lab) => {
@@ -21,12 +23,16 @@ async function measure(version: NomadOptions['version'], network: WebOptions['ne
     await nomad.failRestore(old);
     if ((await kindsLeft(host, old)).length === 0) throw new Error('the failed restore leaked nothing');
 
-    const when = (check: () => Promise<boolean>) =>
-      until('it heals', check, REACH_S.rest + 10).then(Date.now, () => undefined);
-    const [answeredAt, goneAt] = await Promise.all([
-      when(async () => ![old, undefined].includes(await host.answer(8080))),
-      when(async () => (await kindsLeft(host, old)).length === 0),
-    ]);
+    const when = (check: () => Promise<boolean>, seconds: number) =>
+      until('it heals', check, seconds).then(Date.now, () => undefined);
+    // Asking begins just before the placement, so that the waiting nodes leave the processor to those that heal.
+    await sleep(RESCHEDULE_MS - 5000);
+    // A request to the old container may never be answered, and must not delay the next.
+    const ask = ['curl', '--silent', '--fail', '--max-time', '0.5', `http://${host.ip}:8080/`];
+    const answeredAt = await when(async () => ![old, ''].includes((await host.attempt(ask)).stdout.trim()), PATIENCE_S);
+    const goneAt = withAgent
+      ? await when(async () => (await kindsLeft(host, old)).length === 0, REACH_S.rest)
+      : undefined;
     // The replacement's start is its placement, which is before any of its tasks starts.
     const placements = (await nomad.allocations('web'))
       .filter(({ ID }) => ID !== old)
