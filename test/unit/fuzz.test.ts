@@ -34,6 +34,10 @@ describe('inputs that were once misread', () => {
     ]);
   });
 
+  test('a line that iptables would not print so is no rule, since it could not be deleted by its text', () => {
+    expect(rulesIn('-A X\t-j Y', '-A X -j Z', '-A X').map(({ text }) => text)).toEqual(['-j Z', '']);
+  });
+
   test.each(['-m comment --comment "!"', '-i -j -m comment --comment x', '-m string --string "-j" --algo bm'])(
     "an operator's jump is seen after %s",
     (words) => expect(option(rulesIn(`-A X ${words} -j Y`)[0], '-j')).toBe('Y'),

@@ -43,7 +43,7 @@ export function parseSave(text: string, note: (text: string) => void): Saved {
     else if (table === undefined) throw new Error(`unexpected output: ${statement.slice(0, 120)}`);
     else if (first === 'COMMIT') table = undefined;
     else if (first.startsWith(':')) chains.push({ table, name: first.slice(1) });
-    else if (chain && statement.startsWith(`-A ${chain}`)) {
+    else if (chain && `${statement} `.startsWith(`-A ${chain} `)) {
       rules.push({ table, chain, args: words.slice(2), text: statement.slice(`-A ${chain} `.length) });
     } else note(`cannot understand this line of table ${table}, which is left alone: ${statement.slice(0, 120)}`);
   }
