@@ -1,8 +1,9 @@
 // How soon an agent at its default timings heals a failed restore, beside a node with no agent in the same run.
+import pLimit from 'p-limit';
 import { Agent } from '../lab/allocgc.ts';
 import { kindsLeft } from '../lab/inventory.ts';
 import type { WebOptions } from '../lab/jobs.ts';
-import { inLab } from '../lab/lab.ts';
+import { inLab, type Lab } from '../lab/lab.ts';
 import { type NomadOptions, VERSIONS } from '../lab/nomad.ts';
 import { sleep, until } from '../lab/wait.ts';
 
@@ -10,15 +11,18 @@ const REACH_S = { port: 5, rest: 120 };
 const RUNS = 5;
 const RESCHEDULE_MS = 30_000;
 const PATIENCE_S = 35;
-/** So that the runs, which mostly wait, overlap without their restores and teardowns coming together. */
-const STAGGER_MS = 11_000;
+/** The runs mostly wait, so they overlap. Each has the processor to itself for its teardown. */
+const STAGGER_MS = 7000;
 
-async function measure(version: NomadOptions['version'], network: WebOptions['network'], withAgent: boolean) {
-  return inLab(async (lab) => {
-    const { host, nomad } = await lab.node({ version });
-    // Nomad's own reschedule delay of 30 s, in place of the lab's short one.
-    const old = await nomad.runWeb('web', 8080, { network, group: { ReschedulePolicy: undefined } });
-    if (withAgent) await Agent.start(host, ['--mode', 'enforce']);
+type Case = readonly [NomadOptions['version'], WebOptions['network']];
+
+/** Starts a node, and returns a function that makes its restore fail and measures what follows. */
+async function prepare(lab: Lab, [version, network]: Case, withAgent: boolean) {
+  const { host, nomad } = await lab.node({ version });
+  // Nomad's own reschedule delay of 30 s, in place of the lab's short one.
+  const old = await nomad.runWeb('web', 8080, { network, group: { ReschedulePolicy: undefined } });
+  if (withAgent) await Agent.start(host, ['--mode', 'enforce']);
+  return async () => {
     const failedAt = Date.now();
     await nomad.failRestore(old);
     if ((await kindsLeft(host, old)).length === 0) throw new Error('the failed restore leaked nothing');
@@ -42,33 +46,40 @@ async function measure(version: NomadOptions['version'], network: WebOptions['ne
       port: seconds(Math.min(...placements), answeredAt),
       rest: seconds(failedAt, goneAt),
     };
-  });
+  };
 }
 
-export async function heal(): Promise<void> {
-  const cases = [
-    ...VERSIONS.map((version) => [version, 'bridge', RUNS] as const),
-    // Without a bridge, only 1.5.0 leaks.
-    ['1.5.0', 'host', 1],
-    ['1.5.0', 'portmap', 1],
-  ] as const;
-  let started = 0;
-  const inTurn = (...args: Parameters<typeof measure>) => sleep(STAGGER_MS * started++).then(() => measure(...args));
-  const baselines = cases.map(([version, network]) => inTurn(version, network, false));
-  const rows = await Promise.all(
-    cases.map(async ([version, network, runs], n) => {
-      const healed = await Promise.all(Array.from({ length: runs }, () => inTurn(version, network, true)));
-      return {
-        version,
-        network,
-        'port, each run': healed.map(({ port }) => port).join(' '),
-        'port, worst': Math.max(...healed.map(({ port }) => port)),
-        'rest, worst': Math.max(...healed.map(({ rest }) => rest)),
-        'port, with no agent': (await baselines[n]).port,
-      };
-    }),
-  );
-  console.log(`port: seconds from the replacement's placement until it answers (reach: ${REACH_S.port})`);
-  console.log(`rest: seconds from the client's restart until nothing is left (reach: ${REACH_S.rest})`);
-  console.table(rows);
-}
+export const heal = () =>
+  inLab(async (lab) => {
+    const cases = [
+      ...VERSIONS.map((version) => [version, 'bridge', RUNS] as const),
+      // Without a bridge, only 1.5.0 leaks.
+      ['1.5.0', 'host', 1],
+      ['1.5.0', 'portmap', 1],
+    ] as const;
+    const limit = pLimit(3);
+    const prepared = await Promise.all(
+      cases.map(([version, network, runs]) =>
+        Promise.all(Array.from({ length: runs + 1 }, (_, n) => limit(() => prepare(lab, [version, network], n > 0)))),
+      ),
+    );
+    let started = 0;
+    const inTurn = (measure: (typeof prepared)[0][0]) => sleep(STAGGER_MS * started++).then(measure);
+    const baselines = prepared.map(([baseline]) => inTurn(baseline));
+    const rows = await Promise.all(
+      cases.map(async ([version, network], n) => {
+        const healed = await Promise.all(prepared[n].slice(1).map(inTurn));
+        return {
+          version,
+          network,
+          'port, each run': healed.map(({ port }) => port).join(' '),
+          'port, worst': Math.max(...healed.map(({ port }) => port)),
+          'rest, worst': Math.max(...healed.map(({ rest }) => rest)),
+          'port, with no agent': (await baselines[n]).port,
+        };
+      }),
+    );
+    console.log(`port: seconds from the replacement's placement until it answers (reach: ${REACH_S.port})`);
+    console.log(`rest: seconds from the client's restart until nothing is left (reach: ${REACH_S.rest})`);
+    console.table(rows);
+  });
