@@ -5,8 +5,11 @@ import { LABELS, type Leak } from '../report/objects.ts';
 import { printable } from '../model/text.ts';
 
 const MAX_RESOURCES = 100;
-/** Under the cap, what needs an operator comes first, and within a phase what has a port. */
-const URGENCY: readonly Phase[] = ['Failed', 'Held', 'Confirmed', 'Collecting', 'Suspected', 'Collected', 'Reported'];
+/**
+ * Under the cap, what needs an operator comes first, and within a phase what has a port. What is gone comes last, since
+ * the controller must take a finding that is left out for a possible exemption, and then removes nothing.
+ */
+const URGENCY: readonly Phase[] = ['Failed', 'Held', 'Confirmed', 'Collecting', 'Suspected', 'Reported', 'Collected'];
 
 /** A node's name as a label's value and an object's name. One that would not do for both gets a hash. */
 export function nodeKey(node: string): string {

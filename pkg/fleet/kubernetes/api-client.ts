@@ -60,7 +60,8 @@ async function listAgentPods({ namespace, read }: KubeClient, signal?: AbortSign
     const page = accepted(`list the pods in ${namespace}`, answer) as V1PodList;
     for (const { metadata, spec, status } of page.items) {
       const { state, lastState } = status?.containerStatuses?.find(({ name }) => name === 'agent') ?? {};
-      const { exitCode } = state?.terminated ?? lastState?.terminated ?? {};
+      // A pod that a rollout deletes has not crashed, and its logs are about to go.
+      const { exitCode } = metadata?.deletionTimestamp ? {} : (state?.terminated ?? lastState?.terminated ?? {});
       pods.push({
         name: metadata?.name ?? '',
         namespace,
