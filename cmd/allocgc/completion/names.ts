@@ -35,9 +35,7 @@ async function inFleet(call: Call): Promise<Listed[]> {
 
 /** Only root can read the ledger, and the shell completes `sudo allocgc …` as the user. So the agent is asked next. */
 async function onNode({ config, forController }: Call): Promise<Listed[]> {
-  const directory = forController
-    ? (await import('../state.ts')).controllerStateDir(config)
-    : config.stateDir;
+  const directory = forController ? (await import('../state.ts')).controllerStateDir(config) : config.stateDir;
   const ledger = await new LedgerStore(ledgerFile(directory)).load().catch(() => undefined);
   if (!ledger)
     return z.object({ items: z.array(listed) }).parse(JSON.parse((await askAgent(config, 'leaks')).body)).items;
