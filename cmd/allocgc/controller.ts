@@ -1,6 +1,5 @@
 import { randomUUID } from 'node:crypto';
 import { hostname } from 'node:os';
-import { setFlagsFromString } from 'node:v8';
 import { type Role, runReplica } from '../../pkg/cluster/controller.ts';
 import { systemClock as clock } from '../../pkg/host/clock.ts';
 import { kindsOf } from '../../pkg/model/source.ts';
@@ -18,19 +17,10 @@ import { type Invocation, policyOf } from './invocation.ts';
 import { reporterOptions, serveRoutes, untilStopped } from './serve.ts';
 import { controllerOnDisk, controllerStateDir } from './state.ts';
 import { clusterOf, storeOf } from './stores.ts';
-
-/** From this many owners on, collecting garbage as often as `--optimize-for-size` does would double the time of a pass. */
-const MANY_OWNERS = 30_000;
-
-const collectLessWhenLarge: Listener = {
-  planned({ answers }) {
-    if (answers.some(({ judged }) => judged.length >= MANY_OWNERS)) setFlagsFromString('--heap-growing-percent=60');
-  },
-};
+import { collectLessWhenLarge, keepHeapSmall } from './v8-options.ts';
 
 export async function controller(call: Invocation): Promise<number> {
-  // Otherwise V8 lets the garbage of many passes pile up, to several times what the controller keeps.
-  setFlagsFromString('--optimize-for-size');
+  keepHeapSmall();
   const { config, version } = call;
   const { mode, interval, leaseName } = config;
   const log = createLogger(config.logLevel);

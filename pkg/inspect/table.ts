@@ -14,7 +14,7 @@ const LONGEST_CELL = 300;
 const LONGEST_PATH = 1024;
 
 /** The library splits text into graphemes, which is slow for a fleet's table. */
-const widthOf = (cell: string): number => (/^[ -~…]*$/.test(cell) ? cell.length : stringWidth(cell));
+const widthOf = (cell: string): number => (/^[ -~…×]*$/.test(cell) ? cell.length : stringWidth(cell));
 
 export interface Row {
   readonly cells: readonly string[];
