@@ -13,7 +13,7 @@ import {
 import type { Lab } from '../../lab/lab.ts';
 import { Objects } from '../../lab/objects.ts';
 import { scenario } from '../../lab/scenario.ts';
-import { sleep, until } from '../../lab/wait.ts';
+import { until } from '../../lab/wait.ts';
 
 async function setUp(lab: Lab, ...more: string[]) {
   const cluster = await reportingCluster(lab);
@@ -27,6 +27,9 @@ async function setUp(lab: Lab, ...more: string[]) {
   };
   return { cluster, objects: new Objects(cluster), host, nomad, startTwo };
 }
+
+/** How much of its wait a leader has stored in a leak's share of the ledger. */
+const storedMs = (share = '') => Number(/"seenMs":(\d+)/.exec(share)?.[1]);
 
 async function leak({ host, nomad }: Awaited<ReturnType<typeof setUp>>) {
   const id = await nomad.run(serviceJob(host, 'ended'));
@@ -45,7 +48,6 @@ scenario(
     await until('the standby is ready', () => standby.get('/readyz'));
     expect([await standby.metric('controller_leader'), await standby.metric('leaks')]).toEqual([0, undefined]);
     const { status } = await given.objects.leak(id, 'Suspected Terminated');
-    const storedMs = (text = '') => Number(/"seenMs":(\d+)/.exec(text)?.[1]);
     const stored = await given.objects.leak(id, 'Suspected Terminated', (one) => storedMs(one.status.ledger) >= 30_000);
     await leader.daemon.stop('KILL');
 
@@ -68,8 +70,8 @@ scenario('a leader that was frozen past its lease does nothing on waking', async
   const suspect = await objects.leak(id, 'Suspected Terminated');
   await frozen.daemon.signal('STOP');
   await objects.say(suspect, { hold: true });
-  await objects.leak(id, 'Held Terminated');
-  await sleep(20_000);
+  // The next leader writes the wait in each pass, until that has reached the grace period.
+  await objects.leak(id, 'Held Terminated', ({ status }) => storedMs(status.ledger) === 20_000);
   const writes = await objects.writes();
 
   await frozen.daemon.signal('CONT');
