@@ -84,10 +84,16 @@ async function failingTests(scratch: string, names: string[]): Promise<string[]>
 }
 
 async function simulatorsComplaint(scratch: string, scheduler: string, what: string): Promise<string | undefined> {
-  const flags = ['--scheduler', scheduler, '--histories', values.histories, '--no-shorten'];
-  if (seeds[what] !== undefined) flags.push('--first-try', String(seeds[what]));
-  const { stderr } = await node(scratch, '--import=tsx', 'test/sim/main.ts', ...flags);
+  const simulate = (cwd: string, ...flags: string[]) =>
+    node(cwd, '--import=tsx', 'test/sim/main.ts', '--scheduler', scheduler, '--no-shorten', ...flags);
+  const firstTry = seeds[what] === undefined ? [] : ['--first-try', String(seeds[what])];
+  const { stderr } = await simulate(scratch, '--histories', values.histories, ...firstTry);
   const seed = /^seed (\d+) fails/m.exec(stderr)?.[1];
+  // A history that fails anyway would notice any break.
+  if (seed && !(await simulate('.', '--seed', seed, '--histories', '1')).stdout.includes('1 passed'))
+    throw new Error(
+      `this fails with nothing broken: npm run sim -- --scheduler ${scheduler} --seed ${seed} --histories 1`,
+    );
   if (seed) seeds[what] = Number(seed);
   if (values['keep-seeds']) keepSeeds();
   return seed && `seed ${seed}, ${/^at \d+ ms: .*/m.exec(stderr)?.[0]}`;

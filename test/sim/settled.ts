@@ -31,10 +31,9 @@ function mayBeHeld(world: World, workload: Workload): boolean {
   ].some((fault) => reached.has(`fault: ${fault}`));
   if (serversLostState || (world.settings.exempt && !world.oracle.known.has(workload))) return true;
   if (placement && isOnRecord(workload)) return placement.status === 'failed' && placement.desired === 'run';
-  return (
-    forgotten.length > 3 ||
-    (workload.running && world.scheduler.name === 'nomad' && !workload.tasks.some(({ logmon }) => logmon))
-  );
+  const { podman, exec, exec2 } = workload.job;
+  const lacksHelper = podman !== undefined || (exec && exec2) || !workload.tasks.some(({ logmon }) => logmon);
+  return forgotten.length > 3 || (workload.running && world.scheduler.name === 'nomad' && lacksHelper);
 }
 
 /** Once the faults have stopped, every leak must be gone, or Held for a stated reason. Says what is neither. */

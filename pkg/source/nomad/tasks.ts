@@ -30,7 +30,7 @@ export function namedCgroup(path: string): TaskRef | undefined {
   return id && task ? { id, task } : undefined;
 }
 
-const isExec2Shim = ({ inspected }: Process): boolean => inspected?.args[0] === 'exec2-shim';
+export const isExec2Shim = ({ inspected }: Process): boolean => inspected?.args[0] === 'exec2-shim';
 
 const firstOf = <T>(texts: readonly string[], read: (text: string) => T | undefined): T | undefined =>
   texts.map(read).find(Boolean);

@@ -23,6 +23,7 @@ import type { Memo } from './memo.ts';
 import { verdictOfRecord } from './record.ts';
 import type { NodeRecord } from './schema.ts';
 import { isPoststop } from './shutdown.ts';
+import { isExec2Shim } from './tasks.ts';
 
 /** A client reports a clean stop a moment before it has taken the network down. */
 const SETTLE_MS = 5000;
@@ -68,7 +69,7 @@ function unwanted(cause: Cause<LeakReason>, facts: Facts): Unwanted {
   const running = isRunning(onHost);
   const held = running ? reasonToHold(cause.reason, facts) : reasonToHoldDead(cause.reason, facts);
   const leastGraceMs = running ? undefined : clientsTurnMs(facts);
-  const unobserved = running && mayBeStoppedByClient(cause.reason) && !hasLogmon(onHost) && !ended;
+  const unobserved = running && mayBeStoppedByClient(cause.reason) && missingHelper(onHost) && !ended;
   const caveat = (unobserved || leastGraceMs) && !held ? ', but the client may still be stopping it' : '';
   return {
     is: 'unwanted',
@@ -96,7 +97,15 @@ function serverVerdict({ answer, memo, itsNode, onHost, client }: Facts): Server
   return { reason: 'Stopping', message: 'it has just stopped, and the client is cleaning up' };
 }
 
-const hasLogmon = ({ helpers }: AllocationOnHost): boolean => helpers.some(({ role }) => role === 'logmon');
+/** The drivers for Podman and exec2 start neither an executor nor a `docker_logger`. */
+const lacksDriverHelper = (one: Resource): boolean =>
+  isLive(one) && (one.kind === 'container' ? one.via === 'podman' : isExec2Shim(one));
+
+/** What a running allocation would need for `isSupervised` to show that the client has let go of it. */
+function missingHelper({ helpers, resources }: AllocationOnHost): string | undefined {
+  if (!helpers.some(({ role }) => role === 'logmon')) return 'logmon';
+  return resources.some(lacksDriverHelper) ? 'executor or docker_logger' : undefined;
+}
 
 const mayBeStoppedByClient = (reason: LeakReason): boolean => reason === 'Forgotten' || reason === 'Lost';
 
@@ -128,12 +137,13 @@ function reasonToHold(verdict: LeakReason, { onHost, memo, client, thisNode }: F
   if (thisNode?.Status !== 'ready') return nodeNotReady(thisNode?.Status);
   if (!client.agent)
     return hold('ClientDown', 'it still runs, and the Nomad client is down and may reattach to it when it starts');
-  if (hasLogmon(onHost)) return undefined;
+  const missing = missingHelper(onHost);
+  if (!missing) return undefined;
+  const unseen = `has no ${missing} to show whether the client still manages it`;
   const plan = memo.last?.shutdown;
-  if (!plan)
-    return hold('NoShutdownPlan', 'it still runs, and has no logmon to show whether the client still manages it');
+  if (!plan) return hold('NoShutdownPlan', `it still runs, and ${unseen}`);
   if (!memo.last?.ended && onHost.resources.some((one) => isLive(one) && isPoststop(plan, one.task))) {
-    return hold('Poststop', 'its poststop task runs, and has no logmon to show whether the client still manages it');
+    return hold('Poststop', `its poststop task runs, and ${unseen}`);
   }
   return undefined;
 }

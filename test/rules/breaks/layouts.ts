@@ -10,6 +10,8 @@ export const BREAKS: Break[] = [
     from: '{ ...settings, allocDir }', to: 'settings' },
   { rule: 8, what: "layout: exec2's wrappers get the task's stop signal", file: nomad('tasks'), tests: 'source/nomad/exec2',
     from: 'all.filter(isExec2Shim)', to: 'all.filter(() => false)' },
+  { rule: 12, what: "layout: under exec2 or Podman, a logmon alone shows that the client has let go", file: nomad('verdict'), tests: 'source/nomad/verdict', simulated: 'nomad',
+    from: 'resources.some(lacksDriverHelper)', to: 'false' },
   { rule: 11, what: 'layout: any -dev agent at NOMAD_ADDR is taken for the local one', file: nomad('dev-agent'), tests: 'source/nomad/layout',
     from: '!listensAt(agent, address)', to: 'false' },
 ];

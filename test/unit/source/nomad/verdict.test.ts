@@ -5,7 +5,7 @@ import { nomadSource } from '../../../../pkg/source/nomad/source.ts';
 import { Program } from '../../../sim/program.ts';
 import { readersOf } from '../../../sim/readers.ts';
 import type { Placement } from '../../../sim/servers.ts';
-import { WEB } from '../../../sim/workload.ts';
+import { type Job, WEB } from '../../../sim/workload.ts';
 import { World } from '../../../sim/world.ts';
 import { changesDuring, leaveRemains, makePass, MINUTE, orphan, running, timeUntilGone } from '../../given.ts';
 
@@ -79,6 +79,45 @@ describe('a live allocation that looks dead', () => {
     world.startAgent();
     expect(await changesDuring(world, 9 * MINUTE)).toBe(0);
     expect(world.stateOf(workload)).toBe('Reported Supervised Finding');
+  });
+
+  describe.each<[string, Partial<Job>]>([
+    ['exec2', { exec: true, exec2: true }],
+    ['Podman', { podman: 'plain' }],
+  ])('under %s, which has no helper for a restarted client to connect to,', (_, driver) => {
+    async function restartedWhileStopping(job: Partial<Job>, hasPlan: boolean) {
+      const world = new World();
+      world.servers.hasPodman = driver.podman !== undefined;
+      const workload = await world.run({ ...driver, ...job });
+      if (hasPlan) world.startAgent();
+      await world.time.run(MINUTE);
+      world.servers.update(workload, { desired: 'stop' });
+      world.client.sync();
+      world.servers.collectGarbage();
+      await world.time.run(5000);
+      world.client.kill();
+      world.client.start();
+      if (!hasPlan) world.startAgent();
+      return { world, workload };
+    }
+
+    test('keeps its poststop task', async () => {
+      const { world, workload } = await restartedWhileStopping({ poststopMs: 10 * MINUTE }, true);
+      expect(await changesDuring(world, 9 * MINUTE)).toBe(0);
+      expect(world.stateOf(workload)).toBe('Held Forgotten Poststop');
+    });
+
+    test('is Held if its shutdown plan was never seen', async () => {
+      const { world, workload } = await restartedWhileStopping({ delayMs: 10 * MINUTE }, false);
+      expect(await changesDuring(world, 9 * MINUTE)).toBe(0);
+      expect(world.stateOf(workload)).toBe('Held Forgotten NoShutdownPlan');
+    });
+
+    test('stays Suspected for the whole of its shutdown delay', async () => {
+      const { world, workload } = await restartedWhileStopping({ delayMs: 10 * MINUTE }, true);
+      expect(await changesDuring(world, 9 * MINUTE)).toBe(0);
+      expect(world.stateOf(workload)).toBe('Suspected Forgotten Grace');
+    });
   });
 
   test('without logs, gets the whole delay again after each restart of the client', async () => {
