@@ -1,5 +1,6 @@
 import fc from 'fast-check';
 import { DEFAULT_KINDS, OPT_IN_KINDS } from '../../pkg/model/resource.ts';
+import { installDrivers, visibleIfApproved } from './drivers.ts';
 import type { Event } from './event.ts';
 import { eventsOf, jobs, play, schedule } from './events.ts';
 import { fleetEventsOf, settleFleet, storeFor } from './fleet-events.ts';
@@ -30,14 +31,8 @@ const historiesOf = (scheduler: Scheduler): fc.Arbitrary<History> =>
 const brief = (job: Event['job']) =>
   JSON.stringify(job, (_, value) => (value === false || value === 0 ? undefined : value));
 
-/** To approve an owner that is Held as RuntimeUnseen is to say that it has ended. This operator approves at random. */
 function withVisibleTasks(history: History): History {
-  if (!history.events.some(({ kind }) => /approval|naming/.test(kind))) return history;
-  const visible = (job: Event['job']): Event['job'] => ({
-    ...job,
-    runtime: job.runtime && 'container',
-    podman: job.podman && 'plain',
-  });
+  const visible = visibleIfApproved(history.events);
   return {
     ...history,
     jobs: history.jobs.map(visible),
@@ -54,8 +49,7 @@ async function playHistory(scheduler: Scheduler, history: History, trace?: (line
   const { time, oracle, client, node } = world;
   world.servers.showsKeys = history.seed % 3 > 0;
   world.servers.hasCutOffFollower = history.seed % 4 === 0;
-  world.servers.hasPluginDriver = allJobs.some((job) => scheduler.adapt(job).runtime);
-  world.servers.hasPodman = allJobs.some((job) => scheduler.adapt(job).podman);
+  installDrivers(world, allJobs);
   let lookedAt = -1;
   let complaint: string | undefined = 'the agent never ended a pass';
   let settling = false;

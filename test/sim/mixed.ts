@@ -2,6 +2,7 @@
 import fc from 'fast-check';
 import { DEFAULT_KINDS } from '../../pkg/model/resource.ts';
 import type { ServerAnswer } from '../../pkg/model/source.ts';
+import { installDrivers, visibleIfApproved } from './drivers.ts';
 import type { Event } from './event.ts';
 import { eventsOf, jobs, play, schedule } from './events.ts';
 import { operatorSays, resumeAll } from './operator-events.ts';
@@ -88,14 +89,17 @@ export const MIXED: Simulation<MixedHistory> = {
   histories,
   async play(history, trace) {
     const played = history.events.filter(({ event }) => !event.kind.includes('object'));
-    const isPrecious = [...history.jobs.flat(), ...played.map(({ event }) => event.job)].some((job) => job.precious);
+    const visible = visibleIfApproved(played.map(({ event }) => event));
+    const allJobs = [...history.jobs.flat(), ...played.map(({ event }) => event.job)];
+    const isPrecious = allJobs.some((job) => job.precious);
     const settings = { ...SETTINGS, exempt: isPrecious ? EXEMPTIONS : undefined };
     const first = new World(history.seed, settings, history.swarmIsFirst ? SWARM : NOMAD);
     const second = new World(history.seed, settings, history.swarmIsFirst ? NOMAD : SWARM, first);
     const worlds = [first, second];
     const { time } = first;
 
-    worlds.forEach((world, i) => history.jobs[i].forEach((job) => schedule(world, job, 0)));
+    for (const world of worlds) installDrivers(world, allJobs);
+    worlds.forEach((world, i) => history.jobs[i].forEach((job) => schedule(world, visible(job), 0)));
     await time.run(1);
     first.startAgent();
     const judged = watchPace(first, second);
@@ -112,7 +116,7 @@ export const MIXED: Simulation<MixedHistory> = {
       const world = onSecond && !HOST_WIDE.test(event.kind) ? second : first;
       await time.run(event.afterMs);
       trace?.(`${time.now} ${world.scheduler.name}: ${event.kind}: pick ${event.pick}, ${event.ms} ms, ${event.flag}`);
-      play(world, event, pasts.get(world)!);
+      play(world, { ...event, job: visible(event.job) }, pasts.get(world)!);
     }
     await settle(worlds);
     return {
