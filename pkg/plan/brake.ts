@@ -1,6 +1,6 @@
 import { groupBy } from '../model/group.ts';
 import type { Ledger } from '../model/ledger.ts';
-import { isRunning, ownerKey } from '../model/owner.ts';
+import { isRunning, livenessOf, ownerKey } from '../model/owner.ts';
 import { isData } from '../model/resource.ts';
 import type { BrakeFacts, JudgedOwner, ServerAnswer } from '../model/source.ts';
 
@@ -18,6 +18,9 @@ const isForgotten = (judged: JudgedOwner): boolean => factsOf(judged).forgotten;
 
 export const countsForBrake = (judged: JudgedOwner): boolean => isForgotten(judged) && mayRun(judged);
 export const countsForDataBrake = (judged: JudgedOwner): boolean => isForgotten(judged) && hasData(judged);
+
+/** It may run, so it counts towards the limit for running owners. Its own hold is `RuntimeUnseen`. */
+const isUnseen = (judged: JudgedOwner): boolean => isForgotten(judged) && livenessOf(judged).is === 'unknown';
 
 /** A source's owners are one population, and those of each node another. */
 const populationsOf = (source: string, node: string | undefined): string[] =>
@@ -67,13 +70,14 @@ export function applyBrake(answers: readonly ServerAnswer[], ledger: Ledger, ela
       const known = window.get(key);
       if (one.verdict.reason === 'Wanted') window.delete(key);
       else if ((!known || known.dead) && turnsForgotten(ledger, one)) window.set(key, turn());
-      else if (!known && countsForDataBrake(one) && !wasForgotten(ledger, one))
+      else if (!known && (countsForDataBrake(one) || isUnseen(one)) && !wasForgotten(ledger, one))
         window.set(key, { ...turn(), dead: true });
     }
     const turns = [...window.values()];
     forgotten.push(...turns);
     const [running, withData] = [judged.filter(mayRun), judged.filter((one) => mayRun(one) || hasData(one))];
-    const runningTurns = turns.filter(({ dead }) => !dead);
+    const unseen = new Set(judged.filter(isUnseen).map(({ owner }) => ownerKey(owner)));
+    const runningTurns = turns.filter(({ dead, key }) => !dead || unseen.has(key));
     for (const name of overLimit(source, running, runningTurns)) tripped.add(name);
     for (const name of overLimit(source, withData, turns)) trippedForData.add(name);
   }

@@ -45,7 +45,12 @@ export function consulOf(world: World, program: Program) {
     monotonic: () => world.time.now,
     after: (ms, fire) => program.machine.clock.after(ms, fire),
   } as Clock;
-  return consulCollector(transport, () => world.node.workloads.some(({ job }) => job.services), clock);
+  const collector = consulCollector(transport, () => world.node.workloads.some(({ job }) => job.services), clock);
+  const remove: typeof collector.remove = (batch, removal) => {
+    program.beginStep(removal.signal);
+    return collector.remove(batch, removal);
+  };
+  return { ...collector, remove };
 }
 
 /** Another cluster's client has registered it with the same agent. It runs on another host, so nothing here shows it. */

@@ -29,6 +29,7 @@ export class Program {
   #look = { at: 0, lookedUp: new Set<string>() };
   /** The look behind the change that is being made, which for a slow call is not the last. */
   authority = this.#look;
+  readonly #lookOfStep = new WeakMap<AbortSignal, Program['authority']>();
   readonly audited = new Set<string>();
   /** What it has last read of the fleet's pause and brake. */
   control?: () => FleetControl | undefined;
@@ -126,9 +127,14 @@ export class Program {
     return list();
   }
 
+  /** For a step that makes one call after another: each rests on the look that the step began with. */
+  beginStep(signal: AbortSignal): void {
+    this.#lookOfStep.set(signal, this.#look);
+  }
+
   /** As the real collectors do, it starts nothing after its deadline. */
   async effect(label: string, signal: AbortSignal, change: () => void): Promise<void> {
-    const look = this.#look;
+    const look = this.#lookOfStep.get(signal) ?? this.#look;
     await this.#pass('before effect', label);
     if (this.dead) return never();
     signal.throwIfAborted();

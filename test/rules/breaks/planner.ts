@@ -36,6 +36,8 @@ export const BREAKS: Break[] = [
     from: "if (liveness.is === 'unknown') return held(", to: "if (liveness.is === 'unknown') return passed(" },
   { rule: 6, what: "the brake does not keep dead owners' directories", file: plan('brake'), tests: 'source/nomad/directories',
     from: 'trippedForData.add(name)', to: 'void name' },
+  { rule: 6, what: 'the brake takes an owner of unknown liveness for dead', file: plan('brake'), tests: 'source/nomad/liveness', simulated: 'nomad',
+    from: '!dead || unseen.has(key)', to: '!dead' },
   { rule: 12, what: "a short grace shortens the scheduler's own turn", file: plan('leak-state'), tests: 'source/nomad/clients-turn', simulated: 'nomad',
     from: 'verdict.leastGraceMs ?? 0', to: '0' },
 ];

@@ -31,6 +31,15 @@ describe('an allocation under a runtime that allocgc cannot list', () => {
     expect(liveness(world, first)).toEqual({ is: 'unknown', why: expect.stringContaining('its driver virt') });
   });
 
+  test.each([true, false])('counts as running for the brake (directory: %s)', async (hasDirectory) => {
+    const { world, first } = await running([{ runtime: 'machine', network: 'host' }, {}, {}, {}]);
+    const [, ...others] = world.node.workloads;
+    first.hasDirectory = hasDirectory;
+    orphan(world, first, ...others);
+    expect(await changesDuring(world)).toBe(0);
+    expect(others.map((one) => world.stateOf(one))).toEqual(Array(3).fill('Held Forgotten Brake'));
+  });
+
   test('loses its empty network at once, and the rest after an approval', async () => {
     const { world, first } = await running([{ runtime: 'machine' }], WITH_DIRECTORIES);
     leaveRemains(world, first);
