@@ -16,6 +16,11 @@ import { causeOf } from '../model/verdict.ts';
 
 const JUDGE_MS = 30_000;
 
+export function memosOf(source: Source, { owners }: Ledger): JudgeContext['memos'] {
+  const entries = Object.values(owners).filter(({ owner, memo }) => owner.source === source.name && memo !== undefined);
+  return new Map(entries.map(({ owner, memo }) => [owner.id, memo]));
+}
+
 /** Attributes what was observed, then asks the server: a resource is always older than the answer that judges it. */
 export async function askServer(
   source: Source,
@@ -25,10 +30,7 @@ export async function askServer(
   clock: Clock,
   mayUseCache = false,
 ): Promise<ServerAnswer> {
-  const entries = Object.values(ledger.owners).filter(
-    ({ owner, memo }) => owner.source === source.name && memo !== undefined,
-  );
-  const memos = new Map(entries.map(({ owner, memo }) => [owner.id, memo]));
+  const memos = memosOf(source, ledger);
   const owners = source.attribute(host, memos);
   const nodeId = nodeIdOf(source, host);
   const blindAnswer = (blind: Blindness): ServerAnswer => {

@@ -1,5 +1,6 @@
 import type { Clock } from '../model/clock.ts';
 import type { Observation } from '../model/collector.ts';
+import { ownerKey } from '../model/owner.ts';
 import { isLive } from '../model/resource.ts';
 import type { Source } from '../model/source.ts';
 import { type Stage, STAGES, type Step } from '../model/step.ts';
@@ -10,9 +11,13 @@ import type { LedgerStore } from './ledger-store.ts';
 import type { LookupLimit } from './lookup-limit.ts';
 import { observe } from './observe.ts';
 import type { Facts, PassResult } from './source-planner.ts';
+import { startedMeanwhile } from './started-meanwhile.ts';
 import type { Teardown } from './teardown.ts';
 
 export const NOBODY: ReadonlySet<string> = new Set();
+
+/** After a slower answer, the tasks are listed again before a step. */
+const PROMPT_MS = 500;
 
 export interface PassParts {
   readonly source: Source;
@@ -51,9 +56,17 @@ async function runStage(parts: PassParts, stage: Stage, going: readonly Work[]):
   const leaving = going.flatMap(({ resources }) => resources);
   const read = (): Promise<Observation> => observe(source.needs, clock, { limitMs: source.observeMs, leaving });
   const { result, evidence } = await observeAndPlan(parts, { read });
-  const due = result.work.filter(({ next }) => inStage(stage, next));
-  if (clock.monotonic() - evidence.answeredAt > FRESH_MS) {
-    teardown.fail(due, new Error('the ledger took too long to write'));
+  let due = result.work.filter(({ next }) => inStage(stage, next));
+  const isStale = (): boolean => clock.monotonic() - evidence.answeredAt > FRESH_MS;
+  try {
+    if (isStale()) throw new Error('the ledger took too long to write');
+    if (due.length > 0 && evidence.answeredAt - evidence.askedAt > PROMPT_MS) {
+      const started = await startedMeanwhile(source, evidence.host, result.ledger, clock);
+      due = due.filter(({ owner }) => !started.has(ownerKey(owner)));
+      if (isStale()) throw new Error("the server's answer expired while the tasks were listed again");
+    }
+  } catch (error) {
+    teardown.fail(due, error);
     return [];
   }
   const through = await teardown.run(stage, due, evidence);
@@ -69,14 +82,14 @@ interface Asking {
 async function observeAndPlan(
   parts: PassParts,
   { read, approve = NOBODY, mayUseCache }: Asking = {},
-): Promise<{ result: PassResult; evidence: StepEvidence }> {
+): Promise<{ result: PassResult; evidence: StepEvidence & { readonly askedAt: number } }> {
   const { source, teardown, lookups, clock, store, collect, record } = parts;
   const steps = teardown.drain();
   const host = await (read?.() ?? observe(source.needs, clock, { limitMs: source.observeMs }));
   const before = await store.load();
   const askedAt = clock.monotonic();
   const answer = await askServer(lookups.of(source, before), host, before, collect, clock, mayUseCache);
-  const evidence = { host, answeredAt: clock.monotonic() };
+  const evidence = { host, askedAt, answeredAt: clock.monotonic() };
   const result = await record({ source, host, serverAnswer: answer, before, ...steps, approve });
   return lookups.learn(answer, evidence.answeredAt - askedAt)
     ? observeAndPlan(parts, { approve, mayUseCache })

@@ -36,6 +36,12 @@ function mayBeHeld(world: World, workload: Workload): boolean {
   return forgotten.length > 3 || (workload.running && world.scheduler.name === 'nomad' && lacksHelper);
 }
 
+/** An exec2 task without logs holds nothing open in its directory. Once that has gone, only the ledger has a proof. */
+function mayLackProof({ oracle }: World, workload: Workload): boolean {
+  const { runtime, exec, exec2, logs } = workload.job;
+  return Boolean(runtime ?? (exec && exec2 && !logs && !workload.hasDirectory && !oracle.known.has(workload)));
+}
+
 /** Once the faults have stopped, every leak must be gone, or Held for a stated reason. Says what is neither. */
 export function unsettled(world: World): string | undefined {
   const { node, servers } = world;
@@ -61,7 +67,7 @@ export function unsettled(world: World): string | undefined {
     if (placement?.desired === 'run' && !placement.allDead) continue;
     if (world.scheduler.name === 'swarm' && placement?.allDead && !workload.running) continue;
     const state = world.stateOf(workload) ?? world.stateOf({ id: `sandbox-${workload.attachment}` });
-    if (workload.job.runtime && workload.running && state?.startsWith('Reported Unproven')) continue;
+    if (workload.running && mayLackProof(world, workload) && state?.startsWith('Reported Unproven')) continue;
     if (!state?.startsWith('Held') || !mayBeHeld(world, workload))
       return `${workload.id} still has ${remains}, and is ${state}`;
   }

@@ -2,6 +2,8 @@ import { type Break } from '../break.ts';
 
 // prettier-ignore
 export const BREAKS: Break[] = [
+  { rule: 1, what: 'a task that starts during a slow answer is overlooked', file: 'pkg/reconcile/source-pass.ts', tests: 'reconcile/guard', simulated: 'nomad',
+    from: '!started.has(ownerKey(owner))', to: 'true' },
   { rule: 1, what: 'the server is not asked again before a stage', file: 'pkg/reconcile/source-pass.ts', tests: 'source/nomad/judge',
     from: 'going = await runStage(parts, stage, going);', to: 'going = await runStage({ ...parts, record: async () => first }, stage, going);' },
   { rule: 1, what: 'a cluster that never knew this node is believed', file: 'pkg/reconcile/ask-server.ts', tests: 'source/schedulers',

@@ -4,8 +4,21 @@ import { sweep } from '../../../pkg/reconcile/sweep.ts';
 import type { StepHook } from '../../../pkg/reconcile/teardown.ts';
 import { Program } from '../../sim/program.ts';
 import { WEB } from '../../sim/workload.ts';
-import { changesDuring, MINUTE, orphan, running, timeUntilGone } from '../given.ts';
+import { changesDuring, leaveRemains, MINUTE, orphan, running, timeUntilGone } from '../given.ts';
 import { leakedNetworks } from './given.ts';
+
+test('a task that starts while a slow server is asked keeps its network', async () => {
+  const { world, first } = await running();
+  leaveRemains(world, first);
+  world.replyMs = 4000;
+  const hasOnlyNetwork = () => !first.sandbox && first.tasks.every(({ container }) => !container);
+  expect(await world.time.run(5 * MINUTE, hasOnlyNetwork)).toBe(true);
+  await world.time.run(1000);
+  first.tasks[0].container = { id: world.node.serial(64), running: true, startedAt: world.time.now };
+  await world.time.run(10_000);
+  expect([first.hasRules, world.node.leases.size, world.oracle.violations]).toEqual([true, 1, []]);
+  await timeUntilGone(world, first);
+});
 
 describe("host-local's lock", () => {
   test('is free while a slow server is asked, and the leak still goes', async () => {
