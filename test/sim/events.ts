@@ -4,7 +4,7 @@ import { FLEET } from './fleet-events.ts';
 import { LOOP_FAULTS, OPERATOR_EVENTS } from './operator-events.ts';
 import type { Point, Trap } from './program.ts';
 import type { Scheduler } from './scheduler.ts';
-import { type Distortions, type State, VOLUMES } from './servers.ts';
+import { type Distortions, FIRST_INDEX, type State, VOLUMES } from './servers.ts';
 import { type Job, PLUGIN, WEB, type Workload } from './workload.ts';
 import type { World } from './world.ts';
 
@@ -40,7 +40,7 @@ function startAtOnce(world: World, job: Event['job']): void {
 }
 
 /** The client that comes back does not know their directories, so its GC leaves them. */
-function loseState(world: World, workloads: Workload[], purge: boolean): void {
+export function loseState(world: World, workloads: Workload[], purge: boolean): void {
   world.client.kill();
   for (const workload of workloads) world.servers.update(workload, { desired: 'stop' });
   if (purge) world.servers.collectGarbage();
@@ -74,6 +74,21 @@ function replaceServers(world: World, state: State, deafMs: number): void {
   client.deafUntil = time.now + deafMs;
   time.after(Math.min(deafMs, 10_000), () => client.pid && (servers.state.node = 'ready'));
   time.after(deafMs, () => client.sync());
+}
+
+/** The snapshot has none of this node's workloads. Other nodes' work raises the index, and then the client loses its state. */
+function restoreAndCatchUp(world: World, backup: State): void {
+  const { servers, client, time } = world;
+  const { index } = servers.state;
+  const restored = { ...backup, placements: new Map(), index: FIRST_INDEX };
+  replaceServers(world, restored, 60_000);
+  time.after(45_000, () => {
+    if (servers.state !== restored || !client.pid) return;
+    world.disturb();
+    world.reach('fault', 'restored servers whose index catches up');
+    restored.index += index;
+    loseState(world, [], false);
+  });
 }
 
 const distort =
@@ -224,7 +239,10 @@ const FAULTS: Events = {
   ],
   'restored servers': [
     2,
-    (world, { ms }, { backup }) => replaceServers(world, { ...backup, placements: new Map(backup.placements) }, ms),
+    (world, { ms, pick }, { backup }) =>
+      pick % 4 === 0
+        ? restoreAndCatchUp(world, backup)
+        : replaceServers(world, { ...backup, placements: new Map(backup.placements) }, ms),
   ],
   'rebuilt servers': [
     2,

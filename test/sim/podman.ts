@@ -4,7 +4,8 @@ import type { ReadContext } from '../../pkg/model/collector.ts';
 import type { Container } from '../../pkg/model/kinds/runtime.ts';
 import type { NomadReaders } from '../../pkg/source/nomad/attribute.ts';
 import { podmanClaim } from '../../pkg/source/nomad/podman.ts';
-import { among, type Events } from './event.ts';
+import { among, type Event, type Events } from './event.ts';
+import { loseState, schedule } from './events.ts';
 import { ALLOC_DIR, collectorOf, CONFIGURED_ALLOC_DIR, type Listed, processFacts } from './listed.ts';
 import type { Program } from './program.ts';
 import type { Task, Workload } from './workload.ts';
@@ -85,10 +86,20 @@ export function podmanReadersOf(
   };
 }
 
+const takeDown = (world: World, ms: number) =>
+  world.during(ms, () => (podmanOf(world).down++, () => podmanOf(world).down--));
+
+/** With the host's network, only the store shows that it runs. The outage outlasts every wait for the client. */
+function orphanWhileDown(world: World, job: Event['job']): void {
+  const workload = schedule(world, { ...job, network: 'host', exec: false, runtime: undefined }, 0);
+  takeDown(world, 7 * 60_000);
+  world.time.after(5000, () => world.client.pid && (world.disturb(), loseState(world, [workload], true)));
+}
+
 export const PODMAN_FAULTS: Events = {
   "Podman's socket is down": [
     2,
-    (world, { ms }) => world.during(3 * ms, () => (podmanOf(world).down++, () => podmanOf(world).down--)),
+    (world, { ms, flag, job }) => (flag && job.podman ? orphanWhileDown(world, job) : takeDown(world, 3 * ms)),
   ],
   "false claim in a user's Podman": [
     1,

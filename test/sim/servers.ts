@@ -47,6 +47,7 @@ const VOLUME_LIST = JSON.stringify(
   VOLUMES.map((ID) => ({ ID, Namespace: 'default', PluginID: 'disks', ExternalID: externalId(ID) })),
 );
 
+export const FIRST_INDEX = 10;
 const BLANK: State = { placements: new Map(), index: 0, node: undefined, keys: ['stranger'] };
 
 /** That of its newest record, or that of all allocations when it is empty. */
@@ -55,7 +56,7 @@ const listIndex = ({ placements, index }: State): number =>
 
 /** The Nomad servers, down to the bytes of their replies. */
 export class Servers {
-  state: State = { placements: new Map(), index: 10, node: 'ready', keys: ['first'] };
+  state: State = { placements: new Map(), index: FIRST_INDEX, node: 'ready', keys: ['first'] };
   /** A follower that hears nothing from its leader takes every blocking query. */
   hasCutOffFollower = false;
   /** As from Nomad 1.7. */
