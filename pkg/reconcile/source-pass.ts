@@ -17,7 +17,7 @@ import type { Teardown } from './teardown.ts';
 export const NOBODY: ReadonlySet<string> = new Set();
 
 /** After a slower answer, the tasks are listed again before a step. */
-const PROMPT_MS = 500;
+const SLOW_ANSWER_MS = 500;
 
 export interface PassParts {
   readonly source: Source;
@@ -60,7 +60,7 @@ async function runStage(parts: PassParts, stage: Stage, going: readonly Work[]):
   const isStale = (): boolean => clock.monotonic() - evidence.answeredAt > FRESH_MS;
   try {
     if (isStale()) throw new Error('the ledger took too long to write');
-    if (due.length > 0 && evidence.answeredAt - evidence.askedAt > PROMPT_MS) {
+    if (due.length > 0 && evidence.answeredAt - evidence.askedAt > SLOW_ANSWER_MS) {
       const started = await startedMeanwhile(source, evidence.host, result.ledger, clock);
       due = due.filter(({ owner }) => !started.has(ownerKey(owner)));
       if (isStale()) throw new Error("the server's answer expired while the tasks were listed again");
