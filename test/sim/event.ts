@@ -27,7 +27,8 @@ export type Play = (world: World, event: Event, past: Past) => unknown;
 /** Events by name, each with its weight. */
 export type Events = Record<string, [number, Play]>;
 
-export const among = <T>(items: readonly T[], { pick }: Event): T | undefined => items[pick % items.length];
+export const among = <T>([...items]: Iterable<T>, { pick }: Pick<Event, 'pick'>): T | undefined =>
+  items[pick % items.length];
 
 /** Keeps an item in a set for a while. */
 export const during = <T>(world: World, ms: number, set: Set<T>, item: T) =>

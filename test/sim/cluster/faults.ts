@@ -1,16 +1,7 @@
 // What goes wrong with the controllers, their store and the servers' answers. Each has its weight.
+import { among } from '../event.ts';
 import type { Replica } from './replica.ts';
-import {
-  among,
-  type Event,
-  hasSeenAll,
-  lasting,
-  onAttachments,
-  onVariables,
-  type Play,
-  type Stage,
-  wanted,
-} from './stage.ts';
+import { type Event, hasSeenAll, lasting, onAttachments, onVariables, type Play, type Stage, wanted } from './stage.ts';
 
 /** Mostly strikes the leader; now, or at its next lookup or audit record. */
 const onReplica =

@@ -1,9 +1,10 @@
 // What workloads, nodes and operators do in a controller's history. Each has its weight.
 import type { Leak } from '../../../pkg/report/objects.ts';
+import { among } from '../event.ts';
 import { MAX_OBJECTS } from './agent.ts';
 import type { Cluster } from './cluster.ts';
 import { type Allocation, NODES } from './servers.ts';
-import { among, type Event, hasSeenAll, lasting, onAttachments, onVariables, type Play, wanted } from './stage.ts';
+import { type Event, hasSeenAll, lasting, onAttachments, onVariables, type Play, wanted } from './stage.ts';
 
 type LeakObject = ReturnType<Cluster['api']['all']>[number];
 

@@ -1,15 +1,10 @@
 // What the events of a controller's history have in common.
+import type { Event as NodeEvent } from '../event.ts';
 import type { Attachments } from './attachments.ts';
 import type { Cluster } from './cluster.ts';
 import type { State } from './servers.ts';
 
-export interface Event {
-  kind: string;
-  afterMs: number;
-  pick: number;
-  ms: number;
-  flag: boolean;
-}
+export type Event = Omit<NodeEvent, 'applied' | 'job'>;
 
 export interface Stage {
   cluster: Cluster;
@@ -21,7 +16,6 @@ export interface Stage {
 /** Returns false when it does not apply. */
 export type Play = (stage: Stage, event: Event) => unknown;
 
-export const among = <T>([...items]: Iterable<T>, { pick }: Event): T | undefined => items[pick % items.length];
 export const wanted = (cluster: Cluster) =>
   [...cluster.servers.state.placements.keys()].filter((one) => cluster.isWanted(one));
 
