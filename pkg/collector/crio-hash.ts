@@ -1,9 +1,12 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 
 const BASE32 = 'ABCDEFGHIJKLMNOPQRSTUVWXYZ234567';
 
 /** How CRI-O names a sandbox in the firewall: the first 16 letters of a SHA-256 in base 32. */
 export function crioHash(text: string): string {
-  const bits = BigInt(`0x${createHash('sha256').update(text).digest('hex').slice(0, 20)}`);
-  return Array.from({ length: 16 }, (_, i) => BASE32[Number((bits >> BigInt(75 - 5 * i)) & 31n)]).join('');
+  const digest = hash('sha256', text, 'buffer');
+  let letters = '';
+  for (let bit = 0; bit < 80; bit += 5)
+    letters += BASE32.charAt((digest.readUInt16BE(bit >> 3) >> (11 - (bit % 8))) & 31);
+  return letters;
 }

@@ -1,4 +1,4 @@
-import { createHash } from 'node:crypto';
+import { hash } from 'node:crypto';
 import type { ResourceRef } from '../model/kinds/common.ts';
 import { isAgentService } from '../model/kinds/consul.ts';
 import { awaitsApproval, type Entry, isOpenLeak, type Ledger, notableOwners, type Status } from '../model/ledger.ts';
@@ -20,14 +20,12 @@ function nameOf(node: string, owner: Owner, status: Status): string {
   // A stranded attachment has its finding's name in every phase, since programs may know it by that name.
   const isFinding = status.reason === 'StrandedAttachment' || (status.phase === 'Reported' && !awaitsApproval(status));
   const finding = isFinding ? status.reason : '';
-  const hash = createHash('sha256')
-    .update(JSON.stringify([node, ownerKey(owner), finding]))
-    .digest('hex');
+  const digest = hash('sha256', JSON.stringify([node, ownerKey(owner), finding]));
   const readable = `${owner.source}-${owner.id}`
     .toLowerCase()
     .replace(/[^a-z0-9]+/g, '-')
     .slice(0, 50);
-  return `${readable.replace(/-$/, '')}-${hash.slice(0, 8)}`;
+  return `${readable.replace(/-$/, '')}-${digest.slice(0, 8)}`;
 }
 
 function conditionsOf({ phase, because, since }: Status, message: string): Condition[] {

@@ -27,6 +27,7 @@ export const condition = z.object({
   lastTransitionTime: timestamp.nullish(),
 });
 
+const anyObject = z.object({ metadata });
 const node = z.object({ metadata, status: z.object({ conditions: z.array(condition).nullish() }).nullish() });
 
 export type VolumeAttachment = z.infer<typeof attachment>;
@@ -45,15 +46,13 @@ export const readNode = (reader: ObjectReader, name: string): Promise<ClusterNod
 /** Asks for metadata alone: whole Nodes would be many times the size. */
 export async function nodeNames(reader: ObjectReader): Promise<Set<string>> {
   const purpose = { what: 'the nodes', right: 'list on nodes', headers: METADATA_ONLY };
-  const all = await reader.all(z.object({ metadata }), purpose, ({ core }) => core.listNode());
+  const all = await reader.all(anyObject, purpose, ({ core }) => core.listNode());
   return new Set(all.map((one) => one.metadata.name));
 }
 
 export async function clusterId(reader: ObjectReader): Promise<string> {
   const purpose = { what: 'the namespace kube-system', right: 'get on that namespace' };
-  const found = await reader.one(z.object({ metadata }), purpose, ({ core }) =>
-    core.readNamespace({ name: 'kube-system' }),
-  );
+  const found = await reader.one(anyObject, purpose, ({ core }) => core.readNamespace({ name: 'kube-system' }));
   if (!found) throw new Error('the API server has no namespace kube-system');
   return found.metadata.uid;
 }

@@ -46,6 +46,14 @@ export function refusal(answer: Answer, action: string, right: string): Blind {
   return new Blind('UnexpectedReply', `cannot ${action}: status ${answer.status}: ${said}`);
 }
 
+/** zod compiles a shape at its first use, so each list's is made once. */
+const listShapes = new WeakMap<z.ZodType, z.ZodType>();
+
+function listOf<T>(item: z.ZodType<T>): z.ZodType<{ items?: T[] | null }> {
+  if (!listShapes.has(item)) listShapes.set(item, z.object({ items: z.array(item).nullish() }));
+  return listShapes.get(item) as z.ZodType<{ items?: T[] | null }>;
+}
+
 type Call = (apis: Apis) => Promise<unknown>;
 
 /** Reads objects from the API server. No request names a resource version, so every answer is a consistent read. */
@@ -63,7 +71,7 @@ export class ObjectReader {
   }
 
   async all<T>(shape: z.ZodType<T>, purpose: Purpose, call: Call): Promise<T[]> {
-    return accepted(z.object({ items: z.array(shape).nullish() }), await this.#ask(call, purpose), purpose).items ?? [];
+    return accepted(listOf(shape), await this.#ask(call, purpose), purpose).items ?? [];
   }
 }
 
