@@ -73,9 +73,9 @@ export const KUBELET_LEAKS: Events = {
   'kubelet will not clear a pod': [
     2,
     (world, event) => {
-      // A pod has its cgroup and its directory from its start. They do not appear after its end.
+      // A pod has its cgroup and its directory from its start. They do not appear after its end, or its teardown.
       const workload = among(
-        world.node.workloads.filter((one) => !one.ended),
+        world.node.workloads.filter((one) => !one.ended && (!one.hasRun || world.node.remainsOf(one).length > 0)),
         event,
       );
       const sort = event.flag ? 'directory' : 'cgroup';
