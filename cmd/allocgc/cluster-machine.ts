@@ -1,4 +1,5 @@
 import { strandedAttachments } from '../../pkg/cluster/kubernetes/source.ts';
+import { IndexWatch } from '../../pkg/cluster/nomad/identity.ts';
 import type { Servers } from '../../pkg/cluster/nomad/records.ts';
 import { nomadRecords } from '../../pkg/cluster/nomad/source.ts';
 import { ghostTasks } from '../../pkg/cluster/swarm.ts';
@@ -48,6 +49,7 @@ export function clusterSources(config: Config, cluster?: KubeClient): (term?: Te
   const swarm = names.includes('swarm')
     ? [ghostTasks(swarmManagers(config.swarmManager ?? [new Engine(host).address], host, env))]
     : [];
+  const indexWatch = new IndexWatch();
   return (term) => {
     const kubernetes = names.includes('kubernetes') && cluster ? [strandedAttachments(cluster, systemClock, term)] : [];
     const others = [...swarm, ...kubernetes];
@@ -58,6 +60,6 @@ export function clusterSources(config: Config, cluster?: KubeClient): (term?: Te
       delete: (path, signal) => call(nomad, { method: 'DELETE', path, signal }),
       credentials: () => JSON.stringify([tokenOf(nomad), consulConnection && tokenOf(consulConnection)]),
     };
-    return [{ observeMs: LISTING_MS, ...nomadRecords(servers, term, consul) }, ...others];
+    return [{ observeMs: LISTING_MS, ...nomadRecords(servers, { term, consul, indexWatch }) }, ...others];
   };
 }

@@ -13,7 +13,8 @@ import { traitsOf } from '../../source/nomad/record.ts';
 import { LOOKUPS_AT_ONCE } from '../../source/replies.ts';
 import { keep, keepWithFinding, unknown } from '../../source/verdicts.ts';
 import { looksWanted, type Stub } from './allocations.ts';
-import { type Identity, identityOf, isSameCluster, type Listed, type Lists } from './lists.ts';
+import { type Identity, identityOf, isSameCluster } from './identity.ts';
+import type { Listed, Lists } from './lists.ts';
 import type { RecordCollector, Servers } from './records.ts';
 import { type Memo, recallMemo, updateMemo, verdictOnClaim, verdictOnServices } from './verdict.ts';
 
@@ -57,7 +58,7 @@ export async function judge(
   const { region, keys, listed, formerly, index, serverTimeMs } = list;
   const before = recallHistory(recalled);
   requireSameCluster(before.keys ?? [], keys);
-  const rewoundAt = index < before.index ? serverTimeMs : before.rewoundAt;
+  const rewoundAt = index < before.index ? serverTimeMs : later(before.rewoundAt, list.rewoundAt);
   const inDoubtPeriod = rewoundAt !== undefined && !(serverTimeMs - rewoundAt > DOUBT_PERIOD_MS);
   const limit = pLimit(LOOKUPS_AT_ONCE);
   const stillSame = once(() => requireStill(list, servers, signal));
@@ -128,6 +129,9 @@ export async function judge(
     cluster: { id: `region ${region}`, knowsNode: true },
   };
 }
+
+const later = (a?: number, b?: number): number | undefined =>
+  a === undefined || b === undefined ? (a ?? b) : Math.max(a, b);
 
 /** Safety rule 11. A cluster that has shown signing keys always has some. */
 function requireSameCluster(known: readonly string[], keys: readonly string[]): void {

@@ -1,24 +1,17 @@
 // What the controller keeps of the servers' lists from one pass to the next. It lives as long as a term.
 import type { ReadContext, Reader, Removal } from '../../model/collector.ts';
 import { NomadApi, type Transport } from '../../source/nomad/api.ts';
-import { compareKeys, signingKeys } from '../../source/nomad/identity.ts';
 import { KeptAllocations, looksWanted, newestAllocations, type Stub } from './allocations.ts';
+import { type Identity, identityOf, type IndexWatch, isSameCluster, type Position } from './identity.ts';
 import { KeptRecords, type Names, type OfAllocation } from './kept-records.ts';
 import type { Sizes } from './sizes.ts';
 
-export interface Identity {
-  readonly region: string;
-  /** The IDs of the cluster's signing keys. */
-  readonly keys: readonly string[];
-}
-
-export interface Listed extends Identity {
+export interface Listed extends Position {
   /** By ID. */
   readonly listed: ReadonlyMap<string, Stub>;
   readonly formerly: KeptAllocations['formerly'];
-  /** The index of the last change to any allocation. */
-  readonly index: number;
-  readonly serverTimeMs: number;
+  /** When this process last saw the index go back. */
+  readonly rewoundAt: number | undefined;
 }
 
 export interface Access extends Transport {
@@ -26,18 +19,12 @@ export interface Access extends Transport {
   readonly credentials?: () => string | undefined;
 }
 
-export async function identityOf(servers: Transport, signal: AbortSignal): Promise<Identity> {
-  const [region, keys] = await Promise.all([new NomadApi(servers, signal).region(), signingKeys(servers, signal)]);
-  return { region, keys };
-}
-
-export const isSameCluster = (a: Identity, b: Identity): boolean =>
-  a.region === b.region && (compareKeys(a.keys, b.keys) === 'same' || a.keys.length + b.keys.length === 0);
-
 /** All that was read from one cluster, with one token, while its index did not go back. */
 interface Kept extends Identity {
   readonly credentials: string | undefined;
   readonly index: number;
+  /** The ID of the newest allocation. Servers that lost state can reach the same index with other allocations. */
+  readonly newest: string | undefined;
   readonly allocations: KeptAllocations;
   readonly records: Map<string, KeptRecords<OfAllocation>>;
 }
@@ -50,15 +37,17 @@ interface Kept extends Identity {
 export class Lists {
   readonly #servers: Access;
   readonly #sizes: Sizes;
+  readonly #watch: IndexWatch;
   #kept: Kept | undefined;
   #round = 0;
   #roundAtMs = 0;
   /** The allocations that the servers have forgotten, each with the first round that began after that was seen. */
   #forgotten = new Map<string, number>();
 
-  constructor(servers: Access, sizes: Sizes) {
+  constructor(servers: Access, sizes: Sizes, watch: IndexWatch) {
     this.#servers = servers;
     this.#sizes = sizes;
+    this.#watch = watch;
   }
 
   readonly allocations: Reader<Listed> = {
@@ -109,16 +98,17 @@ export class Lists {
   }: ReadContext): Promise<Listed & Pick<Kept, 'records'> & { endedJobs: Set<string>; round: number }> => {
     const api = new NomadApi(untilAborted(this.#servers), signal);
     const credentials = this.#servers.credentials?.();
-    const [identity, { index, serverTimeMs }] = await Promise.all([
-      identityOf(this.#servers, signal),
-      newestAllocations(api, 1),
-    ]);
+    const { index, serverTimeMs, newest, ...identity } = await this.#watch.check(async () => {
+      const [cluster, page] = await Promise.all([identityOf(this.#servers, signal), newestAllocations(api, 1)]);
+      return { ...cluster, index: page.index, serverTimeMs: page.serverTimeMs, newest: page.value[0]?.ID };
+    });
     const last = this.#kept;
-    const isValid = last && isSameCluster(last, identity) && last.credentials === credentials && index >= last.index;
+    const continues = last && index >= last.index && (index > last.index || newest === last.newest);
+    const isValid = continues && isSameCluster(last, identity) && last.credentials === credentials;
     const { allocations, records } = isValid
       ? last
       : { allocations: new KeptAllocations(this.#sizes), records: new Map<string, KeptRecords<OfAllocation>>() };
-    this.#kept = { ...identity, credentials, index, allocations, records };
+    this.#kept = { ...identity, credentials, index, newest, allocations, records };
     if (!isValid || !(Math.abs(serverTimeMs - this.#roundAtMs) < this.#sizes.roundMs)) {
       this.#round++;
       this.#roundAtMs = serverTimeMs;
@@ -127,7 +117,8 @@ export class Lists {
     const round = this.#round;
     const endedJobs = await allocations.update(api, index, round);
     const { listed, formerly } = allocations;
-    return { ...identity, listed, formerly, index, serverTimeMs, records, endedJobs, round };
+    const { rewoundAt } = this.#watch;
+    return { ...identity, listed, formerly, index, serverTimeMs, rewoundAt, records, endedJobs, round };
   };
 }
 

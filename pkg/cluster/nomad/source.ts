@@ -5,26 +5,35 @@ import { isUuid } from '../../model/owner.ts';
 import type { Source } from '../../model/source.ts';
 import { jobNames } from '../../source/nomad/record.ts';
 import { catalogCollector } from './catalog.ts';
+import { IndexWatch } from './identity.ts';
 import { allocationOf, isNomads, judge, type Records } from './judge.ts';
 import { Lists } from './lists.ts';
 import { claimCollector, type Servers, serviceCollector } from './records.ts';
-import { SIZES } from './sizes.ts';
+import { SIZES, type Sizes } from './sizes.ts';
 import { examineControllerToken } from './token.ts';
 import { readableMemos } from './verdict.ts';
 
 export const NOMAD = 'nomad';
 
-/**
- * What Nomad's servers and Consul's catalog keep for allocations that are gone.
- * With a `term`, nothing is written once that has ended.
- */
-export function nomadRecords(access: Servers, term?: Term, consul?: ConsulTransport, sizes = SIZES): Source<Records> {
+interface Options {
+  /** Nothing is written once it has ended. */
+  readonly term?: Term;
+  readonly consul?: ConsulTransport;
+  readonly sizes?: Sizes;
+  readonly indexWatch?: IndexWatch;
+}
+
+/** What Nomad's servers and Consul's catalog keep for allocations that are gone. */
+export function nomadRecords(
+  access: Servers,
+  { term, consul, sizes = SIZES, indexWatch = new IndexWatch() }: Options,
+): Source<Records> {
   const inTerm = (signal: AbortSignal): AbortSignal => {
     term?.check();
     return term ? AbortSignal.any([signal, term.signal]) : signal;
   };
   const servers: Servers = { ...access, delete: (path, signal) => access.delete(path, inTerm(signal)) };
-  const lists = new Lists(servers, sizes);
+  const lists = new Lists(servers, sizes, indexWatch);
   const catalog =
     consul &&
     catalogCollector(

@@ -8,6 +8,8 @@ export const BREAKS: Break[] = [
     from: 'known.onlyCopy && node', to: 'false' },
   { rule: 1, what: 'the controller overlooks a rewound index', file: cluster('nomad/judge'), tests: 'cluster/nomad/verdict', simulated: 'controller',
     from: 'inDoubtPeriod ? Infinity : newest', to: '0' },
+  { rule: 1, what: 'the controller forgets a rewound index with the pass that saw it', file: cluster('nomad/judge'), tests: 'cluster/nomad/verdict', simulated: 'controller',
+    from: 'later(before.rewoundAt, list.rewoundAt)', to: 'before.rewoundAt' },
   { rule: 2, what: "another cluster's service goes from Consul's catalog", file: cluster('nomad/judge'), tests: 'cluster/nomad/catalog', simulated: 'controller',
     from: 'if (!isProven)', to: 'if (false)' },
   { rule: 12, what: "a service goes from Consul's catalog while its agent runs", file: cluster('nomad/judge'), tests: 'cluster/nomad/catalog', simulated: 'controller',

@@ -13,6 +13,7 @@ import { Attachments } from './attachments.ts';
 import { Catalog } from './catalog.ts';
 import { ClusterFleet } from './fleet.ts';
 import { CONTROLLER, LEADER, LEASE_MS, Replica } from './replica.ts';
+import type { Restore } from './restore.ts';
 import { type Allocation, ClusterServers } from './servers.ts';
 
 /** A change that comes this soon before a deletion may have come after the last question. */
@@ -68,6 +69,8 @@ export class Cluster {
   /** A count of the faults that now keep the agents' objects from being listed. */
   unlistable = 0;
   lastLook?: PassResult;
+  /** The last time that the servers went back to a backup. */
+  restore?: Restore;
   /** By the name of their node. */
   readonly agents = new Map<string, ReportingAgent>();
   #changedAt = -Infinity;
@@ -89,6 +92,7 @@ export class Cluster {
     planned: (passResult) => {
       this.lastLook = passResult;
       this.attachments?.checkCollected();
+      if (passResult.answers.some(({ source, blind }) => source === 'nomad' && !blind)) this.restore?.planned();
       for (const { judged } of passResult.answers)
         for (const { verdict } of judged)
           this.reached.add(`verdict: ${verdict.is === 'unknown' ? 'Unknown' : verdict.reason}`);

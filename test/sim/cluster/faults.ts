@@ -1,6 +1,7 @@
 // What goes wrong with the controllers, their store and the servers' answers. Each has its weight.
 import { among } from '../event.ts';
 import type { Replica } from './replica.ts';
+import { Restore } from './restore.ts';
 import { type Event, hasSeenAll, lasting, onAttachments, onVariables, type Play, type Stage, wanted } from './stage.ts';
 
 /** Mostly strikes the leader; now, or at its next lookup or audit record. */
@@ -85,14 +86,13 @@ export const FAULTS: Record<string, [number, Play]> = {
       const { servers } = cluster;
       const lost = wanted(cluster).filter((one) => !backup.placements.has(one));
       if (!hasSeenAll(stage) || lost.length === 0) return false;
+      const restore = (cluster.restore = new Restore(cluster, lost));
       servers.state = backup;
       stage.backup = servers.snapshot();
       cluster.serving.clear();
       cluster.held.clear();
       cluster.vanished = [];
-      // Their clients know no better, and register them again when a task restarts.
-      const again = () => lost.forEach((one) => (one.inConsul || servers.register(one), cluster.serving.add(one)));
-      return lasting(stage, ms, () => () => cluster.change(again));
+      return lasting(stage, ms, () => () => cluster.change(() => restore.registerAgain()));
     },
   ],
 };

@@ -8,6 +8,7 @@ import type { Write } from '../../../pkg/fleet/nomad/variables.ts';
 import { Refused } from '../../../pkg/fleet/refused.ts';
 import type { Store } from '../../../pkg/fleet/store.ts';
 import { type ApiObject, isWrite } from '../api-server.ts';
+import { IndexWatch } from '../../../pkg/cluster/nomad/identity.ts';
 import { nomadRecords } from '../../../pkg/cluster/nomad/source.ts';
 import type { Clock } from '../../../pkg/model/clock.ts';
 import type { FleetControl } from '../../../pkg/model/fleet.ts';
@@ -62,6 +63,7 @@ export class Replica {
         const reply = servers.reply(path);
         const id = /^\/v1\/allocation\/(.*)/.exec(path)?.[1];
         if (id) this.lookedUp.set(id, time.now);
+        if (id) cluster.restore?.lookingUp(this);
         if (id) this.#spring('lookup');
         return this.#deliver(reply);
       },
@@ -77,6 +79,7 @@ export class Replica {
       this.#reach('api');
       return this.#deliver(answer());
     });
+    const indexWatch = new IndexWatch();
     const parts: Parameters<typeof runReplica>[0] = {
       store: cluster.fleet.watched(store, this),
       clock,
@@ -88,7 +91,7 @@ export class Replica {
         return this.#deliver(undefined);
       },
       sourcesFor: (term) => [
-        nomadRecords(access, term, consul, cluster.sizes),
+        nomadRecords(access, { term, consul, sizes: cluster.sizes, indexWatch }),
         ...(kubernetes ? [strandedAttachments(kubernetes, clock, term)] : []),
       ],
       listenerFor: () => cluster.listener,

@@ -25,9 +25,10 @@ async function listed(more: Partial<Allocation> = {}, before?: 'not yet') {
   const remove = async () => (link.deleted++, { status: 200, headers: {}, body: '' });
   const source = nomadRecords(
     { get, delete: remove, credentials: () => link.token },
-    undefined,
-    async (request) => (asked.push(request.path), cluster.catalog.reply(request)),
-    { ...AS_IF_LARGE, roundMs: SIZES.roundMs },
+    {
+      consul: async (request) => (asked.push(request.path), cluster.catalog.reply(request)),
+      sizes: { ...AS_IF_LARGE, roundMs: SIZES.roundMs },
+    },
   );
   const pass = async () => {
     asked = [];
@@ -120,6 +121,13 @@ describe('the lists that the controller keeps', () => {
 
   test.each<[string, (given: Awaited<ReturnType<typeof listed>>) => unknown]>([
     ['the index goes back', ({ servers }) => (servers.state.allocationsIndex = 500)],
+    [
+      'the same index comes with another newest allocation',
+      ({ servers, all }) => {
+        const [placement] = servers.state.placements.values();
+        servers.state.placements.set({ ...all[1], id: '99999999-aaaa-aaaa-aaaa-aaaaaaaaaaaa' }, placement);
+      },
+    ],
     ['another cluster answers', ({ servers }) => (servers.keys = ['other'])],
     ['the token changes', ({ link }) => (link.token = 'second')],
   ])('are dropped when %s', async (_, change) => {

@@ -61,6 +61,30 @@ describe('registrations', () => {
     expect([await deleted(), cluster.stateOf(lost.id)]).toEqual([[], 'Held Forgotten IndexRewound']);
   });
 
+  test('it is held too if the only pass that saw the lower index was cut short, and its term with it', async () => {
+    const { cluster, servers, first, deleted } = await led();
+    const backup = servers.snapshot();
+    const lost = cluster.place();
+    await deleted();
+    servers.state = backup;
+    servers.register(lost);
+    const leader = cluster.leader!;
+    for (const standby of cluster.replicas) if (standby !== leader) standby.crash();
+    leader.trap = {
+      at: 'lookup',
+      strike() {
+        leader.freeze(40_000);
+        for (let i = 0; i < 5; i++) servers.update(first, {});
+      },
+    };
+    await deleted();
+    expect([leader.trap, await deleted(), cluster.stateOf(lost.id)]).toEqual([
+      undefined,
+      [],
+      'Held Forgotten IndexRewound',
+    ]);
+  });
+
   test("a namespace that the token cannot read loses nothing, not even an operator's hold", async () => {
     const { cluster, servers, first, end, deleted } = await led([{ namespace: 'billing' }]);
     end(first);
