@@ -103,8 +103,14 @@ function brakesOn(judged: JudgedOwner, wait: Wait | undefined, brake: Brake): { 
 function continuedWait(wait: Wait | undefined, verdict: Unwanted, running: boolean): Wait | undefined {
   if (!wait) return undefined;
   if (running) return wait.running && wait.basis === verdict.basis ? wait : undefined;
-  if (verdict.leastGraceMs && (wait.running ? !wait.progress : wait.basis !== verdict.basis)) return undefined;
+  if (verdict.leastGraceMs && isSchedulersTurnAgain(wait, verdict)) return undefined;
   return wait.running && !wait.progress && !verdict.final ? undefined : wait;
+}
+
+/** Safety rule 12: a client that returns during a teardown takes the owner back. Only an approval skips its turn. */
+function isSchedulersTurnAgain({ running, progress, approval, basis }: Wait, verdict: Unwanted): boolean {
+  if (running && !progress) return true;
+  return basis !== verdict.basis && !(running && approval);
 }
 
 export const isOutage = (verdict: Unwanted, running: boolean, shadows: readonly Shadow[]): boolean =>

@@ -40,4 +40,6 @@ export const BREAKS: Break[] = [
     from: '!dead || unseen.has(key)', to: '!dead' },
   { rule: 12, what: "a short grace shortens the scheduler's own turn", file: plan('leak-state'), tests: 'source/nomad/clients-turn', simulated: 'nomad',
     from: 'verdict.leastGraceMs ?? 0', to: '0' },
+  { rule: 12, what: 'a client that returns during a teardown gets no turn', file: plan('leak-state'), tests: 'source/nomad/clients-turn', simulated: 'mixed',
+    from: '!(running && approval)', to: '!running' },
 ];

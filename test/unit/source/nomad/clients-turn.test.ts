@@ -25,6 +25,23 @@ describe("rule 12: the client's turn", () => {
     expect(await timeUntilGone(world, first)).toBeLessThan(70_000);
   });
 
+  test('a client that returns during a teardown gets its turn, although no pass saw it stop the tasks', async () => {
+    const { world, first } = await running([{ delayMs: 30_000, clearUpMs: 50_000 }], EAGER);
+    world.client.kill();
+    world.servers.state.node = undefined;
+    world.servers.update(first, { desired: 'stop', status: 'lost' });
+    await world.time.run(5000);
+    expect(world.stateOf(first)).toBe('Collecting NodeDeleted Teardown');
+
+    world.partitioned++;
+    world.client.start();
+    expect(await world.time.run(MINUTE, () => first.clearing)).toBe(true);
+    await world.time.run(10_000);
+    world.partitioned--;
+    expect(await changesDuring(world, 35_000)).toBe(0);
+    expect([first.sandbox !== undefined, world.stateOf(first)]).toEqual([true, 'Suspected Terminated Grace']);
+  });
+
   /** The client is killed between the end of the leader and the start of the poststop task. */
   async function interrupted(world: World, workload: Workload): Promise<void> {
     world.servers.update(workload, { desired: 'stop' });
