@@ -79,6 +79,7 @@ function reply(world: World, path: string): Reply {
 /** A stranger is a static pod. A sandbox is listed for as long as a container is in it. */
 function containersOf(world: World, program: Program): Listed<PodContainer>[] {
   const { wrongRuntime, forgotten } = kubeletOf(world);
+  if (wrongRuntime > 0) program.listsWrongRuntime();
   return world.node.workloads.flatMap((workload) => {
     if (wrongRuntime > 0 || (forgotten.has(workload) && workload.running)) return [];
     const { id, tasks, foreign, attachment = id } = workload;

@@ -135,8 +135,9 @@ export class Oracle {
   }
 
   /** A pod is looked up by its name, which only its record and its containers give. Its network names its sandbox. */
-  #hasName(workload: Workload): boolean {
-    const isListed = workload.sandbox !== undefined || workload.tasks.some(({ container }) => container);
+  #hasName({ authority }: Program, workload: Workload): boolean {
+    const exists = workload.sandbox !== undefined || workload.tasks.some(({ container }) => container);
+    const isListed = exists && !authority.hasWrongRuntime;
     return this.#world.scheduler.name !== 'kubernetes' || isListed || this.known.has(workload);
   }
 
@@ -146,7 +147,7 @@ export class Oracle {
     if (workload.foreign) return workload.running ? "is another's" : undefined;
     if ((this.#aliveSince.get(workload) ?? -1) >= program.authority.at) return undefined;
     if (this.#isWanted(workload)) return 'is alive';
-    const hasName = this.#hasName(workload);
+    const hasName = this.#hasName(program, workload);
     if (hasName && !program.authority.lookedUp.has(workload.id)) return 'was not looked up by its ID';
     const ids = hasName ? [workload.id] : [workload.id, `sandbox-${workload.attachment}`];
     if (!ids.some((id) => program.audited.has(id))) return 'is not in the audit log';

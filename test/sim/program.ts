@@ -26,7 +26,7 @@ export class Program {
   dead = false;
   readonly machine: Machine;
   /** When it last began to read the host, and the owners that it has looked up since. */
-  #look = { at: 0, lookedUp: new Set<string>() };
+  #look: { at: number; lookedUp: Set<string>; hasWrongRuntime?: boolean } = { at: 0, lookedUp: new Set() };
   /** The look behind the change that is being made, which for a slow call is not the last. */
   authority = this.#look;
   readonly #lookOfStep = new WeakMap<AbortSignal, Program['authority']>();
@@ -125,6 +125,11 @@ export class Program {
     await this.#pass('read', '');
     if (this.#world.unreadable.includes(kind)) throw new Error(`${kind} is down`);
     return list();
+  }
+
+  /** In the present look, the containers come from a runtime that is not the scheduler's. */
+  listsWrongRuntime(): void {
+    this.#look.hasWrongRuntime = true;
   }
 
   /** For a step that makes one call after another: each rests on the look that the step began with. */
