@@ -1,5 +1,5 @@
 // What a history must get right about the task drivers that allocgc cannot list.
-import type { Event } from './event.ts';
+import { type Event, isApproval } from './event.ts';
 import type { World } from './world.ts';
 
 type Job = Event['job'];
@@ -15,6 +15,6 @@ export function installDrivers({ servers, scheduler }: World, jobs: readonly Job
  * in a history with approvals, each job gets tasks that show on the host.
  */
 export function visibleIfApproved(events: readonly Event[]): (job: Job) => Job {
-  if (!events.some(({ kind }) => /approval|naming/.test(kind))) return (job) => job;
+  if (!events.some(isApproval)) return (job) => job;
   return (job) => ({ ...job, runtime: job.runtime && 'container', podman: job.podman && 'plain' });
 }

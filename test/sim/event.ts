@@ -33,3 +33,5 @@ export const among = <T>([...items]: Iterable<T>, { pick }: Pick<Event, 'pick'>)
 /** Keeps an item in a set for a while. */
 export const during = <T>(world: World, ms: number, set: Set<T>, item: T) =>
   world.during(ms, () => (set.add(item), () => set.delete(item)));
+
+export const isApproval = ({ kind }: Event): boolean => /approval|naming/.test(kind);

@@ -1,5 +1,5 @@
 import fc from 'fast-check';
-import { among, type Event, type Events, type Past, type Play } from './event.ts';
+import { among, type Event, type Events, isApproval, type Past, type Play } from './event.ts';
 import { FLEET } from './fleet-events.ts';
 import { LOOP_FAULTS, OPERATOR_EVENTS } from './operator-events.ts';
 import type { Point, Trap } from './program.ts';
@@ -275,6 +275,8 @@ const FAULTS: Events = {
 
 export function play(world: World, event: Event, past: Past): void {
   if (world.scheduler.lacks.includes(event.kind)) return;
+  // With the client down, nothing may show that the servers are a stranger's. A hold then asks the operator to check.
+  if (isApproval(event) && world.servers.distortions.stranger > 0 && !world.client.pid) return;
   const faults = { ...FAULTS, ...FLEET.faults, ...world.scheduler.faults };
   const isFault = event.kind in faults;
   const before = world.servers.snapshot();

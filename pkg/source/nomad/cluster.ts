@@ -34,6 +34,13 @@ export const CLUSTER_UNPROVEN: SourceHold = {
   keeps: (resource) => resource.kind === 'csi-mount' || isData(resource),
 };
 
+/** An approval releases this, so the operator must learn that the workload's own cluster may still want it. */
+export const NODE_UNKNOWN: SourceHold = {
+  reason: 'NodeNotReady',
+  message:
+    "it still runs, and this node is unknown to the server, which may be another cluster's. Check NOMAD_ADDR before you approve it",
+};
+
 /** A copy of a machine has its node ID too, so the address must be this host's. */
 function isConnected(client: Client, node: NodeRecord | undefined): boolean {
   const host = URL.parse(`http://${node?.HTTPAddr ?? ''}`)?.hostname.replace(/^\[|\]$/g, '');

@@ -16,7 +16,7 @@ import type { Answer } from './api.ts';
 import type { AllocationOnHost } from './attribute.ts';
 import type { Client } from './client.ts';
 import { awaitsPoststop, clientsTurnMs } from './clients-turn.ts';
-import { CLUSTER_UNPROVEN } from './cluster.ts';
+import { CLUSTER_UNPROVEN, NODE_UNKNOWN } from './cluster.ts';
 import { isScaffolding } from './files.ts';
 import { findingsOf } from './findings.ts';
 import type { Memo } from './memo.ts';
@@ -129,11 +129,13 @@ function lacksProof({ onHost, memo, client }: Facts): boolean {
 }
 
 /** A running allocation may be the only copy that still serves, or the servers may have been restored or rebuilt. */
-function reasonToHold(verdict: LeakReason, { onHost, memo, client, thisNode }: Facts): SourceHold | undefined {
+function reasonToHold(verdict: LeakReason, facts: Facts): SourceHold | undefined {
+  const { onHost, memo, client, thisNode, isClusterProven } = facts;
   const hold = (reason: SourceHoldReason, message: string): SourceHold => ({ reason, message });
   if (memo.last?.onlyCopy) return hold('OnlyCopy', 'it still runs, and nothing has replaced it');
   if (memo.rewound) return INDEX_REWOUND;
   if (!mayBeStoppedByClient(verdict)) return undefined;
+  if (!isClusterProven) return NODE_UNKNOWN;
   if (thisNode?.Status !== 'ready') return nodeNotReady(thisNode?.Status);
   if (!client.agent)
     return hold('ClientDown', 'it still runs, and the Nomad client is down and may reattach to it when it starts');

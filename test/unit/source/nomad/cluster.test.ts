@@ -51,6 +51,18 @@ describe('rule 11: another cluster of the same region', () => {
     },
   );
 
+  test('without keys and with the client down, the hold on what runs warns of it', async () => {
+    const world = new World(1);
+    world.servers.showsKeys = false;
+    const workload = await world.run({});
+    world.client.kill();
+    world.servers.distortions.stranger++;
+    world.startAgent();
+    expect([await changesDuring(world), world.stateOf(workload)]).toEqual([0, 'Held Forgotten NodeNotReady']);
+    const [{ message }] = world.lastLook!.ledger.owners[`nomad/${workload.id}`].statuses;
+    expect(message).toContain("may be another cluster's. Check NOMAD_ADDR before you approve it");
+  });
+
   test("without keys, cannot tell that a deleted node's allocation has been forgotten", async () => {
     const { world, workload } = await restarting(false, true);
     world.servers.distortions.stranger--;
