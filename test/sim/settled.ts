@@ -36,10 +36,11 @@ function mayBeHeld(world: World, workload: Workload): boolean {
   return forgotten.length > 3 || (workload.running && world.scheduler.name === 'nomad' && lacksHelper);
 }
 
-/** An exec2 task without logs holds nothing open in its directory. Once that has gone, only the ledger has a proof. */
+/** An exec2 task holds nothing open in its directory. Once that and its logmon have gone, only the ledger has a proof. */
 function mayLackProof({ oracle }: World, workload: Workload): boolean {
-  const { runtime, exec, exec2, logs } = workload.job;
-  return Boolean(runtime ?? (exec && exec2 && !logs && !workload.hasDirectory && !oracle.known.has(workload)));
+  const { runtime, exec, exec2 } = workload.job;
+  const showsClient = workload.hasDirectory || workload.tasks.some(({ logmon }) => logmon);
+  return Boolean(runtime ?? (exec && exec2 && !showsClient && !oracle.known.has(workload)));
 }
 
 /** Once the faults have stopped, every leak must be gone, or Held for a stated reason. Says what is neither. */
