@@ -1,7 +1,8 @@
 // The CRDs, from the schemas of the objects.
 import { stringify } from 'yaml';
 import { z } from 'zod';
-import { fleetControl, GROUP, leak, nodeReport, VERSION } from '../pkg/report/objects.ts';
+import { GROUP, VERSION } from '../pkg/report/api-group.ts';
+import { fleetControl, leak, nodeReport } from '../pkg/report/objects.ts';
 
 export const GENERATED = '# Written by `npm run generate`. Edit its source instead.\n';
 

@@ -77,7 +77,8 @@ function addCompletion(program: Command, done: (status: number) => void): void {
   });
 }
 
-export function createProgram(hook: StepHook | undefined, done: (status: number) => void): Command {
+/** @param first the first word of the command line. If it names a command, no time is spent on setting up the others. */
+export function createProgram(hook: StepHook | undefined, done: (status: number) => void, first?: string): Command {
   const { version } = manifest;
   const oneLine = (text: string): string => text.replace(/^error: /, '').replace('\n', ' ');
   const program = new Command(programName())
@@ -92,7 +93,9 @@ export function createProgram(hook: StepHook | undefined, done: (status: number)
       writeErr: (text) => stderr.write(text),
       outputError: (text, write) => write(errorLine(oneLine(text.trim()))),
     });
-  const all = Object.entries(GROUPS).flatMap(([heading, specs]) => specs.map((spec) => ({ heading, spec })));
+  const known = Object.entries(GROUPS).flatMap(([heading, specs]) => specs.map((spec) => ({ heading, spec })));
+  const named = known.filter(({ spec }) => nameOf(spec) === first);
+  const all = named.length > 0 ? named : known;
   const local = all.filter(({ spec }) => isPlugin() && !isOnCluster(nameOf(spec)));
   for (const { heading, spec } of [
     ...all.filter((one) => !local.includes(one)),
@@ -118,7 +121,7 @@ export async function main(args: readonly string[], hook?: StepHook): Promise<ne
   process.removeAllListeners('warning').on('warning', ({ message }) => stderr.write(errorLine(message)));
   let status = 1;
   try {
-    const program = createProgram(hook, (result) => (status = result));
+    const program = createProgram(hook, (result) => (status = result), isKubectlCompletion() ? undefined : args[0]);
     if (!isKubectlCompletion()) await program.parseAsync(args, { from: 'user' });
     else {
       const { invocationOf } = await import('./dispatch.ts');

@@ -14,7 +14,7 @@ import { blindness } from '../../pkg/model/source.ts';
 import { printable, quoted } from '../../pkg/model/text.ts';
 import { agentStatus } from './agent.ts';
 import { type Invocation, printRemarks } from './invocation.ts';
-import { scanner } from './machine.ts';
+import { scanOnce } from './machine.ts';
 import { type Asked, askedIn } from './subject.ts';
 
 /** A process of each network namespace that holds the address. */
@@ -36,7 +36,7 @@ function subjectOf(asked: Asked): Subject {
 export async function explain(call: Invocation): Promise<number> {
   const { config, flags } = call;
   const subject = subjectOf(askedIn(call));
-  const [passResult, agent] = await Promise.all([scanner(call).then((one) => one.scan()), agentStatus(config)]);
+  const [passResult, agent] = await Promise.all([scanOnce(call), agentStatus(config)]);
   const blind = passResult.answers.flatMap((serverAnswer) => blindness(serverAnswer) ?? []);
   const found = findSubject(subject, passResult.answers);
   if (!found) throw new Error(blind[0] ? `${blind[0].message} (run allocgc doctor for details)` : notFound(subject));

@@ -14,7 +14,7 @@ import { NO_PASS_YET } from '../../pkg/report/routes.ts';
 import { agentStatus } from './agent.ts';
 import { type Invocation, nodeOf, printRemarks } from './invocation.ts';
 import { keepWatching, leakFilterOf, leakSummary, onlyNew } from './listing.ts';
-import { scanner, stateOf } from './machine.ts';
+import { scanOnce, stateOf } from './machine.ts';
 
 const POLL_MS = { ledger: 500, ownPass: 5000 };
 
@@ -39,7 +39,7 @@ async function read(call: Invocation): Promise<Reading> {
 
   const failed = (why?: string): string | undefined => why && `this command's own pass failed: ${why}`;
   try {
-    const passResult = await (await scanner(call)).scan();
+    const passResult = await scanOnce(call);
     const blind = passResult.answers.map(blindness).find(Boolean);
     return { ledger: passResult.ledger, againInMs: POLL_MS.ownPass, trouble: failed(blind?.message) };
   } catch (error) {

@@ -18,7 +18,7 @@ import { asText } from '../../pkg/inspect/table.ts';
 import { ownerLabel, printable } from '../../pkg/model/text.ts';
 import { wakeAgent } from './agent.ts';
 import { type Invocation, nodeOf, printRemarks } from './invocation.ts';
-import { scanner, realMachine, stateDirOf, stateOf } from './machine.ts';
+import { scanOnce, realMachine, stateDirOf, stateOf } from './machine.ts';
 import { originOf, recordCommands } from './origin.ts';
 
 const OWN_FILE = /^(ledger\.json|audit\.log|bell$|controller$|lock$)/;
@@ -84,7 +84,7 @@ async function setHold(call: Invocation, hold: boolean): Promise<number> {
   checkStateDir(call);
   const origin = originOf(call);
   let scanned: Promise<Ledger> | undefined;
-  const scan = (): Promise<Ledger> => (scanned ??= scanner(call).then(async (one) => (await one.scan()).ledger));
+  const scan = (): Promise<Ledger> => (scanned ??= scanOnce(call).then(({ ledger }) => ledger));
   const found = await findOwners(call, scan);
   const owners = oncePerId(found).map(({ owner }) => owner);
   const ids = owners.map(({ id }) => id);

@@ -5,6 +5,7 @@ import { localHost } from '../../pkg/host/host.ts';
 import { inPod } from '../../pkg/source/kubernetes/connection.ts';
 import { LedgerStore } from '../../pkg/reconcile/ledger-store.ts';
 import { type Machine, Reconciler } from '../../pkg/reconcile/reconciler.ts';
+import type { PassResult } from '../../pkg/reconcile/source-planner.ts';
 import { type Invocation, policyOf } from './invocation.ts';
 import { createSources, type Runtimes } from './sources.ts';
 import { controllerOnDisk, controllerStateDir, stateIn } from './state.ts';
@@ -29,7 +30,10 @@ export function stateOf({ config, forController }: Invocation): Omit<Machine, 's
 }
 
 /** Wires the loop to the real host, or to the schedulers' servers. */
-export async function realMachine(call: Invocation): Promise<Machine & { runtimes: Runtimes }> {
+export async function realMachine(
+  call: Invocation,
+  justRead = new Map<unknown, unknown>(),
+): Promise<Machine & { runtimes: Runtimes }> {
   const { config, forController, hook } = call;
   const state = stateOf(call);
   const host = localHost();
@@ -42,11 +46,16 @@ export async function realMachine(call: Invocation): Promise<Machine & { runtime
     );
   const sources = forController
     ? (await import('./cluster-machine.ts')).clusterSources(config)()
-    : await createSources(config, host, runtimes, storedCluster);
+    : await createSources(config, host, runtimes, storedCluster, justRead);
   return { ...state, sources, hook, runtimes };
 }
 
-/** The loop of a command that removes nothing. */
-export async function scanner(call: Invocation): Promise<Reconciler> {
-  return new Reconciler(await realMachine(call), { ...policyOf(call.config), mode: 'scan' }, call.config.interval);
+/** The one pass of a command that removes nothing. It does not list again the processes that showed the schedulers. */
+export async function scanOnce(call: Invocation): Promise<PassResult> {
+  const justRead = new Map<unknown, unknown>();
+  const machine = await realMachine(call, justRead);
+  return new Reconciler(machine, { ...policyOf(call.config), mode: 'scan' }, call.config.interval).scan(
+    undefined,
+    justRead,
+  );
 }

@@ -8,9 +8,9 @@ import { blindness } from '../../pkg/model/source.ts';
 import type { PassResult } from '../../pkg/reconcile/source-planner.ts';
 import { leaksOf, unjudgedOf } from '../../pkg/report/leak.ts';
 import { type Invocation, nodeOf, printRemarks } from './invocation.ts';
-import { scanner } from './machine.ts';
+import { scanOnce } from './machine.ts';
 
-export const scan = async (call: Invocation): Promise<number> => conclude(call, await (await scanner(call)).scan());
+export const scan = async (call: Invocation): Promise<number> => conclude(call, await scanOnce(call));
 
 /** Prints the result of `scan` or `sweep`, and returns its exit status. */
 export function conclude(call: Invocation, passResult: PassResult, collected: Ledger['collected'] = []): number {

@@ -87,12 +87,14 @@ export interface Runtimes {
 /**
  * Wires up the sources that `--source` names, or else those that the host has. They share one set of collectors.
  * @param storedCluster the Kubernetes cluster that the ledger has
+ * @param justRead gains what was read to find them
  */
 export async function createSources(
   config: Config,
   host: Host,
   { engine, podmanEvents }: Runtimes,
   storedCluster: () => Promise<string | undefined>,
+  justRead: Map<unknown, unknown>,
 ): Promise<Source[]> {
   const { env } = process;
   const mayUse = (name: Name): boolean => config.source?.includes(name) ?? true;
@@ -102,8 +104,10 @@ export async function createSources(
   const unread: string[] = [];
   const failure = (message: string): Error => new Error([message, ...unread].join(' Also, allocgc '));
   const given = { dataDir: config.nomadDataDir, allocDir: config.nomadAllocDir, config: config.nomadConfig };
-  let walked: ProcessFacts[] | undefined;
-  const atStart = (): ProcessFacts[] => (walked ??= walkProcesses());
+  const atStart = (): ProcessFacts[] => {
+    if (!justRead.has(walkProcesses)) justRead.set(walkProcesses, walkProcesses());
+    return justRead.get(walkProcesses) as ProcessFacts[];
+  };
   const nomad = connection && findClient(host, given, (problem) => unread.push(problem), atStart);
   if (uses('nomad', false) && !nomad) throw failure(NO_NOMAD);
   const kubelet = mayUse('kubernetes')

@@ -1,7 +1,8 @@
 import { createHash } from 'node:crypto';
 import type { Ledger, Phase } from '../model/ledger.ts';
 import { type CommandsFor, leaksOf } from '../report/leak.ts';
-import { LABELS, type Leak } from '../report/objects.ts';
+import { LABELS } from '../report/api-group.ts';
+import type { Leak } from '../report/objects.ts';
 import { printable } from '../model/text.ts';
 
 const MAX_RESOURCES = 100;

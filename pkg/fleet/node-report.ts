@@ -3,7 +3,8 @@ import { blindness } from '../model/source.ts';
 import { clip, printable } from '../model/text.ts';
 import { causeOf } from '../model/verdict.ts';
 import type { PassResult } from '../reconcile/source-planner.ts';
-import { API_VERSION, LABELS, type NodeReport } from '../report/objects.ts';
+import { API_VERSION, LABELS } from '../report/api-group.ts';
+import type { NodeReport } from '../report/objects.ts';
 import { nodeKey } from './leak-objects.ts';
 
 export interface Identity {

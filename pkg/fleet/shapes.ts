@@ -1,7 +1,8 @@
 // Checks the objects that a store returns, since anyone with an agent's rights may have written them.
 import { z } from 'zod';
 import { clip } from '../model/text.ts';
-import { API_VERSION, leak, nodeReport } from '../report/objects.ts';
+import { API_VERSION } from '../report/api-group.ts';
+import { leak, nodeReport } from '../report/objects.ts';
 
 const named = {
   apiVersion: z.literal(API_VERSION),

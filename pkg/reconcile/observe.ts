@@ -7,6 +7,8 @@ const OBSERVE_MS = 20_000;
 
 export interface ObserveOptions extends Pick<ReadContext, 'recheck' | 'leaving'> {
   readonly limitMs?: number;
+  /** Results for `once` that were read a moment ago. Never for an observation that a step follows. */
+  readonly justRead?: ReadonlyMap<unknown, unknown>;
 }
 
 /** Reads the host once. A reader that fails or hangs is recorded, and hides nothing that the others saw. */
@@ -16,9 +18,9 @@ export const observe = (readers: readonly Reader[], clock: Clock, options?: Obse
 /** As `observe`, for sources that begin together. Each reader lists once, and each source waits only for its own. */
 export function sharedObservation(
   clock: Clock,
-  { limitMs = OBSERVE_MS, recheck, leaving }: ObserveOptions = {},
+  { limitMs = OBSERVE_MS, recheck, leaving, justRead }: ObserveOptions = {},
 ): (readers: readonly Reader[], ownLimitMs?: number) => Promise<Observation> {
-  const shared = new Map<unknown, unknown>();
+  const shared = new Map(justRead);
   const notes: string[] = [];
   const listings = new Map<Reader, readonly unknown[]>();
   const failures = new Map<Reader, Blindness>();

@@ -11,7 +11,7 @@ import type { Audit, TakenCommand } from './audit.ts';
 import { type LedgerFile, LedgerStore } from './ledger-store.ts';
 import { sharedLock, type UnderLock } from './lock.ts';
 import { LookupLimit } from './lookup-limit.ts';
-import { observe, sharedObservation } from './observe.ts';
+import { observe, type ObserveOptions, sharedObservation } from './observe.ts';
 import { refuseApprovalWhilePaused } from './operator-commands.ts';
 import { permission } from './permission.ts';
 import { NOBODY, type PassOptions, passOver, type PassParts } from './source-pass.ts';
@@ -93,11 +93,11 @@ export class Reconciler {
   }
 
   /** One pass over all sources that takes no lock and writes nothing. */
-  async scan(approve = NOBODY): Promise<PassResult> {
+  async scan(approve = NOBODY, justRead?: ObserveOptions['justRead']): Promise<PassResult> {
     const { sources, clock } = this.#machine;
     const ledger = await this.#store.load();
     const limitMs = sources.find(({ observeMs }) => observeMs)?.observeMs;
-    const host = await observe(readersOf(sources), clock, { limitMs });
+    const host = await observe(readersOf(sources), clock, { limitMs, justRead });
     const answers = await Promise.all(sources.map((one) => askServer(one, host, ledger, this.#policy.collect, clock)));
     const wall = new Date(clock.wall()).toISOString();
     const input = { answers, resources: host.resources, outcomes: [], busy: NOBODY, approve, elapsedMs: 0, wall };

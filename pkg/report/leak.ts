@@ -7,7 +7,8 @@ import { type Kind, refOf } from '../model/resource.ts';
 import { briefly, clip, inWholeSeconds, printable, shortId } from '../model/text.ts';
 import type { PassResult } from '../reconcile/source-planner.ts';
 import { adviceOn, type Commands, onNode } from './advice.ts';
-import { API_VERSION, type Condition, type Leak } from './objects.ts';
+import { API_VERSION } from './api-group.ts';
+import type { Condition, Leak } from './objects.ts';
 
 const MAX_NAME = 256;
 const MAX_MESSAGE = 1024;

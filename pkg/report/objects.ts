@@ -1,11 +1,7 @@
 // The kinds of object. The CRDs and their reference are generated from these schemas.
 import { z } from 'zod';
 import { PHASES } from '../model/ledger.ts';
-
-export const GROUP = 'allocgc.dev';
-export const VERSION = 'v1alpha1';
-export const API_VERSION = `${GROUP}/${VERSION}`;
-export const LABELS = { node: `${GROUP}/node`, source: `${GROUP}/source`, phase: `${GROUP}/phase` };
+import type { API_VERSION } from './api-group.ts';
 
 const text = (description: string): z.ZodString => z.string().describe(description);
 const time = (description: string): z.ZodString => z.string().meta({ description, format: 'date-time' });

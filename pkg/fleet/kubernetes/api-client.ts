@@ -1,7 +1,7 @@
 /* eslint-disable @typescript-eslint/no-unsafe-class-instance-assignment -- the library's models are plain data */
 import type { V1PodList } from '@kubernetes/client-node';
 import { V1MicroTime } from '@kubernetes/client-node/dist/types.js';
-import { API_VERSION, LABELS } from '../../report/objects.ts';
+import { API_VERSION, LABELS } from '../../report/api-group.ts';
 import type { Answer, Apis, KubeClient, Options } from '../../source/kubernetes/client.ts';
 import { type Refusal, Refused } from '../refused.ts';
 import type { AgentPod, FleetObject, Lease, List, ObjectApi, Selection, Stored } from './api.ts';

@@ -1,6 +1,7 @@
 // The fleet's pause and brake in the FleetControl object.
 import { type FleetControl, laterThan, type Switch, type SwitchName } from '../../model/fleet.ts';
-import { API_VERSION, type FleetControlObject } from '../../report/objects.ts';
+import { API_VERSION } from '../../report/api-group.ts';
+import type { FleetControlObject } from '../../report/objects.ts';
 import { untilNoConflict } from '../refused.ts';
 import type { Following } from '../watcher.ts';
 import type { ObjectApi, Stored } from './api.ts';

@@ -1,7 +1,7 @@
 // Before etcd 3.4.31 and 3.5.13, or Kubernetes 1.31, a consistent list of one node's leaks reads every Leak from etcd.
 // When a fleet starts, that work grows with the square of its size. The API server's cache costs little, but may be behind.
 import { type Clock, pause } from '../../model/clock.ts';
-import { GROUP } from '../../report/objects.ts';
+import { GROUP } from '../../report/api-group.ts';
 import { Refused } from '../refused.ts';
 import type { FleetObject, List, ObjectApi, Selection, Stored } from './api.ts';
 

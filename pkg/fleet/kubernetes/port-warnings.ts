@@ -1,7 +1,7 @@
 // Tells a pod that a leak has its host port, where `kubectl describe pod` shows it.
 import { type Ledger, openLeaks } from '../../model/ledger.ts';
 import { printable, shortId } from '../../model/text.ts';
-import { LABELS } from '../../report/objects.ts';
+import { LABELS } from '../../report/api-group.ts';
 import { nodeKey } from '../leak-objects.ts';
 import { Refused } from '../refused.ts';
 import type { NewEvent, ObjectApi } from './api.ts';

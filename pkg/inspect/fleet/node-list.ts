@@ -1,7 +1,8 @@
 // What `allocgc nodes` prints.
 import { hasOwnPause, type NodeState } from '../../fleet/node-state.ts';
 import { clip, printable } from '../../model/text.ts';
-import { API_VERSION, type Condition, type NodeReport } from '../../report/objects.ts';
+import { API_VERSION } from '../../report/api-group.ts';
+import type { Condition, NodeReport } from '../../report/objects.ts';
 import { type Format, isTable, renderData } from '../output.ts';
 import { ageOf, asText, type Row, Table } from '../table.ts';
 import { gapsOf, nameOf } from './nodes.ts';
