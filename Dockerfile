@@ -6,7 +6,7 @@ FROM ${BASE} AS build
 WORKDIR /src
 COPY . .
 # With node_modules for this platform in the context, the build needs no network.
-RUN node_modules/.bin/esbuild --version || npm ci --ignore-scripts
+RUN (node_modules/.bin/esbuild --version && node -r rollup -e 0) || npm ci --ignore-scripts
 RUN node scripts/build.js && mkdir /opt/allocgc && cp -r dist package.json LICENSE /opt/allocgc
 
 FROM ${BASE}

@@ -3,6 +3,7 @@ import { chmodSync, mkdirSync, readdirSync, readFileSync, renameSync, rmSync, wr
 import { basename, dirname, join, resolve } from 'node:path';
 import { setFlagsFromString } from 'node:v8';
 import { build, transform } from 'esbuild';
+import { rollup } from 'rollup';
 
 const OUT = 'dist/cmd/allocgc';
 /** One program under the names that it answers to. Each has a file, since not every package manager makes symlinks. */
@@ -59,7 +60,7 @@ const leaveOut = {
 function standInFor({ path }) {
   const exports = SET_UP_WHEN_CALLED[path].map(
     (name, i) => `function call${i}(...args) {
-      const real = require('${path}').${name};
+      const real = require('./${path}.js').${name};
       return new.target ? new real(...args) : real(...args);
     }
     export { call${i} as ${name} };`,
@@ -67,14 +68,21 @@ function standInFor({ path }) {
   return { contents: exports.join('\n'), resolveDir: '.' };
 }
 
+/** Each of those libraries becomes a file of its own, which its stand-in reads at the first call. */
 const setUpWhenCalled = {
   name: 'set-up-when-called',
   setup(bundler) {
     const filter = new RegExp(`^(${Object.keys(SET_UP_WHEN_CALLED).join('|')})$`);
-    bundler.onResolve({ filter }, ({ path, kind }) =>
-      kind === 'import-statement' ? { path, namespace: 'late' } : null,
+    bundler.onResolve({ filter }, ({ path, kind, namespace }) =>
+      kind === 'import-statement' && namespace === 'file' ? { path, namespace: 'late' } : null,
     );
     bundler.onLoad({ filter, namespace: 'late' }, standInFor);
+    bundler.onResolve({ filter: /^/, namespace: 'late' }, ({ path }) => ({ path, external: true }));
+    bundler.onResolve({ filter: /^alone:/ }, ({ path }) => ({ path: path.split(':')[1], namespace: 'alone' }));
+    bundler.onLoad({ filter, namespace: 'alone' }, ({ path }) => ({
+      contents: `export { ${SET_UP_WHEN_CALLED[path].join(', ')} } from '${path}';`,
+      resolveDir: '.',
+    }));
   },
 };
 
@@ -106,7 +114,10 @@ const BUNDLED = { ...FOR_NODE, bundle: true, outdir: OUT, write: false };
 
 const { outputFiles, metafile } = await build({
   ...BUNDLED,
-  entryPoints: ['cmd/allocgc/cli.ts'],
+  entryPoints: {
+    cli: 'cmd/allocgc/cli.ts',
+    ...Object.fromEntries(Object.keys(SET_UP_WHEN_CALLED).map((name) => [name, `alone:${name}`])),
+  },
   // Each dynamic import becomes a file of its own, which is read only when it is needed.
   format: 'esm',
   splitting: true,
@@ -114,18 +125,22 @@ const { outputFiles, metafile } = await build({
   metafile: true,
 });
 
-/** esbuild splits only ES modules, and Node 20 takes compiled code only for scripts. */
+/**
+ * esbuild splits only ES modules, and Node 20 takes compiled code only for scripts. Rollup converts them, because
+ * esbuild would put two getters in front of each export, which slows the start and every call between two files.
+ */
 async function asCommonJs({ path, text }) {
-  const { code } = await transform(text, {
-    ...FOR_NODE,
+  const alone = { resolveId: (id) => id === path && id, load: () => text };
+  const part = await rollup({ input: path, plugins: [alone], treeshake: false, makeAbsoluteExternalsRelative: false });
+  const { output } = await part.generate({
     format: 'cjs',
-    supported: { 'dynamic-import': false },
-    define: { 'import.meta.url': 'importMetaUrl' },
-    banner: `'use strict';${text.includes('import.meta.url') ? IMPORT_META_URL : ''}`,
+    exports: 'named',
+    dynamicImportInCjs: false,
+    generatedCode: 'es2015',
+    interop: (id) => (id.startsWith('./') ? 'esModule' : 'default'),
   });
-  return [path, Buffer.from(code)];
+  return [path, Buffer.from((await transform(output[0].code, FOR_NODE)).code)];
 }
-const IMPORT_META_URL = "const importMetaUrl = require('node:url').pathToFileURL(__filename).href;";
 const parts = await Promise.all(outputFiles.map(asCommonJs));
 
 const bundleOf = async (path, format) => (await build({ ...BUNDLED, entryPoints: [path], format })).outputFiles[0].text;

@@ -3,5 +3,6 @@ import { execFileSync } from 'node:child_process';
 import { existsSync } from 'node:fs';
 
 const npm = (...args) => execFileSync('npm', [...args, '--global=false', '--prefix=.'], { stdio: ['ignore', 2, 2] });
-if (!existsSync('node_modules/esbuild')) npm('ci', '--include=dev', '--ignore-scripts');
+if (!['esbuild', 'rollup'].every((name) => existsSync(`node_modules/${name}`)))
+  npm('ci', '--include=dev', '--ignore-scripts');
 npm('run', 'build');

@@ -5,10 +5,15 @@ import { createRequire } from 'node:module';
 import { join } from 'node:path';
 import { Script } from 'node:vm';
 
-type Wrapper = (module: { exports: unknown }, require: (name: string) => unknown, filename: string) => void;
+type Wrapper = (
+  exports: unknown,
+  module: { exports: unknown },
+  require: (name: string) => unknown,
+  filename: string,
+) => void;
 
 export const scriptOf = (filename: string, source: Buffer, cachedData?: Buffer): Script =>
-  new Script(`(function (module, require, __filename) {${source.toString()}\n})`, { filename, cachedData });
+  new Script(`(function (exports, module, require, __filename) {${source.toString()}\n})`, { filename, cachedData });
 
 /** V8 checks only the length of the source. So a cache begins with the Node and the whole text that it was made for. */
 const headOf = (source: Buffer): Buffer =>
@@ -37,7 +42,12 @@ export function loaderIn(folder: string): (name: string) => unknown {
     if (known) return known.exports;
     const [path, module] = [join(folder, name), { exports: {} }];
     const source = readFileSync(path);
-    (scriptOf(path, source, compiledCode(path, source)).runInThisContext() as Wrapper)(module, load, path);
+    (scriptOf(path, source, compiledCode(path, source)).runInThisContext() as Wrapper)(
+      module.exports,
+      module,
+      load,
+      path,
+    );
     modules.set(name, module);
     return module.exports;
   };
