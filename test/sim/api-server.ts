@@ -18,6 +18,13 @@ export const isWrite = (call: string) =>
   !['list', 'listCached', 'count', 'watch', 'hasNode', 'listAgentPods', 'whoAmI', 'readLease'].includes(call);
 
 const copy = (object: ApiObject): ApiObject => JSON.parse(JSON.stringify(object));
+
+/** A stored object is shared with every client, since copying it for each would take long. So none may change it. */
+function frozen<T>(value: T): T {
+  if (value instanceof Object && !Object.isFrozen(value)) Object.values(Object.freeze(value)).forEach(frozen);
+  return value;
+}
+
 const isSelected = ({ kind, node }: ApiObject, object: ApiObject) =>
   object.kind === kind && (node === undefined || (kind === 'Leak' ? object.spec.node : object.metadata.name) === node);
 
@@ -88,7 +95,7 @@ export class ApiServer {
         await reach();
         signal?.throwIfAborted();
         if (isWrite(name)) this.writes++;
-        return JSON.parse(JSON.stringify({ result: call(copy({ request }).request) })).result;
+        return call(copy({ request }).request);
       },
     ]);
     return { ...Object.fromEntries(calls), watch: (watch: ApiObject) => this.#watch(watch, reach) };
@@ -149,7 +156,7 @@ export class ApiServer {
       if (at === this.#log.length) await new Promise<void>((wake) => this.#watchers.add(wake));
       await reach();
       const { type, object } = this.#log[at];
-      if (isSelected(watch, object)) watch.changed(copy(object), type === 'DELETED');
+      if (isSelected(watch, object)) watch.changed(object, type === 'DELETED');
     }
   }
 
@@ -165,7 +172,8 @@ export class ApiServer {
   }
 
   #store(plural: string, changed: ApiObject, type = 'MODIFIED'): ApiObject {
-    const object = { ...changed, metadata: { ...changed.metadata, resourceVersion: String(this.#log.length + 1) } };
+    const resourceVersion = String(this.#log.length + 1);
+    const object = frozen({ ...changed, metadata: { ...changed.metadata, resourceVersion } });
     const key = `${plural}/${object.metadata.name}`;
     if (type === 'DELETED') this.objects.delete(key);
     else this.objects.set(key, object);

@@ -1,4 +1,7 @@
-import { setImmediate as drain } from 'node:timers/promises';
+import { setImmediate } from 'node:timers/promises';
+
+/** Resolves when no promise has anything left to do. That is much quicker than a turn of the event loop. */
+const drain = () => new Promise((resolve) => process.nextTick(resolve));
 
 interface Timer {
   at: number;
@@ -27,7 +30,7 @@ export class Time {
   /** Lets `ms` go by, or less once `done` holds. Returns whether it does. */
   async run(ms: number, done: () => boolean = () => false): Promise<boolean> {
     const end = this.now + ms;
-    await drain();
+    await setImmediate();
     while (!done() && this.#timers.length > 0 && this.#timers.at(-1)!.at <= end) {
       const { at, fire } = this.#timers.pop()!;
       if (!fire) continue;

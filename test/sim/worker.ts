@@ -48,6 +48,8 @@ function* seedsOf({ firstTry, first, step, endSeed }: Order): Generator<number> 
 async function playShare(order: Order): Promise<Share> {
   const { scheduler, endAt, failures, shortens } = order;
   const tally: Share['tally'] = {};
+  // A history makes many errors on purpose, and their stacks take time. A replay of one seed has them.
+  if (order.endSeed - order.first > 1) Error.stackTraceLimit = 0;
   let [played, failed] = [0, 0];
   for (const seed of seedsOf(order)) {
     if (Date.now() >= endAt || failed >= failures) break;

@@ -71,7 +71,11 @@ describe('a change of leader on Kubernetes objects', () => {
     const { cluster, first, end, deleted, replaceLeader } = await led();
     end(first);
     await deleted(35_000);
-    cluster.api.all('leaks')[0].status.ledger = '{"version":1,"own';
+    const [leak] = cluster.api.all('leaks');
+    cluster.api.objects.set(`leaks/${leak.metadata.name}`, {
+      ...leak,
+      status: { ...leak.status, ledger: '{"version":1,"own' },
+    });
     await replaceLeader();
     expect([await deleted(), cluster.stateOf(first.id)]).toEqual([[], 'Held Terminated LedgerDamaged']);
   });
