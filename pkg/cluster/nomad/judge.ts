@@ -88,7 +88,9 @@ export async function judge(
     const onHost = { ...found, resources: found.resources.filter((one) => isNomads(one) || !one.hasAgent) };
     const [first] = onHost.resources;
     // Safety rule 2: a service in Consul does not name its cluster.
-    const isProven = found.resources.some(isNomads) || stub !== undefined || known.seenAt !== undefined;
+    const isKnown = found.resources.some(isNomads) || stub !== undefined || known.seenAt !== undefined;
+    // The list may have been read while the token could not see its namespace.
+    const isProven = isKnown || (first !== undefined && (await answers(id)).record !== undefined);
     if (!isProven)
       return first ? [{ ...onHost, verdict: UNPROVEN, brakeFacts: { mayRun: false, forgotten: false } }] : [];
     if (!first) {

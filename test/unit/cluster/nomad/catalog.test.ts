@@ -30,6 +30,23 @@ describe("Consul's catalog", () => {
     expect([await deleted(), cluster.stateOf(all[2].id)]).toEqual([['service 0'], 'Reported Unproven Finding']);
   });
 
+  test('a service goes although its allocation was hidden from the token when the list was read', async () => {
+    const { cluster, servers, first, deleted, replaceLeader } = await led([
+      { ...IN_CONSUL, namespace: 'billing' },
+      { node: 'b' },
+    ]);
+    servers.distortions.filtered++;
+    cluster.change(() => {
+      servers.update(first, { desired: 'stop', status: 'lost' });
+      servers.state.nodes.delete('a');
+      cluster.catalog.agents.delete('a');
+    });
+    await replaceLeader();
+    expect(await deleted()).toEqual([]);
+    servers.distortions.filtered--;
+    expect(await deleted()).toEqual(['service 0']);
+  });
+
   test('a service of a node that is only down stays', async () => {
     const { cluster, servers, first, deleted, endAgent } = await withDeletedNode();
     servers.state.nodes.set('a', 'down');
