@@ -105,8 +105,13 @@ export class ObjectLink implements Link {
     const present = ledger ? [...this.#leaks.objects.values()] : [];
     const surplus = present.filter(({ metadata, spec }) => spec.node === node && !names.has(metadata.name));
 
-    // Deletions come first, so that the cap holds at every moment.
+    const ofReport = report ? [() => this.#reports.converge(report, applied)] : [];
+    // Safety rule 6: a controller's report has the brake's count. If its term ends among these writes, the next leader
+    // does not count again the leaks that it takes over, so the count is stored before them.
+    const [first, last] = controller ? [ofReport, []] : [[], ofReport];
+    // Deletions come before the other leaks, so that the cap holds at every moment.
     return [
+      ...first,
       ...surplus.map((object) => () => this.#leaks.remove(object, applied)),
       ...leaks.map((leak) => async () => {
         const status = {
@@ -116,7 +121,7 @@ export class ObjectLink implements Link {
         const change = await this.#leaks.converge({ ...leak, status }, applied);
         if (change) await recordEvents(this.#leaks.api, change, new Date(this.#clock.wall()));
       }),
-      ...(report ? [() => this.#reports.converge(report, applied)] : []),
+      ...last,
       ...(ledger ? this.#portWarnings.writes(ledger, this.#clock.wall()) : []),
     ];
   }

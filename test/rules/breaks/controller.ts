@@ -10,6 +10,8 @@ export const BREAKS: Break[] = [
     from: 'inDoubtPeriod ? Infinity : newest', to: '0' },
   { rule: 1, what: 'the controller forgets a rewound index with the pass that saw it', file: cluster('nomad/judge'), tests: 'cluster/nomad/verdict', simulated: 'controller',
     from: 'later(before.rewoundAt, list.rewoundAt)', to: 'before.rewoundAt' },
+  { rule: 6, what: "the brake's count is stored after the controller's leaks", file: 'pkg/fleet/kubernetes/link.ts', tests: 'fleet/election', simulated: 'controller',
+    from: 'controller ? [ofReport, []] : [[], ofReport]', to: '[[], ofReport]' },
   { rule: 2, what: "another cluster's service goes from Consul's catalog", file: cluster('nomad/judge'), tests: 'cluster/nomad/catalog', simulated: 'controller',
     from: 'if (!isProven)', to: 'if (false)' },
   { rule: 12, what: "a service goes from Consul's catalog while its agent runs", file: cluster('nomad/judge'), tests: 'cluster/nomad/catalog', simulated: 'controller',

@@ -67,6 +67,15 @@ describe.each(STORES)('a change of leader in the %s store', (store) => {
 });
 
 describe('a change of leader on Kubernetes objects', () => {
+  test('keeps the brake on every leak when the leader dies after it has written only some of them', async () => {
+    const { cluster, all, purge, deleted } = await led([{}, {}, {}, {}]);
+    const leader = cluster.leader!;
+    cluster.api.onWrite = () => cluster.leaks.filter(({ status }) => status).length === 2 && leader.crash();
+    purge(...all);
+    expect([await deleted(), leader.isAwake]).toEqual([[], false]);
+    expect(all.map(({ id }) => cluster.stateOf(id))).toEqual(Array(4).fill('Held Forgotten Brake'));
+  });
+
   test('holds every leak when a share of the ledger cannot be read', async () => {
     const { cluster, first, end, deleted, replaceLeader } = await led();
     end(first);
