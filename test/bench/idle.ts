@@ -1,5 +1,5 @@
 // An idle agent in each configuration, at its default timings beside 10 real workloads, and a bare Node process.
-import { readFileSync } from 'node:fs';
+import { readFileSync, statSync } from 'node:fs';
 import { Agent, scan } from '../lab/allocgc.ts';
 import { helmUpgrade, outsideAgent, reportingCluster } from '../lab/chart.ts';
 import { Consul, consulService } from '../lab/consul.ts';
@@ -120,6 +120,7 @@ export const idle = () =>
     await sleep(WARM_UP_S * 1000);
     const before = await passes();
     const samples = [daemons.map(usageOf)];
+    const watchedFrom = Date.now();
     const startedAt = performance.now();
     while (performance.now() - startedAt < WATCH_S * 1000) {
       await sleep(1000);
@@ -128,6 +129,10 @@ export const idle = () =>
     const seconds = (performance.now() - startedAt) / 1000;
     const counts = [0, ...(await passes()).map((after, i) => after - before[i])];
     await Promise.all(agents.map(checkHealth));
+    const writer = all.find(
+      ({ host, node = host.name }) => statSync(host.file(node, 'ledger.json')).mtimeMs > watchedFrom,
+    );
+    if (writer) throw new Error(`an idle agent wrote its ledger: ${writer.name}`);
 
     console.log(`over ${WATCH_S} s; the most resident (aim: 90 MB), and a core's share with children (aim: 0.2%)`);
     console.table(

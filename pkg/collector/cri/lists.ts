@@ -114,8 +114,10 @@ export class CriLists {
     }
   }
 
-  async #list<T>(method: string, list: z.ZodType<{ items: T[] }>, filter: object): Promise<T[]> {
+  async #list<T extends { id: string }>(method: string, list: z.ZodType<{ items: T[] }>, filter: object): Promise<T[]> {
     this.#signal.throwIfAborted();
-    return conform(list, await this.#read(method, { filter })).items;
+    const { items } = conform(list, await this.#read(method, { filter }));
+    // containerd lists in another order each time, and the ledger would be written again for it in every pass.
+    return items.sort((a, b) => (a.id < b.id ? -1 : 1));
   }
 }

@@ -104,3 +104,8 @@ test.each([
 test("a sandbox's containers that cannot be divided fail the list", async () => {
   await expect(listOf(items('c', times(30, EXITED)), items('s', [READY]))).rejects.toThrow('larger than max');
 });
+
+test('the order of a reply does not matter, so that a quiet node does not write its ledger again', async () => {
+  const [containers, sandboxes] = [items('c', times(5, RUNNING), 5), items('s', times(5, READY))];
+  expect(await listOf(containers.toReversed(), sandboxes.toReversed())).toEqual(await listOf(containers, sandboxes));
+});
