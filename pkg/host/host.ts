@@ -9,6 +9,8 @@ import { sharesWithInit } from './processes.ts';
 const MAX_LINKS = 40;
 /** Where OpenShift's kubens.service keeps the mount namespace of the kubelet and CRI-O. */
 export const KUBENS = '/run/kubens/mnt';
+/** Making an error takes longer than the call. */
+const NO_ERROR = { throwIfNoEntry: false } as const;
 const NSFS = 0x6e736673;
 
 /** The host's files and tools, also from a container that shares its PID namespace. All paths are the host's. */
@@ -45,8 +47,9 @@ export function hostAt(root: string, enter?: Command): Host {
     let resolved = '/';
     let links = 0;
     for (let name = pending.shift(); name !== undefined; name = pending.shift()) {
-      const next = posix.join(resolved, name);
-      if (next === '/' || !unlessAbsent(() => lstatSync(at(next)))?.isSymbolicLink()) {
+      if (name === '' || name === '.') continue;
+      const next = name === '..' ? posix.dirname(resolved) : `${resolved === '/' ? '' : resolved}/${name}`;
+      if (next === '/' || !unlessAbsent(() => lstatSync(at(next), NO_ERROR))?.isSymbolicLink()) {
         resolved = next;
         continue;
       }
@@ -58,12 +61,12 @@ export function hostAt(root: string, enter?: Command): Host {
     return resolved;
   };
 
-  const find = (program: string): string | undefined =>
-    searchPath()
-      .map((directory) => `${directory}/${program}`)
-      .filter((path) => root !== '' || existsSync(path))
-      .map(resolve)
-      .find((path) => existsSync(at(path)));
+  const find = (program: string): string | undefined => {
+    const paths = searchPath().map((directory) => `${directory}/${program}`);
+    // Under another root, the kernel would follow a link from ours.
+    const found = paths.find((path) => existsSync(root === '' ? path : at(resolve(path))));
+    return found && resolve(found);
+  };
 
   const entering = (file: string): Command => ['nsenter', `--mount=${file}`, '--'];
 

@@ -54,19 +54,20 @@ export function runningBundle(host: Host, processes: readonly ProcessFacts[]): B
  * and so take the same xtables lock.
  */
 export function withBundledTools(host: Host, running: () => Bundle | undefined): Host {
-  const bundled = (program: string): string | undefined => {
+  const bundled = (program: string, own: string | undefined): string | undefined => {
     if (!FIREWALL_TOOL.test(program)) return undefined;
     const bundle = running();
-    if (!bundle?.isPreferred && host.find(program)) return undefined;
+    if (!bundle?.isPreferred && own) return undefined;
     return pathIn(host, [...(bundle ? [bundle.folder] : []), ...USUAL_FOLDERS].flatMap(foldersOf), program);
   };
   return {
     ...host,
     find(program) {
-      const path = bundled(program);
-      return path ? host.resolve(path) : host.find(program);
+      const own = host.find(program);
+      const path = bundled(program, own);
+      return path ? host.resolve(path) : own;
     },
     // By the link's name, which tells the program what to be.
-    run: (program, args, options) => host.run(bundled(program) ?? program, args, options),
+    run: (program, args, options) => host.run(bundled(program, host.find(program)) ?? program, args, options),
   };
 }
