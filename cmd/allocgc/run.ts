@@ -13,7 +13,7 @@ import { type Invocation, nodeName, policyOf } from './invocation.ts';
 import { realMachine } from './machine.ts';
 import { reporterOptions, serveRoutes, untilStopped } from './serve.ts';
 import { storeOf } from './stores.ts';
-import { optimizeLargePasses } from './v8-options.ts';
+import { adaptToPasses } from './v8-options.ts';
 
 /** A burst of container events costs one pass. */
 const EVENT_DELAY_MS = 1500;
@@ -46,7 +46,7 @@ export async function run(call: Invocation): Promise<number> {
     changeLog(log),
     metrics.listener,
     routes.listener,
-    optimizeLargePasses(),
+    adaptToPasses(),
     reporter?.listener ?? {},
   );
   const reconciler = new Reconciler({ ...machine, commands: reporter?.commands }, policy, interval, listener);

@@ -2,6 +2,11 @@
 import { setFlagsFromString } from 'node:v8';
 import type { Listener } from '../../pkg/reconcile/reconciler.ts';
 
+/**
+ * By then the garbage of the start has gone. `--optimize-for-size` would go on to collect the whole heap after every
+ * other pass, which takes a fifth of a small agent's processor time. Limits on the heap's growth then take its place.
+ */
+const FIRST_PASSES = 1;
 /** From this many owners on, V8's optimizing compiler saves more processor time than it takes. */
 const MANY_OWNERS = 40;
 /** From this many on, keeping the heap small takes over a third of a pass. Not doing so takes up to half as much memory again. */
@@ -16,21 +21,34 @@ export const keepHeapSmall = (): void => setFlagsFromString('--optimize-for-size
 /** Keeps an idle agent small and cheap. Call it before the agent's code is loaded. */
 export function favourIdling(): void {
   keepHeapSmall();
-  setFlagsFromString('--no-opt');
+  for (const option of ['--no-opt', '--no-parallel-scavenge']) setFlagsFromString(option);
 }
 
-/** Changes each option for good, in the first pass that is large enough for it. */
-export function optimizeLargePasses(): Listener {
+/** The agent's options follow the size of its passes. Each change is for good. */
+export function adaptToPasses(): Listener {
   const hasMemory = (process.constrainedMemory() || Infinity) >= MEMORY_FOR_SPEED;
-  const left = new Map([
-    ['--opt', MANY_OWNERS],
-    ...(hasMemory ? [['--no-optimize-for-size', VERY_MANY_OWNERS] as const] : []),
+  let passes = 0;
+  let mostOwners = 0;
+  const changes = new Map<() => boolean, string>([
+    [
+      () => passes >= FIRST_PASSES && mostOwners < MANY_OWNERS,
+      '--no-optimize-for-size --semi-space-growth-factor=1 --heap-growing-percent=20',
+    ],
+    [
+      () => mostOwners >= MANY_OWNERS,
+      '--opt --parallel-scavenge --optimize-for-size --semi-space-growth-factor=2 --heap-growing-percent=0',
+    ],
+    [() => mostOwners >= VERY_MANY_OWNERS && hasMemory, '--no-optimize-for-size'],
   ]);
   return {
     planned({ answers }) {
-      const owners = answers.reduce((sum, { judged }) => sum + judged.length, 0);
-      for (const [option, least] of left) if (owners >= least && left.delete(option)) setFlagsFromString(option);
+      mostOwners = Math.max(
+        mostOwners,
+        answers.reduce((sum, { judged }) => sum + judged.length, 0),
+      );
+      for (const [isDue, options] of changes) if (isDue() && changes.delete(isDue)) setFlagsFromString(options);
     },
+    passed: () => void passes++,
   };
 }
 
