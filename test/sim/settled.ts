@@ -61,7 +61,9 @@ export function unsettled(world: World): string | undefined {
     // The task of an unlisted runtime is nothing that allocgc could remove.
     const removable = node.remainsOf(workload).filter((name) => name !== 'container' || !workload.job.runtime);
     const remains = [...removable, ...files.filter(Boolean)];
-    const idle = workload.tasks.find(({ name, logmon, container }) => name === 'init' && logmon && !container);
+    const idle =
+      !workload.job.runtime &&
+      workload.tasks.find(({ name, logmon, container }) => name === 'init' && logmon && !container);
     if (idle && placement?.desired === 'run' && placement.status === 'running' && !placement.initRuns)
       return `${workload.id} has an idle helper`;
     if (remains.length === 0 || workload.foreign || workload.supervised) continue;

@@ -127,7 +127,7 @@ async function verdictsBy(
       onHost,
       verdict,
       memo,
-      idle: record ? idleHelpers(record, onHost) : [],
+      idle: record ? idleHelpers(record, onHost, liveness) : [],
       traits: record && traitsOf(record),
     };
   }

@@ -35,6 +35,8 @@ export interface LivenessEvidence {
   examine(onHost: AllocationOnHost, memo: Memo): AllocationOnHost;
   /** The processes that bind this volume and are no other allocation's. Each user of a shared volume shows its files. */
   strangersOn(path: NomadVolumePath): ProcessFacts[];
+  /** Whether the listings would show a task of this allocation that runs under this driver. */
+  wouldShow(onHost: AllocationOnHost, driver: string): boolean;
 }
 
 const describe = (processes: readonly ProcessFacts[], what: string): string[] =>
@@ -122,7 +124,12 @@ export function livenessEvidence(
     ];
     return copyWith(onHost, { occupants, unlessRunning });
   };
-  return { examine, strangersOn };
+  const wouldShow = ({ owner }: AllocationOnHost, driver: string): boolean => {
+    if (driver !== PODMAN) return LISTED_DRIVERS.includes(driver);
+    const { store, container } = podmanGaps(coverage, owner.id);
+    return (store ?? container) === undefined;
+  };
+  return { examine, strangersOn, wouldShow };
 }
 
 const owns = ({ resources }: AllocationOnHost, process: ProcessFacts): boolean =>

@@ -28,6 +28,8 @@ export const BREAKS: Break[] = [
     from: 'vetoedBy.length === 0', to: 'true' },
   { rule: 8, what: "a running task's logmon counts as idle", file: nomad('idle-helpers'), tests: 'source/nomad/idle-helpers',
     from: ' && !isActive(task)', to: '' },
+  { rule: 4, what: 'the logmon of a task that cannot be listed counts as idle', file: nomad('idle-helpers'), tests: 'source/nomad/idle-helpers', simulated: 'mixed',
+    from: ' && liveness.wouldShow(onHost, Driver)', to: '' },
   { rule: 8, what: 'allocgc collects its own owner', file: nomad('verdict'), tests: 'source/nomad/verdict',
     from: 'if (facts.onHost.own)', to: 'if (false)' },
   { rule: 10, what: 'the agent writes to the server', file: nomad('http'), tests: 'source/nomad/request',

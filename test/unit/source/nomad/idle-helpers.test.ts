@@ -1,4 +1,5 @@
 import { describe, expect, test } from '@jest/globals';
+import { podmanOf } from '../../../sim/podman.ts';
 import { changesDuring, makePass, MINUTE, running } from '../../given.ts';
 import { also } from './given.ts';
 
@@ -22,4 +23,16 @@ describe('idle helpers', () => {
     expect(await changesDuring(world)).toBe(1);
     expect([first.running, first.tasks.map(({ logmon }) => logmon !== undefined)]).toEqual([true, [true, false]]);
   });
+
+  test.each([{ runtime: 'container' }, { podman: 'hidden' }] as const)(
+    'rule 4: one stays if the host would not show its task running again (%j)',
+    async (driver) => {
+      const { world, first } = await running([{ prestart: true, ...driver }], also('idle-helper'));
+      podmanOf(world).down++;
+      world.client.rerunPrestart(first, 60 * MINUTE);
+      world.servers.update(first, { initRuns: false });
+      await makePass(world);
+      expect([await changesDuring(world), world.stateOf({ id: `${first.id}/init` })]).toEqual([0, undefined]);
+    },
+  );
 });
