@@ -19,6 +19,7 @@ export interface LeakState extends LeakFacts {
   /** The kinds of it that may be removed. */
   readonly collect: ReadonlySet<string>;
   readonly shadows: readonly Shadow[];
+  readonly graceMs: number;
   readonly graceLeftMs: number;
   readonly results: readonly RuleResult[];
   /** What keeps all of it now. */
@@ -78,6 +79,7 @@ export function assess(judged: JudgedOwner, verdict: Unwanted, entry: Entry | un
     wait: { seenMs, sighted: true, basis, running, braked, dataBraked: dataBraked || undefined, approval, progress },
     collect: approval ? new Set([...now.policy.collect, ...APPROVABLE_KINDS]) : now.policy.collect,
     shadows,
+    graceMs,
     // A teardown that has begun goes on, although its first step may have ended the outage that hurried it.
     graceLeftMs: (approval ?? progress) ? 0 : Math.max(0, graceMs - seenMs),
     results,

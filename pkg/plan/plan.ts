@@ -152,7 +152,9 @@ function leakEntry(state: LeakState, decision: Decision, entry: Entry | undefine
   if (held?.reason !== 'Exempt' && leaked.some(countsAsLeak)) {
     return copyWith(kept, { wait, statuses: [leakStatus(state, decision, entry, now.input.wall)] });
   }
-  return { ...kept, wait, statuses: [uncollectedStatus(state, entry, now.input.wall)] };
+  // Nearly every healthy node has such a finding. Its wait rests at the grace, so that the ledger need not be written.
+  const seenMs = Math.min(wait.seenMs, Math.max(state.graceMs, entry?.wait?.seenMs ?? 0));
+  return { ...kept, wait: { ...wait, seenMs }, statuses: [uncollectedStatus(state, entry, now.input.wall)] };
 }
 
 /** All that the leak had is gone. What is left was never a part of it, because nothing proves that it is this node's. */

@@ -66,7 +66,7 @@ export class SourcePlanner {
 
     const planned = { ...next.ledger, owners: this.#owners(source, next.ledger, ledger, before) };
     // While nothing is being timed the clock is stopped, so a healthy node does not rewrite its ledger.
-    const { timeMs, tickedAt } = isTiming(planned) ? { timeMs: planned.timeMs, tickedAt: now } : ledger;
+    const { timeMs, tickedAt } = isTiming(planned, ledger) ? { timeMs: planned.timeMs, tickedAt: now } : ledger;
     this.#ownTick = tickedAt;
     const notes = [...new Set(latest.flatMap((one) => one.host.notes))];
     return { ...next, ledger: { ...planned, timeMs, tickedAt }, answers: latest.map((one) => one.serverAnswer), notes };
@@ -110,5 +110,8 @@ export class SourcePlanner {
   }
 }
 
-const isTiming = ({ owners, forgotten, collected }: Ledger): boolean =>
-  forgotten.length > 0 || collected.length > 0 || Object.values(notableOwners({ owners })).some(({ wait }) => wait);
+function isTiming({ owners, forgotten, collected }: Ledger, before: Ledger): boolean {
+  const isWaiting = ([key, { wait, statuses }]: [string, Entry]): boolean =>
+    wait !== undefined && (statuses[0]?.phase !== 'Reported' || wait.seenMs !== before.owners[key]?.wait?.seenMs);
+  return forgotten.length > 0 || collected.length > 0 || Object.entries(notableOwners({ owners })).some(isWaiting);
+}

@@ -14,6 +14,15 @@ describe('idle helpers', () => {
     expect(world.agent!.program.lookups).toBe(0);
   });
 
+  test('one that is not collected costs no write of the ledger after the grace', async () => {
+    const { world } = await running([{ prestart: true }]);
+    await world.time.run(2 * MINUTE);
+    const stored = world.disk.ledger!;
+    await world.time.run(10 * MINUTE);
+    expect(stored).toContain('"seenMs":60000');
+    expect(world.disk.ledger).toBe(stored);
+  });
+
   test.each([true, false])('one is never ended while its task runs again (the server knows: %s)', async (told) => {
     const { world, first } = await running([{ prestart: true }], also('idle-helper'));
     world.client.rerunPrestart(first, 20 * MINUTE);
