@@ -37,15 +37,23 @@ export const NOMAD: Scheduler = {
       wait: (path, signal, timeoutMs) =>
         new Promise((resolve, reject) => {
           const { clock } = program.machine;
-          const cancel = clock.after(timeoutMs, () => reject(new Error('no answer')));
+          const abort = () => (cancel(), giveUp(), reject(signal.reason));
+          const end = (settle: () => void) => () => (signal.removeEventListener('abort', abort), settle());
+          const cancel = clock.after(
+            timeoutMs,
+            end(() => reject(new Error('no answer'))),
+          );
           // In a partition, the answer is lost and the connection is silent.
           const giveUp = world.servers.block(path, (reply) => {
             if (world.partitioned > 0) return;
             cancel();
             world.reach('watch', 'answered');
-            clock.after(world.replyMs, () => resolve(reply));
+            clock.after(
+              world.replyMs,
+              end(() => resolve(reply)),
+            );
           });
-          signal.addEventListener('abort', () => (cancel(), giveUp(), reject(signal.reason)), { once: true });
+          signal.addEventListener('abort', abort, { once: true });
         }),
     }),
 };
