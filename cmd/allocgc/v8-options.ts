@@ -2,11 +2,6 @@
 import { setFlagsFromString } from 'node:v8';
 import type { Listener } from '../../pkg/reconcile/reconciler.ts';
 
-/**
- * By then the garbage of the start has gone. `--optimize-for-size` would go on to collect the whole heap after every
- * other pass, which takes a fifth of a small agent's processor time. Limits on the heap's growth then take its place.
- */
-const FIRST_PASSES = 1;
 /** From this many owners on, V8's optimizing compiler saves more processor time than it takes. */
 const MANY_OWNERS = 40;
 /** From this many on, keeping the heap small takes over a third of a pass. Not doing so takes up to half as much memory again. */
@@ -27,11 +22,13 @@ export function favourIdling(): void {
 /** The agent's options follow the size of its passes. Each change is for good. */
 export function adaptToPasses(): Listener {
   const hasMemory = (process.constrainedMemory() || Infinity) >= MEMORY_FOR_SPEED;
-  let passes = 0;
+  let hasPassed = false;
   let mostOwners = 0;
   const changes = new Map<() => boolean, string>([
+    // After the first pass, the garbage of the start has gone. `--optimize-for-size` would go on to collect the whole
+    // heap after every other pass, which takes a fifth of a small agent's processor time. Limits on growth replace it.
     [
-      () => passes >= FIRST_PASSES && mostOwners < MANY_OWNERS,
+      () => hasPassed && mostOwners < MANY_OWNERS,
       '--no-optimize-for-size --semi-space-growth-factor=1 --heap-growing-percent=20',
     ],
     [
@@ -48,7 +45,9 @@ export function adaptToPasses(): Listener {
       );
       for (const [isDue, options] of changes) if (isDue() && changes.delete(isDue)) setFlagsFromString(options);
     },
-    passed: () => void passes++,
+    passed() {
+      hasPassed = true;
+    },
   };
 }
 
