@@ -75,6 +75,7 @@ export class Cluster {
   readonly agents = new Map<string, ReportingAgent>();
   #changedAt = -Infinity;
   readonly #unwantedSince = new Map<Allocation, number>();
+  readonly #started: Replica[] = [];
   #serial = 0;
 
   constructor(seed = 1, settings: Partial<ClusterSettings> = {}) {
@@ -104,6 +105,12 @@ export class Cluster {
 
   start(slot: number): void {
     this.replicas[slot] = new Replica(this, `replica-${++this.#serial}`);
+    this.#started.push(this.replicas[slot]);
+  }
+
+  /** Node keeps a term's signal, and the whole cluster with it, for as long as something listens and it has not aborted. */
+  end(): void {
+    for (const replica of this.#started) replica.terminate();
   }
 
   /** A node has no agent until this is first called. */

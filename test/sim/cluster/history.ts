@@ -107,6 +107,8 @@ export const CONTROLLERS: Simulation<typeof histories extends fc.Arbitrary<infer
       cluster.fail(`never settled: ${unsettled(cluster)}`);
     await time.run(TIMING.graceMs + TIMING.intervalMs);
     if (cluster.leader !== first) reached.add('event: change of leader');
-    return cluster;
+    const played = { reached: new Set(reached), violations: [...cluster.violations] };
+    cluster.end();
+    return played;
   },
 };
