@@ -108,9 +108,10 @@ export class Cluster {
     this.#started.push(this.replicas[slot]);
   }
 
-  /** Node keeps a term's signal, and the whole cluster with it, for as long as something listens and it has not aborted. */
+  /** Node keeps a signal of `AbortSignal.any`, and the whole cluster with it, while it has a listener and has not aborted. */
   end(): void {
     for (const replica of this.#started) replica.terminate();
+    for (const agent of this.agents.values()) agent.crash();
   }
 
   /** A node has no agent until this is first called. */
