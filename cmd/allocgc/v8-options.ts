@@ -1,5 +1,6 @@
 // How the agent and the controller set up V8. docs/performance.md gives the effect of each option.
 import { setFlagsFromString } from 'node:v8';
+import type { JudgedOwner } from '../../pkg/model/source.ts';
 import type { Listener } from '../../pkg/reconcile/reconciler.ts';
 
 /** From this many owners on, V8's optimizing compiler saves more processor time than it takes. */
@@ -18,6 +19,9 @@ export function favourIdling(): void {
   keepHeapSmall();
   for (const option of ['--no-opt', '--no-parallel-scavenge']) setFlagsFromString(option);
 }
+
+/** The directories of ended workloads pile up on a small node too, and they cost a pass almost nothing. */
+const makesWork = ({ resources }: JudgedOwner): boolean => resources.some(({ kind }) => !kind.endsWith('directory'));
 
 /** The agent's options follow the size of its passes. Each change is for good. */
 export function adaptToPasses(): Listener {
@@ -39,10 +43,7 @@ export function adaptToPasses(): Listener {
   ]);
   return {
     planned({ answers }) {
-      mostOwners = Math.max(
-        mostOwners,
-        answers.reduce((sum, { judged }) => sum + judged.length, 0),
-      );
+      mostOwners = Math.max(mostOwners, answers.flatMap(({ judged }) => judged.filter(makesWork)).length);
       for (const [isDue, options] of changes) if (isDue() && changes.delete(isDue)) setFlagsFromString(options);
     },
     passed() {
