@@ -103,6 +103,7 @@ async function playHistory(scheduler: Scheduler, history: History, trace?: (line
     time.now >= world.disturbedAt &&
     client.pid !== undefined &&
     time.now >= client.deafUntil &&
+    !node.workloads.some((one) => !one.hasRun && one.cancel) &&
     !node.workloads.some(
       (one) => one.supervised && (one.stopping || (one.job.prestart && one.tasks.at(-1)!.container?.running)),
     );

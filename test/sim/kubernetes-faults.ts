@@ -12,6 +12,8 @@ export interface Start {
   readonly address: string;
   /** The last CNI plugin has returned, so its result is cached. */
   readonly cached: boolean;
+  /** The kubelet process that asked for it. */
+  readonly kubelet: number | undefined;
 }
 
 /** The record of a staging path with nothing mounted, whose plugin may still hold a session. */
@@ -49,7 +51,8 @@ export function kubeletOf(world: World): KubeletState {
 
 export function beginStart(world: World, workload: Workload, cached: boolean): Start {
   const sandbox = world.node.serial(64);
-  const start = { workload, sandbox, address: `10.244.0.${parseInt(sandbox.slice(8, 10), 16)}`, cached };
+  const address = `10.244.0.${parseInt(sandbox.slice(8, 10), 16)}`;
+  const start = { workload, sandbox, address, cached, kubelet: world.client.pid };
   kubeletOf(world).starts.add(start);
   return start;
 }

@@ -144,7 +144,10 @@ function mountsOf(world: World): Mount[] {
 
 /** The network of each sandbox that is being made. Its namespace holds the address, and no process yet. */
 function startingOf(world: World) {
-  const isUnderWay = (start: Start) => kubeletOf(world).starts.has(start) && !start.workload.hasRun;
+  // A kubelet's end cancels its requests, and the runtime undoes them. The next kubelet asks again, unless the pod has gone.
+  const isAskedFor = ({ kubelet, workload }: Start) => kubelet === world.client.pid || world.servers.of(workload);
+  const isUnderWay = (start: Start) =>
+    kubeletOf(world).starts.has(start) && !start.workload.hasRun && isAskedFor(start);
   const each =
     <R>(part: (start: Start) => R | undefined) =>
     () =>
