@@ -65,6 +65,8 @@ export interface JudgeContext {
   readonly collect: ReadonlySet<string>;
   /** No step follows this answer, so a cache of the server's may give it. */
   readonly mayUseCache?: boolean;
+  /** The ledger has no cluster for this source yet, and may adopt the one that answers. */
+  readonly isClusterNew?: boolean;
 }
 
 export interface Watching {

@@ -21,14 +21,17 @@ export function memosOf(source: Source, { owners }: Ledger): JudgeContext['memos
   return new Map(entries.map(({ owner, memo }) => [owner.id, memo]));
 }
 
-/** Attributes what was observed, then asks the server: a resource is always older than the answer that judges it. */
+/**
+ * Attributes what was observed, then asks the server: a resource is always older than the answer that judges it.
+ * `mayAdopt` says that the caller stores the cluster of the answer in the ledger.
+ */
 export async function askServer(
   source: Source,
   host: Observation,
   ledger: Ledger,
   collect: ReadonlySet<string>,
   clock: Clock,
-  mayUseCache = false,
+  { mayUseCache = false, mayAdopt = false } = {},
 ): Promise<ServerAnswer> {
   const memos = memosOf(source, ledger);
   const owners = source.attribute(host, memos);
@@ -45,11 +48,18 @@ export async function askServer(
     return first.isCached && !hasSameLeaks(first, ledger, source.name) ? source.judge(owners, context) : first;
   };
 
+  const known = ledger.clusters[source.name];
   try {
     const { judged, claims, cluster, history } = await within(clock, JUDGE_MS, `asking ${source.name}`, (signal) =>
-      judge({ host, signal, memos, collect, history: ledger.histories?.[source.name] }),
+      judge({
+        host,
+        signal,
+        memos,
+        collect,
+        history: ledger.histories?.[source.name],
+        isClusterNew: mayAdopt && known === undefined,
+      }),
     );
-    const known = ledger.clusters[source.name];
     if (known !== undefined && known !== cluster.id) {
       return blindAnswer({
         reason: 'OtherCluster',

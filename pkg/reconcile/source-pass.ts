@@ -88,7 +88,10 @@ async function observeAndPlan(
   const host = await (read?.() ?? observe(source.needs, clock, { limitMs: source.observeMs }));
   const before = await store.load();
   const askedAt = clock.monotonic();
-  const answer = await askServer(lookups.of(source, before), host, before, collect, clock, mayUseCache);
+  const answer = await askServer(lookups.of(source, before), host, before, collect, clock, {
+    mayUseCache,
+    mayAdopt: true,
+  });
   const evidence = { host, askedAt, answeredAt: clock.monotonic() };
   const result = await record({ source, host, serverAnswer: answer, before, ...steps, approve });
   return lookups.learn(answer, evidence.answeredAt - askedAt)

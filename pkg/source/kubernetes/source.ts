@@ -4,6 +4,7 @@ import { isUuid } from '../../model/owner.ts';
 import type { Claim, JudgeContext, JudgedOwner, Source, Verdicts } from '../../model/source.ts';
 import { ANYTHING } from '../../model/use.ts';
 import { Blind } from '../../model/verdict.ts';
+import { requireOneCluster } from '../one-cluster.ts';
 import { unknown } from '../verdicts.ts';
 import { type Get, KubernetesApi, type KubernetesNode, type Pod } from './api.ts';
 import {
@@ -52,10 +53,11 @@ export function kubernetesSource(readers: KubernetesReaders, options: Kubernetes
 
 async function judge(
   attributed: readonly KubernetesOwner[],
-  { host, signal, memos, mayUseCache: isCached = false }: JudgeContext,
+  context: JudgeContext,
   readers: KubernetesReaders,
   { nodeName, get, findPlugin, findNamespaces }: KubernetesOptions,
 ): Promise<Verdicts> {
+  const { host, signal, memos, mayUseCache: isCached = false } = context;
   const [[kubelet], [binds], [openers]] = [host.of(readers.kubelet), host.of(readers.binds), host.of(readers.openers)];
   if (!kubelet || !binds || !openers) throw new Blind('HostUnreadable', 'cannot read the state of the kubelet');
   const api = new KubernetesApi(get, signal);
@@ -64,6 +66,10 @@ async function judge(
     api.node(nodeName),
     api.podsOn(nodeName, isCached),
   ]);
+  await requireOneCluster(context, { id: clusterId, hasNode: describes(node, kubelet) }, async () => {
+    const [id, again] = await Promise.all([api.clusterId(), api.node(nodeName)]);
+    return { id, hasNode: describes(again, kubelet) };
+  });
   const listed = new Set(pods.items.flatMap((pod) => [pod.metadata.uid, localUid(pod)]));
   const owners = withVanishedSandboxes(attributed, (uid) => listed.has(uid) || !isUuid(uid));
   const local = owners.filter((onHost) => onHost.is === 'pod');

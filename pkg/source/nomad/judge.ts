@@ -6,6 +6,7 @@ import { type Claim, isLeak, type JudgeContext, type JudgedOwner, type Verdicts 
 import { workloadOf } from '../../model/text.ts';
 import { ANYTHING, NEXT_ADDRESS, volumeUse } from '../../model/use.ts';
 import { Blind } from '../../model/verdict.ts';
+import { requireOneCluster } from '../one-cluster.ts';
 import { LOOKUPS_AT_ONCE } from '../replies.ts';
 import { judgeUnused, unknown } from '../verdicts.ts';
 import { type Answer, NomadApi, type Transport } from './api.ts';
@@ -60,6 +61,10 @@ export async function judge(
     signingKeys(transport, signal),
   ] as const;
   const [region, thisNode, list, keys] = await Promise.all(questions);
+  await requireOneCluster(context, { id: region, hasNode: thisNode !== undefined }, async () => {
+    const [id, node] = await Promise.all([api.region(), api.node(nodeId)]);
+    return { id, hasNode: node !== undefined };
+  });
   const answers = { region, thisNode, list, keys };
   const verdicts = await verdictsBy(answers, owners, context, { readers, api, client });
   quiet?.remember(answers, client, allocations, hasStake(verdicts.judged, collect));

@@ -3,6 +3,7 @@ import type { Observation, Reader } from '../../model/collector.ts';
 import type { Container, Process } from '../../model/kinds/runtime.ts';
 import { isLeak, type JudgeContext, type JudgedOwner, type Source, type Verdicts } from '../../model/source.ts';
 import { Blind } from '../../model/verdict.ts';
+import { requireOneCluster } from '../one-cluster.ts';
 import { LOOKUPS_AT_ONCE } from '../replies.ts';
 import { unknown } from '../verdicts.ts';
 import { connectToSwarm, type Manager, type SwarmApi, type SwarmNode, type Task } from './api.ts';
@@ -29,7 +30,7 @@ export function swarmSource(readers: SwarmReaders, managers: readonly Manager[])
     async judge(owners, context) {
       const [member] = context.host.of(readers.member);
       if (!member) throw new Blind('NoNodeId', 'the Docker engine on this host is not in a swarm');
-      return judge(await connectToSwarm(managers, context.signal), member.nodeId, owners, context);
+      return judge(() => connectToSwarm(managers, context.signal), member.nodeId, owners, context);
     },
   };
 }
@@ -54,11 +55,12 @@ function attribute(host: Observation, readers: SwarmReaders): TaskOnHost[] {
 }
 
 async function judge(
-  api: SwarmApi,
+  connect: () => Promise<SwarmApi>,
   nodeId: string,
   owners: readonly TaskOnHost[],
-  { memos }: JudgeContext,
+  context: JudgeContext,
 ): Promise<Verdicts> {
+  const api = await connect();
   const thisNode = await api.node(nodeId);
   const listed = new Map((thisNode ? await api.tasks(nodeId) : []).map((task) => [task.ID, task]));
   const nodes = new Map<string, Promise<SwarmNode | undefined>>([[nodeId, Promise.resolve(thisNode)]]);
@@ -70,7 +72,7 @@ async function judge(
     if (!nodes.has(itsNodeId)) nodes.set(itsNodeId, api.node(itsNodeId));
     const itsNode = await nodes.get(itsNodeId);
     const facts = { onHost, record, nodeId, thisNode, itsNode, serverTimeMs: api.serverTimeMs };
-    const memo = updateMemo(recallMemo(memos.get(onHost.owner.id)), facts);
+    const memo = updateMemo(recallMemo(context.memos.get(onHost.owner.id)), facts);
     placesHere ||= record?.NodeID === nodeId;
     return { ...onHost, verdict: verdictOf({ ...facts, memo }), memo };
   };
@@ -88,6 +90,10 @@ async function judge(
       }
     }),
   );
+  await requireOneCluster(context, { id: api.clusterId, hasNode: thisNode !== undefined }, async () => {
+    const again = await connect();
+    return { id: again.clusterId, hasNode: (await again.node(nodeId)) !== undefined };
+  });
   const knowsNode = thisNode !== undefined || placesHere;
   return { judged, claims: [], cluster: { id: `swarm ${api.clusterId}`, knowsNode, hint: '--swarm-manager' } };
 }

@@ -8,6 +8,8 @@ export const BREAKS: Break[] = [
     from: 'going = await runStage(parts, stage, going);', to: 'going = await runStage({ ...parts, record: async () => first }, stage, going);' },
   { rule: 1, what: 'a cluster that never knew this node is believed', file: 'pkg/reconcile/ask-server.ts', tests: 'source/schedulers',
     from: 'cluster.hint !== undefined', to: 'false' },
+  { rule: 11, what: 'the ID of one cluster is adopted because another knew the node', file: 'pkg/source/one-cluster.ts', tests: 'source/one-cluster',
+    from: 'if (!isClusterNew) return;', to: 'if (true) return;' },
   { rule: 3, what: "host-local's lock is not taken", file: 'pkg/reconcile/guard.ts', tests: 'plan/veto', simulated: 'nomad',
     from: 'await guard.acquire(signal, () => (lockedAt = clock.monotonic()))', to: '() => undefined' },
   { rule: 1, what: "the server is not asked again after a wait for host-local's lock", file: 'pkg/reconcile/guard.ts', tests: 'source/nomad/judge',
