@@ -14,8 +14,7 @@ import { sleep, until } from '../lab/wait.ts';
 
 /** An agent in a pod waits up to a minute before its first pass, and times its findings for a minute after that. */
 const WARM_UP_S = 150;
-/** One heartbeat's period, so that every agent sends exactly one. */
-const WATCH_S = 300;
+const WATCH_S = 180;
 const ACCOUNT = '/run/secrets/kubernetes.io/serviceaccount';
 const TEN = [...Array(10).keys()];
 
