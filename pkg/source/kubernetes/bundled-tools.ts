@@ -54,20 +54,20 @@ export function runningBundle(host: Host, processes: readonly ProcessFacts[]): B
  * and so take the same xtables lock.
  */
 export function withBundledTools(host: Host, running: () => Bundle | undefined): Host {
-  const bundled = (program: string, own: string | undefined): string | undefined => {
+  const bundled = (program: string, findOwn = (): string | undefined => host.find(program)): string | undefined => {
     if (!FIREWALL_TOOL.test(program)) return undefined;
     const bundle = running();
-    if (!bundle?.isPreferred && own) return undefined;
+    if (!bundle?.isPreferred && findOwn()) return undefined;
     return pathIn(host, [...(bundle ? [bundle.folder] : []), ...USUAL_FOLDERS].flatMap(foldersOf), program);
   };
   return {
     ...host,
     find(program) {
       const own = host.find(program);
-      const path = bundled(program, own);
+      const path = bundled(program, () => own);
       return path ? host.resolve(path) : own;
     },
     // By the link's name, which tells the program what to be.
-    run: (program, args, options) => host.run(bundled(program, host.find(program)) ?? program, args, options),
+    run: (program, args, options) => host.run(bundled(program) ?? program, args, options),
   };
 }
