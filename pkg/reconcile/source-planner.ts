@@ -66,7 +66,8 @@ export class SourcePlanner {
 
     const planned = { ...next.ledger, owners: this.#owners(source, next.ledger, ledger, before) };
     // While nothing is being timed the clock is stopped, so a healthy node does not rewrite its ledger.
-    const { timeMs, tickedAt } = isTiming(planned, ledger) ? { timeMs: planned.timeMs, tickedAt: now } : ledger;
+    const ticked = { timeMs: planned.timeMs, tickedAt: tickAfter(ledger.tickedAt, now) };
+    const { timeMs, tickedAt } = isTiming(planned, ledger) ? ticked : ledger;
     this.#ownTick = tickedAt;
     const notes = [...new Set(latest.flatMap((one) => one.host.notes))];
     return { ...next, ledger: { ...planned, timeMs, tickedAt }, answers: latest.map((one) => one.serverAnswer), notes };
@@ -109,6 +110,12 @@ export class SourcePlanner {
     return elapsed;
   }
 }
+
+/**
+ * A process notices another's write by its tick, so writes in one millisecond get different ticks.
+ * A stored tick that is far ahead is from before a reboot.
+ */
+const tickAfter = (stored: number, now: number): number => (stored >= now && stored < now + 1000 ? stored + 1 : now);
 
 function isTiming({ owners, forgotten, collected }: Ledger, before: Ledger): boolean {
   const isWaiting = ([key, { wait, statuses }]: [string, Entry]): boolean =>

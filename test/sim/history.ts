@@ -6,7 +6,7 @@ import { eventsOf, jobs, play, schedule } from './events.ts';
 import { fleetEventsOf, settleFleet, storeFor } from './fleet-events.ts';
 import { operatorSays, resumeAll } from './operator-events.ts';
 import type { Scheduler } from './scheduler.ts';
-import { unsettled } from './settled.ts';
+import { isQuiet, unsettled } from './settled.ts';
 import type { Simulation } from './simulate.ts';
 import { EXEMPTIONS } from './workload.ts';
 import { World } from './world.ts';
@@ -46,7 +46,7 @@ async function playHistory(scheduler: Scheduler, history: History, trace?: (line
   const allJobs = [...history.jobs, ...history.events.map(({ job }) => job)];
   const exempt = allJobs.some(({ precious }) => precious) ? EXEMPTIONS : undefined;
   const world = new World(history.seed, { ...SETTINGS, reports, exempt }, scheduler);
-  const { time, oracle, client, node } = world;
+  const { time, oracle, node } = world;
   world.servers.showsKeys = history.seed % 3 > 0;
   world.servers.hasCutOffFollower = history.seed % 4 === 0;
   installDrivers(world, allJobs);
@@ -98,18 +98,9 @@ async function playHistory(scheduler: Scheduler, history: History, trace?: (line
   // Traps get their chance at the teardowns that the last events caused. Then all faults stop.
   await time.run(SETTINGS.graceMs + SETTINGS.intervalMs + 1000, () => world.traps.length === 0);
   world.traps = [];
-  const isQuiet = () =>
-    world.faults === 0 &&
-    time.now >= world.disturbedAt &&
-    client.pid !== undefined &&
-    time.now >= client.deafUntil &&
-    !node.workloads.some((one) => !one.hasRun && one.cancel) &&
-    !node.workloads.some(
-      (one) => one.supervised && (one.stopping || (one.job.prestart && one.tasks.at(-1)!.container?.running)),
-    );
-  await time.run(SETTLE_MS, isQuiet);
+  await time.run(SETTLE_MS, () => isQuiet(world));
   await time.run(9000);
-  await time.run(SETTLE_MS, isQuiet);
+  await time.run(SETTLE_MS, () => isQuiet(world));
   await settleFleet(world, SETTLE_MS);
   await world.finish(operatorSays(world, resumeAll(world)));
   trace?.(`${time.now} the faults have stopped`);

@@ -7,7 +7,7 @@ import type { Event } from './event.ts';
 import { eventsOf, jobs, play, schedule } from './events.ts';
 import { operatorSays, resumeAll } from './operator-events.ts';
 import { NOMAD } from './scheduler.ts';
-import { unsettled } from './settled.ts';
+import { isQuiet, unsettled } from './settled.ts';
 import type { Simulation } from './simulate.ts';
 import { SWARM } from './swarm.ts';
 import { EXEMPTIONS } from './workload.ts';
@@ -66,13 +66,6 @@ async function settle(worlds: World[]): Promise<void> {
   const [{ time, oracle }] = worlds;
   await time.run(SETTINGS.graceMs + SETTINGS.intervalMs + 1000, () => worlds.every(({ traps }) => traps.length === 0));
   for (const world of worlds) world.traps = [];
-  const isQuiet = ({ faults, client, node }: World) =>
-    faults === 0 &&
-    client.pid !== undefined &&
-    time.now >= client.deafUntil &&
-    !node.workloads.some(
-      (one) => one.supervised && (one.stopping || (one.job.prestart && one.tasks.at(-1)!.container?.running)),
-    );
   await time.run(SETTLE_MS, () => worlds.every(isQuiet));
   await time.run(9000);
   await time.run(SETTLE_MS, () => worlds.every(isQuiet));

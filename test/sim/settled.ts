@@ -3,6 +3,17 @@ import { remnantLeft } from './kubelet-leaks.ts';
 import { isExempt, type Workload } from './workload.ts';
 import type { World } from './world.ts';
 
+/** No fault is under way, the client answers, and no workload is still starting or stopping. */
+export const isQuiet = ({ faults, time, disturbedAt, client, node }: World) =>
+  faults === 0 &&
+  time.now >= disturbedAt &&
+  client.pid !== undefined &&
+  time.now >= client.deafUntil &&
+  !node.workloads.some((one) => !one.hasRun && one.cancel) &&
+  !node.workloads.some(
+    (one) => one.supervised && (one.stopping || (one.job.prestart && one.tasks.at(-1)!.container?.running)),
+  );
+
 const hasPlugin = ({ node }: World) => node.workloads.some((one) => one.job.plugin && one.running && one.supervised);
 
 /** Whether the model knows of any ground on which a leak may rightly wait for an operator. */

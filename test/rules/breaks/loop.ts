@@ -38,6 +38,8 @@ export const BREAKS: Break[] = [
     from: 'since(this.#observedAt.get(source))', to: 'since(this.#observedAt.get(source) ?? tickedAt)' },
   { rule: 5, what: 'two processes count the same time', file: 'pkg/reconcile/source-planner.ts', tests: 'plan/leak-state',
     from: 'tickedAt !== this.#ownTick', to: 'false' },
+  { rule: 5, what: "a process misses another's write in the same millisecond", file: 'pkg/reconcile/source-planner.ts', tests: 'reconcile/source-planner',
+    from: 'stored >= now && ', to: 'false && ' },
   { rule: 9, what: "an object's approval covers whatever the verdict has become", file: 'pkg/reconcile/operator-commands.ts', tests: 'reconcile/object-commands',
     from: 'verdict: shown.verdict', to: "verdict: 'Forgotten'" },
   { rule: 9, what: 'an approval outlasts its object', file: 'pkg/reconcile/object-commands.ts', tests: 'reconcile/object-commands',
