@@ -21,6 +21,14 @@ import { until } from './wait.ts';
 const KUBELET = `${TOOLS}/k8s/bin/kubelet`;
 const KUBENS = '/run/kubens/mnt';
 export const IN_KUBENS = ['nsenter', `--mount=${KUBENS}`, '--'];
+/**
+ * The kernel keeps a mount namespace in a file only if its number is higher than the host's. Linux 6.18 gives each
+ * processor its own range of numbers, so this is certain only on the processor that made the host.
+ */
+const MAKE_KUBENS = `mkdir /run/kubens; mount --make-unbindable --bind /run/kubens /run/kubens; touch ${KUBENS}
+  for processor in $(seq 0 $(($(nproc --all) - 1))); do
+    taskset --cpu-list $processor unshare --mount=${KUBENS} --propagation slave mount --make-rshared / && exit
+  done`;
 /** A network that no pod uses any more. Only its file in the runtime's CNI directory names this directory. */
 const OLD_POOL = '/run/old-ipam/old';
 
@@ -92,11 +100,7 @@ export class LaidOutNode {
     if (this.distribution === K3S) await host.run(['ln', '-s', dirname(dirname(program)), `${K3S_DATA}/data/current`]);
     // The first use of `ip netns` mounts on /run/netns. Done later, that would cover the namespaces in kubens.
     await host.run(['sh', '-ec', 'ip netns add first; ip netns delete first']);
-    if (apart === 'kubens') {
-      const script = `mkdir /run/kubens; mount --make-unbindable --bind /run/kubens /run/kubens; touch ${KUBENS}
-        unshare --mount=${KUBENS} --propagation slave mount --make-rshared /`;
-      await host.run(['sh', '-ec', script]);
-    }
+    if (apart === 'kubens') await host.run(['sh', '-ec', MAKE_KUBENS]);
 
     await configureRuntime(host, { socket });
     const config = readFileSync(host.file('containerd.toml'), 'utf8').replace(host.file('pods.d'), cniDirectory);
