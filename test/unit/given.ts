@@ -4,7 +4,8 @@ import type { Ledger } from '../../pkg/model/ledger.ts';
 import { blindness } from '../../pkg/model/source.ts';
 import { amendLedger } from '../../pkg/reconcile/operator-commands.ts';
 import { Program } from '../sim/program.ts';
-import type { Scheduler } from '../sim/scheduler.ts';
+import { NOMAD, type Scheduler } from '../sim/scheduler.ts';
+import { SWARM } from '../sim/swarm.ts';
 import type { Job, Workload } from '../sim/workload.ts';
 import { type Settings, World } from '../sim/world.ts';
 
@@ -20,6 +21,16 @@ export async function running(jobs: Partial<Job>[] = [{}], settings: Partial<Set
   world.startAgent();
   await world.time.run(1000);
   return { world, workloads, first: workloads[0] };
+}
+
+/** A simulated host with Nomad and Swarm, whose one agent has seen a workload of each running. */
+export async function runningOnBoth() {
+  const nomad = new World(1, {}, NOMAD);
+  const swarm = new World(1, {}, SWARM, nomad);
+  const [allocation, task] = [await nomad.run(), await swarm.run()];
+  nomad.startAgent();
+  await nomad.time.run(1000);
+  return { nomad, swarm, allocation, task };
 }
 
 /** The client loses its state while these are purged: they run on, forgotten by both. */

@@ -1,18 +1,11 @@
 import { describe, expect, test } from '@jest/globals';
-import { NOMAD } from '../../sim/scheduler.ts';
-import { SWARM } from '../../sim/swarm.ts';
-import { World } from '../../sim/world.ts';
-import { makePass, MINUTE, orphan, timeUntilGone } from '../given.ts';
+import { makePass, MINUTE, orphan, runningOnBoth, timeUntilGone } from '../given.ts';
 
 describe('two sources on one host', () => {
-  async function both(leaking = true) {
-    const nomad = new World(1, {}, NOMAD);
-    const swarm = new World(1, {}, SWARM, nomad);
-    const [allocation, task] = [await nomad.run(), await swarm.run()];
-    nomad.startAgent();
-    await nomad.time.run(1000);
-    if (leaking) orphan(nomad, allocation);
-    if (leaking) orphan(swarm, task);
+  async function both() {
+    const { nomad, swarm, allocation, task } = await runningOnBoth();
+    orphan(nomad, allocation);
+    orphan(swarm, task);
     return { nomad, swarm, allocation, task };
   }
 
@@ -50,7 +43,7 @@ describe('two sources on one host', () => {
   });
 
   test('a healthy node does not rewrite its ledger', async () => {
-    const { nomad } = await both(false);
+    const { nomad } = await runningOnBoth();
     const texts = new Set<string | undefined>();
     nomad.listener = { planned: () => texts.add(nomad.disk.ledger) };
     await nomad.time.run(5 * MINUTE);

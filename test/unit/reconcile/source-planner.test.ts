@@ -1,18 +1,11 @@
 import { expect, test } from '@jest/globals';
 import { EMPTY_LEDGER } from '../../../pkg/model/ledger.ts';
 import { SourcePlanner } from '../../../pkg/reconcile/source-planner.ts';
-import { NOMAD } from '../../sim/scheduler.ts';
-import { SWARM } from '../../sim/swarm.ts';
-import { World } from '../../sim/world.ts';
-import { makePass, MINUTE, orphan } from '../given.ts';
+import { makePass, MINUTE, orphan, runningOnBoth } from '../given.ts';
 
 /** Two processes with one ledger and one clock. Swarm always has a leak, and Nomad has one when a pass says so. */
 async function twoProcesses(ledger = EMPTY_LEDGER) {
-  const nomadWorld = new World(1, {}, NOMAD);
-  const swarmWorld = new World(1, {}, SWARM, nomadWorld);
-  const [allocation, task] = [await nomadWorld.run(), await swarmWorld.run()];
-  nomadWorld.startAgent();
-  await nomadWorld.time.run(1000);
+  const { nomad: nomadWorld, swarm: swarmWorld, allocation, task } = await runningOnBoth();
   const [healthy] = nomadWorld.lastLook!.answers;
   orphan(nomadWorld, allocation);
   orphan(swarmWorld, task);
